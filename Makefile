@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUBS := ppdm/common/v1
+PROTOC = .venv-stubs/bin/python -m grpc_tools.protoc -I proto \
+	--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) proto/$(STUBS)/*.proto
+
+.PHONY: demo test lint bench stubs check-stubs
+
+demo: .venv/installed
+	$(BIN)/ppdm demo
+
+test: .venv/installed
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/installed check-stubs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks
+
+stubs: .venv-stubs/installed
+	$(call PROTOC,.)
+
+check-stubs: .venv-stubs/installed
+	rm -rf build/stubs && mkdir -p build/stubs
+	$(call PROTOC,build/stubs)
+	diff -r -x __init__.py -x __pycache__ build/stubs/$(STUBS) $(STUBS)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+# Stubs demand at least their generator's grpcio and protobuf, so an old one writes them.
+.venv-stubs/installed:
+	$(PYTHON) -m venv .venv-stubs
+	.venv-stubs/bin/pip install -q grpcio-tools==1.71.0
+	touch $@

@@ -1,0 +1,54 @@
+"""Privacy-preserving data mining across organisations.
+
+The names in ``__all__`` are the whole public API. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ppdm.common.errors import InputError, PpdmError, PrivacyRefusal, StudyFailed
+    from ppdm.common.reading import read_table
+    from ppdm.lab.api import assess, sanitize
+    from ppdm.lab.simulation import simulate
+    from ppdm.mining.estimators import BoostedID3Classifier, C45Classifier, CARTClassifier
+    from ppdm.mining.selectors import CFSSelector, CorrelationSelector
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BoostedID3Classifier",
+    "C45Classifier",
+    "CARTClassifier",
+    "CFSSelector",
+    "CorrelationSelector",
+    "InputError",
+    "PpdmError",
+    "PrivacyRefusal",
+    "StudyFailed",
+    "assess",
+    "read_table",
+    "sanitize",
+    "simulate",
+]
+
+# Imported on first use, so that a command's --help does not wait for scikit-learn.
+_HOMES = {
+    "ppdm.common.errors": ("InputError", "PpdmError", "PrivacyRefusal", "StudyFailed"),
+    "ppdm.common.reading": ("read_table",),
+    "ppdm.lab.api": ("assess", "sanitize"),
+    "ppdm.lab.simulation": ("simulate",),
+    "ppdm.mining.estimators": ("BoostedID3Classifier", "C45Classifier", "CARTClassifier"),
+    "ppdm.mining.selectors": ("CFSSelector", "CorrelationSelector"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'ppdm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Internal. ppdm-client: one party's side of a study."""

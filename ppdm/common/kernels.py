@@ -1,0 +1,63 @@
+"""Compiled loops: built once, cached on disk, and free of the GIL so that threads can share them.
+
+numba's own `parallel=True` is not used: its default thread pool aborts when two threads enter it.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from ppdm.common import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    return _compiled(function)
+
+
+def fast_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered so that they vectorize. NaN keeps its meaning."""
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map in order, on threads. It pays only where `work` releases the GIL."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(work, items))
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        # In a read-only install numba turns to the user's cache folder.
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder at all can be written.
+        return cast(Function, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("ppdm."):
+            self.given = True
+            progress.note("Compiling for this machine. Later runs start faster.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""Internal. The report: its figures, and the files and pages made from them."""

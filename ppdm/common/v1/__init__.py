@@ -1,0 +1,1 @@
+"""Internal. Stubs generated from proto/ by `make stubs`."""

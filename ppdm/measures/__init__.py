@@ -1,0 +1,1 @@
+"""Internal. Risk, information loss, patterns, anonymity and association."""

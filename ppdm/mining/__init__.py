@@ -1,0 +1,1 @@
+"""Internal. Feature selection, trees and the other classifiers."""

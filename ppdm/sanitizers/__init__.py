@@ -1,0 +1,1 @@
+"""Internal. One module per method, and the search that tunes them to a ceiling."""

@@ -1,0 +1,62 @@
+"""What a sanitizer is: frozen settings, a random change in real units, and a fixed mask."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from numpy.random import Generator
+from pydantic import JsonValue
+
+from ppdm.common.frozen import Frozen
+from ppdm.common.holding import Holding
+from ppdm.common.mask import Mask
+from ppdm.common.spread import Spread
+from ppdm.common.table import Positions, Table
+
+
+@dataclass(frozen=True)
+class Dial:
+    """The range that tuning searches. A higher value protects more."""
+
+    lowest: float
+    highest: float
+    whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Perturbed:
+    table: Table
+    """The holding's columns and rows, in its order and its real units."""
+    spread: Spread = field(default_factory=Spread)
+    groups: Positions | None = None
+    """Each row's group, for a method that forms groups."""
+    noise: Mapping[str, float] = field(default_factory=dict)
+    """The strength of each column that got independent noise."""
+
+
+class Sanitizer(Frozen):
+    """A subclass's fields are its settings. The main one is None until it is given or tuned."""
+
+    main_setting: ClassVar[str | None] = None
+
+    @abstractmethod
+    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+        """Change the features. The label is there to be read, and always leaves as it is."""
+
+    def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
+        return Mask()
+
+    def dial(self, holding: Holding) -> Dial:
+        """The range of the main setting that can work on this table."""
+        raise NotImplementedError
+
+    @property
+    def pools_rare_categories(self) -> bool:
+        return True
+
+    def public_settings(self) -> dict[str, JsonValue]:
+        """What the aggregator and the other parties are told. No local path belongs here."""
+        return self.model_dump(mode="json", exclude_none=True)

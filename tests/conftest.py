@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Test processes already fill the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+SHARED = Path(os.environ.get("PPDM_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public datasets and reference outputs, which is kept outside the project."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the public datasets are not in ../shared, and PPDM_SHARED is not set")
+    return SHARED
