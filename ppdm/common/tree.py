@@ -132,7 +132,7 @@ class Tree(Frozen):
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
-        children = []
+        children: list[int] = []
         for index, node in enumerate(self.nodes):
             if len(node.weights) != len(self.classes) or not 0 < sum(node.weights) < np.inf:
                 raise ValueError(f"node {index} does not weigh the classes")

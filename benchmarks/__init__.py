@@ -1,0 +1,1 @@
+"""Speed, memory and utility, each beside its peer in one run. `make bench` runs them."""
