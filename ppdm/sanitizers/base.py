@@ -41,6 +41,8 @@ class Sanitizer(Frozen):
     """A subclass's fields are its settings. The main one is None until it is given or tuned."""
 
     main_setting: ClassVar[str | None] = None
+    sensitive_setting: ClassVar[str | None] = None
+    """A setting on the same dial that protects the sensitive columns alone, if there is one."""
 
     @abstractmethod
     def perturb(self, holding: Holding, rng: Generator) -> Perturbed:

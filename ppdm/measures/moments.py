@@ -1,0 +1,56 @@
+"""A numeric column's basic figures in one pass, and the fixed samples that measures work on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppdm.common.kernels import kernel
+from ppdm.common.table import Floats, Positions
+
+
+class Summary(NamedTuple):
+    """Of the cells that are not gaps. All 0 where there are none."""
+
+    known: int
+    mean: float
+    variance: float
+    lowest: float
+    highest: float
+
+
+def summarise(values: Floats) -> Summary:
+    # Read-only for every caller, so that the kernel is compiled for one signature.
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.flags.writeable = False
+    return Summary(*_summarise(view))
+
+
+def deviation(values: Floats) -> float:
+    """The population's standard deviation: exactly 0 for a constant or empty column."""
+    return float(np.sqrt(summarise(values).variance))
+
+
+def sample_rows(rows: int, most: int, stream: int = 0) -> Positions:
+    """At most `most` rows, in order. The same arguments always give the same rows."""
+    if rows <= most:
+        return np.arange(rows)
+    drawn = np.random.default_rng(stream).choice(rows, most, replace=False, shuffle=False)
+    return np.sort(drawn)
+
+
+@kernel
+def _summarise(values: Floats) -> tuple[int, float, float, float, float]:
+    known, origin, total, squares, lowest, highest = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for value in values:
+        if np.isnan(value):
+            continue
+        if known == 0:
+            # Sums about one of the values keep their precision where all are far from 0.
+            origin = lowest = highest = value
+        known += 1
+        total += value - origin
+        squares += (value - origin) ** 2
+        lowest = value if value < lowest else lowest
+        highest = value if value > highest else highest
+    shift = total / max(known, 1)
+    return known, origin + shift, max(squares / max(known, 1) - shift**2, 0.0), lowest, highest

@@ -1,0 +1,186 @@
+"""Which pairs of items go together in the original and in a release.
+
+The three figures are Rathi and Rajavat's hiding failure, misses cost and artifactual patterns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.common.kernels import kernel
+from ppdm.common.report.figures import PatternFigures
+from ppdm.common.table import MISSING, Categories, Codes, Column, Flags, Floats, Numbers, Table
+
+MOST_ITEMS = 64
+ROWS_PER_SUPPORT = 20
+"""Support of at least 5%, in whole numbers so that a count on the line is not lost to rounding."""
+
+Counts: TypeAlias = NDArray[np.int64]
+Bits: TypeAlias = NDArray[np.uint64]
+
+
+def items(original: Column, unmasked: Column) -> tuple[Codes, Codes]:
+    """Each cell's item in both tables, under one numbering.
+
+    -1 is no item: a gap, or an item that under 5% of that table's rows hold.
+    """
+    if isinstance(original, Numbers) and isinstance(unmasked, Numbers):
+        cuts = quartile_cuts(original.values)
+        return _frequent(bins(original.values, cuts)), _frequent(bins(unmasked.values, cuts))
+    if isinstance(original, Categories) and isinstance(unmasked, Categories):
+        names = sorted({*_frequent_names(original), *_frequent_names(unmasked)})
+        return _frequent(original.codes_in(names)), _frequent(unmasked.codes_in(names))
+    raise TypeError("A column and its unmasked release must be of one kind.")
+
+
+def quartile_cuts(values: Floats) -> Floats:
+    """Halfway from each quartile to the next distinct value. Fewer than three where they meet."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    if not len(ordered):
+        return ordered
+    quartiles = np.unique(ordered[(len(ordered) - 1) * np.arange(1, 4) // 4])
+    quartiles = quartiles[quartiles < ordered[-1]]
+    following = ordered[np.searchsorted(ordered, quartiles, side="right")]
+    halfway = quartiles / 2 + following / 2
+    return np.where(halfway < following, halfway, quartiles)
+
+
+def bins(values: Floats, cuts: Floats) -> Codes:
+    """How many cuts lie below each value, or -1 for a gap."""
+    found = -np.isnan(values).view(np.int8)
+    for cut in cuts:
+        found += (values > cut).view(np.int8)
+    return found.astype(np.int32)
+
+
+def contingency(first: Codes, second: Codes) -> Counts:
+    """Rows by pair of items. The last row and column count no item, so the margins are whole."""
+    side = MOST_ITEMS + 1
+    cells = first.astype(np.intp) % side * side + second.astype(np.intp) % side
+    return np.bincount(cells, minlength=side * side).reshape(side, side)
+
+
+def patterns_in(counts: Counts) -> Flags:
+    """Which pairs of items are patterns, from a table as `contingency` gives it."""
+    rows, both = counts.sum(), counts[:-1, :-1]
+    margins = np.outer(counts.sum(axis=1)[:-1], counts.sum(axis=0)[:-1])
+    supported = (both > 0) & (both * ROWS_PER_SUPPORT >= rows)
+    return np.asarray(supported & (4 * both * rows >= 5 * margins))
+
+
+class PatternTally:
+    """Counts patterns, one pair of columns at a time."""
+
+    def __init__(self, *, any_sensitive: bool) -> None:
+        self._any_sensitive = any_sensitive
+        # By whether it is sensitive, in the original, and in the release.
+        self._counts = np.zeros((2, 2, 2), np.int64)
+
+    def add(self, original: Flags, released: Flags, *, sensitive: bool) -> None:
+        """Add what `patterns_in` found for one pair. `sensitive`: either column is marked."""
+        kinds = 2 * original.ravel() + released.ravel()
+        self._counts[int(sensitive)] += np.bincount(kinds, minlength=4).reshape(2, 2)
+
+    def figures(self) -> PatternFigures:
+        return _figures(self._counts, self._any_sensitive)
+
+
+def pattern_figures(original: Table, unmasked: Table, sensitive: Collection[str]) -> PatternFigures:
+    """The figures of one party's own columns. Both tables include the label."""
+    columns = [_ItemBits.of(original[name], unmasked[name]) for name in original]
+    marked = np.array([name in sensitive for name in original], bool)
+    return _figures(_tally(columns, marked, original.rows), bool(marked.any()))
+
+
+def _figures(counts: Counts, any_sensitive: bool) -> PatternFigures:
+    everything = counts.sum(axis=0)
+    plain, marked = counts if any_sensitive else (everything, everything)
+    return PatternFigures(
+        hiding_failure=_share(marked[1, 1], marked[1].sum()),
+        misses_cost=_share(plain[1, 0], plain[1].sum()),
+        artifactual_patterns=_share(everything[0, 1], everything[:, 1].sum()),
+        original_patterns=int(everything[1].sum()),
+        released_patterns=int(everything[:, 1].sum()),
+        sensitive_patterns=int(marked[1].sum()) if any_sensitive else None,
+    )
+
+
+def _share(part: int, whole: int) -> float | None:
+    return int(part) / int(whole) if whole else None
+
+
+def _frequent_names(column: Categories) -> list[str]:
+    frequent = np.flatnonzero(column.counts() * ROWS_PER_SUPPORT >= max(len(column), 1))
+    return [column.names[code] for code in frequent]
+
+
+def _frequent(codes: Codes) -> Codes:
+    for item in range(codes.max(initial=MISSING) + 1):
+        holders = codes == item
+        if np.count_nonzero(holders) * ROWS_PER_SUPPORT < len(codes):
+            codes[holders] = MISSING
+    return codes
+
+
+@dataclass(frozen=True)
+class _ItemBits:
+    """A column as one bit per row for each item, so that a pair is counted 64 rows at a time."""
+
+    bits: Bits
+    """By table (original, release), item and word."""
+
+    @classmethod
+    def of(cls, original: Column, unmasked: Column) -> _ItemBits:
+        both = items(original, unmasked)
+        count = max(codes.max(initial=MISSING) for codes in both) + 1
+        packed = np.zeros((2, count, -(-len(original) // 64) * 8), np.uint8)
+        for table, codes in enumerate(both):
+            for item in range(count):
+                held = np.packbits(codes == item)
+                packed[table, item, : len(held)] = held
+        return cls(packed.view(np.uint64))
+
+
+def _tally(columns: Sequence[_ItemBits], marked: Flags, rows: int) -> Counts:
+    if not columns:
+        return np.zeros((2, 2, 2), np.int64)
+    bits = np.concatenate([column.bits for column in columns], axis=1)
+    owner = np.repeat(np.arange(len(columns)), [column.bits.shape[1] for column in columns])
+    held = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
+    return _tally_pairs(bits, held, owner, marked[owner], rows)
+
+
+@kernel
+def _tally_pairs(bits: Bits, held: Counts, owner: Counts, marked: Flags, rows: int) -> Counts:
+    counts = np.zeros((2, 2, 2), np.int64)
+    found = np.zeros(2, np.int64)
+    for a in range(len(owner)):
+        for b in range(a + 1, len(owner)):
+            if owner[a] == owner[b]:
+                continue
+            for table in range(2):
+                both = _shared_bits(bits[table, a], bits[table, b])
+                lifted = 4 * both * rows >= 5 * held[table, a] * held[table, b]
+                found[table] = lifted and both * ROWS_PER_SUPPORT >= rows
+            counts[1 if marked[a] or marked[b] else 0, found[0], found[1]] += 1
+    return counts
+
+
+@kernel
+def _shared_bits(first: Bits, second: Bits) -> int:
+    total = 0
+    for i in range(len(first)):
+        # The compiler knows this sequence, and emits the processor's own bit count.
+        word = first[i] & second[i]
+        word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+        pairs = np.uint64(0x3333333333333333)
+        word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
+        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+        total += np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[assignment]
+    return total

@@ -1,0 +1,15 @@
+"""The table as it is, for comparison. It protects nothing."""
+
+from numpy.random import Generator
+
+from ppdm.common.holding import Holding
+from ppdm.sanitizers.base import Perturbed, Sanitizer
+
+
+class NoProtection(Sanitizer):
+    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+        return Perturbed(holding.features)
+
+    @property
+    def pools_rare_categories(self) -> bool:
+        return False
