@@ -1,0 +1,73 @@
+"""How strongly two columns go together, from 0 to 1, however their categories are numbered."""
+
+import numpy as np
+
+from ppdm.common.table import Categories, Codes, Column, Floats
+
+
+def association(a: Column, b: Column) -> float:
+    """|Pearson's r|, the correlation ratio or Cramér's V, over the rows where both are known.
+
+    Against two categories the correlation ratio is |r|. A constant column scores 0.
+    """
+    known = ~(a.missing | b.missing)
+    if not known.any():
+        return 0.0
+    if not known.all():
+        a, b = a.take(known), b.take(known)
+    if isinstance(a, Categories):
+        squared = (
+            _cramers_v_squared(a.codes, b.codes)
+            if isinstance(b, Categories)
+            else _explained_share(b.values, a.codes)
+        )
+    elif isinstance(b, Categories):
+        squared = _explained_share(a.values, b.codes)
+    else:
+        squared = _dot(_standardized(a.values), _standardized(b.values)) ** 2
+    # Rounding hides the order of summation, so that equal columns tie.
+    return round(float(np.sqrt(np.clip(squared, 0, 1))), 12)
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    # Not BLAS, whose threads would fight with the caller's.
+    return float(np.einsum("i,i->", a, b))
+
+
+def _standardized(values: Floats) -> Floats:
+    """Centred and of length 1, or all zeros for a constant."""
+    low, high = values.min(), values.max()
+    if low == high:
+        return np.zeros(len(values))
+    # Scaled first, as the squares of very large or small numbers are out of range.
+    centred: Floats = values / max(abs(low), abs(high))
+    centred -= centred.mean()
+    centred /= np.sqrt(_dot(centred, centred)) or 1.0
+    return centred
+
+
+def _explained_share(values: Floats, codes: Codes) -> float:
+    groups = codes.astype(np.intp)
+    sizes = np.bincount(groups)
+    if np.count_nonzero(sizes) < 2:
+        return 0.0
+    sums = np.bincount(groups, _standardized(values))
+    return float(np.sum(sums**2 / np.maximum(sizes, 1)))
+
+
+def _cramers_v_squared(a: Codes, b: Codes) -> float:
+    a_counts, b_counts = np.bincount(a), np.bincount(b)
+    freedom = min(np.count_nonzero(a_counts), np.count_nonzero(b_counts)) - 1
+    if freedom < 1:
+        return 0.0
+    pairs = a.astype(np.intp) * len(b_counts) + b
+    if len(a_counts) * len(b_counts) <= 4 * len(pairs):
+        counts = np.bincount(pairs)
+        cells = np.flatnonzero(counts)
+        counts = counts[cells]
+    else:  # The full table would be far larger than the data.
+        cells, counts = np.unique(pairs, return_counts=True)
+    row, column = np.divmod(cells, len(b_counts))
+    phi_squared = np.sum(counts / a_counts[row] * (counts / b_counts[column])) - 1
+    # The square root would blow rounding error up to 1e-8.
+    return float(phi_squared / freedom) if phi_squared > 1e-14 else 0.0

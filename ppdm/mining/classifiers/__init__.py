@@ -1,0 +1,1 @@
+"""A study's classifiers. Each is one module here and one line in `registry`."""

@@ -1,0 +1,28 @@
+"""What every classifier takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ppdm.common.spread import Spread
+from ppdm.common.table import Floats, Table
+from ppdm.common.tree import Tree
+from ppdm.mining.examples import Examples
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    probabilities: Callable[[Table, Spread], Floats]
+    """For at least one row, with a column for each of the label's names."""
+    tree: Tree | None = None
+    variant: str | None = None
+    """What ran, where that differs from the classifier's usual form."""
+
+
+@dataclass(frozen=True)
+class Classifier:
+    fit: Callable[[Examples], Fitted]
+    forecast: Callable[[int, int], str | None] = lambda rows, columns: None
+    """What it will do differently with this many training rows and columns."""
+    gives_tree: bool = False
+    """A tree copes with any rows. The others get two or more classes, all in use, and a column
+    that varies."""

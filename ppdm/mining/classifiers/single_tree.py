@@ -1,0 +1,24 @@
+"""CART, C4.5 and ID3: the classifiers whose rules can be shown and audited."""
+
+from functools import partial
+from typing import Literal
+
+from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.examples import Examples
+from ppdm.mining.trees.study import grow_study_tree
+
+
+def fit(algorithm: Literal["cart", "c45", "id3"], examples: Examples) -> Fitted:
+    tree = grow_study_tree(
+        algorithm,
+        examples.features,
+        examples.label,
+        min_leaf=examples.min_leaf,
+        class_weights=examples.class_weights,
+    )
+    return Fitted(lambda table, spread: tree.probabilities(table), tree)
+
+
+CART = Classifier(partial(fit, "cart"), gives_tree=True)
+C45 = Classifier(partial(fit, "c45"), gives_tree=True)
+ID3 = Classifier(partial(fit, "id3"), gives_tree=True)

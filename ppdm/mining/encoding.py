@@ -1,0 +1,193 @@
+"""Turn a table into the matrix of numbers that most learners need.
+
+In a generalized release each cell is uncertain. A row then becomes its expected position, and its
+variance about that position (Ilavarasi and Sathiyabhama, equations 23 to 29).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.common.spread import Spread
+from ppdm.common.table import Categories, Codes, Floats, Numbers, Positions, Table
+from ppdm.mining.examples import Examples
+
+Matrix = NDArray[np.float32]
+
+_MOST_CATEGORIES = 100
+_MOST_CELLS = 60_000_000
+_MOST_WIDTH = 4_000
+_CELLS_PER_BATCH = 4_000_000
+# So that two different categories lie 1 apart (equation 28).
+_CATEGORY_HEIGHT = 0.5**0.5
+
+
+def by_frequency(column: Categories) -> tuple[Positions, Codes]:
+    """The codes in use, most common first, and each cell's place in that list (-1 for a gap).
+
+    Ties go by first appearance, since a release's category names are random.
+    """
+    known = np.flatnonzero(~column.missing)
+    first = np.full(len(column.names), len(column))
+    np.minimum.at(first, column.codes[known], known)
+    counts = column.counts()
+    order = np.lexsort((first, -counts))
+    return order[: np.count_nonzero(counts)], column.look_up(np.argsort(order).astype(np.int32))
+
+
+def common_names(column: Categories, shares: Mapping[str, Floats]) -> list[str]:
+    """The categories in use, most common first, then any that only a group's shares mention."""
+    names = [column.names[code] for code in by_frequency(column)[0]]
+    mass = {name: float(share.sum()) for name, share in shares.items()}
+    minor = [name for name in mass.keys() - set(names) if mass[name] > 0]
+    return names + sorted(minor, key=lambda name: (-mass[name], shares[name].argmax(), name))
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    means: Matrix
+    variances: Floats
+    """Each row's expected squared distance from its own mean: 0 for an exact row."""
+
+
+@dataclass(frozen=True)
+class _NumberCoding:
+    """A standard score, with the median for a gap, and a flag for gaps if training had any."""
+
+    unit: float
+    """Values are divided by this first, so that their squares stay in range."""
+    low: float
+    high: float
+    median: float
+    mean: float
+    deviation: float
+    flags_gaps: bool
+
+    @classmethod
+    def fit(cls, column: Numbers, variances: Floats | None) -> _NumberCoding:
+        known = column.values[~column.missing]
+        if not len(known):
+            return cls(1.0, 0.0, 0.0, 0.0, 0.0, 1.0, False)
+        unit = float(np.abs(known).max()) or 1.0
+        known = known / unit
+        first, median, last = np.quantile(known, [0.01, 0.5, 0.99], method="nearest").tolist()
+        # Without fences, one wild value would squeeze all the others into a point.
+        reach = (last - first) or float(np.ptp(known))
+        low, high = first - reach, last + reach
+        known = known.clip(low, high)
+        within = 0.0 if variances is None else float(np.mean(variances / unit / unit))
+        deviation = float(np.sqrt(known.var() + within)) if reach else 1.0
+        gaps = len(known) < len(column)
+        return cls(unit, low, high, median, float(known.mean()), deviation, gaps)
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_gaps
+
+    def write(self, column: Numbers, variances: Floats | None, out: Matrix) -> Floats | float:
+        gaps = column.missing
+        with np.errstate(over="ignore"):
+            values = np.where(gaps, self.median, column.values / self.unit)
+        out[:, 0] = (values.clip(self.low, self.high) - self.mean) / self.deviation
+        if self.flags_gaps:
+            out[:, 1] = gaps
+        if variances is None or self.low == self.high:
+            return 0.0
+        return np.square(np.sqrt(variances) / self.unit / self.deviation)
+
+
+@dataclass(frozen=True)
+class _CategoryCoding:
+    """A place for each listed name, then one for all other names and one for a gap."""
+
+    names: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.names) + 2
+
+    def write(
+        self, column: Categories, shares: Mapping[str, Floats] | None, out: Matrix
+    ) -> Floats | float:
+        other = len(self.names)
+        # A gap is -1, which is the last place.
+        out[np.arange(len(out)), column.codes_in(self.names, other)] = _CATEGORY_HEIGHT
+        if not shares:
+            return 0.0
+        place = {name: index for index, name in enumerate(self.names)}
+        chances = np.zeros(out.shape)
+        for name, share in shares.items():
+            chances[:, place.get(name, other)] += share
+        total = chances.sum(axis=1)
+        chances[:, -1] = np.maximum(1 - total, 0)
+        described = total > 0
+        out[described] = chances[described] * _CATEGORY_HEIGHT
+        return np.asarray(np.maximum(1 - np.square(chances).sum(axis=1), 0) / 2)
+
+
+class Encoder:
+    """Learns its scales and categories from the training rows, and from nothing else."""
+
+    def __init__(self, examples: Examples) -> None:
+        features, spread = examples.features, examples.spread
+        self._numbers = {
+            name: _NumberCoding.fit(column, spread.variances.get(name))
+            for name, column in features.numbers.items()
+        }
+        if examples.one_scale:
+            widest = max(one.unit * one.deviation for one in self._numbers.values())
+            self._numbers = {
+                name: replace(one, deviation=widest / one.unit)
+                for name, one in self._numbers.items()
+            }
+        names = {
+            name: common_names(column, spread.shares.get(name, {}))
+            for name, column in features.categories.items()
+        }
+        self.width = sum(coding.width for coding in self._numbers.values())
+        room = min(_MOST_CELLS // max(features.rows, 1), _MOST_WIDTH) - self.width
+        most = _most_categories([len(listed) for listed in names.values()], room)
+        self._categories = {name: _CategoryCoding(tuple(names[name][:most])) for name in names}
+        self.width += sum(coding.width for coding in self._categories.values())
+        pooled = sum(len(listed) > most for listed in names.values())
+        self.remark = (
+            f"categories beyond the {most} most common pooled in {pooled:,} of the columns"
+            if pooled
+            else None
+        )
+
+    def points(self, table: Table, spread: Spread) -> Points:
+        means = np.zeros((table.rows, self.width), np.float32, order="F")
+        variances = np.zeros(table.rows)
+        numbers, categories, start = table.numbers, table.categories, 0
+        for name, number in self._numbers.items():
+            out = means[:, start : start + number.width]
+            variances += number.write(numbers[name], spread.variances.get(name), out)
+            start += number.width
+        for name, category in self._categories.items():
+            out = means[:, start : start + category.width]
+            variances += category.write(categories[name], spread.shares.get(name), out)
+            start += category.width
+        return Points(means, variances)
+
+    def apply(
+        self, work: Callable[[Points], Floats], table: Table, spread: Spread, *, width: int = 0
+    ) -> Floats:
+        """`work` on a batch of rows at a time. `width` is how many numbers it holds for a row."""
+        step = max(_CELLS_PER_BATCH // max(self.width, width, 1), 1)
+        batches = (slice(start, start + step) for start in range(0, table.rows, step))
+        return np.concatenate(
+            [work(self.points(table.take(rows), spread.take(rows))) for rows in batches],
+            dtype=np.float64,
+        )
+
+
+def _most_categories(sizes: list[int], room: int) -> int:
+    """The highest cap on a column's categories at which all the columns fit in `room` places."""
+    caps = np.arange(_MOST_CATEGORIES, 1, -1)
+    fits = (np.minimum(np.array(sizes, int)[:, None], caps) + 2).sum(axis=0) <= room
+    return int(caps[fits.argmax()]) if fits.any() else 2

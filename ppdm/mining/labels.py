@@ -1,0 +1,43 @@
+"""Whether a column can serve as a class label."""
+
+from ppdm.common import limits
+from ppdm.common.errors import InputError
+from ppdm.common.table import Categories
+
+_FEW_CLASSES = 20
+_ROWS_PER_FRACTIONAL_CLASS = 20
+_REMEDY = "Choose a column of classes, or group this one into a few bands first."
+
+
+def check_label(name: str, label: Categories) -> None:
+    """Refuse a label that is empty, constant, a measurement, or different for almost everyone."""
+    counts = label.counts()
+    classes = [text for text, count in zip(label.names, counts, strict=True) if count]
+    rows = int(counts.sum())
+    if not classes:
+        raise InputError(f"The label {name!r} is empty in every row, so there is nothing to learn.")
+    if len(classes) == 1:
+        raise InputError(
+            f"The label {name!r} has only one class in its {rows:,} labelled rows, and a model "
+            "needs at least two classes to tell apart. Check the label, and which people matched."
+        )
+    numbers = _as_numbers(classes)
+    found = (
+        f"{name!r} is no class label: it holds {len(classes):,} different "
+        f"{'numbers' if numbers else 'values'} in {rows:,} rows"
+    )
+    if len(classes) > limits.MAX_CLASSES:
+        raise InputError(f"{found}, and the limit is {limits.MAX_CLASSES} classes. {_REMEDY}")
+    if len(classes) == rows or len(classes) > max(_FEW_CLASSES, rows / 2):
+        raise InputError(f"{found}, so too few people share a class. {_REMEDY}")
+    thinly_spread = len(classes) > max(_FEW_CLASSES, rows / _ROWS_PER_FRACTIONAL_CLASS)
+    if thinly_spread and not all(number.is_integer() for number in numbers):
+        raise InputError(f"{found}, with fractions, like a measurement. {_REMEDY}")
+
+
+def _as_numbers(texts: list[str]) -> list[float]:
+    """Empty unless every text is a number."""
+    try:
+        return [float(text) for text in texts]
+    except ValueError:
+        return []

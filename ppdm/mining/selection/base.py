@@ -1,0 +1,37 @@
+"""What every selection method takes and gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ppdm.common.spread import Spread
+from ppdm.common.table import Table
+from ppdm.mining.examples import Examples
+
+Threshold: TypeAlias = Literal["auto", "mean"] | float
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    scores: Mapping[str, float]
+    """For every column, in the table's order."""
+    selected: tuple[str, ...]
+    """In the table's order."""
+    cutoff: float | None = None
+    note: str | None = None
+    warning: str | None = None
+    project: Callable[[Table, Spread], Table] | None = None
+    """Turns the selected columns into components, for a method that makes new columns."""
+
+    def apply(self, table: Table, spread: Spread) -> tuple[Table, Spread]:
+        """What the classifiers see of a table."""
+        kept = table.select(self.selected)
+        return (self.project(kept, spread), Spread()) if self.project else (kept, spread)
+
+
+@dataclass(frozen=True)
+class Selector:
+    select: Callable[[Examples, Threshold], Selection]
+    forecast: Callable[[int, int], str | None] = lambda rows, columns: None
+    """What it will do differently with this many training rows and columns."""
+    takes_threshold: bool = False

@@ -1,0 +1,59 @@
+"""Where to cut a ranking of columns: at a number, at the mean, or where validation says."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ppdm.common.kernels import on_all_cores
+from ppdm.common.table import Floats
+from ppdm.mining.examples import Examples
+from ppdm.mining.selection.base import Selection, Threshold
+from ppdm.mining.selection.validation import Validator
+
+_TOLERANCE = 0.005
+_MOST_CANDIDATES = 10
+_FEWEST_ROWS = 30
+
+
+def cut(scores: Mapping[str, float], threshold: Threshold, examples: Examples) -> Selection:
+    """Keep the columns that score at least the cut-off, and never none at all."""
+    if not scores:
+        return Selection(scores, ())
+    values = np.array(list(scores.values()))
+    best, note, warning = float(values.max()), None, None
+    if threshold == "auto":
+        cutoff, note = _validated_cutoff(values, examples)
+    elif threshold == "mean":
+        cutoff = min(round(float(values.mean()), 12), best)
+    else:
+        cutoff = float(threshold)
+    if cutoff > best:
+        warning = (
+            f"No column scores {cutoff:g} or more, so the cut-off is the best score, {best:.3g}. "
+            'Lower selection_threshold, or use "auto".'
+        )
+        cutoff = best
+    selected = tuple(name for name, score in scores.items() if score >= cutoff)
+    return Selection(scores, selected, cutoff, note, warning)
+
+
+def _validated_cutoff(scores: Floats, examples: Examples) -> tuple[float, str | None]:
+    cutoffs = _candidates(scores)
+    if len(cutoffs) == 1:
+        return cutoffs[0], None
+    if examples.rows < _FEWEST_ROWS or np.count_nonzero(examples.label.counts() > 1) < 2:
+        return cutoffs[-1], "There are too few rows to validate a cut-off, so every column is kept."
+    validator = Validator(examples)
+    trials = on_all_cores(lambda cutoff: validator.trial(scores >= cutoff), cutoffs)
+    best = max(trial.auc for trial in trials)
+    for cutoff, trial in zip(cutoffs, trials, strict=True):
+        if trial.auc >= best - _TOLERANCE:
+            return cutoff, None
+    return cutoffs[-1], None
+
+
+def _candidates(scores: Floats) -> list[float]:
+    """Cut-offs from high to low. The last keeps every column."""
+    ranked = np.sort(scores)[::-1]
+    sizes = np.geomspace(1, len(ranked), _MOST_CANDIDATES).round().astype(int)
+    return sorted(set(ranked[sizes - 1].tolist()), reverse=True)

@@ -1,0 +1,145 @@
+"""A study's mining step: select features, then fit each classifier, on training rows alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+import numpy as np
+
+from ppdm.common import progress
+from ppdm.common.errors import InputError
+from ppdm.common.names import quoted
+from ppdm.common.report.figures import Cost, Scores, SelectionFigures
+from ppdm.common.spread import Spread
+from ppdm.common.table import Categories, Floats, Table
+from ppdm.common.terms import MiningSettings
+from ppdm.common.tree import Tree
+from ppdm.mining.classifiers.base import Fitted
+from ppdm.mining.classifiers.fitting import fit_safely
+from ppdm.mining.classifiers.registry import classifier_named
+from ppdm.mining.cost import with_cost
+from ppdm.mining.examples import Examples
+from ppdm.mining.labels import check_label
+from ppdm.mining.selection.base import Selection
+from ppdm.mining.selection.registry import selector_named
+
+__all__ = ["Model", "Trained", "check_label", "forewarn", "score_warnings", "train"]
+
+_EXACT = Spread()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """It lives in the aggregator's memory. Only its tree may be stored or handed to a party."""
+
+    tree: Tree | None
+    """Only when the model has rules over the table's own columns."""
+    reason: str | None
+    """Why there is no tree."""
+    variant: str | None
+    cost: Cost
+    _classes: int
+    _selection: Selection
+    _fitted: Fitted
+
+    def probabilities(self, table: Table, spread: Spread = _EXACT) -> Floats:
+        """From the whole table, with a column for each of the label's names."""
+        if not table.rows:
+            return np.empty((0, self._classes))
+        return self._fitted.probabilities(*self._selection.apply(table, spread))
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    scores: dict[str, float | None]
+    """Best first."""
+    selected: tuple[str, ...]
+    selection: SelectionFigures
+    models: dict[str, Model]
+    warnings: tuple[str, ...]
+
+
+def train(
+    features: Table,
+    label: Categories,
+    settings: MiningSettings,
+    *,
+    spread: Spread = _EXACT,
+    noise: Mapping[str, float] = MappingProxyType({}),
+) -> Trained:
+    """Pass training rows only. The same rows in the same order give the same models."""
+    examples = Examples(features, label, settings.class_weight == "balanced", 1, spread, noise)
+    if label.missing.any():
+        examples = examples.take(~label.missing)
+    if not examples.rows:
+        raise InputError("No training row has a label, so there is nothing to learn from.")
+
+    progress.step("Selecting features")
+    selection = selector_named(settings.selection).select(examples, settings.selection_threshold)
+    examples = _as_selected(examples, selection, settings.leaf_size(examples.rows))
+    models, warnings = {}, [selection.warning]
+    for name in settings.classifiers:
+        progress.step(f"Fitting {name}")
+        models[name], warning = _fit(name, examples, selection)
+        warnings.append(warning)
+    return Trained(
+        scores=dict(sorted(selection.scores.items(), key=lambda item: -item[1])),
+        selected=selection.selected,
+        selection=SelectionFigures(
+            method=settings.selection, cutoff=selection.cutoff, note=selection.note
+        ),
+        models=models,
+        warnings=tuple(filter(None, warnings)),
+    )
+
+
+def forewarn(settings: MiningSettings, rows: int, columns: int) -> list[str]:
+    """What will run differently from its usual form, on this many training rows and columns."""
+    selector = selector_named(settings.selection)
+    forecasts = {f"Selection by {settings.selection}": selector.forecast(rows, columns)}
+    for name in settings.classifiers:
+        forecasts[name] = classifier_named(name).forecast(rows, columns)
+    warnings = [f"{name} {forecast}." for name, forecast in forecasts.items() if forecast]
+    if settings.selection_threshold != "auto" and not selector.takes_threshold:
+        warnings.append(f"selection_threshold has no effect with selection {settings.selection!r}.")
+    return warnings
+
+
+def score_warnings(model_name: str, scores: Scores, settings: MiningSettings) -> list[str]:
+    """What a good accuracy may be hiding."""
+    ignored = [name for name, one in scores.per_class.items() if one.rows and one.precision is None]
+    if not ignored:
+        return []
+    remedy = (
+        'For a rare outcome, try class_weight = "balanced".'
+        if settings.class_weight == "none"
+        else "There may be too few such people, or no column that sets them apart."
+    )
+    noun = "class" if len(ignored) == 1 else "classes"
+    return [f"{model_name} never predicts the {noun} {quoted(ignored)} on the test rows. {remedy}"]
+
+
+def _as_selected(examples: Examples, selection: Selection, min_leaf: int) -> Examples:
+    features, spread = selection.apply(examples.features, examples.spread)
+    projected = selection.project is not None
+    return replace(
+        examples,
+        features=features,
+        min_leaf=min_leaf,
+        spread=spread,
+        noise={} if projected else examples.noise,
+        one_scale=projected,
+    )
+
+
+def _fit(name: str, examples: Examples, selection: Selection) -> tuple[Model, str | None]:
+    classifier = classifier_named(name)
+    (fitted, warning), cost = with_cost(lambda: fit_safely(name, classifier, examples))
+    tree, reason = fitted.tree, None
+    if tree is None:
+        reason = f"{name} is not a single tree, so it has no rules that the parties could check."
+    elif selection.project:
+        tree = None
+        reason = "Its rules test components that mix the parties' columns, so none can check them."
+    classes = len(examples.label.names)
+    return Model(tree, reason, fitted.variant, cost, classes, selection, fitted), warning
