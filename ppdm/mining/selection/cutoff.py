@@ -15,14 +15,17 @@ _MOST_CANDIDATES = 10
 _FEWEST_ROWS = 30
 
 
-def cut(scores: Mapping[str, float], threshold: Threshold, examples: Examples) -> Selection:
+def cut(
+    scores: Mapping[str, float], threshold: Threshold, examples: Examples, note: str | None = None
+) -> Selection:
     """Keep the columns that score at least the cut-off, and never none at all."""
     if not scores:
         return Selection(scores, ())
     values = np.array(list(scores.values()))
-    best, note, warning = float(values.max()), None, None
+    best, warning = float(values.max()), None
     if threshold == "auto":
-        cutoff, note = _validated_cutoff(values, examples)
+        cutoff, remark = _validated_cutoff(values, examples)
+        note = note or remark
     elif threshold == "mean":
         cutoff = min(round(float(values.mean()), 12), best)
     else:

@@ -1,0 +1,14 @@
+"""Multinomial logistic regression with an L2 penalty."""
+
+from sklearn.linear_model import LogisticRegression
+
+from ppdm.mining.classifiers.encoded import Learned, from_estimator, on_points
+from ppdm.mining.encoding import Points
+from ppdm.mining.examples import Examples, RowLimit
+
+
+def _learn(training: Points, examples: Examples) -> Learned:
+    return from_estimator(LogisticRegression(max_iter=2_000), training, examples)
+
+
+LOGISTIC = on_points(_learn, RowLimit(500_000))

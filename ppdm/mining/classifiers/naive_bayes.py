@@ -1,0 +1,79 @@
+"""Naive Bayes: a normal curve for each number, and smoothed counts for each category.
+
+scikit-learn's versions take one kind of column each, and no gaps. Here a number's gap is left out
+of the product, and a category's gap is a category.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ppdm.common.spread import Spread
+from ppdm.common.table import Categories, Floats, Numbers, Table
+from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.examples import Examples
+
+# In the column's own deviations. It keeps one wild value from outvoting every other column.
+_FARTHEST = 10.0
+
+
+def _fit(examples: Examples) -> Fitted:
+    features, label = examples.features, examples.label
+    prior = np.log(label.counts() * examples.class_weights)
+    curves = {
+        name: _normal_curves(column, examples.spread.variances.get(name), label)
+        for name, column in features.numbers.items()
+    }
+    tables = {name: _frequencies(column, label) for name, column in features.categories.items()}
+
+    def probabilities(table: Table, spread: Spread) -> Floats:
+        logs = np.tile(prior, (table.rows, 1))
+        for name, numbers in table.numbers.items():
+            logs += curves[name](numbers)
+        for name, categories in table.categories.items():
+            logs += tables[name](categories)
+        odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    return Fitted(probabilities)
+
+
+def _normal_curves(
+    column: Numbers, within_groups: Floats | None, label: Categories
+) -> Callable[[Numbers], Floats | float]:
+    known = ~column.missing
+    values, codes, classes = column.values[known], label.codes[known], len(label.names)
+    if not len(values) or values.min() == values.max():
+        return lambda cells: 0.0
+    unit = np.abs(values).max()
+    centre, deviation = np.mean(values / unit), np.std(values / unit)
+
+    def standard(values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(((values / unit - centre) / deviation).clip(-_FARTHEST, _FARTHEST))
+
+    scores, sizes = standard(values), np.bincount(codes, minlength=classes)
+    means = np.bincount(codes, scores, classes) / np.maximum(sizes, 1)
+    squares = np.square(scores - means[codes])
+    if within_groups is not None:
+        squares += np.square(np.sqrt(within_groups[known]) / unit / deviation)
+    # One imagined row with the whole column's variance, so that no class's curve is a spike.
+    variances = (np.bincount(codes, squares, classes) + 1) / (sizes + 1)
+
+    def logs(cells: Numbers) -> Floats:
+        distances = np.square(standard(cells.values)[:, None] - means) / variances
+        return np.where(cells.missing[:, None], 0.0, -(distances + np.log(variances)) / 2)
+
+    return logs
+
+
+def _frequencies(column: Categories, label: Categories) -> Callable[[Categories], Floats]:
+    # After the names come a place for any new name, and one for a gap, which -1 reaches.
+    counts = np.zeros((len(column.names) + 2, len(label.names)))
+    np.add.at(counts, (column.codes, label.codes), 1)
+    seen = counts.any(axis=1, keepdims=True)
+    logs = np.where(seen, np.log((counts + 1) / (counts.sum(axis=0) + seen.sum())), 0.0)
+    return lambda cells: logs[cells.codes_in(column.names, len(column.names))]
+
+
+NAIVE_BAYES = Classifier(_fit)
