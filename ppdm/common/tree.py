@@ -27,6 +27,8 @@ class Feature(Frozen):
     """The names behind each category code: usually one, and none for the pooled code."""
     pooled: NonNegativeInt | None = None
     """The code of every name that is not listed."""
+    has_gaps: bool = False
+    """Whether the training rows had any. If not, rules leave out the branch that a gap takes."""
 
     @property
     def name(self) -> str:
@@ -55,8 +57,12 @@ class Split(Frozen):
     """The branch of a category that is in no group."""
     missing: NonNegativeInt = 0
     """The branch of a gap."""
+    on_gap: bool = False
+    """There is no threshold: every known number goes down branch 0, and a gap down branch 1."""
 
     def branches(self, feature: Feature, cells: np.ndarray) -> Positions:
+        if self.on_gap:
+            return np.isnan(cells).astype(np.intp)
         if feature.kind != "category":
             return np.where(np.isnan(cells), self.missing, cells > self.threshold).astype(np.intp)
         # Two more entries, reached from the end by _UNLISTED and MISSING.
@@ -151,6 +157,8 @@ class Tree(Frozen):
         if split.feature >= len(self.features) or max(split.missing, split.other) >= width:
             return False
         feature = self.features[split.feature]
+        if split.on_gap:
+            return feature.kind != "category" and width == 2 and split.missing == 1
         if feature.kind == "category":
             codes = (code for group in split.groups for code in group)
             return len(split.groups) == width and max(codes, default=-1) < len(feature.categories)
