@@ -1,0 +1,51 @@
+"""Fill an HTML template. A page is one file that runs no script and loads nothing."""
+
+from functools import cache
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ppdm import __version__
+from ppdm.common.report import formats
+from ppdm.common.text import printable
+
+_HOME = "ppdm.common.report"
+_FILTERS = (
+    *(formats.percent, formats.percent_range, formats.points, formats.decimal, formats.number),
+    *(formats.count, formats.counted, formats.shortened, formats.listed, formats.sentence),
+    *(formats.setting, formats.settings_line),
+)
+
+
+def render(template: str, /, package: str = _HOME, **values: object) -> str:
+    """The page from `package`'s templates folder. It can extend base.html and import parts.html.
+
+    Every value is escaped unless it is Markup. The functions of `formats` are filters.
+    """
+    return _environment(package).get_template(template).render(values)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(name) for name in dict.fromkeys((package, _HOME))]),
+        autoescape=True,
+        finalize=_without_controls,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.filters["width"] = _width
+    environment.globals["version"] = __version__
+    return environment
+
+
+def _without_controls(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _width(share: float | None) -> str:
+    """A share as a CSS length."""
+    return f"{min(max(share or 0.0, 0.0), 1.0) * 100:.1f}%"
