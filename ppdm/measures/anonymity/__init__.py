@@ -1,0 +1,1 @@
+"""k-anonymity, l-diversity and t-closeness, counted on a table as it stands."""

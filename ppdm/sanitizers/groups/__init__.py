@@ -1,0 +1,1 @@
+"""What the methods that form groups of rows have in common."""

@@ -1,0 +1,80 @@
+"""The base of the methods that put rows into groups of at least k."""
+
+import csv
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+from numpy.random import Generator
+from pydantic import BeforeValidator, Field
+
+from ppdm.common.errors import InputError
+from ppdm.common.holding import Holding
+from ppdm.common.names import match_column
+from ppdm.common.spread import Spread
+from ppdm.common.table import Positions, Table
+from ppdm.measures.anonymity.classes import equivalence_classes
+from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
+from ppdm.sanitizers.groups.centres import centres_of, spread_of
+from ppdm.sanitizers.groups.guarantee import Guarantee
+from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
+
+
+def _listed(value: Any) -> Any:
+    """Read the text a,"b, c" as a line of CSV."""
+    if not isinstance(value, str):
+        return value
+    fields = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True))
+    return tuple(name.strip() for name in fields if name.strip())
+
+
+ColumnNames = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_listed)]
+
+
+class GroupMethod(Sanitizer):
+    main_setting: ClassVar[str | None] = "k"
+
+    k: int | None = Field(None, ge=1)
+
+    def dial(self, holding: Holding) -> Dial:
+        return Dial(2, max(holding.rows, 2), whole=True)
+
+    @property
+    def least_size(self) -> int:
+        if self.k is None:
+            raise ValueError("k must be given or tuned before the method runs.")
+        return self.k
+
+
+def quasi_identifiers_of(guarantee: Guarantee, named: Sequence[str] | None = None) -> Table:
+    """The columns that groups are formed on: those named, or all that are not protected."""
+    holding = guarantee.holding
+    wanted = set(holding.features) - set(guarantee.protected)
+    if named is not None:
+        chosen = [match_column(name, holding.labelled()) for name in named]
+        for name in chosen:
+            if name not in wanted:
+                role = "the label" if name == holding.label_name else "protected by l or t"
+                raise InputError(f"{name!r} is {role}, so leave it out of quasi_identifiers.")
+        wanted = set(chosen)
+    return holding.features.select(name for name in holding.features if name in wanted)
+
+
+def generalized(
+    guarantee: Guarantee, quasi_identifiers: Table, groups: Positions, rng: Generator, spread: bool
+) -> Perturbed:
+    """The release in which each group's quasi-identifiers are replaced by its centre.
+
+    The other columns keep their values, and are shuffled together among the rows that share a
+    group and a label. As a set of rows that is the textbook release, but a row's place, which
+    joins it to the other parties' columns, no longer says whose values these are.
+    """
+    holding = guarantee.holding
+    centres = centres_of(quasi_identifiers, groups)
+    table = holding.features.updated(centres.take(groups))
+    if others := [name for name in table if name not in quasi_identifiers]:
+        donors = shuffled_within(split_by_label(groups, holding.label), rng)
+        table = table.updated(table.select(others).take(donors))
+    guarantee.verify(table, equivalence_classes(table.select(quasi_identifiers)))
+    return Perturbed(
+        table, spread_of(quasi_identifiers, groups, centres) if spread else Spread(), groups
+    )

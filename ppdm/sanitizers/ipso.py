@@ -1,0 +1,116 @@
+"""IPSO: synthetic numbers with exactly the original's means and covariances.
+
+Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.4. It
+does not protect a column that its neighbours predict well, and keeps nothing that is not linear.
+"""
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from ppdm.common.errors import InputError
+from ppdm.common.holding import Holding
+from ppdm.common.table import Column, Floats, Numbers, Positions
+from ppdm.measures.moments import deviation
+from ppdm.sanitizers.base import Perturbed, Sanitizer
+from ppdm.sanitizers.replacement import redraw
+from ppdm.sanitizers.standardized import standardized
+
+_CATEGORY_STRENGTH = 1.0
+_SMALLEST_CLASS = 5
+_LEAST_NOISE = 0.1
+"""In deviations. Without it, a column that the others determine would come back as it was."""
+
+
+class Ipso(Sanitizer):
+    g: int = Field(2, ge=1)
+    """Each g columns are drawn from a regression on the g before them; the first on the last."""
+
+    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+        if holding.rows < _SMALLEST_CLASS:
+            raise InputError(
+                f"ipso needs at least {_SMALLEST_CLASS} rows to fit its model, and the table has "
+                f"{holding.rows}. Use more rows or another method."
+            )
+        table = holding.features
+        changed: dict[str, Column] = {
+            name: redraw(column, _CATEGORY_STRENGTH, rng)
+            for name, column in table.categories.items()
+        }
+        if varying := {n: c for n, c in table.numbers.items() if deviation(c.values) > 0}:
+            scores = self._synthetic(standardized(varying.values()), _classes(holding), rng)
+            for values, (name, column) in zip(scores, varying.items(), strict=True):
+                changed[name] = _in_units_of(column, values)
+        return Perturbed(table.updated(changed))
+
+    def _synthetic(self, scores: Floats, classes: Positions, rng: Generator) -> Floats:
+        """Rows are columns of the table. The class means are taken out, and put back at the end."""
+        class_means = _centre(scores, classes)
+        draft = self._draft(scores, rng)
+        _centre(draft, classes)
+        synthetic = _matching(draft, scores) @ draft
+        for values, means in zip(synthetic, class_means, strict=True):
+            values += means[classes]
+        return synthetic
+
+    def _draft(self, scores: Floats, rng: Generator) -> Floats:
+        blocks = [slice(start, start + self.g) for start in range(0, len(scores), self.g)]
+        draft = np.empty_like(scores)
+        for block, before in zip(blocks, [blocks[-1], *blocks], strict=False):
+            own, fitted = scores[block], np.zeros_like(scores[block])
+            if before != block:
+                given = scores[before]
+                fitted = own @ given.T @ np.linalg.pinv(given @ given.T, hermitian=True) @ given
+            residuals = own - fitted
+            covariance = residuals @ residuals.T / scores.shape[1]
+            root = np.linalg.cholesky(covariance + _LEAST_NOISE**2 * np.eye(len(own)))
+            draft[block] = fitted + root @ rng.standard_normal(own.shape)
+        return draft
+
+
+def _classes(holding: Holding) -> Positions:
+    """The label's classes. A small one would give its members away by its mean, so those merge."""
+    if holding.label is None:
+        return np.zeros(holding.rows, np.intp)
+    classes = holding.label.codes.astype(np.intp) + 1
+    sizes = np.bincount(classes)
+    small = sizes[classes] < _SMALLEST_CLASS
+    classes[small] = len(sizes) if small.sum() >= _SMALLEST_CLASS else sizes.argmax()
+    return classes
+
+
+def _centre(matrix: Floats, classes: Positions) -> Floats:
+    """Subtract each class's means in place, and return them."""
+    sizes = np.maximum(np.bincount(classes), 1)
+    means = np.array([np.bincount(classes, values) / sizes for values in matrix])
+    for values, own_means in zip(matrix, means, strict=True):
+        values -= own_means[classes]
+    return means
+
+
+def _matching(draft: Floats, target: Floats) -> Floats:
+    """The linear map that gives `draft` the covariances of `target` and moves it least.
+
+    This is the orthogonal Procrustes problem, solved on matrices of columns × columns.
+    """
+    draft_axes, draft_lengths = _principal_axes(draft)
+    axes, lengths = _principal_axes(target)
+    overlap = (axes * lengths).T @ (draft_axes * draft_lengths)
+    left, _, right = np.linalg.svd(overlap, full_matrices=False)
+    matching: Floats = (axes * lengths) @ left @ right @ (draft_axes / draft_lengths).T
+    return matching
+
+
+def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    squares, axes = np.linalg.eigh(matrix @ matrix.T)
+    real = squares > 1e-13 * len(squares) * squares[-1]
+    return axes[:, real], np.sqrt(squares[real])
+
+
+def _in_units_of(column: Numbers, scores: Floats) -> Numbers:
+    """Put the gaps back, and give the cells that remain the column's mean and deviation."""
+    scores[column.missing] = np.nan
+    scores -= np.nanmean(scores)
+    scores *= deviation(column.values) / (deviation(scores) or 1.0)
+    scores += np.nanmean(column.values)
+    return column.with_values(scores)

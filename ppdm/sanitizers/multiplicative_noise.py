@@ -1,0 +1,31 @@
+"""Multiply each number by a random factor around 1, so that large values move the most.
+
+Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.1. It
+does not protect a zero or a gap, and values near zero hardly move.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.random import Generator
+
+from ppdm.common.table import Numbers
+from ppdm.measures.moments import deviation
+from ppdm.sanitizers.additive_noise import Noise
+
+
+class MultiplicativeNoise(Noise):
+    def noisy_numbers(
+        self, numbers: Mapping[str, Numbers], strengths: Mapping[str, float], rng: Generator
+    ) -> dict[str, Numbers]:
+        noisy = {}
+        for name, column in numbers.items():
+            factors = 1 + strengths[name] * _relative_spread(column) * self.draws(len(column), rng)
+            noisy[name] = column.with_values(column.values * factors)
+        return noisy
+
+
+def _relative_spread(column: Numbers) -> float:
+    """The factor's deviation at which the column as a whole moves by one of its own."""
+    spread = deviation(column.values)
+    return float(spread / np.hypot(spread, np.nanmean(column.values))) if spread else 0.0

@@ -1,0 +1,108 @@
+"""Slicing: keep related columns together, and shuffle each such group within buckets of rows.
+
+Chelvan and Perumal, "The Effects of Privacy Preserving Data Publishing based on Overlapped Slicing
+on Feature Selection Stability and Accuracy". Every value leaves exactly, beside the others of its
+column group, so whoever knows one of them can read the rest.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from ppdm.common.errors import InputError
+from ppdm.common.holding import Holding
+from ppdm.common.table import Column, Flags, Positions, Table
+from ppdm.measures.association import association
+from ppdm.sanitizers.base import Perturbed
+from ppdm.sanitizers.groups.guarantee import Guarantee
+from ppdm.sanitizers.groups.method import ColumnNames, GroupMethod, quasi_identifiers_of
+from ppdm.sanitizers.groups.partition import partition
+from ppdm.sanitizers.groups.related import column_groups, informative_columns
+from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
+
+BY_INFORMATION_GAIN = ("information-gain",)
+
+_SAMPLE_ROWS = 5_000
+
+
+class Slicing(GroupMethod):
+    l: int | None = Field(None, ge=1)  # noqa: E741
+    quasi_identifiers: ColumnNames | None = None
+    """The columns that buckets are formed on. All columns are shuffled, whatever this says."""
+
+    overlap: ClassVar[int] = 1
+    """The number of column groups that the label and each sensitive column belong to."""
+
+    @property
+    def pools_rare_categories(self) -> bool:
+        return False  # A bucket keeps exactly its values.
+
+    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+        guarantee = Guarantee(holding, self.least_size, distinct=self.l)
+        guarantee.check_possible()
+        buckets = partition(self._quasi_identifiers(guarantee), guarantee)
+        table = self._sliced(guarantee, buckets, rng)
+        guarantee.verify(table, buckets)
+        return Perturbed(table, groups=buckets)
+
+    def _quasi_identifiers(self, guarantee: Guarantee) -> Table:
+        if self.quasi_identifiers != BY_INFORMATION_GAIN:
+            return quasi_identifiers_of(guarantee, self.quasi_identifiers)
+        label = guarantee.holding.label
+        if label is None:
+            raise InputError(
+                "quasi_identifiers=information-gain ranks columns by the label, and this table "
+                "has none. Name the label, or list the columns."
+            )
+        candidates = quasi_identifiers_of(guarantee)
+        return candidates.select(informative_columns(candidates, label) if candidates else [])
+
+    def _sliced(self, guarantee: Guarantee, buckets: Positions, rng: Generator) -> Table:
+        holding = guarantee.holding
+        table = holding.features
+        sample = holding.labelled().take(slice(None, None, -(-table.rows // _SAMPLE_ROWS)))
+        shared = [name for name in sample if name in holding.sensitive or name not in table]
+        groups = column_groups(sample.select(name for name in table if name not in shared))
+        # For each shared column and row, the column group that it travels with.
+        homes = {
+            name: self._homes(name, sample, groups, guarantee, rng)[buckets] for name in shared
+        }
+        label_home = homes.pop(holding.label_name or "", np.full(table.rows, -1))
+
+        sliced: dict[str, Column] = {}
+        shared_donors = {name: shuffled_within(buckets, rng) for name in homes}
+        for index, names in enumerate(groups):
+            donors = _donors(buckets, label_home == index, holding, rng)
+            sliced |= table.select(names).take(donors)
+            for name, home in homes.items():
+                shared_donors[name] = np.where(home == index, donors, shared_donors[name])
+        sliced |= {name: table[name].take(donors) for name, donors in shared_donors.items()}
+        return table.updated(sliced)
+
+    def _homes(
+        self, name: str, sample: Table, groups: list[list[str]], wanted: Guarantee, rng: Generator
+    ) -> Positions:
+        """For each bucket, one of the column groups closest to this column, or -1 for none."""
+        most_buckets = wanted.holding.rows // wanted.k
+        # Beside true quasi-identifiers, a diverse bucket would hide nothing.
+        if not groups or (name in wanted.protected and self.overlap == 1):
+            return np.full(most_buckets, -1)
+        closeness = [
+            max(association(sample[name], sample[other]) for other in group) for group in groups
+        ]
+        closest = np.argsort(-np.array(closeness), kind="stable")[: self.overlap]
+        return rng.choice(closest, most_buckets)
+
+
+class OverlappedSlicing(Slicing):
+    """A release has no room for a second copy, so each bucket draws which group gets the column."""
+
+    overlap: ClassVar[int] = 2
+
+
+def _donors(buckets: Positions, with_label: Flags, holding: Holding, rng: Generator) -> Positions:
+    """The label cannot move, so its column group moves only among the rows that share it."""
+    by_label = split_by_label(buckets, holding.label)
+    return shuffled_within(np.where(with_label, 2 * by_label + 1, 2 * buckets), rng)
