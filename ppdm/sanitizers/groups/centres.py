@@ -25,13 +25,11 @@ def centres_of(table: Table, groups: Positions) -> Table:
 
 def spread_of(table: Table, groups: Positions, centres: Table) -> Spread:
     """For each row. A group whose centre is a gap says nothing of the few values that it has."""
+    numbers, categories = table.numbers, table.categories
     return Spread(
+        {name: _variances(numbers[name], groups, means) for name, means in centres.numbers.items()},
         {
-            name: _variances(table.numbers[name], groups, means)
-            for name, means in centres.numbers.items()
-        },
-        {
-            name: _shares(table.categories[name], groups, most_common)
+            name: _shares(categories[name], groups, most_common)
             for name, most_common in centres.categories.items()
         },
     ).take(groups)

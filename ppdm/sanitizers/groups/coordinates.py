@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppdm.common.table import Categories, Column, Numbers, Positions, Table
+from ppdm.measures.moments import deviation
 from ppdm.sanitizers.groups.centres import centres_of
 from ppdm.sanitizers.groups.clustering import Singles
 
@@ -26,8 +27,8 @@ class Coordinates:
         for column in table.numbers.values():
             missing = column.missing
             known = column.values[~missing]
-            if len(known) and np.ptp(known) > 0:
-                scaled = (column.values - np.median(known)) / known.std()
+            if (scale := deviation(known)) > 0:
+                scaled = (column.values - np.median(known)) / scale
                 # Single precision halves the memory, and is all that the kernels read.
                 columns.append(Numbers(np.where(missing, 0.0, scaled).astype(np.float32)))
             if 0 < len(known) < table.rows:

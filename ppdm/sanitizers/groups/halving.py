@@ -31,13 +31,13 @@ def halved_while_met(groups: Positions, points: Coordinates, guarantee: Guarante
 
 
 def _widest_offsets(points: Coordinates, groups: Positions) -> Floats:
-    """Each row's offset from its group's mean, along the coordinate where that group varies most."""
+    """Each row's offset from its group's mean, along that group's widest coordinate."""
     sizes = np.bincount(groups)
     widest, offsets = np.zeros(len(sizes)), np.zeros(len(groups))
-    centres = points.centres(groups).table
+    centres = points.centres(groups).table.categories
     for name, column in points.table.items():
         if isinstance(column, Categories):
-            values = np.sqrt(MISMATCH) * (column.codes != centres.categories[name].codes[groups])
+            values = np.sqrt(MISMATCH) * (column.codes != centres[name].codes[groups])
         else:
             values = column.values
         values = values - (np.bincount(groups, values) / sizes)[groups]
