@@ -18,8 +18,9 @@ from ppdm.common.report.judging import judged_models
 from ppdm.common.report.notes import all_notes
 from ppdm.common.report.outline import strongest
 from ppdm.common.report.preview import Preview
+from ppdm.common.report.preview_verdict import preview_verdict
 from ppdm.common.report.readings import Reading
-from ppdm.common.report.verdict import Answer, release_verdict, verdict_of
+from ppdm.common.report.verdict import Answer, verdict_of
 from ppdm.common.rules import rules_of
 from ppdm.common.text import printable
 
@@ -60,7 +61,7 @@ def show_preview(preview: Preview, console: Console) -> None:
         [[each.name, percent(each.value), percent_range(each.interval)] for each in measured],
     )
     screen.reasons(measured)
-    screen.verdict(release_verdict(figures, preview.max_hiding_failure))
+    screen.verdict(preview_verdict(preview))
     screen.remarks("Note", preview.notes)
 
 

@@ -52,6 +52,14 @@ class Judged:
     def weakest_class(self) -> tuple[str, ClassScores] | None:
         return min(self.classes.items(), key=lambda pair: pair[1].recall or 0.0, default=None)
 
+    def falls_short_of(self, share: float) -> bool:
+        """Whether it keeps less than this share of the baseline's score."""
+        if self.baseline is None:
+            return False
+        if self.is_lopsided and self.scores.auc is not None and self.baseline.auc is not None:
+            return self.scores.auc < share * self.baseline.auc
+        return self.scores.accuracy < share * self.baseline.accuracy
+
 
 def judged_models(report: Report) -> list[Judged]:
     """The models that have scores, in the report's order."""

@@ -11,9 +11,10 @@ from ppdm.common.report.notes import all_notes
 from ppdm.common.report.outline import outline_of, strongest
 from ppdm.common.report.pages import render
 from ppdm.common.report.preview import Preview
+from ppdm.common.report.preview_verdict import preview_verdict
 from ppdm.common.report.ranking import ranking_of
 from ppdm.common.report.rulebook import Rulebook, without_rules
-from ppdm.common.report.verdict import release_verdict, verdict_of
+from ppdm.common.report.verdict import verdict_of
 
 _STRONGEST_RULES = 6
 
@@ -51,7 +52,7 @@ def preview_page(preview: Preview) -> str:
     return render(
         "preview.html",
         preview=preview,
-        verdict=release_verdict(preview.figures, preview.max_hiding_failure),
+        verdict=preview_verdict(preview),
         readings=readings,
         usual_ceiling=DEFAULT_MAX_RISK,
     )

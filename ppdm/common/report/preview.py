@@ -41,6 +41,7 @@ class ColumnPreview(Frozen):
     missing: int
     categories: int | None
     sensitive: bool
+    masked: bool
     risk: ColumnRisk
     change: Change
     cells: Cells
@@ -64,7 +65,7 @@ class Preview(Frozen):
 
     @property
     def is_masked(self) -> bool:
-        return any(column.cells.sent != column.cells.unmasked for column in self.columns)
+        return any(column.masked for column in self.columns)
 
     @property
     def rows_shown(self) -> int:
@@ -80,11 +81,14 @@ class Preview(Frozen):
     @property
     def terms(self) -> list[tuple[str, str]]:
         """What becomes of each part of the file."""
-        method = ": ".join(
-            filter(None, (self.figures.method, settings_line(self.figures.settings)))
-        )
+        method, settings = self.figures.method, settings_line(self.figures.settings)
+        named = any(column.kind == "category" and not column.masked for column in self.columns)
+        in_clear = "Column names, category names" if named else "Column names"
         columns = counted(len(self.columns), "column")
-        terms = [("Released", f"{columns}, by {method}. Column names and gaps leave as they are.")]
+        terms = [
+            ("Released", f"{columns}. {in_clear} and gaps leave as they are."),
+            ("Method", f"{method} ({settings})" if settings else method),
+        ]
         if self.label is not None:
             marked = ", though it is marked sensitive" if self.label_is_sensitive else ""
             empty = f" It is empty in {counted(self.unlabelled, 'row')}." if self.unlabelled else ""
@@ -142,6 +146,8 @@ def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[Col
     before, sent = holding.features.take(sample), release.table.take(sample)
     unmasked = release.mask.invert(sent)
     risks = {risk.column: risk for risk in release.column_risks}
+    mask = release.mask
+    masked = {*mask.numbers, *mask.categories, *(mask.rotation.columns if mask.rotation else ())}
     shown = slice(_ROWS_SHOWN)
     return tuple(
         ColumnPreview(
@@ -152,6 +158,7 @@ def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[Col
                 int(np.count_nonzero(column.counts())) if isinstance(column, Categories) else None
             ),
             sensitive=name in holding.sensitive,
+            masked=name in masked,
             risk=risks.get(name) or ColumnRisk(column=name),
             change=change_of(before[name], unmasked[name]),
             cells=Cells(

@@ -19,10 +19,10 @@ _MEANINGS = {
     "Misses cost": "The share of the other patterns that the release has lost; at 0% all survived.",
     "Artifactual patterns": "The share of the release's patterns that are not in the original; "
     "at 0% sanitizing made none up.",
-    "Information loss": "How far the release's means, spreads, correlations and quantiles have "
-    "moved from the original's; at 0% they have not.",
-    "Unchanged columns": "The share of released columns that equal the original; the label "
-    "always does.",
+    "Information loss": "How surely the release's means, spreads, correlations and quantiles can "
+    "be told from the original's; it rises with the number of rows, and 0% is best.",
+    "Unchanged columns": "The share of released columns that equal the original; the label is "
+    "always one of them.",
 }
 _NOT_REPORTED = "not reported"
 
@@ -58,7 +58,7 @@ def risk_readings(risk: Risk) -> list[Reading]:
 
 def loss_readings(figures: PartyFigures) -> list[Reading]:
     return [
-        Reading("Information loss", figures.information_loss, "no numeric column to compare"),
+        Reading("Information loss", figures.information_loss, "no numeric column varies"),
         Reading("Unchanged columns", figures.unchanged_columns, "no column was released"),
     ]
 
@@ -102,7 +102,7 @@ def audit_sentence(report: Report) -> str:
 
 def standing(figures: PartyFigures) -> Standing:
     risk, ceiling, usual = figures.risk.highest, figures.max_risk, percent(DEFAULT_MAX_RISK)
-    if ceiling is not None and risk > ceiling:
+    if is_over_ceiling(figures):
         return Standing("bad", f"over its ceiling of {percent(ceiling)}")
     if risk > DEFAULT_MAX_RISK:
         held = "no ceiling" if ceiling is None else f"within a raised ceiling of {percent(ceiling)}"
@@ -114,6 +114,10 @@ def standing(figures: PartyFigures) -> Standing:
     if ceiling is None:
         return Standing("caution", f"no ceiling, within the usual {usual}")
     return Standing("good", f"within its ceiling of {percent(ceiling)}")
+
+
+def is_over_ceiling(figures: PartyFigures) -> bool:
+    return figures.max_risk is not None and figures.risk.highest > figures.max_risk
 
 
 def is_measured(risk: Risk) -> bool:

@@ -1,6 +1,6 @@
 """The verdict in plain words: what was learned, how far to trust it, and what it exposed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ppdm.common.options import DEFAULT_MAX_RISK
@@ -14,7 +14,7 @@ from ppdm.common.report.formats import (
     shortened,
 )
 from ppdm.common.report.judging import Judged, best_model, borrowed_from, is_balanced
-from ppdm.common.report.readings import Tone, audit_sentence, is_measured, standing
+from ppdm.common.report.readings import Tone, audit_sentence, is_measured, is_over_ceiling, standing
 
 _LEARNED = "What was learned"
 _TRUST = "How far to trust it"
@@ -25,6 +25,18 @@ _WIDE_INTERVAL = 0.2
 _MANY_FALSE = 0.2
 _COSTLY = 0.9
 _MOST = 0.5
+
+# The gravest first.
+_FAULTS: tuple[tuple[str, Callable[[PartyFigures], bool]], ...] = (
+    ("True values were released by {}.", lambda party: party.method == "none"),
+    ("The risk at {} is over its ceiling.", is_over_ceiling),
+    (
+        f"The risk at {{}} is over the usual ceiling of {percent(DEFAULT_MAX_RISK)}.",
+        lambda party: party.risk.highest > DEFAULT_MAX_RISK,
+    ),
+    ("No risk could be measured at {}.", lambda party: not is_measured(party.risk)),
+    ("No ceiling was enforced at {}.", lambda party: party.max_risk is None),
+)
 
 
 @dataclass(frozen=True)
@@ -121,22 +133,17 @@ def _trust(report: Report, best: Judged) -> Answer:
         f"is {percent_range(scores.accuracy_ci)} with 95% confidence."
     ]
     if best.baseline:
-        details.append(f"With nothing sanitized, the same model gets {_baseline_score(best)}.")
+        unsanitized = percent(best.baseline.accuracy)
+        if best.is_lopsided and best.baseline.auc is not None:
+            unsanitized += f", with an AUC of {decimal(best.baseline.auc, 2)}"
+        details.append(f"With nothing sanitized, the same model gets {unsanitized}.")
     if false_rules:
         details.append(f"{percent(false_rules)} of its rules do not hold in the original data.")
     elif false_rules is not None:
-        details.append("No rule of it was found false in the original data.")
+        details.append("The original data contradicts none of its rules.")
     if report.audit.reason or report.audit.sampled:
         details.append(audit_sentence(report))
     return Answer(_TRUST, *_trust_headline(best), tuple(details))
-
-
-def _baseline_score(best: Judged) -> str:
-    assert best.baseline is not None
-    accuracy = percent(best.baseline.accuracy)
-    if best.is_lopsided and best.baseline.auc is not None:
-        return f"{accuracy}, with an AUC of {decimal(best.baseline.auc, 2)}"
-    return accuracy
 
 
 def _trust_headline(best: Judged) -> tuple[Tone, str]:
@@ -147,16 +154,12 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
         return "caution", "It was tested on sanitized values only."
     if (best.figures.artifactual_patterns or 0.0) > _MANY_FALSE:
         return "caution", "Many of its rules come from the sanitizing."
-    if best.baseline and _share_kept(best) < _COSTLY:
+    if best.falls_short_of(_COSTLY):
         return "caution", "Sanitizing made the model much weaker."
-    return "good" if best.beats_majority else "neutral", "It was tested on true values."
-
-
-def _share_kept(best: Judged) -> float:
-    assert best.baseline is not None
-    if best.is_lopsided and best.scores.auc is not None and best.baseline.auc:
-        return best.scores.auc / best.baseline.auc
-    return best.scores.accuracy / best.baseline.accuracy if best.baseline.accuracy else 1.0
+    return (
+        "good" if best.beats_majority else "neutral",
+        "Its score was checked on true values.",
+    )
 
 
 def _exposed(report: Report, reader: str | None) -> Answer:
@@ -186,25 +189,11 @@ def _exposed(report: Report, reader: str | None) -> Answer:
 
 
 def _exposed_headline(parties: dict[str, PartyFigures]) -> tuple[Tone, str]:
-    usual = percent(DEFAULT_MAX_RISK)
-    worst: Tone = "bad" if any(standing(p).tone == "bad" for p in parties.values()) else "caution"
-    faults = {
-        "{} released values unchanged.": lambda p: p.method == "none",
-        "{} went over the ceiling.": lambda p: (
-            p.max_risk is not None and p.risk.highest > p.max_risk
-        ),
-        f"The risk at {{}} is over the usual ceiling of {usual}.": lambda p: (
-            p.risk.highest > DEFAULT_MAX_RISK
-        ),
-        "No risk could be measured at {}.": lambda p: not is_measured(p.risk),
-        "No ceiling was enforced at {}.": lambda p: p.max_risk is None,
-    }
-    for words, applies in faults.items():
+    tone: Tone = "bad" if any(standing(p).tone == "bad" for p in parties.values()) else "caution"
+    for words, applies in _FAULTS:
         if names := [name for name, figures in parties.items() if applies(figures)]:
             everyone = len(names) == len(parties) > 1
-            who = "every party" if everyone else listed(names, 3)
-            headline = words.format(who)
-            return worst, headline[0].upper() + headline[1:] if everyone else headline
+            return tone, words.format("every party" if everyone else listed(names, 3))
     if not parties:
         return "caution", "The report names no party."
     return "good", "Each party's release met its ceiling."
@@ -215,56 +204,3 @@ def _on_sensitive(patterns: PatternFigures) -> list[str]:
         return []
     sensitive = counted(patterns.sensitive_patterns, "sensitive pattern")
     return [f"Of {sensitive}, {percent(patterns.hiding_failure)} can still be found."]
-
-
-def release_verdict(figures: PartyFigures, max_hiding_failure: float | None) -> list[Answer]:
-    """The verdict on one party's release, before it leaves."""
-    return [_release_risk(figures), _release_hiding(figures, max_hiding_failure), _cost(figures)]
-
-
-def _release_risk(figures: PartyFigures) -> Answer:
-    stands, risk = standing(figures), figures.risk
-    headline = f"The risk is {percent(risk.highest)}: {stands.words}."
-    details = []
-    if risk.linkage is not None:
-        details.append(
-            "An attacker who holds your original table picks out the released row of "
-            f"{percent(risk.linkage)} of people."
-        )
-    if risk.interval is not None:
-        details.append(f"That attacker closely recovers {percent(risk.interval)} of the numbers.")
-    if not is_measured(risk):
-        headline = "No risk could be measured."
-        details.append("That passes the ceiling, but does not show that the release is safe.")
-    return Answer("What it would expose", stands.tone, headline, tuple(details))
-
-
-def _release_hiding(figures: PartyFigures, limit: float | None) -> Answer:
-    question, failure = "What it would hide", figures.hiding_failure
-    if figures.sensitive_patterns is None:
-        advice = "Name a column in --sensitive to see how much of it still shows."
-        return Answer(question, "neutral", "No column is marked sensitive.", (advice,))
-    if failure is None:
-        return Answer(question, "neutral", "No pattern here touches a sensitive column.")
-    headline = f"{percent(failure)} of the sensitive patterns can still be found."
-    details = [f"The original has {counted(figures.sensitive_patterns, 'such pattern')}."]
-    if limit is None:
-        return Answer(question, "caution" if failure else "good", headline, tuple(details))
-    details.append(
-        f"That is {'within' if failure <= limit else 'over'} your limit of {percent(limit)}."
-    )
-    return Answer(question, "good" if failure <= limit else "bad", headline, tuple(details))
-
-
-def _cost(figures: PartyFigures) -> Answer:
-    missed, loss = figures.misses_cost, figures.information_loss
-    other = "" if figures.sensitive_patterns is None else "other "
-    headline = "There are no patterns here to lose."
-    if missed is not None:
-        headline = f"{percent(1 - missed)} of the {other}patterns survive."
-    details = [] if loss is None else [f"Information loss is {percent(loss)}."]
-    if figures.artifactual_patterns is not None:
-        made_up = percent(figures.artifactual_patterns)
-        details.append(f"{made_up} of the release's patterns are not in the original.")
-    tone: Tone = "caution" if (missed or 0.0) > _MOST else "neutral"
-    return Answer("What it would cost", tone, headline, tuple(details))
