@@ -1,0 +1,1 @@
+"""CART, C4.5 and ID3 on one presorted grower. Start reading at grower.py."""

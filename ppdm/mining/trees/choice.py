@@ -1,0 +1,61 @@
+"""Which column each node splits on. Among equals, the first column wins."""
+
+import numpy as np
+
+from ppdm.common.table import Flags, Floats, Positions
+from ppdm.mining.trees.growth import (
+    C45,
+    IMPROVED_ID3,
+    SLACK,
+    TIE,
+    Growth,
+    Records,
+    chance_gain,
+    gini,
+)
+from ppdm.mining.trees.level import Level
+
+NO_COLUMN = -1
+_BIT = np.log(2)
+
+
+def choose_columns(
+    found: Records, level: Level, growth: Growth, categories: Positions, total_weight: float
+) -> Positions:
+    weights, gains, slack = level.counts.sum(axis=1), found["gain"], TIE
+    is_category = (categories > 0)[:, None]
+    if growth.algorithm == C45:
+        merits = _gain_ratios(found, weights, is_category, _sets_average(categories, total_weight))
+        slack = SLACK
+    elif growth.algorithm == IMPROVED_ID3:
+        # Ilavarasi and Sathiyabhama's equation 19. Its 2·f·t / (f + t) is Gini impurity.
+        # The floor lets the fewest branches win among splits that leave none.
+        left_over = np.maximum((gini(level.counts) - gains) / weights, 2 * TIE)
+        merits = -np.maximum(found["width"], 2) * left_over
+    elif growth.wary and is_category.any():
+        # Of what noise scatters among many groups, their better half takes 2/π.
+        by_chance = 2 / np.pi * chance_gain(level.counts, level.class_weights)
+        merits = (gains - is_category * np.maximum(found["choices"] - 2, 0) * by_chance) / weights
+        merits[merits < 0] = -np.inf
+    else:
+        merits = gains / weights
+    best = merits.max(axis=0)
+    return np.where(best > -np.inf, np.argmax(merits >= best - slack, axis=0), NO_COLUMN)
+
+
+def _gain_ratios(found: Records, weights: Floats, is_category: Flags, averaged: Flags) -> Floats:
+    """Each column's gain ratio, or -inf where its gain is below the average."""
+    cost_of_cut = np.where(is_category, 0, np.log(np.maximum(found["choices"], 1)))
+    gains = (found["gain"] - cost_of_cut) / weights / _BIT
+    allowed = np.where(is_category, gains > -np.inf, gains > SLACK)
+    counted = allowed & averaged[:, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        average = np.where(counted, gains, 0).sum(axis=0) / counted.sum(axis=0)
+        ratios = gains / (found["spread"] / weights / _BIT)
+    return np.where(allowed & (gains >= average - 1e-3) & (ratios > SLACK), ratios, -np.inf)
+
+
+def _sets_average(categories: Positions, total_weight: float) -> Flags:
+    """A column with nearly a category for each row would lift the average out of reach."""
+    modest = categories < 0.3 * total_weight
+    return modest if modest.any() else ~modest

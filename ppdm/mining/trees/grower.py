@@ -1,0 +1,187 @@
+"""Grow a tree a level at a time, from columns that are sorted once.
+
+For each level, kernels find every node's best split on every column, with the columns dealt among
+the cores. The algorithm picks a column for each node, and the rows move to the children in order.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppdm.common.table import Flags, Floats, Numbers, Positions
+from ppdm.mining.trees.choice import NO_COLUMN, choose_columns
+from ppdm.mining.trees.cuts import find_cuts
+from ppdm.mining.trees.entries import (
+    CLASS_SHIFT,
+    POSITION_MASK,
+    RANK_SHIFT,
+    Entries,
+    Sample,
+    in_parallel,
+    presort,
+)
+from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, Fitted
+from ppdm.mining.trees.groups import MOST_EMPTY_BRANCHES, apply_groupings, find_groupings
+from ppdm.mining.trees.growth import C45, CANDIDATE, ID3, SLACK, Growth, Records
+from ppdm.mining.trees.level import Level
+from ppdm.mining.trees.partition import Division, descend, divide
+
+_LEAST_BATCH_CELLS = 10_000_000
+
+
+def grow(sample: Sample, growth: Growth, entries: Entries | None = None) -> Fitted:
+    """The unpruned tree, with thresholds halfway between a node's own values.
+
+    `entries`, from `presort`, saves sorting again, and is used up.
+    """
+    return _Grower(sample, growth).run(presort(sample) if entries is None else entries)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Children that are still to be split."""
+
+    above: Level
+    division: Division
+    children: Positions
+    first_child: int
+    depth: int
+    in_place: bool
+
+
+class _Grower:
+    def __init__(self, sample: Sample, growth: Growth) -> None:
+        self.sample, self.growth = sample, growth
+        self.totals = sample.class_totals()
+        whole = np.arange(1.0, sample.rows + 1 if growth.algorithm in (C45, ID3) else 0)
+        self.logs = np.append(0, whole * np.log(whole))
+        self.size, self.listed = 1, 0
+        self.rows, self.counts = [np.array([sample.rows])], [self.totals[None]]
+        self.listings = [np.empty((0, 2), np.int32)]
+        self.splits: list[tuple[Positions, Records, Positions]] = []
+
+    def run(self, entries: Entries) -> Fitted:
+        pending = []
+        if len(entries) and len(self._open(self.rows[0], self.counts[0], 0)):
+            pending = self._split(self._root(entries), np.zeros(1, np.intp), 0)
+        del entries
+        while pending:
+            batch = pending.pop()
+            level = descend(batch.above, batch.division, batch.children, in_place=batch.in_place)
+            numbers, depth = batch.first_child + batch.children, batch.depth
+            del batch
+            pending += self._split(level, numbers, depth)
+        return self._assemble()
+
+    def _root(self, entries: Entries) -> Level:
+        sample, rows = self.sample, np.arange(self.sample.rows)
+        roster = rows << RANK_SHIFT | sample.labels.astype(np.int64) << CLASS_SHIFT | rows
+        shares = self.growth.shares_gaps and sample.has_gaps.any()
+        weights = sample.weights() if shares or sample.row_weights is not None else np.empty(0)
+        class_weights = np.array(sample.class_weights, np.float64)
+        bounds = np.array([0, sample.rows])
+        return Level(entries, roster, weights, class_weights, bounds, self.totals[None])
+
+    def _open(self, rows: Positions, counts: Floats, depth: int) -> Positions:
+        """The nodes that might be split."""
+        growth = self.growth
+        mixed = np.count_nonzero(counts, axis=1) > 1
+        heavy = counts.sum(axis=1) >= 2 * growth.min_weight - SLACK
+        return np.flatnonzero(
+            mixed & heavy & (rows >= 2 * growth.min_rows) & (depth < growth.max_depth)
+        )
+
+    def _split(self, level: Level, numbers: Positions, depth: int) -> list[_Batch]:
+        growth, categories = self.growth, self.sample.categories
+        found = self._search(level)
+        columns = choose_columns(found, level, growth, categories, self.totals.sum())
+        is_cut = (columns != NO_COLUMN) & (categories[columns] == 0)
+        grouped = np.flatnonzero((columns != NO_COLUMN) & ~is_cut)
+        nodes, branches = np.zeros(len(numbers), NODE), np.empty(len(level.roster), np.int32)
+        nodes["column"], nodes["codes"] = columns, NUMBER
+        if len(grouped):
+            listing = apply_groupings(
+                level, growth, categories, columns[grouped], grouped, found, branches
+            )
+            self._list(nodes, grouped, listing)
+        splits = found[columns, np.arange(len(numbers))]
+        splits["width"][columns == NO_COLUMN] = 0
+        division = divide(level, columns, splits, is_cut, branches)
+        for field in ("width", "missing", "other"):
+            nodes[field] = splits[field]
+        nodes["first_child"] = self.size + division.offsets[:-1]
+        nodes["threshold"][splits["cut"] == splits["known"]] = np.inf
+        self.splits.append((numbers, nodes, _rows_beside_cuts(level, columns, splits, is_cut)))
+        self.rows.append(division.rows)
+        self.counts.append(division.counts)
+        batches = self._batches(level, division, depth + 1)
+        self.size += len(division.rows)
+        return batches
+
+    def _search(self, level: Level) -> Records:
+        growth, categories = self.growth, self.sample.categories
+        found = np.zeros((len(categories), len(level.counts)), CANDIDATE)
+        classes = int(np.count_nonzero(self.totals))
+
+        def search(columns: Positions) -> None:
+            if len(numbers := columns[categories[columns] == 0]):
+                find_cuts(level, growth, classes, self.logs, numbers, found)
+            if len(others := columns[categories[columns] > 0]):
+                find_groupings(level, growth, categories, others, found)
+
+        in_parallel(search, np.argsort(categories > 0, kind="stable"), len(level.roster))
+        return found
+
+    def _list(self, nodes: Records, grouped: Positions, listing: Records) -> None:
+        sizes = np.bincount(listing[:, 0], minlength=len(nodes))
+        nodes["first_code"] = self.listed + np.cumsum(sizes) - sizes
+        narrow = self.sample.categories[nodes["column"][grouped]] <= MOST_EMPTY_BRANCHES
+        nodes["codes"][grouped] = np.where(
+            narrow & self.growth.shares_gaps, BY_CODE, sizes[grouped]
+        )
+        self.listings.append(listing[:, 1:])
+        self.listed += len(listing)
+
+    def _batches(self, level: Level, division: Division, depth: int) -> list[_Batch]:
+        """Rows that are shared out multiply, so a level that outgrows the table goes in parts."""
+        children = self._open(division.rows, division.counts, depth)
+        if not len(children):
+            return []
+        if not division.shared.any():
+            return [_Batch(level, division, children, self.size, depth, True)]
+        most = max(self.sample.rows, _LEAST_BATCH_CELLS // len(level.entries))
+        parts = (np.cumsum(division.rows[children]) - 1) // most
+        return [
+            _Batch(level, division, part, self.size, depth, False)
+            for part in np.split(children, np.flatnonzero(np.diff(parts)) + 1)
+        ]
+
+    def _assemble(self) -> Fitted:
+        nodes, beside = np.zeros(self.size, NODE), np.zeros((self.size, 2), np.intp)
+        for numbers, splits, rows in self.splits:
+            nodes[numbers], beside[numbers] = splits, rows
+        nodes["rows"] = np.concatenate(self.rows)
+        tree = Fitted(nodes, np.concatenate(self.counts), np.concatenate(self.listings))
+        for index, cuts in tree.cuts_by_column():
+            column = self.sample.columns[index]
+            assert isinstance(column, Numbers)
+            nodes["threshold"][cuts] = midpoints(*column.values[beside[cuts]].T)
+        return tree
+
+
+def midpoints(lows: Floats, highs: Floats) -> Floats:
+    """Strictly between each pair, wherever a float is."""
+    middles = lows / 2 + highs / 2
+    return np.where((lows < middles) & (middles < highs), middles, np.nextafter(lows, highs))
+
+
+def _rows_beside_cuts(
+    level: Level, columns: Positions, splits: Records, is_cut: Flags
+) -> Positions:
+    """For each node, the last row below its cut and the first above."""
+    starts = level.bounds[:-1, None]
+    places = starts + np.where(is_cut, splits["cut"], 1)[:, None] - [1, 0]
+    positions = level.entries[columns[:, None], places] & POSITION_MASK
+    return np.asarray(level.roster[starts + positions] >> RANK_SHIFT, np.intp)

@@ -1,0 +1,91 @@
+"""What tells one tree algorithm from another while it grows, and the measure of a split.
+
+Impurity is always a node's weight times its Gini index or its entropy in nats, so that it adds up
+over branches. A split's gain is the impurity that it removes.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.common.kernels import kernel
+from ppdm.common.table import Floats
+
+Records: TypeAlias = NDArray[Any]
+
+CART, C45, ID3, IMPROVED_ID3 = range(4)
+SHARED = -1
+"""In place of a branch: the row goes down every branch, with a share of its weight."""
+SLACK = 1e-6
+"""C4.5 takes weights, and gains in bits for each row, as equal when they are this close."""
+TIE = 1e-11
+"""The same for the other algorithms' gains, where it only absorbs rounding."""
+
+
+class Growth(NamedTuple):
+    algorithm: int
+    min_rows: int = 1
+    min_weight: float = 0.0
+    """C4.5's M: two branches of a split must weigh this much."""
+    max_depth: int = 2**30
+    shares_gaps: bool = False
+    """A gap goes down every branch, as in C4.5 proper, and not down the best one."""
+    wary: bool = False
+    """CART pools a node's rarest categories, and discounts what many would gain by chance."""
+
+
+CANDIDATE = np.dtype(
+    [
+        ("gain", "f8"),  # -inf where the column has no allowed split.
+        ("spread", "f8"),  # The impurity of the branches' own weights: C4.5's split information.
+        ("choices", "i4"),  # How many cuts, or groups of categories, there were to choose from.
+        ("width", "i4"),
+        ("known", "i4"),  # How many rows have a value.
+        ("cut", "i4"),  # How many of those go down branch 0 of a number.
+        ("missing", "i4"),
+        ("other", "i4"),
+    ]
+)
+"""The best split of one node on one column."""
+
+
+@kernel
+def uses_entropy(growth: Growth) -> bool:
+    return growth.algorithm == C45 or growth.algorithm == ID3  # noqa: SIM109
+
+
+@kernel
+def tolerance(growth: Growth, weight: float) -> float:
+    """Gains this close are equal, and the earlier split wins."""
+    return weight * (SLACK * math.log(2.0) if growth.algorithm == C45 else TIE)
+
+
+@kernel
+def x_log_x(x: float) -> float:
+    return x * math.log(x) if x > 0.0 else 0.0
+
+
+@kernel
+def impurity(counts: Floats, entropy: bool) -> float:
+    weight = terms = 0.0
+    for count in counts:
+        weight += count
+        terms += x_log_x(count) if entropy else count * count
+    if weight <= 0.0:
+        return 0.0
+    return x_log_x(weight) - terms if entropy else weight - terms / weight
+
+
+def gini(counts: Floats) -> Floats:
+    """The Gini impurity of each line of counts."""
+    weights = counts.sum(axis=1)
+    return np.asarray(weights - (counts**2).sum(axis=1) / np.where(weights > 0, weights, 1))
+
+
+def chance_gain(counts: Floats, class_weights: Floats) -> Floats:
+    """The Gini gain to expect, for each line of counts, from one split at random."""
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    distances = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+    return np.asarray((shares * class_weights * distances).sum(axis=1))
