@@ -1,0 +1,115 @@
+"""Linkage risk: the share of people whose most likely released row is their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ppdm.common.table import Categories, Codes, Flags, Floats, Positions, Rows, Table
+from ppdm.measures.changes import Changes
+from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
+from ppdm.measures.moments import sample_rows
+from ppdm.measures.regression import Space
+
+FEWEST_TARGETS = 2000
+MOST_TARGETS = 5000
+_PILOT_ROWS = 10_000
+_CELLS_AT_ONCE = 2**17
+
+
+class Clues:
+    """All that a released row shows besides its numbers: its label, gaps and categories."""
+
+    def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
+        self.rows = original.rows
+        self.changes = {
+            name: Changes(column, released.categories[name])
+            for name, column in original.categories.items()
+        }
+        self.keys: Keys = np.zeros(self.rows, np.uint64)
+        if label is not None:
+            self._require(label.codes)
+        changed = []
+        for changes in (*self.changes.values(), *self._moved_gaps(original, released)):
+            if changes.is_fixed and np.array_equal(
+                changes.original.missing, changes.released.missing
+            ):
+                self._require(changes.released.codes)
+            elif changes.free_cells > 0 and changes.rows:
+                changed.append(changes)
+        self.read_whole = _dense(changed, self.rows)
+        self._changed = changed
+        self._weights = [
+            changes.table_weights() if changes in self.read_whole else changes.partner_weights()
+            for changes in changed
+        ]
+
+    def targets(self, rows: Positions, space: Space | None) -> Targets:
+        starts = np.zeros((len(rows), len(self._changed)), np.intp)
+        scales = np.zeros(starts.shape)
+        offset = 0
+        for i, (changes, weights) in enumerate(zip(self._changed, self._weights, strict=True)):
+            held = changes.original.codes[rows]
+            starts[:, i], scales[:, i] = offset + weights.starts[held], weights.scales[held]
+            offset += len(weights.costs)
+        costs = np.concatenate([np.zeros(0), *(weights.costs for weights in self._weights)])
+        points = space.people(rows) if space else np.zeros((len(rows), 0))
+        return Targets(points, starts, scales, costs, self.candidates(rows, space))
+
+    def candidates(self, rows: Positions, space: Space | None) -> Candidates:
+        run: Rows = rows
+        if rows[-1] - rows[0] == len(rows) - 1:
+            run = slice(rows[0], rows[-1] + 1)
+        codes = np.empty((len(rows), len(self._changed)), np.int32)
+        for i, changes in enumerate(self._changed):
+            codes[:, i] = changes.released.codes[run]
+        points = space.released_rows(run) if space else np.zeros((len(rows), 0))
+        return Candidates(rows, points, codes, self.keys[run])
+
+    def _require(self, codes: Codes | Flags) -> None:
+        """Rule out every row that differs here. The key is a hash of all such columns."""
+        self.keys += codes.astype(np.uint64)
+        self.keys *= np.uint64(0x9E3779B97F4A7C15)
+        self.keys ^= self.keys >> np.uint64(29)
+
+    def _moved_gaps(self, original: Table, released: Table) -> Iterator[Changes]:
+        """Gaps that stayed in place are required. Others are weighed like a category."""
+        for name, column in original.items():
+            before, after = column.missing, released[name].missing
+            if not np.array_equal(before, after):
+                yield Changes(
+                    *(Categories(g.astype(np.int32), ("known", "gap")) for g in (before, after))
+                )
+            elif before.any():
+                self._require(before)
+
+
+def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
+    """Each target's share of a right link, in the space that links the most."""
+    choices: Sequence[Space | None] = spaces or [None]
+    if clues.rows > 2 * _PILOT_ROWS and len(choices) > 1:
+        pilot = sample_rows(clues.rows, _PILOT_ROWS, stream=1)
+        tried = pilot[:: _PILOT_ROWS // FEWEST_TARGETS]
+        choices = [max(spaces, key=lambda space: _link(clues, space, tried, pilot, width).sum())]
+    affordable = 2_500_000_000 // (clues.rows * max(width, 10))
+    targets = sample_rows(clues.rows, min(max(affordable, FEWEST_TARGETS), MOST_TARGETS), stream=2)
+    everyone = np.arange(clues.rows)
+    return max((_link(clues, space, targets, everyone, width) for space in choices), key=np.sum)
+
+
+def _link(
+    clues: Clues, space: Space | None, targets: Positions, among: Positions, width: int
+) -> Floats:
+    step = max(_CELLS_AT_ONCE // width, 1024)
+    # In a sorted table, a target's rivals would otherwise all come late.
+    starts = np.random.default_rng(0).permutation(np.arange(0, len(among), step))
+    release = (clues.candidates(among[start : start + step], space) for start in starts)
+    return linked_shares(clues.targets(targets, space), release)
+
+
+def _dense(changed: Sequence[Changes], rows: int) -> set[Changes]:
+    """The columns whose tables are read whole: as many as cannot memorise who became whom."""
+    ordered = sorted(changed, key=lambda changes: changes.free_cells)
+    spent = np.cumsum([changes.free_cells for changes in ordered])
+    return {changes for changes, cells in zip(ordered, spent, strict=True) if cells <= rows}

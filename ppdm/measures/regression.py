@@ -1,0 +1,182 @@
+"""How the attacker undoes a mask on numbers, and weighs what is left: by least squares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ppdm.common.table import Floats, Rows
+from ppdm.measures.moments import summarise
+
+ROWS_PER_COLUMN = 10
+"""With fewer, columns are fitted one by one."""
+_LEAST_VARIANCE = 1e-10
+"""What an exact fit leaves, in place of 0."""
+_FARTHEST = 1e9
+_RANK_KNOTS = 512
+
+Reshape = Callable[[Floats], Floats]
+
+
+class Standardised:
+    """Columns with mean 0 and deviation 1 on a sample of their rows. A gap reads as the mean."""
+
+    def __init__(self, columns: Sequence[Floats], sample: Rows, *, ranked: bool = False) -> None:
+        self._columns = columns
+        self._reshapes = [_ranks(values[sample]) if ranked else np.asarray for values in columns]
+        cells = self._cells(sample)
+        summaries = [summarise(column) for column in cells]
+        self.means = np.array([summary.mean for summary in summaries])
+        self.deviations = np.sqrt([summary.variance or 1.0 for summary in summaries])
+        self.known = np.array([max(summary.known, 1) for summary in summaries]) / cells.shape[1]
+        self.sample = self._standard(cells)
+
+    def at(self, rows: Rows) -> Floats:
+        """By row and column."""
+        return self._standard(self._cells(rows))
+
+    def _cells(self, rows: Rows) -> Floats:
+        pairs = zip(self._reshapes, self._columns, strict=True)
+        return np.stack([reshape(values[rows]) for reshape, values in pairs])
+
+    def _standard(self, cells: Floats) -> Floats:
+        cells -= self.means[:, None]
+        cells /= self.deviations[:, None]
+        cells[np.isnan(cells)] = 0
+        return cells.clip(-_FARTHEST, _FARTHEST, out=cells).T
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where the squared distance from a person to a released row is −2 log likelihood."""
+
+    original: Standardised
+    released: Standardised
+    from_original: Floats
+    from_released: Floats
+
+    def people(self, rows: Rows) -> Floats:
+        return np.ascontiguousarray(times(self.original.at(rows), self.from_original))
+
+    def released_rows(self, rows: Rows) -> Floats:
+        return np.ascontiguousarray(times(self.released.at(rows), self.from_released))
+
+
+class Regression:
+    """Least squares between an original and its release, in both directions.
+
+    A matrix is kept as its diagonal where the columns are fitted one by one.
+    """
+
+    def __init__(self, original: Standardised, released: Standardised) -> None:
+        self.original, self.released = original, released
+        self._x, self._y = original.sample, released.sample
+        self._rows, self._width = self._x.shape
+
+    def estimates(self) -> Floats:
+        """The sample's original values as the attacker recovers them, by row and column."""
+        standard = times(self._y, self._backward)
+        return standard * self.original.deviations + self.original.means
+
+    def backward_space(self) -> Space:
+        """Compare each person with every row's estimate. The best there is, for normal data."""
+        weights = self._whitening(self._x - times(self._y, self._backward))
+        return Space(self.original, self.released, weights, times(self._backward, weights))
+
+    def forward_space(self) -> Space:
+        """Compare each row with what a person should become. It assumes nothing of the data."""
+        weights = self._whitening(self._y - times(self._x, self._forward))
+        return Space(self.original, self.released, times(self._forward, weights), weights)
+
+    def unexplained(self, forward: Floats) -> float:
+        """The share of the release's variance that these coefficients leave."""
+        return float(np.square(self._y - times(self._x, forward)).mean())
+
+    @cached_property
+    def mixing(self) -> Floats | None:
+        """The full fit, if the release clearly mixes its columns, as a rotation does."""
+        spare = self._rows - self._width - 1
+        if spare < 2 or self._width < 2:
+            return None
+        left = self.unexplained(self._full_forward) * self._rows / spare
+        clearly = 0.01 if self._rows < ROWS_PER_COLUMN * self._width else 0.8
+        by_column = self.unexplained(self.correlations)
+        return self._full_forward if left + _LEAST_VARIANCE < clearly * by_column else None
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """Each column's with its own release."""
+        squares = np.einsum("ij,ij->j", self._x, self._x) * np.einsum("ij,ij->j", self._y, self._y)
+        return np.asarray(np.einsum("ij,ij->j", self._x, self._y) / np.sqrt(squares + 1e-300))
+
+    @cached_property
+    def _by_column(self) -> bool:
+        return self._rows < ROWS_PER_COLUMN * self._width and self.mixing is None
+
+    @cached_property
+    def _memorises(self) -> bool:
+        """Whether a free fit has so many coefficients that it would link rows of pure noise."""
+        if self._by_column:
+            return self._width > self._rows / 2
+        return self._width**2 > 4 * self._rows and self.mixing is None
+
+    @cached_property
+    def _full_forward(self) -> Floats:
+        return _solve(self._x.T @ self._x, self._x.T @ self._y)
+
+    @cached_property
+    def _forward(self) -> Floats:
+        if self._by_column:
+            return _shrunk(self.correlations, self._rows) if self._memorises else self.correlations
+        return np.diag(self.correlations) if self._memorises else self._full_forward
+
+    @cached_property
+    def _backward(self) -> Floats:
+        if self._by_column:
+            return self._forward
+        if not self._memorises:
+            return _solve(self._y.T @ self._y, self._y.T @ self._x)
+        signal = self._x * self.correlations
+        noise = self._y - signal
+        return _solve(signal.T @ signal + noise.T @ noise, signal.T @ self._x)
+
+    def _whitening(self, residuals: Floats) -> Floats:
+        # A gap leaves no residual, and must not make its column look more exact than it is.
+        residuals = residuals / np.sqrt(self.original.known * self._rows)
+        if self._by_column:
+            return np.asarray(np.maximum(np.square(residuals).sum(axis=0), _LEAST_VARIANCE) ** -0.5)
+        variances, axes = np.linalg.eigh(residuals.T @ residuals)
+        return np.asarray(axes / np.sqrt(np.maximum(variances, _LEAST_VARIANCE)))
+
+
+def times(left: Floats, right: Floats) -> Floats:
+    """A matrix product, where `right` may be just a diagonal."""
+    return left * right if right.ndim == 1 else left @ right
+
+
+def _solve(gram: Floats, products: Floats) -> Floats:
+    return np.asarray(np.linalg.pinv(gram, rtol=1e-13, hermitian=True) @ products)
+
+
+def _shrunk(correlations: Floats, rows: int) -> Floats:
+    """Pull the weak correlations together, by the share of their scatter that chance explains."""
+    weak = (np.abs(correlations) < 0.9) & (correlations != 0)
+    if rows < 4 or not weak.any():
+        return correlations
+    scores = np.arctanh(correlations[weak])
+    kept = max(0.0, 1 - 1 / ((rows - 3) * scores.var() + 1e-300))
+    shrunk = correlations.copy()
+    shrunk[weak] = np.tanh(scores.mean() + kept * (scores - scores.mean()))
+    return shrunk
+
+
+def _ranks(sample: Floats) -> Reshape:
+    ordered = np.sort(sample[~np.isnan(sample)])
+    if not len(ordered):
+        return np.asarray
+    knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _RANK_KNOTS).astype(np.intp)])
+    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")
+    return lambda values: np.interp(values, knots, ranks)

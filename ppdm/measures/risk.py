@@ -1,0 +1,124 @@
+"""Risk, measured by attacking a release with the original table in hand.
+
+The attack knows nothing of the method that made the release. docs/measures.md defines it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ppdm.common.report.figures import ColumnRisk, Interval, Risk
+from ppdm.common.table import Categories, Floats, Table
+from ppdm.measures.interval import Recovered, guessed_exactly, recovered
+from ppdm.measures.linkage import Clues, linked_people
+from ppdm.measures.moments import sample_rows
+from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
+
+FITTED_ROWS = 20_000
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class RiskAssessment:
+    risk: Risk
+    columns: tuple[ColumnRisk, ...]
+
+
+def measure_risk(original: Table, released: Table, label: Categories | None) -> RiskAssessment:
+    """The same tables always give the same figures. Row i of both is one person."""
+    attack = Attack(original, released, label)
+    return RiskAssessment(attack.risk, attack.column_risks())
+
+
+class Attack:
+    """One attack on one release. Each figure is worked out when it is first asked for."""
+
+    def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
+        self._original, self._released, self._label = original, released, label
+        shown = released.numbers
+        self._before = [column.values for column in original.numbers.values()]
+        self._after = [shown[name].values for name in original.numbers]
+        fitted = max(FITTED_ROWS, ROWS_PER_COLUMN * len(self._before))
+        self._sample = sample_rows(original.rows, fitted)
+
+    @cached_property
+    def risk(self) -> Risk:
+        if not self._original.rows or not self._original:
+            return Risk(linkage=None, interval=None)
+        linkage, interval = float(self._linked.mean()), self._recovered.share
+        return Risk(
+            linkage=linkage,
+            interval=interval,
+            linkage_ci=wilson(linkage, len(self._linked)),
+            interval_ci=None if interval is None else wilson(interval, self._recovered.values),
+        )
+
+    @property
+    def bound(self) -> float:
+        """The higher figure, taken at the top of its interval if it rests on a sample of people."""
+        risk, rows = self.risk, self._original.rows
+        tops = [risk.highest]
+        if risk.linkage_ci and len(self._linked) < rows:
+            tops.append(risk.linkage_ci[1])
+        if risk.interval_ci and len(self._sample) < rows:
+            tops.append(risk.interval_ci[1])
+        return max(tops)
+
+    def column_risks(self) -> tuple[ColumnRisk, ...]:
+        if not self._original.rows:
+            return tuple(ColumnRisk(column=name) for name in self._original)
+        found = {}
+        for i, name in enumerate(self._original.numbers):
+            guesses = [guess[:, i] for guess in self._guesses]
+            exact = guessed_exactly(self._before[i], self._sample, guesses)
+            interval = self._recovered.column_share(i)
+            found[name] = ColumnRisk(column=name, interval=interval, guessed_exactly=exact)
+        for name, changes in self._clues.changes.items():
+            exact = changes.guessed_exactly(whole_table=changes in self._clues.read_whole)
+            found[name] = ColumnRisk(column=name, guessed_exactly=exact)
+        return tuple(found[name] for name in self._original)
+
+    @cached_property
+    def _clues(self) -> Clues:
+        return Clues(self._original, self._released, self._label)
+
+    @cached_property
+    def _fit(self) -> Regression:
+        return self._regression(ranked=False)
+
+    @cached_property
+    def _linked(self) -> Floats:
+        return linked_people(self._clues, self._spaces(), len(self._original))
+
+    @cached_property
+    def _guesses(self) -> list[Floats]:
+        """The fit's estimates, and the released values themselves: better where errors are skewed."""
+        if not self._before:
+            return [np.zeros((len(self._sample), 0))]
+        return [self._fit.estimates(), np.stack([values[self._sample] for values in self._after]).T]
+
+    @cached_property
+    def _recovered(self) -> Recovered:
+        return recovered(self._before, self._sample, self._guesses)
+
+    def _spaces(self) -> list[Space]:
+        if not self._before:
+            return []
+        # Swapping and multiplying err most on the largest values. Among ranks they err evenly.
+        ranks = self._regression(ranked=True)
+        return [self._fit.backward_space(), self._fit.forward_space(), ranks.backward_space()]
+
+    def _regression(self, *, ranked: bool) -> Regression:
+        sides = (self._before, self._after)
+        return Regression(*(Standardised(side, self._sample, ranked=ranked) for side in sides))
+
+
+def wilson(share: float, count: float) -> Interval:
+    """The 95% interval of a share of `count` trials."""
+    pull = _Z**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    reach = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
+    return max(min(centre - reach, share), 0.0), min(max(centre + reach, share), 1.0)

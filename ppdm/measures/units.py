@@ -1,0 +1,87 @@
+"""Bring released numbers back to real units without knowing the mask, and leave the noise in."""
+
+import numpy as np
+
+from ppdm.common.table import Flags, Floats, Numbers, Table
+from ppdm.measures.moments import sample_rows, summarise
+from ppdm.measures.regression import Regression, Standardised
+
+_FITTED_ROWS = 200_000
+
+
+def in_real_units(original: Table, released: Table) -> Table:
+    """The release with any linear mask on its numbers undone.
+
+    The release is fitted to the original and that fit is inverted. Fitting the other way round
+    would shrink the noise away.
+    """
+    names = list(original.numbers)
+    if not names:
+        return released
+    before = [column.values for column in original.numbers.values()]
+    after = [column.values for column in released.select(names).numbers.values()]
+    sample = sample_rows(original.rows, _FITTED_ROWS)
+    real = np.array([_looks_real(x[sample], y[sample]) for x, y in zip(before, after, strict=True)])
+    if real.mean() < 0.5 or (_has_printed_mask(after) and not _has_printed_mask(before)):
+        real[:] = False
+    if real.all():
+        return released
+    undone = _unmixed(before, after) or [
+        y if as_it_is else _rescaled(x, y)
+        for x, y, as_it_is in zip(before, after, real, strict=True)
+    ]
+    return released.updated({name: Numbers(v) for name, v in zip(names, undone, strict=True)})
+
+
+def _both_known(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    known = ~(np.isnan(x) | np.isnan(y))
+    return x[known], y[known]
+
+
+def _looks_real(x: Floats, y: Floats) -> bool:
+    """Whether a change of units explains little of the difference between the two."""
+    x, y = _both_known(x, y)
+    if not len(x):
+        return True
+    error, before, after = summarise(y - x), summarise(x), summarise(y)
+    if not before.variance or not after.variance:
+        return before.lowest <= after.mean <= before.highest
+    left = 1 - np.corrcoef(x, y)[0, 1] ** 2
+    centred = error.mean**2 <= error.variance * (0.5 + 4 / len(x))
+    return bool(centred and error.variance <= 3 * left * max(before.variance, after.variance))
+
+
+def _has_printed_mask(columns: list[Floats]) -> bool:
+    """Whether every column that varies runs from 0 to one and the same ξ."""
+    ranges = {(s.lowest, s.highest) for s in map(summarise, columns) if s.variance}
+    return len(ranges) == 1 and ranges.pop()[0] == 0
+
+
+def _rescaled(original: Floats, released: Floats) -> Floats:
+    x, y = _both_known(original, released)
+    before, after = summarise(x), summarise(y)
+    if not before.variance or not after.variance:
+        return released - after.mean + before.mean
+    correlation = np.corrcoef(x, y)[0, 1]
+    # A slope that cannot be told from 0 is not inverted in full: that would blow the noise up.
+    least = min(2 / np.sqrt(len(x)), 0.5)
+    slope = np.copysign(max(abs(correlation), least), correlation)
+    scale = np.sqrt(before.variance / after.variance) / slope
+    return np.asarray((released - after.mean) * scale + before.mean)
+
+
+def _unmixed(before: list[Floats], after: list[Floats]) -> list[Floats] | None:
+    """The columns with a rotation undone, or None where there is none."""
+    complete: Flags = np.ones(len(before[0]), bool)
+    for values in (*before, *after):
+        complete &= ~np.isnan(values)
+    rows = np.flatnonzero(complete)[:_FITTED_ROWS]
+    if not len(rows):
+        return None
+    fit = Regression(Standardised(before, rows), Standardised(after, rows))
+    if fit.mixing is None or fit.unexplained(fit.mixing) > fit.unexplained(fit.correlations) / 4:
+        return None
+    standard = fit.released.at(slice(None)) @ np.linalg.pinv(fit.mixing, rtol=1e-7)
+    spreads = fit.original.deviations * fit.original.sample.any(axis=0)
+    real = (standard * spreads + fit.original.means).T
+    return [np.where(np.isnan(y), np.nan, values) for y, values in zip(after, real, strict=True)]

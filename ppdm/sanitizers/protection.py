@@ -1,0 +1,110 @@
+"""From a party's table to its release: tune, measure the very table that leaves, or refuse."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from numpy.random import Generator
+from pydantic import JsonValue
+
+from ppdm.common import progress
+from ppdm.common.errors import InputError, PrivacyRefusal
+from ppdm.common.holding import Holding
+from ppdm.common.mask import Mask
+from ppdm.common.options import DEFAULT_MAX_RISK, Protection
+from ppdm.common.release import Release
+from ppdm.common.report.figures import ColumnRisk, PartyFigures
+from ppdm.measures.inference import inference_gain
+from ppdm.measures.loss import information_loss, unchanged_columns
+from ppdm.measures.moments import summarise
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.ceilings import Ceilings
+from ppdm.sanitizers.drafts import Draft, Drafts, sanitize_once
+from ppdm.sanitizers.none import NoProtection
+from ppdm.sanitizers.registry import sanitizer_for
+
+__all__ = ["protect", "sanitize_once"]
+
+LARGEST_NUMBER = 1e100
+
+
+def protect(
+    holding: Holding,
+    protection: Protection,
+    rng: Generator,
+    *,
+    mask: Mask | None = None,
+    at_least: Mapping[str, JsonValue] | None = None,
+) -> Release:
+    """The release that meets the party's limits, or a PrivacyRefusal that says what would.
+
+    `mask` and `at_least` are an earlier release's mask and settings. They are used again, and the
+    main setting rises only if this table would break a limit.
+    """
+    check_measurable(holding)
+    sanitizer = sanitizer_for(protection.method, _settings(protection, at_least))
+    main = sanitizer.main_setting
+    tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
+    ceiling = protection.max_risk or (DEFAULT_MAX_RISK if tuned and at_least is None else None)
+    ceilings = Ceilings(Drafts(holding, rng, mask), protection.method, ceiling)
+    progress.step("Sanitizing, and attacking the result")
+    draft = ceilings.tuned(sanitizer) if tuned and ceiling else ceilings.as_given(sanitizer)
+    if protection.max_hiding_failure is not None:
+        draft = ceilings.hiding(draft, protection.max_hiding_failure, may_raise=tuned)
+    if draft.changes_nothing and not isinstance(sanitizer, NoProtection):
+        raise PrivacyRefusal(
+            f"With these settings {protection.method} would change nothing, so the table would "
+            "leave as it is. Use a stronger setting or another method; the method 'none' "
+            "releases a table unchanged on purpose."
+        )
+    progress.step("Measuring what the release keeps")
+    return _release(draft, protection.method, ceiling)
+
+
+def check_measurable(holding: Holding) -> None:
+    if not holding.rows:
+        raise InputError("The table has no rows, so there is nothing to sanitize.")
+    for name, column in holding.features.numbers.items():
+        summary = summarise(column.values)
+        if max(-summary.lowest, summary.highest) > LARGEST_NUMBER:
+            raise InputError(
+                f"The column {name!r} holds a number beyond ±{LARGEST_NUMBER:g}, too large to "
+                "measure. If it stands for a gap, name it as missing; otherwise rescale the column."
+            )
+
+
+def column_risks(draft: Draft) -> tuple[ColumnRisk, ...]:
+    holding = draft.holding
+    risks = {risk.column: risk for risk in draft.attack.column_risks()}
+    for name in holding.sensitive:
+        gain = inference_gain(holding.labelled(), holding.labelled(draft.unmasked), name)
+        # Only the label is not there yet, and it leaves as it is.
+        risk = risks.get(name, ColumnRisk(column=name, guessed_exactly=1.0))
+        risks[name] = risk.replace(inference=gain)
+    return tuple(risks.values())
+
+
+def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -> dict[str, object]:
+    """The earlier settings, unless the party now asks for more."""
+    if earlier is None:
+        return dict(protection.settings)
+    settings: dict[str, object] = {**earlier, **protection.settings}
+    asked: Sanitizer = sanitizer_for(protection.method, settings)
+    for name in (asked.main_setting, asked.sensitive_setting):
+        if name and isinstance(before := earlier.get(name), int | float):
+            settings[name] = max(before, getattr(asked, name) or 0)
+    return settings
+
+
+def _release(draft: Draft, method: str, ceiling: float | None) -> Release:
+    holding = draft.holding
+    figures = PartyFigures(
+        **draft.patterns.model_dump(),
+        method=method,
+        settings=draft.sanitizer.public_settings(),
+        max_risk=ceiling,
+        risk=draft.attack.risk,
+        information_loss=information_loss(holding.features, draft.unmasked),
+        unchanged_columns=unchanged_columns(holding.labelled(), holding.labelled(draft.table)),
+    )
+    return Release(draft.table, draft.mask, figures, column_risks(draft), draft.spread, draft.noise)
