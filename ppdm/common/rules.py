@@ -1,0 +1,223 @@
+"""A tree as sentences: one rule for each leaf, with one condition for each column on its path."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from ppdm.common.text import printable
+from ppdm.common.tree import Feature, Split, Tree
+
+RARE_VALUES = "(rare values)"
+_LEAST_DIGITS = 4
+_SHORT_DIGITS = 7
+_MOST_TIDIED = 1e12
+_SHORT_LIST = 6
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Rule:
+    leaf: int
+    conditions: tuple[str, ...]
+    predicted: str
+    people: int
+    confidence: float
+    """The predicted class's share of the leaf's weight."""
+
+    def __str__(self) -> str:
+        alone = len(self.conditions) == 1
+        parts = (
+            f"({c})" if c.endswith(" or missing") and not alone else c for c in self.conditions
+        )
+        opening = f"IF {' AND '.join(parts)} THEN" if self.conditions else "ALWAYS"
+        if not self.people:
+            return f"{opening} {printable(self.predicted)} (nobody)"
+        people = "1 person" if self.people == 1 else f"{self.people:,} people"
+        return f"{opening} {printable(self.predicted)} ({people}, {self.confidence:.0%})"
+
+
+def rules_of(tree: Tree, *, all_listed: bool = False) -> list[Rule]:
+    """Depth first. With `all_listed`, the features list every category that there is."""
+    writer, rules = _Writer(tree, all_listed), []
+    pending: list[tuple[int, dict[int, tuple[_Allowed, str]]]] = [(0, {})]
+    while pending:
+        index, path = pending.pop()
+        node = tree.nodes[index]
+        if split := node.split:
+            before = path[split.feature][0] if split.feature in path else _Allowed()
+            for branch, child in reversed(list(enumerate(split.children))):
+                allowed = before & _allowed(tree.features[split.feature], split, branch)
+                text = writer.condition(split.feature, allowed)
+                pending.append((child, {**path, split.feature: (allowed, text)}))
+        else:
+            conditions = tuple(text for _, text in path.values())
+            predicted, share = tree.classes[node.predicted], max(node.weights) / sum(node.weights)
+            rules.append(Rule(index, conditions, predicted, node.people, share))
+    return rules
+
+
+def branch_texts(tree: Tree, node_index: int) -> list[str]:
+    """The condition of each child of a node, by itself."""
+    split = tree.nodes[node_index].split
+    if split is None:
+        return []
+    writer, feature = _Writer(tree, all_listed=False), tree.features[split.feature]
+    return [
+        writer.condition(split.feature, _allowed(feature, split, branch))
+        for branch in range(len(split.children))
+    ]
+
+
+@dataclass(frozen=True)
+class _Allowed:
+    """The cells of one column that may pass: numbers in (low, high], some codes, and gaps."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    codes: frozenset[int] = frozenset()
+    all_but: bool = True
+    """`codes` are the ones that may not pass."""
+    gap: bool = True
+
+    def __and__(self, other: _Allowed) -> _Allowed:
+        if self.all_but:
+            codes = self.codes | other.codes if other.all_but else other.codes - self.codes
+        else:
+            codes = self.codes - other.codes if other.all_but else self.codes & other.codes
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return _Allowed(low, high, codes, self.all_but and other.all_but, self.gap and other.gap)
+
+
+def _allowed(feature: Feature, split: Split, branch: int) -> _Allowed:
+    allowed = _Allowed(gap=branch == split.missing)
+    if feature.kind != "category":
+        cut = _cut(feature, split)
+        return replace(allowed, low=cut) if branch else replace(allowed, high=cut)
+    if branch != split.other:
+        return replace(allowed, codes=frozenset(split.groups[branch]), all_but=False)
+    elsewhere = (group for place, group in enumerate(split.groups) if place != branch)
+    return replace(allowed, codes=frozenset().union(*elsewhere))
+
+
+def _cut(feature: Feature, split: Split) -> float:
+    cut = split.percentile if feature.units == "hidden" else split.threshold
+    return math.inf if cut is None or split.on_gap else cut
+
+
+class _Writer:
+    def __init__(self, tree: Tree, all_listed: bool) -> None:
+        self.tree, self.all_listed = tree, all_listed
+        self.cuts: dict[int, list[float]] = {}
+
+    def condition(self, index: int, allowed: _Allowed) -> str:
+        feature = self.tree.features[index]
+        name = printable(feature.name)
+        if feature.kind == "category":
+            text = self._among(feature, name, allowed)
+        else:
+            text = self._between(index, name, allowed)
+        if text is None:
+            return f"{name} is missing" if allowed.gap else f"{name} is in {{}}"
+        return f"{text} or missing" if allowed.gap and feature.has_gaps else text
+
+    def _between(self, index: int, name: str, allowed: _Allowed) -> str | None:
+        """None where no known value passes, as in `_among`."""
+        if allowed.low >= allowed.high:
+            return None
+        low, high = (
+            self._bound(index, cut) if math.isfinite(cut) else None
+            for cut in (allowed.low, allowed.high)
+        )
+        if low and high:
+            return f"{low} < {name} <= {high}"
+        if low or high:
+            return f"{name} > {low}" if low else f"{name} <= {high}"
+        return f"{name} is known"
+
+    def _among(self, feature: Feature, name: str, allowed: _Allowed) -> str | None:
+        codes, all_but = allowed.codes, allowed.all_but
+        if all_but and not codes:
+            return f"{name} is known"
+        # Where no category is left unlisted, naming those that pass can be plainer.
+        listed = self.all_listed or feature.pooled is not None
+        if (
+            all_but
+            and listed
+            and len(feature.categories) - len(codes) <= max(len(codes), _SHORT_LIST)
+        ):
+            codes, all_but = frozenset(range(len(feature.categories))) - codes, False
+        if not codes:
+            return None
+        names = _names(feature, codes)
+        if len(names) == 1:
+            return f"{name} {'!=' if all_but else '='} {names[0]}"
+        return f"{name} {'not in' if all_but else 'in'} {{{', '.join(names)}}}"
+
+    def _bound(self, index: int, cut: float) -> str:
+        feature = self.tree.features[index]
+        if index not in self.cuts:
+            splits = (node.split for node in self.tree.nodes)
+            used = {_cut(feature, split) for split in splits if split and split.feature == index}
+            self.cuts[index] = [-math.inf, *sorted(used), math.inf]
+        cuts = self.cuts[index]
+        place = bisect_left(cuts, cut)
+        before, after = cuts[place - 1], cuts[place + 1]
+
+        def is_nearest(shown: float) -> bool:
+            return before / 2 + cut / 2 < shown < cut / 2 + after / 2
+
+        if feature.units == "hidden":
+            return _percentile(cut, is_nearest)
+        is_date = feature.kind == "date" and feature.units == "real"
+        return (is_date and _date(cut, before, after)) or _number(cut, is_nearest)
+
+
+def _names(feature: Feature, codes: Iterable[int]) -> list[str]:
+    members = [feature.categories[code] for code in codes]
+    names = [_quoted(name) for name in sorted(name for names in members for name in names)]
+    return names if all(members) else [*names, RARE_VALUES]
+
+
+def _quoted(name: str) -> str:
+    """In quotes only where it could be read as part of the rule."""
+    marks = (",", "{", "}", '"', " AND ", " THEN ", " or missing", RARE_VALUES)
+    plain = name and name == name.strip() and not any(mark in name for mark in marks)
+    return printable(name if plain else '"' + name.replace('"', '""') + '"')
+
+
+def _number(cut: float, is_nearest: Callable[[float], bool]) -> str:
+    """Few digits, but on the same side as the cut of every whole number, as data often is whole."""
+    if abs(cut) >= _MOST_TIDIED:
+        return repr(cut).removesuffix(".0")
+    tidy = float(f"{cut:.14g}")  # Without what undoing a mask left in the last bits.
+    is_short = float(f"{cut:.{_SHORT_DIGITS}g}") == tidy
+    for digits in range(_SHORT_DIGITS if is_short else _LEAST_DIGITS, 17):
+        shown = float(f"{cut:.{digits}g}")
+        same_side = (math.floor(shown), math.ceil(shown)) == (math.floor(tidy), math.ceil(tidy))
+        if same_side and is_nearest(shown):
+            return repr(shown + 0.0).removesuffix(".0")
+    return repr(cut).removesuffix(".0")
+
+
+def _percentile(cut: float, is_nearest: Callable[[float], bool]) -> str:
+    rounded = (round(cut, decimals) for decimals in range(12))
+    shown = next((value for value in rounded if 0 < value < 100 and is_nearest(value)), cut)
+    digits = f"{shown:.12f}".rstrip("0").removesuffix(".")
+    endings = {} if shown % 1 or 10 < shown < 14 else {"1": "st", "2": "nd", "3": "rd"}
+    return f"{digits}{endings.get(digits[-1], 'th')} percentile"
+
+
+def _date(cut: float, before: float, after: float) -> str | None:
+    """The last day that passes, with the time if another cut falls on it. None past year 9999."""
+    try:
+        moment = _EPOCH + timedelta(days=cut)
+    except OverflowError:
+        return None
+    if before < math.floor(cut) and after >= math.floor(cut) + 1:
+        return moment.date().isoformat()
+    seconds = min(cut - before, after - cut) * 86_400
+    return moment.isoformat(" ", "seconds" if seconds >= 1 else "microseconds")
