@@ -26,7 +26,7 @@ from ppdm.common.text import printable
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
 _RULES_SHOWN = 3
-_COLUMNS_WITH_CELLS = 12
+_COLUMNS_WITH_CELLS = 6
 _INDENT = "  "
 
 
@@ -137,15 +137,13 @@ def _show_columns(screen: _Screen, preview: Preview) -> None:
 
 def _show_cells(screen: _Screen, preview: Preview) -> None:
     masked, rows = preview.is_masked, []
-    for column in preview.columns[:_COLUMNS_WITH_CELLS]:
+    for column in preview.sensitive_first[:_COLUMNS_WITH_CELLS]:
         for position, (stage, cells) in enumerate(column.cells.stages(masked).items()):
             texts = ["(gap)" if cell is None else cell for cell in cells]
             rows.append(["" if position else column.name, stage, *texts])
     screen.table(["Column", "", *(f"Row {row + 1}" for row in range(preview.rows_shown))], rows)
     if len(preview.columns) > _COLUMNS_WITH_CELLS:
-        screen.line(
-            f"These are the first {_COLUMNS_WITH_CELLS} of {len(preview.columns):,} columns."
-        )
+        screen.line(f"These are {_COLUMNS_WITH_CELLS} of the {len(preview.columns):,} columns.")
     if masked:
         screen.line('"Unmasked" is what is sent, back in your units, as an attacker can work out.')
 

@@ -48,20 +48,17 @@ def change_of(before: Column, after: Column) -> Change:
     return Change(before=_summary(before), after=_summary(after), changed=changed, shape=shape)
 
 
-def cell_texts(column: Column) -> tuple[str | None, ...]:
+def cell_texts(column: Column, digits: int = 6) -> tuple[str | None, ...]:
     """A few cells as they are shown. None is a gap."""
     if isinstance(column, Categories):
         return tuple(None if code < 0 else shortened(column.names[code]) for code in column.codes)
-    return tuple(
-        None
-        if np.isnan(value)
-        else _day(value)
-        if column.is_date
-        else f"{value + 0.0:.6g}"
-        if abs(value) < 1e6
-        else number(value)
-        for value in column.values.tolist()
-    )
+
+    def text(value: float) -> str:
+        if column.is_date:
+            return _day(value)
+        return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
+
+    return tuple(None if np.isnan(value) else text(value) for value in column.values.tolist())
 
 
 def _summary(column: Column) -> str:

@@ -1,5 +1,6 @@
 """Fill an HTML template. A page is one file that runs no script and loads nothing."""
 
+import threading
 from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -10,6 +11,8 @@ from ppdm.common.report import formats
 from ppdm.common.text import printable
 
 _HOME = "ppdm.common.report"
+# Or each party of a simulation would compile the same templates at the same moment.
+_ONE_AT_A_TIME = threading.Lock()
 _FILTERS = (
     *(formats.percent, formats.percent_range, formats.points, formats.decimal, formats.number),
     *(formats.count, formats.counted, formats.shortened, formats.listed, formats.sentence),
@@ -22,7 +25,8 @@ def render(template: str, /, package: str = _HOME, **values: object) -> str:
 
     Every value is escaped unless it is Markup. The functions of `formats` are filters.
     """
-    return _environment(package).get_template(template).render(values)
+    with _ONE_AT_A_TIME:
+        return _environment(package).get_template(template).render(values)
 
 
 @cache

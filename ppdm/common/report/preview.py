@@ -68,6 +68,10 @@ class Preview(Frozen):
         return any(column.masked for column in self.columns)
 
     @property
+    def sensitive_first(self) -> list[ColumnPreview]:
+        return sorted(self.columns, key=lambda column: not column.sensitive)
+
+    @property
     def rows_shown(self) -> int:
         return min(self.rows, _ROWS_SHOWN)
 
@@ -162,7 +166,7 @@ def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[Col
             risk=risks.get(name) or ColumnRisk(column=name),
             change=change_of(before[name], unmasked[name]),
             cells=Cells(
-                before=cell_texts(before[name].take(shown)),
+                before=cell_texts(before[name].take(shown), digits=12),
                 sent=cell_texts(sent[name].take(shown)),
                 unmasked=cell_texts(unmasked[name].take(shown)),
             ),

@@ -55,6 +55,8 @@ def _hiding(preview: Preview) -> Answer:
     gains = {column.name: column.risk.inference or 0.0 for column in preview.columns}
     if (worst := _highest(gains)) is not None and gains[worst] >= _CLEAR_GAIN:
         tone = "bad" if tone == "bad" else "caution"
+        if not failure:
+            headline = "No sensitive pattern shows, but a sensitive column can be partly inferred."
         details.append(
             f"A classifier infers '{shortened(worst, 40)}' {gains[worst] * 100:.0f} points more "
             "accurately than a blind guess."

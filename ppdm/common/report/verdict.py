@@ -85,7 +85,7 @@ def _learned(report: Report, best: Judged) -> Answer:
     leading = [f"{shortened(f.column, 40)} ({f.party})" for f in report.features if f.selected]
     ranked = any(feature.score is not None for feature in report.features)
     if tone == "good" and ranked and leading:
-        details.append(f"Most closely tied to it: {listed(leading[:3])}.")
+        details.append(f"The top-ranked columns: {listed(leading[:3])}.")
     return Answer(_LEARNED, tone, headline, tuple(details))
 
 
