@@ -57,6 +57,22 @@ class Changes:
             return True
         return bool((self._namesakes()[self._from] == self._to).all())
 
+    @property
+    def is_one_to_one(self) -> bool:
+        return self.is_fixed and len(self._counts) == np.count_nonzero(self._shown)
+
+    def unmasked(self) -> Categories:
+        """The release under the original's names: each code's commonest owner, or "(rare)"."""
+        if not self.rows or not self._is_renamed():
+            return self.released
+        names, partners = [RARE] * self._width, self._partners()
+        if self.is_fixed:
+            partners[:], partners[self._from] = MISSING, self._to
+        for code in np.argsort(self._holders, kind="stable"):
+            if partners[code] >= 0 and (self.is_fixed or self._holders[code] >= _FEW):
+                names[partners[code]] = self.original.names[code]
+        return self.released.renamed(names)
+
     def guessed_exactly(self, *, whole_table: bool) -> float | None:
         """The share of cells for which the likeliest original is the true one."""
         if not self.rows:

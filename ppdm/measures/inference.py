@@ -3,9 +3,13 @@
 From Herranz, Matwin, Nin and Torra, section 4.4.2. The attacker knows a person's other columns.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
+from ppdm.common.holding import Holding
+from ppdm.common.report.figures import ColumnRisk
 from ppdm.common.table import Categories, Codes, Column, Numbers, Table
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.patterns import bins, quartile_cuts
@@ -13,6 +17,19 @@ from ppdm.measures.patterns import bins, quartile_cuts
 MOST_ROWS = 5000
 _FEWEST_ROWS = 10
 _MOST_CLASSES = 50
+
+
+def with_inference(
+    risks: Iterable[ColumnRisk], holding: Holding, unmasked: Table
+) -> tuple[ColumnRisk, ...]:
+    """The per-column view, with the figure of each sensitive column added."""
+    by_name = {risk.column: risk for risk in risks}
+    for name in holding.sensitive:
+        gain = inference_gain(holding.labelled(), holding.labelled(unmasked), name)
+        # Only the label is not there yet, and it leaves as it is.
+        risk = by_name.get(name, ColumnRisk(column=name, guessed_exactly=1.0))
+        by_name[name] = risk.replace(inference=gain)
+    return tuple(by_name.values())
 
 
 def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:

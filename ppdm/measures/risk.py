@@ -16,6 +16,7 @@ from ppdm.measures.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage import Clues, linked_people
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
+from ppdm.measures.units import in_real_units
 
 FITTED_ROWS = 20_000
 _Z = 1.96
@@ -95,10 +96,11 @@ class Attack:
 
     @cached_property
     def _guesses(self) -> list[Floats]:
-        """The fit's estimates, and the released values themselves: better where errors are skewed."""
+        """The fit's estimates, and the values merely unmasked, which suit skewed errors better."""
         if not self._before:
             return [np.zeros((len(self._sample), 0))]
-        return [self._fit.estimates(), np.stack([values[self._sample] for values in self._after]).T]
+        sides = ([values[self._sample] for values in side] for side in (self._before, self._after))
+        return [self._fit.estimates(), np.stack(in_real_units(*sides)).T]
 
     @cached_property
     def _recovered(self) -> Recovered:

@@ -1,36 +1,50 @@
-"""Bring released numbers back to real units without knowing the mask, and leave the noise in."""
+"""Undo a mask without knowing it, and leave the noise in.
+
+The release is fitted to the original and that fit is inverted. Fitting the other way round would
+shrink the noise away.
+"""
 
 import numpy as np
 
 from ppdm.common.table import Flags, Floats, Numbers, Table
-from ppdm.measures.moments import sample_rows, summarise
+from ppdm.measures.changes import Changes
+from ppdm.measures.moments import summarise
 from ppdm.measures.regression import Regression, Standardised
 
 _FITTED_ROWS = 200_000
 
 
-def in_real_units(original: Table, released: Table) -> Table:
-    """The release with any linear mask on its numbers undone.
-
-    The release is fitted to the original and that fit is inverted. Fitting the other way round
-    would shrink the noise away.
-    """
-    names = list(original.numbers)
-    if not names:
-        return released
+def unmasked_blindly(original: Table, released: Table) -> Table:
+    """The release in real units and names, as far as they can be told without its mask."""
+    shown = released.numbers
     before = [column.values for column in original.numbers.values()]
-    after = [column.values for column in released.select(names).numbers.values()]
-    sample = sample_rows(original.rows, _FITTED_ROWS)
-    real = np.array([_looks_real(x[sample], y[sample]) for x, y in zip(before, after, strict=True)])
-    if real.mean() < 0.5 or (_has_printed_mask(after) and not _has_printed_mask(before)):
-        real[:] = False
-    if real.all():
-        return released
-    undone = _unmixed(before, after) or [
-        y if as_it_is else _rescaled(x, y)
-        for x, y, as_it_is in zip(before, after, real, strict=True)
-    ]
-    return released.updated({name: Numbers(v) for name, v in zip(names, undone, strict=True)})
+    after = [shown[name].values for name in original.numbers]
+    real = _already_real(before, after)
+    undone = (not all(real) and _unmixed(before, after)) or _by_column(before, after, real)
+    numbers = {name: Numbers(values) for name, values in zip(original.numbers, undone, strict=True)}
+    categories = {
+        name: Changes(column, released.categories[name]).unmasked()
+        for name, column in original.categories.items()
+    }
+    return released.updated(numbers).updated(categories)
+
+
+def in_real_units(before: list[Floats], after: list[Floats]) -> list[Floats]:
+    """Each released column with any shift and scale of its own undone."""
+    return _by_column(before, after, _already_real(before, after))
+
+
+def _by_column(before: list[Floats], after: list[Floats], real: list[bool]) -> list[Floats]:
+    columns = zip(before, after, real, strict=True)
+    return [y if as_it_is else _rescaled(x, y) for x, y, as_it_is in columns]
+
+
+def _already_real(before: list[Floats], after: list[Floats]) -> list[bool]:
+    real = [_looks_real(x, y) for x, y in zip(before, after, strict=True)]
+    # A mask covers the whole table, though heavy noise can hide it in a column or two.
+    if 2 * sum(real) < len(real) or (_has_printed_mask(after) and not _has_printed_mask(before)):
+        return [False] * len(real)
+    return real
 
 
 def _both_known(x: Floats, y: Floats) -> tuple[Floats, Floats]:

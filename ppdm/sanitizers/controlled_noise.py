@@ -60,7 +60,8 @@ def _number_mask(column: Numbers, factor: float) -> NumberMask:
 def _printed_codes(column: Categories, factor: float) -> CategoryMask:
     """Table 7: only a name's length survives."""
     names = column.compact().names
-    start, longest = int(factor) % len(ALPHABET), max(map(len, names), default=0)
+    # The nudge keeps a whole ξ from rounding down.
+    start, longest = int(factor + 1e-9) % len(ALPHABET), max(map(len, names), default=0)
     letters = ALPHABET[start:] + ALPHABET * (longest // len(ALPHABET) + 1)
     return CategoryMask(codes={name: letters[: len(name)] for name in names})
 

@@ -13,8 +13,8 @@ from ppdm.common.holding import Holding
 from ppdm.common.mask import Mask
 from ppdm.common.options import DEFAULT_MAX_RISK, Protection
 from ppdm.common.release import Release
-from ppdm.common.report.figures import ColumnRisk, PartyFigures
-from ppdm.measures.inference import inference_gain
+from ppdm.common.report.figures import PartyFigures
+from ppdm.measures.inference import with_inference
 from ppdm.measures.loss import information_loss, unchanged_columns
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer
@@ -73,17 +73,6 @@ def check_measurable(holding: Holding) -> None:
             )
 
 
-def column_risks(draft: Draft) -> tuple[ColumnRisk, ...]:
-    holding = draft.holding
-    risks = {risk.column: risk for risk in draft.attack.column_risks()}
-    for name in holding.sensitive:
-        gain = inference_gain(holding.labelled(), holding.labelled(draft.unmasked), name)
-        # Only the label is not there yet, and it leaves as it is.
-        risk = risks.get(name, ColumnRisk(column=name, guessed_exactly=1.0))
-        risks[name] = risk.replace(inference=gain)
-    return tuple(risks.values())
-
-
 def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -> dict[str, object]:
     """The earlier settings, unless the party now asks for more."""
     if earlier is None:
@@ -107,4 +96,5 @@ def _release(draft: Draft, method: str, ceiling: float | None) -> Release:
         information_loss=information_loss(holding.features, draft.unmasked),
         unchanged_columns=unchanged_columns(holding.labelled(), holding.labelled(draft.table)),
     )
-    return Release(draft.table, draft.mask, figures, column_risks(draft), draft.spread, draft.noise)
+    columns = with_inference(draft.attack.column_risks(), holding, draft.unmasked)
+    return Release(draft.table, draft.mask, figures, columns, draft.spread, draft.noise)
