@@ -6,7 +6,7 @@ variance about that position (Ilavarasi and Sathiyabhama, equations 23 to 29).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +47,17 @@ def common_names(column: Categories, shares: Mapping[str, Floats]) -> list[str]:
     return names + sorted(minor, key=lambda name: (-mass[name], shares[name].argmax(), name))
 
 
+def chances(column: Categories, shares: Mapping[str, Floats], names: Sequence[str]) -> Floats:
+    """Each row's chance of each name, then of any other name, then of a gap (equation 29)."""
+    other, place = len(names), {name: index for index, name in enumerate(names)}
+    found = np.zeros((len(column), other + 2), order="F")
+    for name, share in shares.items():
+        found[:, place.get(name, other)] += share
+    # What the shares leave unsaid goes to the row's own cell. A gap is -1: the last place.
+    found[np.arange(len(column)), column.codes_in(names, other)] += (1 - found.sum(axis=1)).clip(0)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     means: Matrix
@@ -55,7 +66,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class _NumberCoding:
+class NumberCoding:
     """A standard score, with the median for a gap, and a flag for gaps if training had any."""
 
     unit: float
@@ -68,7 +79,7 @@ class _NumberCoding:
     flags_gaps: bool
 
     @classmethod
-    def fit(cls, column: Numbers, variances: Floats | None) -> _NumberCoding:
+    def fit(cls, column: Numbers, variances: Floats | None) -> NumberCoding:
         known = column.values[~column.missing]
         if not len(known):
             return cls(1.0, 0.0, 0.0, 0.0, 0.0, 1.0, False)
@@ -88,16 +99,21 @@ class _NumberCoding:
     def width(self) -> int:
         return 1 + self.flags_gaps
 
-    def write(self, column: Numbers, variances: Floats | None, out: Matrix) -> Floats | float:
-        gaps = column.missing
+    def scores(self, column: Numbers) -> Floats:
         with np.errstate(over="ignore"):
-            values = np.where(gaps, self.median, column.values / self.unit)
-        out[:, 0] = (values.clip(self.low, self.high) - self.mean) / self.deviation
-        if self.flags_gaps:
-            out[:, 1] = gaps
+            values = np.where(column.missing, self.median, column.values / self.unit)
+        return np.asarray((values.clip(self.low, self.high) - self.mean) / self.deviation)
+
+    def score_variances(self, variances: Floats | None) -> Floats | float:
         if variances is None or self.low == self.high:
             return 0.0
-        return np.square(np.sqrt(variances) / self.unit / self.deviation)
+        return np.asarray(np.square(np.sqrt(variances) / self.unit / self.deviation))
+
+    def write(self, column: Numbers, variances: Floats | None, out: Matrix) -> Floats | float:
+        out[:, 0] = self.scores(column)
+        if self.flags_gaps:
+            out[:, 1] = column.missing
+        return self.score_variances(variances)
 
 
 @dataclass(frozen=True)
@@ -113,20 +129,14 @@ class _CategoryCoding:
     def write(
         self, column: Categories, shares: Mapping[str, Floats] | None, out: Matrix
     ) -> Floats | float:
-        other = len(self.names)
-        # A gap is -1, which is the last place.
-        out[np.arange(len(out)), column.codes_in(self.names, other)] = _CATEGORY_HEIGHT
         if not shares:
+            out[np.arange(len(out)), column.codes_in(self.names, len(self.names))] = (
+                _CATEGORY_HEIGHT
+            )
             return 0.0
-        place = {name: index for index, name in enumerate(self.names)}
-        chances = np.zeros(out.shape)
-        for name, share in shares.items():
-            chances[:, place.get(name, other)] += share
-        total = chances.sum(axis=1)
-        chances[:, -1] = np.maximum(1 - total, 0)
-        described = total > 0
-        out[described] = chances[described] * _CATEGORY_HEIGHT
-        return np.asarray(np.maximum(1 - np.square(chances).sum(axis=1), 0) / 2)
+        places = chances(column, shares, self.names)
+        out[:] = places * _CATEGORY_HEIGHT
+        return np.asarray(np.maximum(1 - np.square(places).sum(axis=1), 0) / 2)
 
 
 class Encoder:
@@ -135,7 +145,7 @@ class Encoder:
     def __init__(self, examples: Examples) -> None:
         features, spread = examples.features, examples.spread
         self._numbers = {
-            name: _NumberCoding.fit(column, spread.variances.get(name))
+            name: NumberCoding.fit(column, spread.variances.get(name))
             for name, column in features.numbers.items()
         }
         if examples.one_scale:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class Examples:
         """Why no model could beat a constant guess, where that is plain to see."""
         if len(self.classes_present) < 2:
             return "the training rows hold one class"
-        if not any(map(_varies, self.features.values())):
+        shares = (self.spread.shares.get(name, {}).values() for name in self.features)
+        if not any(map(_varies, self.features.values())) and not any(map(np.ptp, chain(*shares))):
             return "no column varies among the training rows"
         return None
 

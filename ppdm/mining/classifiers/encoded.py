@@ -1,4 +1,4 @@
-"""The path of every classifier that learns from a matrix: sample, encode, fit, predict in batches."""
+"""What the classifiers that learn from a matrix share: sample, encode, fit, predict in batches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -11,10 +11,8 @@ import numpy as np
 from ppdm.common.spread import Spread
 from ppdm.common.table import Categories, Floats, Numbers, Table
 from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.encoding import NumberCoding
 from ppdm.mining.examples import Examples
-
-# In the column's own deviations. It keeps one wild value from outvoting every other column.
-_FARTHEST = 10.0
 
 
 def _fit(examples: Examples) -> Fitted:
@@ -41,27 +39,21 @@ def _fit(examples: Examples) -> Fitted:
 def _normal_curves(
     column: Numbers, within_groups: Floats | None, label: Categories
 ) -> Callable[[Numbers], Floats | float]:
-    known = ~column.missing
-    values, codes, classes = column.values[known], label.codes[known], len(label.names)
-    if not len(values) or values.min() == values.max():
+    coding = NumberCoding.fit(column, within_groups)
+    if coding.low == coding.high:
         return lambda cells: 0.0
-    unit = np.abs(values).max()
-    centre, deviation = np.mean(values / unit), np.std(values / unit)
-
-    def standard(values: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(((values / unit - centre) / deviation).clip(-_FARTHEST, _FARTHEST))
-
-    scores, sizes = standard(values), np.bincount(codes, minlength=classes)
-    means = np.bincount(codes, scores, classes) / np.maximum(sizes, 1)
-    squares = np.square(scores - means[codes])
-    if within_groups is not None:
-        squares += np.square(np.sqrt(within_groups[known]) / unit / deviation)
+    known, scores, classes = ~column.missing, coding.scores(column), len(label.names)
+    codes = label.codes[known]
+    sizes = np.bincount(codes, minlength=classes)
+    means = np.bincount(codes, scores[known], classes) / np.maximum(sizes, 1)
+    squares = (np.square(scores - means[label.codes]) + coding.score_variances(within_groups))[
+        known
+    ]
     # One imagined row with the whole column's variance, so that no class's curve is a spike.
     variances = (np.bincount(codes, squares, classes) + 1) / (sizes + 1)
 
     def logs(cells: Numbers) -> Floats:
-        distances = np.square(standard(cells.values)[:, None] - means) / variances
+        distances = np.square(coding.scores(cells)[:, None] - means) / variances
         return np.where(cells.missing[:, None], 0.0, -(distances + np.log(variances)) / 2)
 
     return logs

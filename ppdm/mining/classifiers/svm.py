@@ -1,4 +1,4 @@
-"""A support vector machine with a Gaussian kernel, of expected distances in a generalized release."""
+"""A support vector machine with a Gaussian kernel, of expected distances where rows are groups."""
 
 from collections.abc import Callable
 from dataclasses import replace
