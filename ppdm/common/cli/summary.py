@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,7 +14,15 @@ from rich.text import Text
 from ppdm.common.report import readings
 from ppdm.common.report.figures import Report
 from ppdm.common.report.findings import Findings
-from ppdm.common.report.formats import count, counted, decimal, percent, percent_range, points
+from ppdm.common.report.formats import (
+    count,
+    counted,
+    decimal,
+    percent,
+    percent_range,
+    points,
+    shortened,
+)
 from ppdm.common.report.judging import judged_models
 from ppdm.common.report.notes import all_notes
 from ppdm.common.report.outline import strongest
@@ -21,7 +30,7 @@ from ppdm.common.report.preview import Preview
 from ppdm.common.report.preview_verdict import preview_verdict
 from ppdm.common.report.readings import Reading
 from ppdm.common.report.verdict import Answer, verdict_of
-from ppdm.common.rules import rules_of
+from ppdm.common.rules import Rule, rules_of
 from ppdm.common.text import printable
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
@@ -43,14 +52,15 @@ def show_findings(findings: Findings, console: Console, *, reader: str | None = 
     screen.remarks("Warning", list(dict.fromkeys(report.warnings)))
 
 
-def show_preview(preview: Preview, console: Console) -> None:
+def show_preview(preview: Preview, console: Console, *, with_cells: bool = True) -> None:
     """The verdict comes last, next to the question that `submit` then asks."""
     figures, screen = preview.figures, _Screen(console)
     screen.heading(f"What would leave, for {counted(preview.rows, 'row')}")
     for term, meaning in preview.terms:
         screen.line(f"{term}: {meaning}")
     _show_columns(screen, preview)
-    _show_cells(screen, preview)
+    if with_cells:
+        _show_cells(screen, preview)
     measured = [
         *readings.risk_readings(figures.risk),
         *readings.pattern_readings(figures),
@@ -90,7 +100,12 @@ def _show_rules(screen: _Screen, findings: Findings) -> None:
     if rules := strongest(tree, rules_of(tree), _RULES_SHOWN):
         screen.heading(f"The strongest rules of {name}")
         for rule in rules:
-            screen.line(str(rule))
+            screen.line(str(_brief(rule) if screen.is_terminal else rule))
+
+
+def _brief(rule: Rule) -> Rule:
+    """A condition can list thousands of categories."""
+    return replace(rule, conditions=tuple(shortened(text, 200) for text in rule.conditions))
 
 
 def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
@@ -157,6 +172,7 @@ class _Screen:
 
     def __init__(self, console: Console) -> None:
         self._console = console
+        self.is_terminal = console.is_terminal
         self._started = False
 
     def heading(self, words: str, style: str = "bold") -> None:
@@ -164,7 +180,7 @@ class _Screen:
         self._print(self._safe(words), style)
 
     def line(self, words: str) -> None:
-        if self._console.is_terminal:
+        if self.is_terminal:
             self._console.print(Padding.indent(Text(self._safe(words)), len(_INDENT)))
         else:
             self._print(_INDENT + self._safe(words))
@@ -195,7 +211,7 @@ class _Screen:
             [*map(self._safe, row), *[""] * (len(headings) - len(row))] for row in (headings, *rows)
         ]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        if self._console.is_terminal and sum(widths) + 2 * len(widths) - 2 > self._console.width:
+        if self.is_terminal and sum(widths) + 2 * len(widths) - 2 > self._console.width:
             self._folded_table(cells)
             return
         lines = [
@@ -222,7 +238,7 @@ class _Screen:
         self._started = True
 
     def _print(self, safe: str, style: str = "") -> None:
-        self._console.print(Text(safe, style), soft_wrap=not self._console.is_terminal)
+        self._console.print(Text(safe, style), soft_wrap=not self.is_terminal)
 
     def _safe(self, words: str) -> str:
         encoding = self._console.encoding

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,13 +39,16 @@ def write_findings(
     with _writing_to(out):
         for stale in _earlier_model_files(out) - models.keys():
             (out / stale).unlink(missing_ok=True)
-        _write(out, files)
+        for name, text in files.items():
+            write_atomically(out / name, text.encode())
 
 
 def write_preview(out: Path, preview: Preview) -> None:
-    files = {"report.html": preview_page(preview), "report.json": _json(preview.to_dict())}
+    page = preview_page(preview)
     with _writing_to(out):
-        _write(out, files)
+        # The page shows real rows.
+        write_atomically(out / "report.html", page.encode(), private=True)
+        write_atomically(out / "report.json", _json(preview.to_dict()).encode())
 
 
 def _with_usable_names(findings: Findings) -> Findings:
@@ -77,11 +80,6 @@ def _writing_to(out: Path) -> Iterator[None]:
         raise InputError(
             f"The report cannot be written to {out}: {cause}. Give another folder in --out."
         ) from None
-
-
-def _write(out: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        write_atomically(out / name, text.encode(errors="replace"))
 
 
 def _json(document: object) -> str:

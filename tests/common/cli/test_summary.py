@@ -75,3 +75,9 @@ def test_a_preview_lists_every_column_that_leaves():
     assert len({cells[0] for cells in row(text, "col")}) == 300
     assert "The risk is 15%: within its ceiling of 20%." in text
     assert "only measures it" in text
+
+
+def test_cells_can_be_kept_out_of_a_log():
+    shown = preview({"town": Categories.of(["PLANTED"] * 9)})
+    assert "PLANTED" in printed(show_preview, shown)
+    assert "PLANTED" not in printed(show_preview, shown, with_cells=False)
