@@ -1,0 +1,23 @@
+"""The spellings of a missing value."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.common.cells import flags
+from ppdm.common.table import Flags
+
+_SPREADSHEET_ERRORS = ("#N/A", "#NA", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
+
+ANYWHERE = (
+    *("?", "N/A", "n/a", "N/a", "null", "NULL", "Null", "(null)", "NaN", "nan", "<NA>", "\\N"),
+    *_SPREADSHEET_ERRORS,
+)
+AMONG_VALUES = (
+    *ANYWHERE,
+    *("NA", "na", "n.a.", "N.A.", "NAN", "NaT", "None", ".", "missing", "Missing", "MISSING"),
+)
+"""Among numbers or dates these can be nothing else. Among words, NA or None may be a category."""
+
+
+def spelled(texts: pa.Array, spellings: tuple[str, ...]) -> Flags:
+    return flags(pc.is_in(texts, pa.array(spellings, texts.type)))

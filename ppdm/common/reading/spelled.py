@@ -1,0 +1,237 @@
+"""Decide, from all of its cells, whether a column of text holds numbers, dates or categories."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.common.cells import Texts, matches, texts_of
+from ppdm.common.errors import InputError
+from ppdm.common.reading import gaps
+from ppdm.common.reading.conventions import Conventions
+from ppdm.common.reading.dates import read_dates, read_formatted
+from ppdm.common.reading.numerals import Numerals, other_mark
+from ppdm.common.reading.places import counted, place
+from ppdm.common.reading.tidying import tidied
+from ppdm.common.table import Flags, Floats, Numbers, Positions
+
+_TRUE = ("true", "wahr", "vrai", "verdadero", "vero", "waar")
+_FALSE = ("false", "falsch", "faux", "falso", "onwaar")
+_ANSWERS = r"(?i:yes|no|y|n|t|f)"
+_CODE_HEADING = re.compile(r"(?i:zip|postal|code|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$")
+_FEW = 10
+
+
+class SpelledColumn:
+    def __init__(
+        self, name: str, texts: Texts, lines: Positions | None, stated: Conventions
+    ) -> None:
+        self._name, self._lines = name, lines
+        self.warnings: list[str] = []
+        texts = tidied(texts)
+        self._has_blanks = bool((texts.codes < 0).any())
+        self._words = texts.without(gaps.spelled(texts.spellings, stated.gaps_among_words))
+        self._texts = self._words.without(gaps.spelled(self._words.spellings, gaps.AMONG_VALUES))
+        self._numerals = Numerals.of(self._texts.spellings, grouping=stated.grouping)
+
+    @cached_property
+    def _counts(self) -> Positions:
+        return self._texts.counts()
+
+    @property
+    def proven_mark(self) -> str | None:
+        return self._numerals.proven_mark() if self._numerals.either.all() else None
+
+    @property
+    def has_na_among_numbers(self) -> bool:
+        return bool(len(self._texts.spellings) and self._numerals.either.all() and self._na.any())
+
+    @property
+    def _na(self) -> Flags:
+        return gaps.spelled(self._words.spellings, ("NA",))
+
+    def inferred(self, file: Conventions) -> Numbers | Texts:
+        if not len(self._texts.spellings):
+            only_gaps = len(self._words.spellings) == self._na.sum()
+            return self._numbers(np.empty(0)) if only_gaps else self._words
+        if (days := self._days(file)) is not None:
+            self._refuse_words(~np.isnan(days), "dates", "--date-format")
+            return Numbers(self._texts.spread(days, np.nan), is_date=True)
+        if not self._mostly(self._numerals.either):
+            return self.categories(file)
+        if self._are_codes():
+            return self._texts
+        mark = self._mark(file)
+        self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
+        return self._numbers(self._numerals.values(mark))
+
+    def _numbers(self, values: Floats) -> Numbers:
+        return Numbers(self._texts.spread(values, np.nan))
+
+    def _mostly(self, values: Flags) -> bool:
+        """Whether the other cells are stray words, and not categories as in 1, 2, 3, "more"."""
+        if values.all() or not values.any():
+            return bool(values.all())
+        fitting, words = self._counts[values].sum(), self._counts[~values].sum()
+        if values.sum() > _FEW:
+            return bool(fitting >= words or ((~values).sum() <= 3 and values.sum() > 2 * _FEW))
+        return bool(fitting >= words and (words < 5 or words < fitting / 20))
+
+    def _refuse_words(self, values: Flags, kind: str, flag: str) -> None:
+        if values.all():
+            return
+        rows = np.flatnonzero(self._texts.spread(~values, False))
+        raise InputError(
+            f"Column {self._name!r} holds {kind}, but something else in "
+            f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its text "
+            f"with --missing if it means a gap, check {flag}, or give --categorical {self._name!r}."
+        )
+
+    def _at(self, among: Flags) -> str:
+        return place(self._lines, [self._texts.first_row(among)])
+
+    def _are_codes(self) -> bool:
+        """Digits that would lose something as a number: 007, +4930123456, or 19 of them."""
+        spellings = self._texts.spellings
+        digits = matches(spellings, r"[-+]?\d+")
+        if (self._numerals.either & ~digits).any():
+            return False
+        if self._counts[matches(spellings, r"-?\d{16,}|\+\d{8,}")].any():
+            self.warnings.append(
+                f"Column {self._name!r} has too many digits for a quantity, and is kept as text."
+            )
+            return True
+        padded = matches(spellings, r"0\d+")
+        if not padded.any():
+            return False
+        if self._is_padded_quantity(spellings.filter(digits)):
+            self.warnings.append(
+                f"Column {self._name!r} has leading zeros ({self._at(padded)}) and is read as "
+                f"numbers. If they are codes, give --categorical {self._name!r}."
+            )
+            return False
+        self.warnings.append(
+            f"Column {self._name!r} has leading zeros ({self._at(padded)}), so it is kept as text."
+        )
+        return True
+
+    def _is_padded_quantity(self, digits: pa.Array) -> bool:
+        """Values repeat, unlike IDs, and are far shorter than their field, unlike postcodes."""
+        repeats = len(digits) <= self._counts.sum() / 2
+        distinct = len(pc.unique(digits.cast(pa.float64()))) == len(digits)
+        roomy = matches(digits, r"\d\d?|00\d+").mean() > 0.5
+        return bool(repeats and distinct and roomy and not _CODE_HEADING.search(self._name))
+
+    def _mark(self, file: Conventions) -> str:
+        numerals = self._numerals
+        if mark := self._texts.decimal or file.stated_mark or numerals.proven_mark():
+            return mark
+        written = [mark for mark in ".," if numerals.doubtful(mark).any()]
+        if not written or file.shown_mark:
+            return file.shown_mark or "."
+        if written == ["."] and file.delimiter != ";" and not self._looks_grouped(file):
+            return "."
+        where = self._at(numerals.doubtful(written[0]))
+        if written == [","] and file.delimiter == ",":
+            self.warnings.append(
+                f"The commas in column {self._name!r} ({where}) are read as thousands separators. "
+                "If they are decimal commas, give --decimal ','."
+            )
+            return "."
+        raise InputError(
+            f"Column {self._name!r} is ambiguous: the {written[0]!r} on {where} could be a decimal "
+            f"mark or a thousands separator. Give --decimal {written[0]!r} for the first, or "
+            f"--decimal {other_mark(written[0])!r} for the second."
+        )
+
+    def _looks_grouped(self, file: Conventions) -> bool:
+        """A program that writes the decimal 1.250 would write 950 as 950.000."""
+        bare = self._numerals.bare
+        signs = (matches(bare, pattern).any() for pattern in (r"-?\d+\.\d\d0", r"-?[1-9]\d*"))
+        return file.delimiter != "," and all(signs)
+
+    def _days(self, file: Conventions) -> Floats | None:
+        spellings, stated = self._texts.spellings, file.date_format
+        if stated and self._mostly(~np.isnan(days := read_formatted(spellings, stated))):
+            return days
+        dates = read_dates(spellings)
+        by_day, by_month = ~np.isnan(dates.day_first), ~np.isnan(dates.month_first)
+        if not self._mostly(by_day | by_month):
+            return None
+        if dates.short_year:
+            raise self._unclear(by_day | by_month, "have two-digit years", "y")
+        differing = (by_day | by_month) & (dates.day_first != dates.month_first)
+        if differing.any() and stated and (order := re.match(r"%([dm])", stated)):
+            return dates.day_first if order[1] == "d" else dates.month_first
+        if differing.any() and by_day.sum() == by_month.sum():
+            fault = "fit both" if (by_day == by_month).all() else "mix"
+            raise self._unclear(differing, f"{fault} day-first and month-first", "Y")
+        return dates.day_first if by_day.sum() >= by_month.sum() else dates.month_first
+
+    def _unclear(self, among: Flags, fault: str, year: str) -> InputError:
+        example = self._texts.spellings[int(among.argmax())].as_py()
+        between = next((mark for mark in "/-." if mark in example), " ")
+        month = "%b" if re.search("[A-Za-z]{3}", example) else "%m"
+        day_first, month_first = (
+            between.join((*order, f"%{year}")) for order in (("%d", month), (month, "%d"))
+        )
+        return InputError(
+            f"The dates in column {self._name!r} are ambiguous: they {fault}, as on "
+            f"{self._at(among)}. Give --date-format, such as {day_first!r} or {month_first!r}, "
+            f"or --categorical {self._name!r} if they are not dates."
+        )
+
+    def categories(self, file: Conventions) -> Texts:
+        """Under names that do not depend on the program that wrote the file."""
+        texts, spellings = self._texts, self._texts.spellings
+        if not len(spellings):
+            return self._words.without(self._na)
+        if self._numerals.either.all():
+            return self._numbered(file)
+        if len(spellings) <= 2 * _FEW:
+            lowered = pc.utf8_lower(spellings)
+            if gaps.spelled(lowered, _TRUE + _FALSE).all():
+                return texts.respelled(pc.if_else(gaps.spelled(lowered, _TRUE), "true", "false"))
+            if matches(spellings, _ANSWERS).all() and len(pc.unique(lowered)) < len(spellings):
+                return self._worded(file, lower=True)
+        return self._worded(file)
+
+    def _numbered(self, file: Conventions) -> Texts:
+        texts, numerals = self._texts, self._numerals
+        codes = matches(texts.spellings, r"0\d.*|.*\d{16}.*|\+\d{8,}|\d+[eE]\d+|[^\d]*")
+        with suppress(InputError):
+            mark = self._mark(file)
+            values = numerals.values(mark)
+            texts = texts.without(np.isin(values, file.missing_numbers))
+            # In a comma-separated file, "1,2" is more likely two answers than a fraction.
+            lists = mark == "," and file.delimiter == "," and file.mark != ","
+            if numerals.fits[mark].all() and not (codes.any() or numerals.has_unit or lists):
+                named = texts_of(
+                    self._numbers(np.where(np.isin(values, file.missing_numbers), np.nan, values))
+                )
+                # Sections 1.1 and 1.10 are one number, and two categories.
+                if len(named.spellings) == len(_without_point_zero(texts).spellings):
+                    return named
+        return _without_point_zero(texts)
+
+    def _worded(self, file: Conventions, *, lower: bool = False) -> Texts:
+        words = self._words
+        if self._na.any() and "" not in file.missing:
+            among_codes = matches(self._texts.spellings, "[A-Z]{2,5}").mean() > 0.5
+            where = place(self._lines, [words.first_row(self._na)])
+            if file.writes_na and not among_codes and not self._has_blanks:
+                words = words.without(self._na)
+                reading = "a gap, as in the columns of numbers. To keep it, give --missing ''"
+            else:
+                reading = "a category. If it means a gap, give --missing NA"
+            self.warnings.append(f"NA in column {self._name!r} ({where}) is read as {reading}.")
+        if lower:
+            words = words.respelled(pc.utf8_lower(words.spellings))
+        return _without_point_zero(words) if self._numerals.either.any() else words
+
+
+def _without_point_zero(texts: Texts) -> Texts:
+    return texts.respelled(pc.replace_substring_regex(texts.spellings, r"^(-?\d+)\.0$", r"\1"))
