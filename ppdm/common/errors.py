@@ -46,3 +46,9 @@ class StillWaiting(PpdmError):
     """Nothing more can be done until others have acted."""
 
     exit_status = 6
+
+
+class OutOfStep(PpdmError):
+    """A request does not fit the step that its study has reached."""
+
+    exit_status = 4

@@ -1,0 +1,195 @@
+"""ppdm-client. Each command imports what it needs when it runs, so that --help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ppdm.common.cli import running
+from ppdm.common.cli.flags import (
+    AsJson,
+    OutFolder,
+    PartyFlags,
+    ReaderFlags,
+    Study,
+    argument,
+    flag,
+    switch,
+    with_groups,
+)
+from ppdm.common.cli.running import say
+
+if TYPE_CHECKING:
+    from ppdm.client.connection import Connection
+    from ppdm.common.v1.federation_pb2 import StudyState
+
+app = running.application("Take part in ppdm studies, with your table sanitized before it leaves.")
+
+HOME = Path("~/.ppdm/client")
+Home = Annotated[
+    Path, typer.Option(metavar="DIR", envvar="PPDM_CLIENT_HOME", help="The party's folder.")
+]
+File = Annotated[Path, argument("FILE", "Your table.")]
+
+
+def main() -> None:
+    running.run(app)
+
+
+def _connected(home: Path) -> "Connection":
+    from ppdm.client.connection import Connection
+    from ppdm.client.home import ClientHome
+
+    connection = Connection(ClientHome(home.expanduser()))
+    connection.renew_if_due()
+    return connection
+
+
+def _write_report(connection: "Connection", state: "StudyState", out: Path) -> None:
+    from ppdm.client.outputs import write_outputs
+    from ppdm.common.cli.summary import show_findings
+
+    findings = write_outputs(connection, state, out)
+    show_findings(findings, running.console(), reader=connection.home.party)
+    say(f"\nThe report is in {out / 'report.html'}.")
+
+
+@app.command()
+def join(
+    invitation: Annotated[str, argument("INVITATION", "From the operator, or - to read it.")],
+    proxy: Annotated[str | None, flag("URL", "An HTTP CONNECT proxy, for every call.")] = None,
+    home: Home = HOME,
+) -> None:
+    """Make a private key, and enrol with the aggregator."""
+    from ppdm.client import joining
+    from ppdm.common.invitation import Invitation
+
+    text = (
+        sys.stdin.buffer.read(2**16).decode(errors="replace") if invitation == "-" else invitation
+    )
+    joined = joining.join(home.expanduser(), Invitation.decode(text), proxy)
+    say(f"Joined {joined.membership.destination.host} as {joined.party}. Keep {joined.path} safe.")
+
+
+@app.command()
+@with_groups
+def preview(
+    file: File,
+    out: OutFolder,
+    *,
+    label: Annotated[str | None, flag("COL", "The label column, if you hold it.")] = None,
+    party: PartyFlags,
+    reader: ReaderFlags,
+    home: Home = HOME,
+) -> None:
+    """See what would leave, and its risk. Nothing is sent, and no server is needed."""
+    from ppdm.client.previewing import preview_file
+    from ppdm.common.cli.summary import show_preview
+
+    shown = preview_file(file, party.options(reader), label, out)
+    show_preview(shown, running.console())
+    say(f"\nNothing was sent. The preview is in {out / 'report.html'}.")
+
+
+@app.command()
+@with_groups
+def submit(
+    study: Study,
+    file: File,
+    out: OutFolder,
+    *,
+    yes: Annotated[bool, switch("--yes", "Approve what leaves without being asked.")] = False,
+    no_wait: Annotated[bool, switch("--no-wait", "Do what can be done now, and exit.")] = False,
+    allow_repeat_release: Annotated[
+        bool, switch("--allow-repeat-release", "Release what another study was already sent.")
+    ] = False,
+    party: PartyFlags,
+    reader: ReaderFlags,
+    home: Home = HOME,
+) -> None:
+    """Go through a whole study and write its report. Run it again to resume."""
+    from ppdm.client.study import take_part
+    from ppdm.client.submission import Submission
+    from ppdm.client.terminal import TerminalSteward
+
+    submission = Submission(study, file, party.options(reader), not no_wait, allow_repeat_release)
+    out.mkdir(parents=True, exist_ok=True)  # A wrong --out should show now, not after the study.
+    with _connected(home) as connection:
+        state = take_part(connection, submission, TerminalSteward(assume_yes=yes))
+        say("")
+        _write_report(connection, state, out)
+
+
+@app.command()
+def status(
+    study: Annotated[str | None, argument("[STUDY]", "One study. Default: all of yours.")] = None,
+    as_json: AsJson = False,
+    home: Home = HOME,
+) -> None:
+    """Show where your studies stand, and whom they wait for."""
+    from ppdm.common.cli.status import show_status
+    from ppdm.common.status import StudyStatus
+
+    with _connected(home) as connection:
+        states = connection.studies() if study is None else [connection.study(study)]
+    show_status(list(map(StudyStatus.of, states)), as_json=as_json, only_one=study is not None)
+
+
+@app.command()
+def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
+    """Write a finished study's report again."""
+    with _connected(home) as connection:
+        _write_report(connection, connection.study(study), out)
+
+
+@app.command("allow-publish")
+def allow_publish(study: Study, home: Home = HOME) -> None:
+    """Consent to the operator publishing the study's merged table, sanitized again."""
+    from ppdm.client.consent import allow_publishing
+
+    with _connected(home) as connection:
+        allow_publishing(connection, connection.study(study))
+    say(f"You have consented to publishing {study}.")
+
+
+@app.command()
+def log(as_json: AsJson = False, home: Home = HOME) -> None:
+    """Show all that has left this party."""
+    from ppdm.client.home import ClientHome
+    from ppdm.client.ledger import Ledger
+    from ppdm.client.log_view import show_log
+
+    entries = Ledger(ClientHome(home.expanduser()).path).entries()
+    if as_json:
+        listed = [entry.model_dump(mode="json", exclude_none=True) for entry in entries]
+        say(json.dumps({"entries": listed}, indent=2))
+    else:
+        show_log(entries)
+
+
+@app.command()
+def doctor(home: Home = HOME) -> None:
+    """Check the certificate and the way to the aggregator, and say what is wrong."""
+    from ppdm.client.connection import Connection
+    from ppdm.client.diagnosis import check_route
+    from ppdm.client.home import ClientHome
+
+    folder = ClientHome(home.expanduser())
+    with Connection(folder) as connection:
+        say(
+            f"ok  {folder.party}'s certificate holds until {folder.certificate.not_valid_after_utc:%Y-%m-%d}."
+        )
+        check_route(connection.route)
+        say(f"ok  {connection.route.address} answers, and proves that it is the aggregator.")
+        connection.studies()
+        say("ok  The aggregator accepts this party.")
+
+
+@app.command()
+def renew(home: Home = HOME) -> None:
+    """Get a fresh certificate for the same key. Other commands do so when it is due."""
+    with _connected(home) as connection:
+        connection.renew()
+        say(f"Renewed until {connection.home.certificate.not_valid_after_utc:%Y-%m-%d}.")

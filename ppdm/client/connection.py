@@ -1,0 +1,137 @@
+"""The aggregator's calls, as a party makes them. Every reply is checked before it is used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from ppdm.client.home import ClientHome
+from ppdm.client.retries import Retries
+from ppdm.client.route import Route
+from ppdm.common import certificates, limits, progress
+from ppdm.common.errors import NotAccepted
+from ppdm.common.status import PHASES
+from ppdm.common.terms import Terms, check_study_name
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.v1 import federation_pb2_grpc as stubs
+
+_CALL_SECONDS = 30
+# A transfer that takes longer is taken up again where it stopped, so this only ends stalls.
+_TRANSFER_SECONDS = 90
+_MOST_STUDIES = 100_000
+
+
+class Connection(AbstractContextManager["Connection"]):
+    def __init__(self, home: ClientHome) -> None:
+        home.check_credentials()
+        self.home, self.route = home, route_of(home)
+        self._channel = self.route.channel(
+            certificates.key_pem(home.key), certificates.pem(home.certificate)
+        )
+        self._stub = stubs.AggregatorStub(self._channel)
+        self.retries = Retries(self.route)
+
+    def __exit__(self, *error: object) -> None:
+        self._channel.close()
+
+    def renew(self) -> None:
+        reply = self.retries.run(lambda: self._stub.Renew(wire.RenewRequest(), _CALL_SECONDS))
+        self.home.replace_certificate(reply.certificate)
+
+    def renew_if_due(self) -> None:
+        if certificates.is_due_for_renewal(self.home.certificate):
+            self.renew()
+            progress.note("This party's certificate was renewed.")
+
+    def studies(self) -> list[wire.StudyState]:
+        def listed() -> list[wire.StudyState]:
+            replies = self._stub.ListStudies(wire.ListStudiesRequest(), _CALL_SECONDS)
+            return list(islice(replies, _MOST_STUDIES))
+
+        return [self._checked(state, None) for state in self.retries.run(listed)]
+
+    def study(self, name: str, known_version: int = 0) -> wire.StudyState:
+        """With the version that it has, this waits a while for a newer one."""
+        request = wire.GetStudyRequest(study=check_study_name(name), known_version=known_version)
+        return self._call("GetStudy", request)
+
+    def offer_key(self, name: str, key_id: bytes, sealed: Mapping[str, bytes]) -> wire.StudyState:
+        request = wire.OfferKeyRequest(study=name, key_id=key_id, sealed_keys=sealed)
+        return self._call("OfferKey", request)
+
+    def decline_audit(self, name: str) -> wire.StudyState:
+        return self._call("DeclineAudit", wire.StudyRequest(study=name))
+
+    def allow_publishing(self, name: str) -> wire.StudyState:
+        return self._call("AllowPublish", wire.StudyRequest(study=name))
+
+    def upload(
+        self, name: str, kind: wire.UploadKind, path: Path, commit: wire.Commit
+    ) -> wire.StudyState:
+        size, furthest = path.stat().st_size, 0
+        header = wire.UploadHeader(study=name, kind=kind, size=size, sha256=commit.sha256)
+
+        def parts(offset: int) -> Iterator[wire.UploadPart]:
+            yield wire.UploadPart(header=header)
+            with path.open("rb") as file:
+                file.seek(offset)
+                while data := file.read(limits.CHUNK_BYTES):
+                    yield wire.UploadPart(chunk=wire.Chunk(offset=offset, data=data))
+                    offset += len(data)
+            yield wire.UploadPart(commit=commit)
+
+        def attempt() -> wire.StudyState:
+            nonlocal furthest
+            stored = min(self._stub.GetUploadProgress(header, _CALL_SECONDS).stored_size, size)
+            if stored > furthest:
+                furthest = stored
+                self.retries.made_progress()
+            state: wire.StudyState = self._stub.Upload(parts(stored), _TRANSFER_SECONDS)
+            return state
+
+        return self._checked(self.retries.run(attempt), name)
+
+    def download(self, name: str, kind: wire.DownloadKind, into: BinaryIO, most: int) -> None:
+        def attempt() -> None:
+            request = wire.DownloadRequest(study=name, kind=kind, offset=into.tell())
+            for chunk in self._stub.Download(request, _TRANSFER_SECONDS):
+                if chunk.offset != into.tell() or not 0 < len(chunk.data) <= most - chunk.offset:
+                    raise NotAccepted("The server sent more than it should, or out of order.")
+                into.write(chunk.data)
+                self.retries.made_progress()
+
+        self.retries.run(attempt)
+
+    def _call(
+        self, method: str, request: wire.GetStudyRequest | wire.OfferKeyRequest | wire.StudyRequest
+    ) -> wire.StudyState:
+        state = self.retries.run(lambda: getattr(self._stub, method)(request, _CALL_SECONDS))
+        return self._checked(state, request.study)
+
+    def _checked(self, state: wire.StudyState, name: str | None) -> wire.StudyState:
+        terms = terms_of(state)
+        is_sound = (
+            re.fullmatch(r"[0-9a-f]{32}", state.uid)  # It names a folder.
+            and re.fullmatch(r"([0-9a-f]{32})?", state.model_from_uid)
+            and bool(state.model_from_uid) == bool(terms.model_from)
+            and name in (None, terms.name)
+            and 1 <= state.phase <= len(PHASES)
+            and tuple(party.name for party in state.parties) == terms.parties
+            and self.home.party in terms.parties
+        )
+        if not is_sound:
+            raise NotAccepted("The server's account of the study is not sound. Tell its operator.")
+        return state
+
+
+def route_of(home: ClientHome) -> Route:
+    destination = home.membership.destination
+    return Route(destination.host, destination.port, home.authority, home.membership.proxy)
+
+
+def terms_of(state: wire.StudyState) -> Terms:
+    return Terms.from_json(state.terms, "The server's statement of the terms")

@@ -1,0 +1,130 @@
+"""Fetch a finished study, put the party's own columns back in real units, and write its folder."""
+
+from __future__ import annotations
+
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ppdm.client.connection import Connection, terms_of
+from ppdm.client.workspace import Workspace
+from ppdm.common import limits, progress
+from ppdm.common.errors import StillWaiting, StudyFailed
+from ppdm.common.files import replacing
+from ppdm.common.frames import write_csv
+from ppdm.common.mask import Mask
+from ppdm.common.predictions import read_predictions
+from ppdm.common.release_file import ReleaseFile
+from ppdm.common.report.figures import Report
+from ppdm.common.report.findings import Findings
+from ppdm.common.report.folder import write_findings
+from ppdm.common.status import StudyStatus
+from ppdm.common.table import Categories, Column, Positions
+from ppdm.common.tree import Tree
+from ppdm.common.units import in_real_units, without_units
+from ppdm.common.v1 import federation_pb2 as wire
+
+_PARQUET_ROWS = 2**20
+
+
+def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Findings:
+    status, home = StudyStatus.of(state), connection.home
+    if status.phase in ("failed", "cancelled"):
+        raise StudyFailed(status.summary)
+    if status.phase != "done":
+        raise StillWaiting(f"The report is not ready. {status.summary}")
+    progress.step("Writing the report")
+    document = io.BytesIO()
+    connection.download(
+        status.study, wire.DOWNLOAD_KIND_FINDINGS, document, limits.MAX_DOCUMENT_BYTES
+    )
+    findings = Findings.from_json(document.getvalue(), "The server's report")
+
+    workspace = Workspace(home.path, state.uid)
+    sent = workspace.record.release if workspace.exists else None
+    if sent is None:
+        progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
+    trees = {
+        name: _own_view(tree, home.party, sent and sent.mask)
+        for name, tree in findings.trees.items()
+    }
+    findings = findings.replace(trees=trees)
+    out.mkdir(parents=True, exist_ok=True)
+    if sent:
+        write_released(workspace, out)
+        _write_predictions(connection, state, workspace, findings.report, out / "predictions.csv")
+    write_findings(out, findings, reader=home.party, own=sent and sent.preview)
+    return findings
+
+
+def write_released(workspace: Workspace, out: Path) -> None:
+    """Exactly the cells that left, beside the party's own IDs."""
+    table = ReleaseFile(workspace.release_file).cells.read()
+    columns = {name: _arrow(column) for name, column in table.items()}
+    released = pa.table(
+        {workspace.record.table.id_name: workspace.ids(workspace.rows("matched")), **columns}
+    )
+    with replacing(out / "released.parquet", private=True) as file:
+        # Noisy numbers never repeat, so a dictionary or compression would only cost time.
+        text = list(table.categories)
+        pq.write_table(released, file, _PARQUET_ROWS, use_dictionary=text, compression="none")
+
+
+def _arrow(column: Column) -> pa.Array:
+    if isinstance(column, Categories):
+        return pa.array(column.names, pa.large_string()).take(
+            pa.array(column.codes, mask=column.missing)
+        )
+    return pa.array(column.values, from_pandas=True)
+
+
+def _own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:
+    if mask is None:
+        return without_units(tree, party)
+    return in_real_units(tree, party, mask, mask.rotation.columns if mask.rotation else ())
+
+
+def _write_predictions(
+    connection: Connection, state: wire.StudyState, workspace: Workspace, report: Report, path: Path
+) -> None:
+    wanted = _people_to_predict(workspace)
+    matched = workspace.rows("matched")
+    predicted = matched[np.isin(matched, wanted)]
+    if not len(predicted):
+        path.unlink(missing_ok=True)  # An earlier study's would pass for this one's.
+        return
+    if state.purged:
+        progress.warn("The operator has purged this study's predictions.")
+        return
+    with tempfile.TemporaryDirectory(dir=workspace.folder) as folder:
+        download = Path(folder) / "predictions"
+        most = (len(predicted) + 1000) * len(report.models) * len(report.classes) * 16 + 2**20
+        with download.open("wb") as file:
+            connection.download(terms_of(state).name, wire.DOWNLOAD_KIND_PREDICTIONS, file, most)
+        by_model = read_predictions(download, report, len(predicted))
+
+    columns: dict[str, object] = {}
+    for model, probabilities in by_model.items():
+        columns[model] = np.array(report.classes, object)[probabilities.argmax(axis=1)]
+        for name, shares in zip(report.classes, probabilities.T, strict=True):
+            columns[f"{model} P({name})"] = shares.round(6)
+    # People whom some party lacks are listed too, with no prediction.
+    frame = pd.DataFrame(columns, index=predicted).reindex(wanted).reset_index(drop=True)
+    frame.insert(
+        0, workspace.record.table.id_name, workspace.ids(wanted).to_pandas(), allow_duplicates=True
+    )
+    write_csv(frame, path)
+
+
+def _people_to_predict(workspace: Workspace) -> Positions:
+    """Rows of the party's copy. There are none for a party that does not hold the label."""
+    everyone = np.arange(workspace.record.table.rows)
+    if workspace.record.predicts_everyone:
+        return everyone
+    label = workspace.label()
+    return everyone[:0] if label is None else everyone[label.missing]

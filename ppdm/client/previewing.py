@@ -1,0 +1,33 @@
+"""A release made only to be looked at. It is not kept, and `submit` draws its own noise."""
+
+from pathlib import Path
+
+from numpy.random import default_rng
+
+from ppdm.client.columns import check_releasable
+from ppdm.common import progress
+from ppdm.common.names import find_column, match_column
+from ppdm.common.options import PartyOptions
+from ppdm.common.reading import column_names, load_holding
+from ppdm.common.reading.ids import matching_ids
+from ppdm.common.report.folder import write_preview
+from ppdm.common.report.preview import Preview, preview_of
+from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.registry import sanitizer_for
+
+
+def preview_file(path: Path, options: PartyOptions, label: str | None, out: Path) -> Preview:
+    sanitizer_for(options.method, options.settings)
+    progress.step("Reading the table")
+    names = column_names(path, options.reader)
+    if label is not None:
+        match_column(label, names)
+    options = options.replace(id=options.id or find_column("id", names))
+    holding = load_holding(path, options.roles(label), options.reader)
+    if holding.ids is not None:
+        matching_ids(holding, "exact")
+    check_releasable(holding, options)
+    release = protect(holding, options.protection(always_enforce=True), default_rng())
+    preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
+    write_preview(out, preview)
+    return preview

@@ -1,0 +1,120 @@
+"""The study key, which the parties share and the aggregator never sees, and all that it keys."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from ppdm.client.home import ClientHome
+from ppdm.common import certificates, progress
+from ppdm.common.errors import InputError, NotAccepted, StudyFailed
+from ppdm.common.limits import TOKEN_BYTES
+from ppdm.common.table import Positions
+from ppdm.common.v1 import federation_pb2 as wire
+
+KEY_BYTES = 32
+_SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+_BLOCK = 65_536
+_SHORT_SECRET = 16
+
+
+@dataclass(frozen=True)
+class StudyKey:
+    drawn: bytes = field(repr=False)
+    """What one party drew and sealed to the others."""
+    secret: bytes = field(default=b"", repr=False)
+    """The parties' own shared secret, stretched, or empty."""
+
+    @property
+    def id(self) -> bytes:
+        return hmac.digest(self.drawn, b"ppdm key id", "sha256")
+
+    @property
+    def check(self) -> bytes:
+        return self._for(b"check")
+
+    def sorted_tokens(self, ids: pa.Array) -> tuple[bytes, Positions]:
+        """The IDs' tokens in ascending order, and the row that each one came from."""
+        keyed = hashlib.blake2b(key=self._for(b"tokens"), digest_size=TOKEN_BYTES)
+        digests = bytearray()
+        for start in range(0, len(ids), _BLOCK):
+            for text in ids.slice(start, _BLOCK).cast(pa.large_binary()).to_pylist():
+                token = keyed.copy()
+                token.update(text)
+                digests += token.digest()
+        halves = np.frombuffer(digests, ">u8").reshape(-1, 2)
+        high = halves[:, 0].astype(np.uint64)
+        order = np.argsort(high)
+        if (np.diff(high[order]) == 0).any():
+            order = np.lexsort((halves[:, 1], high))
+        return halves[order].tobytes(), order
+
+    def shuffle(self, query: int, rows: int) -> Positions:
+        """The order of the answers to one audit query, the same at every party.
+
+        Rows are sorted by AES keystream, as numpy's generators may change between versions.
+        """
+        counter = query.to_bytes(8, "big") + bytes(8)
+        stream = Cipher(algorithms.AES(self._for(b"audit")), modes.CTR(counter)).encryptor()
+        draws = np.frombuffer(stream.update(bytes(8 * rows)), "<u8")
+        # The row's number rides in the low bits: sorting values is much faster than argsort.
+        row_bits = np.uint64(2 ** rows.bit_length() - 1)
+        tagged = draws & ~row_bits | np.arange(rows, dtype=np.uint64)
+        return (np.sort(tagged) & row_bits).astype(np.intp)
+
+    def _for(self, purpose: bytes) -> bytes:
+        return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")
+
+
+def stretched_secret(path: Path) -> bytes:
+    data = path.read_bytes()
+    # The same words, whichever editor saved them.
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        data = data.decode("utf-16", "replace").encode()
+    data = data.removeprefix(b"\xef\xbb\xbf").strip().replace(b"\r\n", b"\n")
+    if not data:
+        raise InputError(f"The shared secret in {path} is empty.")
+    if len(data) < _SHORT_SECRET:
+        progress.warn(f"A shared secret under {_SHORT_SECRET} characters may be guessed.")
+    return hashlib.scrypt(data, salt=b"ppdm shared secret", n=2**14, r=8, p=1, dklen=KEY_BYTES)
+
+
+def seal(
+    drawn: bytes, uid: str, parties: Iterable[wire.PartyState], home: ClientHome
+) -> dict[str, bytes]:
+    sealed = {}
+    for party in parties:
+        certificate = certificates.load_certificate(party.certificate)
+        is_theirs = certificates.holder_of(certificate) == party.name
+        if not is_theirs or not certificates.issued_by(certificate, home.authority):
+            raise NotAccepted(f"The server gave a false certificate for {party.name}.")
+        key = certificates.public_key_of(certificate)
+        sealed[party.name] = _SUITE.encrypt(drawn, key, _context(uid, party.name))
+    return sealed
+
+
+def unseal(sealed: bytes, uid: str, home: ClientHome) -> bytes:
+    key = home.key
+    try:
+        drawn = _SUITE.decrypt(sealed, key, _context(uid, home.party))
+        if len(drawn) == KEY_BYTES:
+            return drawn
+    except (InvalidTag, ValueError):
+        pass
+    raise StudyFailed(
+        "The study key was not sealed to this party's present private key, so it cannot take "
+        "part. Ask the operator to cancel the study and open a new one."
+    )
+
+
+def _context(uid: str, party: str) -> bytes:
+    return f"ppdm study key\0{uid}\0{party}".encode()

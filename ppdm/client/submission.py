@@ -1,0 +1,51 @@
+"""What a party brings to a study, and who signs off on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ppdm.common.holding import Holding
+from ppdm.common.options import PartyOptions
+from ppdm.common.report.preview import Preview
+from ppdm.common.terms import Terms
+
+
+@dataclass(frozen=True)
+class Submission:
+    study: str
+    source: Path | Holding
+    options: PartyOptions = field(default_factory=PartyOptions)
+    wait: bool = True
+    allow_repeat_release: bool = False
+    # For simulations and tests. No flag of ppdm-client reaches these.
+    always_enforce: bool = True
+    noise_seed: int | None = field(default=None, repr=False)
+    drawn_key: bytes | None = field(default=None, repr=False)
+
+
+class Steward(Protocol):
+    """Whoever signs off. To refuse, a method raises an error."""
+
+    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None: ...
+
+    def approve_release(self, preview: Preview, options: PartyOptions) -> None: ...
+
+    def tell(self, news: str) -> None: ...
+
+    def warn(self, warning: str) -> None: ...
+
+
+class ApprovesAll:
+    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None:
+        pass
+
+    def approve_release(self, preview: Preview, options: PartyOptions) -> None:
+        pass
+
+    def tell(self, news: str) -> None:
+        pass
+
+    def warn(self, warning: str) -> None:
+        pass

@@ -1,0 +1,79 @@
+"""What ppdm-client shows the data steward, and asks before anything leaves."""
+
+import sys
+
+from ppdm.common import progress
+from ppdm.common.cli.running import console, say, tell
+from ppdm.common.cli.summary import show_preview
+from ppdm.common.errors import InputError, PrivacyRefusal
+from ppdm.common.holding import Holding
+from ppdm.common.names import quoted
+from ppdm.common.options import DEFAULT_MAX_RISK, PartyOptions
+from ppdm.common.report.preview import Preview
+from ppdm.common.terms import Terms
+from ppdm.mining.training import forewarn
+
+
+class TerminalSteward:
+    def __init__(self, *, assume_yes: bool) -> None:
+        self._assume_yes, self._last_news = assume_yes, ""
+
+    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None:
+        say(f"The study {terms.name}")
+        for topic, words in _terms(terms, holding, options):
+            say(f"  {topic:<12}{words}")
+        # The other parties' columns are not known yet, so take each to be like this one.
+        columns = len(holding.features) * len(terms.parties)
+        for warning in forewarn(terms, round(holding.rows * (1 - terms.test_share)), columns):
+            progress.warn(warning)
+        self._ask(f"Send keyed hashes of {holding.rows:,} IDs, to find the people that all hold?")
+
+    def approve_release(self, preview: Preview, options: PartyOptions) -> None:
+        say("")
+        # In a pipe, the rows would put real cells into someone's log file.
+        show_preview(preview, console())
+        units = ", with the way back to your real units" if options.share_units else ""
+        self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
+
+    def tell(self, news: str) -> None:
+        if sys.stderr.isatty():
+            progress.step(news)
+        elif news != self._last_news:
+            progress.note(news)
+        self._last_news = news
+
+    def warn(self, warning: str) -> None:
+        progress.warn(warning)
+
+    def _ask(self, question: str) -> None:
+        if self._assume_yes:
+            return
+        if sys.stdin is None or not sys.stdin.isatty():
+            raise InputError(
+                "This needs your approval, and there is no terminal to ask on, so it was not "
+                "sent. Run the command in a terminal, or approve beforehand with --yes."
+            )
+        tell(f"\n{question} [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise PrivacyRefusal("It was not approved, so it was not sent. Submit again to go on.")
+
+
+def _terms(terms: Terms, holding: Holding, options: PartyOptions) -> list[tuple[str, str]]:
+    holds = "You hold it, and it leaves unchanged." if holding.label else "You do not send it."
+    models = f"{', '.join(terms.classifiers)}, after selection by {terms.selection}"
+    if terms.model_from:
+        models = f"the trees of {terms.model_from}, with the mask that you used there"
+    audit = "You give shuffled codes, from which it counts exact tables of your original data."
+    return [
+        ("Parties", ", ".join(terms.parties)),
+        ("Label", f"{terms.label!r}. {holds}"),
+        ("Models", models),
+        ("Rules", f"each on at least {terms.min_leaf or 10} people"),
+        ("IDs", f"{holding.id_name!r}, matched by {terms.id_matching}. They stay here."),
+        ("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC" if terms.deadline else "none"),
+        ("Columns", quoted(holding.features) or "none besides the label"),
+        ("Protection", f"{options.method}, risk at most {options.max_risk or DEFAULT_MAX_RISK:g}"),
+        ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
+        ("Audit", "none" if options.no_audit or terms.model_from else audit),
+        ("Publishing", "you consent" if options.allow_publish else "not without your consent"),
+    ]

@@ -1,0 +1,147 @@
+"""What a party keeps of one study, so that it can stop at any point and go on later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from ppdm.client.study_key import StudyKey
+from ppdm.common.errors import InputError
+from ppdm.common.files import private_folder, replacing, sweep_unfinished, write_atomically
+from ppdm.common.formats import load_document
+from ppdm.common.frozen import Frozen
+from ppdm.common.holding import Holding
+from ppdm.common.mask import Mask
+from ppdm.common.options import PartyOptions
+from ppdm.common.report.preview import Preview
+from ppdm.common.table import Categories, Positions
+from ppdm.common.table_file import TableFile, write_table
+from ppdm.common.terms import Terms
+
+
+class Copy(Frozen):
+    """The copy of the table that was taken at the first submit."""
+
+    rows: int
+    id_name: str
+    label_name: str | None
+    all_columns: tuple[str, ...]
+    file_stamp: tuple[int, int] | None
+    """The file's size and time of change, to notice that it is no longer the same."""
+
+
+class Sent(Frozen):
+    """The release, once it is approved. From then on it never changes."""
+
+    sha256: str
+    mask: Mask
+    preview: Preview
+
+
+class Record(Frozen):
+    format: Literal[1] = 1
+    terms: Terms
+    """As the party agreed to them."""
+    given_options: dict[str, Any]
+    table: Copy
+    model_from_uid: str = ""
+    predicts_everyone: bool = False
+    """In a `model_from` study, for a party that held the label when the trees were trained."""
+    drawn_key: str = Field("", repr=False)
+    secret: str = Field("", repr=False)
+    release: Sent | None = None
+    audit_plan_sha256: str | None = None
+
+    @property
+    def options(self) -> PartyOptions:
+        return PartyOptions.model_validate(self.given_options)
+
+    @property
+    def key(self) -> StudyKey:
+        return StudyKey(bytes.fromhex(self.drawn_key), bytes.fromhex(self.secret))
+
+
+class Workspace:
+    def __init__(self, home: Path, uid: str) -> None:
+        self.uid, self.folder = uid, home / "studies" / uid
+        self.tokens_file = self.folder / "tokens"
+        self.release_file = self.folder / "release.arrows"
+        self.answers_file = self.folder / "answers"
+        self._record_file = self.folder / "study.json"
+        self._record: Record | None = None
+
+    @property
+    def exists(self) -> bool:
+        return self._record_file.exists()
+
+    @property
+    def record(self) -> Record:
+        if self._record is None:
+            self._record = load_document(Record, self._record_file)
+        return self._record
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Two submits at once could each make a release."""
+        private_folder(self.folder.parent)
+        try:
+            with FileLock(private_folder(self.folder) / "lock", 0):
+                sweep_unfinished(self.folder)
+                yield
+        except Timeout:
+            raise InputError("Another `ppdm-client submit` is at work on this study.") from None
+
+    def save(self, record: Record) -> None:
+        write_atomically(self._record_file, record.model_dump_json().encode(), private=True)
+        self._record = record
+
+    def update(self, **changes: Any) -> None:
+        self.save(self.record.replace(**changes))
+
+    def store_table(self, holding: Holding) -> None:
+        self._record_file.unlink(missing_ok=True)
+        with replacing(self.folder / "table.arrows", private=True) as file:
+            write_table(file, holding.labelled())
+        ids = pa.table({"id": holding.ids})
+        with (
+            replacing(self.folder / "ids.arrows", private=True) as file,
+            pa.ipc.new_stream(pa.PythonFile(file, "w"), ids.schema) as writer,
+        ):
+            writer.write_table(ids)
+
+    def ids(self, rows: Positions | None = None) -> pa.Array:
+        with pa.OSFile(str(self.folder / "ids.arrows")) as file:
+            ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
+        return ids if rows is None else ids.take(rows)
+
+    def holding(self, rows: Positions) -> Holding:
+        """These rows of the copy, without their IDs."""
+        copy, table = self.record.table, TableFile(self.folder / "table.arrows").read(rows)
+        return Holding(
+            table.select(name for name in table if name != copy.label_name),
+            copy.label_name,
+            None if copy.label_name is None else table.categories[copy.label_name],
+            id_name=copy.id_name,
+            all_columns=copy.all_columns,
+        )
+
+    def label(self) -> Categories | None:
+        name = self.record.table.label_name
+        if name is None:
+            return None
+        return TableFile(self.folder / "table.arrows").read(None, [name]).categories[name]
+
+    def rows(self, which: Literal["token_order", "matched"]) -> Positions:
+        """Rows of the copy, in token order: all of them, or those that every party holds."""
+        return np.asarray(np.load(self.folder / f"{which}.npy", allow_pickle=False), np.intp)
+
+    def store_rows(self, which: Literal["token_order", "matched"], rows: Positions) -> None:
+        with replacing(self.folder / f"{which}.npy", private=True) as file:
+            np.save(file, rows.astype(np.int32), allow_pickle=False)

@@ -1,0 +1,147 @@
+"""A simulated study, and the figures that only someone who holds all the data can add."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppdm.common import progress
+from ppdm.common.errors import InputError
+from ppdm.common.holding import Holding
+from ppdm.common.options import PartyOptions
+from ppdm.common.report.figures import Risk, Scores
+from ppdm.common.report.findings import Findings
+from ppdm.common.report.folder import write_findings
+from ppdm.common.report.notes import notes_for
+from ppdm.common.table import Categories, Positions, Table
+from ppdm.common.terms import Terms
+from ppdm.lab.dealing import read_each
+from ppdm.lab.federation import Finished, run_federation
+from ppdm.measures.risk import measure_risk
+from ppdm.measures.scores import score
+from ppdm.mining.training import check_label, forewarn, train
+from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.server.merge import Merge, side_by_side
+from ppdm.server.modelling import split_rows
+from ppdm.server.results import Results
+
+_STUDY_KEYS = set(Terms.model_fields) - {"label", "parties", "model_from"}
+_REPEATING = ("keep", "drop", "categorical", "sensitive", "missing", "classifiers")
+
+
+class Simulation:
+    """The outcome of `ppdm.simulate`."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._report = findings.report
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of report.json."""
+        return self._report.to_dict()
+
+    def __repr__(self) -> str:
+        report = self._report
+        return f"<Simulation of {report.rows.matched:,} people at {', '.join(report.parties)}>"
+
+
+def simulate(
+    parties: Mapping[str, pd.DataFrame | str | os.PathLike[str]],
+    *,
+    id: str,
+    label: str,
+    seed: int | None = None,
+    baseline: bool = True,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Simulation:
+    """Run a whole study in this process, over mutual TLS on loopback.
+
+    `parties` gives each party's table or file. `options` are the study file's optional keys, the
+    party and reader options with underscores (`max_risk=0.1`), and the method's own settings
+    (`strength=0.5`). With `out`, the output folder is written too.
+    """
+    if not isinstance(parties, Mapping):
+        raise InputError('Give each party\'s table by name, as in {"hospital": a, "insurer": b}.')
+    options = {k: [v] if k in _REPEATING and isinstance(v, str) else v for k, v in options.items()}
+    study = {key: options.pop(key) for key in _STUDY_KEYS & options.keys()}
+    settings = {key: options.pop(key) for key in options.keys() - PartyOptions.model_fields.keys()}
+    options["settings"] = {**options.get("settings", {}), **settings}
+    chosen = PartyOptions.checked({"id": str(id), **options}, "simulate")
+    terms = terms_for(list(parties), str(label), study)
+    sanitizer_for(chosen.method, chosen.settings)
+    sources = {p: t if isinstance(t, pd.DataFrame) else Path(t) for p, t in parties.items()}
+    holdings = read_each(sources, terms.label, chosen)
+    folder = None if out is None else Path(out)
+    return Simulation(run(holdings, terms, chosen, seed=seed, baseline=baseline, out=folder))
+
+
+def terms_for(parties: Sequence[str], label: str, keys: Mapping[str, Any]) -> Terms:
+    return Terms.checked(
+        {"name": "simulation", **keys, "label": label, "parties": parties}, "The study"
+    )
+
+
+def run(
+    holdings: Mapping[str, Holding],
+    terms: Terms,
+    options: PartyOptions,
+    *,
+    seed: int | None,
+    baseline: bool,
+    out: Path | None,
+) -> Findings:
+    for holding in holdings.values():
+        if holding.label_name is not None and holding.label is not None:
+            check_label(holding.label_name, holding.label)
+            terms = terms.replace(label=holding.label_name)
+    rows = round(min(holding.rows for holding in holdings.values()) * (1 - terms.test_share))
+    for warning in forewarn(terms, rows, sum(len(each.features) for each in holdings.values())):
+        progress.warn(warning)
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
+
+    with run_federation(holdings, terms, options, seed, out) as finished:
+        findings = Results.load(finished.study.results_file).findings_for(None)
+        label = Merge(finished.study).label()
+        report = findings.report.replace(
+            joint_risk=_joint_risk(holdings, finished, label),
+            baseline=_baseline(holdings, finished, label) if baseline else None,
+        )
+    findings = findings.replace(report=report.replace(notes=notes_for(report)))
+    if out is not None:
+        write_findings(out, findings)
+    return findings
+
+
+def _pooled(holdings: Mapping[str, Holding], finished: Finished, rows: Positions) -> Table:
+    tables = {
+        p: holding.features.take(finished.matched[p][rows]) for p, holding in holdings.items()
+    }
+    return Table(side_by_side(tables), len(rows))
+
+
+def _joint_risk(holdings: Mapping[str, Holding], finished: Finished, label: Categories) -> Risk:
+    progress.step("Attacking the merged release")
+    rows = np.arange(len(label))
+    return measure_risk(
+        _pooled(holdings, finished, rows), Merge(finished.study).features(rows), label
+    ).risk
+
+
+def _baseline(
+    holdings: Mapping[str, Holding], finished: Finished, label: Categories
+) -> dict[str, Scores]:
+    progress.step("Mining the unsanitized join, for comparison")
+    terms = finished.study.terms
+    training, testing, _ = split_rows(label, terms.test_share)
+    trained = train(_pooled(holdings, finished, training), label.take(training), terms)
+    test_rows = _pooled(holdings, finished, testing)
+    return {
+        name: score(label.names, label.codes[testing], model.probabilities(test_rows))
+        for name, model in trained.models.items()
+    }

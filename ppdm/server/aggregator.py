@@ -1,0 +1,130 @@
+"""The running server: two listeners, the coordinator and the metrics."""
+
+from __future__ import annotations
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+
+import grpc
+from filelock import FileLock, Timeout
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from ppdm.common import certificates, channel_options
+from ppdm.common.errors import InputError, PpdmError
+from ppdm.common.files import sweep_unfinished
+from ppdm.common.v1 import federation_pb2_grpc as stubs
+from ppdm.server.coordinator import Coordinator
+from ppdm.server.database import log
+from ppdm.server.guard import Admission, FewFailures, Guard, MembersOnly
+from ppdm.server.home import STUDIES, ServerHome
+from ppdm.server.logs import log_storage_trouble
+from ppdm.server.members import Members
+from ppdm.server.metrics import Metrics
+from ppdm.server.service import AggregatorService, EnrolmentService
+
+_MOST_CALLS = 1024
+_MOST_ENROLMENTS = 128
+_GRACE_SECONDS = 3
+# Anyone can reach this port, so calls are small, few and soon ended.
+_ENROLMENT_OPTIONS = (
+    ("grpc.max_receive_message_length", 16_384),
+    ("grpc.max_concurrent_streams", 4),
+    ("grpc.max_connection_age_ms", 10_000),
+    ("grpc.max_connection_age_grace_ms", 5_000),
+)
+
+
+class Aggregator(AbstractContextManager["Aggregator"]):
+    def __init__(self, home: ServerHome) -> None:
+        self._home, self._metrics, self._cleanup = home, Metrics(home.database), ExitStack()
+        self.coordinator = Coordinator(home)
+        self.is_idle = True
+        """False after stopping, if a step was abandoned on its thread."""
+
+    def __enter__(self) -> Aggregator:
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.coordinator.stopping.set()
+        self.coordinator.announce()  # Waiting calls return now, not at the end of the grace.
+        self._cleanup.close()
+        log.info("stopped")
+
+    def _start(self) -> None:
+        home, settings = self._home, self._home.settings
+        try:
+            self._cleanup.enter_context(FileLock(home.path / "run.lock", 0, thread_local=False))
+        except Timeout:
+            raise InputError(f"Another ppdm-server is already running in {home.path}.") from None
+        sweep_unfinished(home.path / STUDIES)
+        self._cleanup.callback(self._stop_coordinator)
+
+        address, enrol_address = settings.listening_on()
+        members = self._server(MembersOnly(Members(home)), _MOST_CALLS, ())
+        service = AggregatorService(home, self.coordinator, self._metrics)
+        stubs.add_AggregatorServicer_to_server(service, members)
+        port = self._listen(members, address, mutual=True)
+        # A server object of its own: two ports on one would both offer every service.
+        enrolment = self._server(FewFailures(), _MOST_ENROLMENTS, _ENROLMENT_OPTIONS)
+        stubs.add_EnrolmentServicer_to_server(EnrolmentService(home), enrolment)
+        enrol_port = self._listen(enrolment, enrol_address, mutual=False)
+        # Port 0 asks for any free one, which invitations must then carry.
+        home.settings = settings.replace(
+            port=settings.port or port, enrol_port=settings.enrol_port or enrol_port
+        )
+        if settings.metrics_port is not None:
+            self._cleanup.callback(self._metrics.serve(settings.metrics_port))
+        self.coordinator.start()
+        log.info("listening", extra={"fields": {"address": address, "enrolment": enrol_address}})
+
+    def _stop_coordinator(self) -> None:
+        self.is_idle = self.coordinator.stop(_GRACE_SECONDS)
+
+    def _server(
+        self, admit: Admission, calls: int, options: tuple[tuple[str, int], ...]
+    ) -> grpc.Server:
+        server = grpc.server(
+            ThreadPoolExecutor(calls),
+            interceptors=[Guard(admit, self._metrics)],
+            options=(*channel_options.SERVER, *options),
+            maximum_concurrent_rpcs=calls,
+        )
+        status = health.HealthServicer()
+        status.set("ppdm.common.v1.Aggregator", health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(status, server)
+        return server
+
+    def _listen(self, server: grpc.Server, address: str, *, mutual: bool) -> int:
+        credentials = grpc.dynamic_ssl_server_credentials(
+            self._tls_settings(), self._renewed, require_client_authentication=mutual
+        )
+        try:
+            port = server.add_secure_port(address, credentials)
+        except RuntimeError:
+            raise InputError(
+                f"Cannot listen on {address}: the port is in use, or the address is not this "
+                f"machine's. The ports and `listen` are set in {self._home.path / 'server.toml'}."
+            ) from None
+        server.start()
+        self._cleanup.callback(lambda: server.stop(_GRACE_SECONDS).wait())
+        return port
+
+    def _tls_settings(self) -> grpc.ServerCertificateConfiguration:
+        authority = certificates.pem(self._home.authority.certificate)
+        return grpc.ssl_server_certificate_configuration(
+            [self._home.server_credentials()], authority
+        )
+
+    def _renewed(self) -> grpc.ServerCertificateConfiguration | None:
+        """gRPC asks before each handshake. None keeps the present certificate."""
+        try:
+            return self._tls_settings()
+        except (OSError, sqlite3.Error, PpdmError) as error:
+            log_storage_trouble(error)
+            return None

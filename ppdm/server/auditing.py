@@ -1,0 +1,195 @@
+"""Plan the audit, and turn the parties' shuffled codes into figures about the joined original."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.common import limits
+from ppdm.common.audit import ITEM_CODES, AuditColumn, AuditPlan
+from ppdm.common.errors import InputError
+from ppdm.common.files import write_atomically
+from ppdm.common.formats import load_document
+from ppdm.common.frozen import Frozen
+from ppdm.common.report.figures import AuditFigures, ModelFigures, PatternFigures
+from ppdm.common.split import class_weights, held_out
+from ppdm.common.table import Categories, Floats, Positions
+from ppdm.common.tree import Tree
+from ppdm.measures.patterns import PatternTally, contingency, patterns_in
+from ppdm.measures.scores import score
+from ppdm.server.merge import Merge
+from ppdm.server.results import Results
+from ppdm.server.study import Study
+
+
+class Mined(Frozen):
+    """A study between mining and the audit's end."""
+
+    format: Literal[1] = 1
+    results: Results
+    columns: tuple[AuditColumn, ...]
+    sensitive: tuple[AuditColumn, ...]
+    models: tuple[str, ...]
+    """Those whose rules are audited."""
+
+    def plan(self, reader: str | None) -> AuditPlan:
+        trees = self.results.trees_for(reader)
+        return AuditPlan(
+            rows=min(self.results.report.rows.matched, limits.AUDIT_ROWS),
+            label_holder=self.results.label_holders[0],
+            columns=self.columns,
+            trees={name: trees[name] for name in self.models},
+        )
+
+
+def prepare(study: Study, results: Results) -> None:
+    manifests, holder = Merge(study).manifests, results.label_holders[0]
+    label = AuditColumn(party=holder, column=manifests[holder].label)
+    sensitive = [
+        label if column == manifest.label else AuditColumn(party=party, column=column)
+        for party, manifest in manifests.items()
+        for column in manifest.sensitive
+    ]
+    ranked = [AuditColumn(party=f.party, column=f.column) for f in results.report.features]
+    marked = set(sensitive)
+    ranked.sort(key=lambda column: column not in marked)
+    models, rules = [], 0
+    for name, tree in results.trees.items():
+        if rules + len(tree.leaves) <= limits.AUDIT_RULES:
+            models.append(name)
+            rules += len(tree.leaves)
+    mined = Mined(
+        results=results,
+        columns=(label, *ranked[: limits.AUDIT_COLUMNS - 1]),
+        sensitive=tuple(sensitive),
+        models=tuple(models),
+    )
+    write_atomically(study.mined_file, mined.model_dump_json().encode())
+
+
+def plan_for(study: Study, party: str) -> AuditPlan:
+    return load_document(Mined, study.mined_file).plan(party)
+
+
+def check_answers(path: Path, study: Study, party: str) -> None:
+    mined = load_document(Mined, study.mined_file)
+    plan = mined.plan(party)
+    items, rules = plan.answer_counts(party)
+    bounds = [ITEM_CODES] * items
+    if party == plan.label_holder:
+        bounds += [1 + 2 * len(mined.results.report.classes)] * rules
+    with path.open("rb") as answers:
+        if any(_next_codes(answers, plan.rows).max() >= bound for bound in bounds):
+            raise InputError("An audit answer holds a code that its query does not allow.")
+
+
+def audited(study: Study) -> Results:
+    """The results with the audit's figures, or with the reason why there are none."""
+    mined = load_document(Mined, study.mined_file)
+    if declined := [party for party, seat in study.seats.items() if seat.declined_audit]:
+        return _without_audit(mined.results, f"{', '.join(declined)} declined the audit.")
+    if late := study.missing("answers"):
+        reason = f"{', '.join(late)} did not answer the audit before the deadline."
+        return _without_audit(mined.results, reason)
+
+    plan, report, label = mined.plan(None), mined.results.report, Merge(study).label()
+    with ExitStack() as stack:
+        answers = {
+            p: stack.enter_context(study.file_of(p, "answers").open("rb")) for p in study.seats
+        }
+        patterns = _count_patterns(plan, answers, set(mined.sensitive))
+        covered = _count_rules(plan, answers, len(label.names))
+
+    is_test = held_out(label, study.terms.test_share)
+    weights = class_weights(label.take(~is_test), balanced=study.terms.class_weight == "balanced")
+    expected = _class_counts(label.take(slice(plan.rows)), is_test[: plan.rows])
+    sampled, models = plan.rows < report.rows.matched, dict(report.models)
+    for name, tree in mined.results.trees.items():
+        if name not in covered:
+            reason = f"The audit covers at most {limits.AUDIT_RULES:,} rules. Raise min_leaf."
+            models[name] = models[name].replace(reason=reason)
+        elif not np.array_equal(covered[name].sum(axis=0), expected):
+            reason = "The parties' audit answers do not add up, so none of them were used."
+            return _without_audit(mined.results, reason)
+        else:
+            models[name] = _judged(models[name], tree, covered[name], weights, sampled)
+    audit = AuditFigures(rows=plan.rows, columns=len(plan.columns), sampled=sampled)
+    return mined.results.replace(
+        report=report.replace(patterns=patterns, audit=audit, models=models)
+    )
+
+
+def _without_audit(results: Results, reason: str) -> Results:
+    models = {
+        name: model.replace(reason=model.reason or reason)
+        for name, model in results.report.models.items()
+    }
+    audit = AuditFigures(reason=reason)
+    return results.replace(report=results.report.replace(audit=audit, models=models))
+
+
+def _count_patterns(
+    plan: AuditPlan, answers: Mapping[str, BinaryIO], sensitive: set[AuditColumn]
+) -> PatternFigures:
+    tally = PatternTally(any_sensitive=bool(sensitive))
+    for query in plan.pair_queries():
+        first, second = (
+            _next_codes(answers[column.party], plan.rows).astype(np.int32) - 1
+            for column in query.columns
+        )
+        found = patterns_in(contingency(first, second))
+        if not query.of_release:
+            in_original = found
+        else:
+            tally.add(in_original, found, sensitive=not sensitive.isdisjoint(query.columns))
+    return tally.figures()
+
+
+def _count_rules(
+    plan: AuditPlan, answers: Mapping[str, BinaryIO], classes: int
+) -> dict[str, Positions]:
+    """For each tree, the original rows by node, class, and whether they are test rows."""
+    covered = {
+        name: np.zeros((len(t.nodes), classes, 2), np.intp) for name, t in plan.trees.items()
+    }
+    for query in plan.rule_queries():
+        codes = _next_codes(answers[plan.label_holder], plan.rows)
+        for party in query.others:
+            bits = _next_codes(answers[party], plan.bit_answer_size)
+            codes = codes * np.unpackbits(bits, count=plan.rows)
+        counts = np.bincount(codes, minlength=1 + 2 * classes)[1:]
+        covered[query.model][query.leaf] = counts.reshape(classes, 2)
+    return covered
+
+
+def _judged(
+    model: ModelFigures, tree: Tree, covered: Positions, weights: Floats, sampled: bool
+) -> ModelFigures:
+    leaves = np.array(tree.leaves)
+    training, testing = covered[leaves, :, 0] * weights, covered[leaves, :, 1]
+    own_class = training[np.arange(len(leaves)), [tree.nodes[leaf].predicted for leaf in leaves]]
+    is_empty = training.sum(axis=1) == 0
+    artifactual = is_empty | (own_class < training.max(axis=1) * (1 - 1e-9))
+    if sampled:  # A rule may cover nobody only because its people were not in the sample.
+        artifactual = artifactual[~is_empty]
+    leaf, truth = np.nonzero(testing)
+    probabilities = tree.node_probabilities()[leaves[leaf]]
+    return model.replace(
+        artifactual_patterns=float(artifactual.mean()) if len(artifactual) else None,
+        on_original=score(tree.classes, truth.astype(np.int32), probabilities, testing[leaf, truth])
+        if len(leaf)
+        else None,
+    )
+
+
+def _class_counts(label: Categories, is_test: NDArray[np.bool_]) -> Positions:
+    return np.column_stack([label.take(~is_test).counts(), label.take(is_test).counts()])
+
+
+def _next_codes(answers: BinaryIO, size: int) -> NDArray[np.uint8]:
+    return np.frombuffer(answers.read(size), np.uint8)

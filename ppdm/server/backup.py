@@ -1,0 +1,91 @@
+"""Back up a server folder while it is in use, and restore one."""
+
+import os
+import shutil
+import sqlite3
+import tarfile
+import tempfile
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ppdm.common.errors import InputError
+from ppdm.common.files import UNFINISHED, private_folder, replacing
+from ppdm.server import home as layout
+from ppdm.server.home import ServerHome
+from ppdm.server.studies import Studies
+
+# The settings come last: until they are in place, a folder does not count as a server's.
+_FILES = (layout.CA_KEY, layout.CA_CERTIFICATE, layout.KEY, layout.CERTIFICATE, layout.SETTINGS)
+
+
+def back_up(home: ServerHome, out: Path) -> None:
+    if out.resolve().parent == home.path.resolve() and out.name in (*_FILES, layout.DATABASE):
+        raise InputError(f"{out} is one of the server's own files. Choose another --out.")
+    with tempfile.TemporaryDirectory(dir=home.path, prefix=".backup-") as name:
+        snapshot = Path(name)
+        # With writers held off, every file that the database counts on is there to be linked.
+        with home.database.transaction():
+            _copy_database(home.path / layout.DATABASE, snapshot / layout.DATABASE)
+            for file in _FILES:
+                shutil.copy(home.path / file, snapshot / file)
+            shutil.copytree(
+                home.path / layout.STUDIES,
+                snapshot / layout.STUDIES,
+                ignore=shutil.ignore_patterns("*.part", f"*{UNFINISHED}"),
+                copy_function=_link,
+            )
+        with replacing(out, private=True) as target, tarfile.open(fileobj=target, mode="w") as tar:
+            for path in sorted(snapshot.iterdir()):
+                tar.add(path, path.name)
+    home.database.record("backed up")
+
+
+def restore(archive: Path, path: Path) -> None:
+    if any((path / name).exists() for name in (*_FILES, layout.DATABASE, layout.STUDIES)):
+        raise InputError(f"{path} is already a server folder. Restore into a new one with --home.")
+    with (
+        archive.open("rb") as source,
+        tempfile.TemporaryDirectory(dir=private_folder(path)) as name,
+    ):
+        unpacked = Path(name)
+        try:
+            with tarfile.open(fileobj=source) as tar:
+                tar.extractall(unpacked, filter="data")
+            parts = [unpacked / part for part in (layout.DATABASE, layout.STUDIES, *_FILES)]
+            if not all(part.exists() for part in parts):
+                raise EOFError
+        except (tarfile.TarError, EOFError, zlib.error):
+            raise InputError(f"{archive} is not a whole backup of a ppdm server.") from None
+        with ServerHome(unpacked) as restored:
+            _check_whole(restored, archive)
+            restored.database.record("restored")
+        (unpacked / layout.STUDIES).chmod(0o700)
+        for part in parts:
+            part.rename(path / part.name)
+
+
+def _check_whole(home: ServerHome, archive: Path) -> None:
+    """A tar file that is cut between two members still unpacks."""
+    for study in Studies(home).where():
+        needed = [study.results_file] if study.phase == "done" else []
+        if study.phase not in ("failed", "cancelled") and not study.purged:
+            released = set(study.seats) - set(study.missing("release"))
+            needed += [study.file_of(party, "release") for party in released]
+        if not study.folder.is_dir() or not all(path.is_file() for path in needed):
+            raise InputError(f"{archive} is cut short: it lacks files of {study.name!r}.")
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(source)) as reader, closing(sqlite3.connect(target)) as writer:
+        reader.backup(writer)
+
+
+def _link(source: str, target: str) -> None:
+    # One that vanishes meanwhile belongs to a step that is over.
+    with suppress(FileNotFoundError):
+        try:
+            os.link(source, target)
+        except OSError:  # Some file systems have no hard links.
+            shutil.copyfile(source, target)

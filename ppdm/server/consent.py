@@ -1,0 +1,37 @@
+"""The table that the parties have agreed to publish, before it is sanitized again."""
+
+from ppdm.common.errors import InputError, PrivacyRefusal
+from ppdm.common.holding import Holding
+from ppdm.common.names import qualified
+from ppdm.common.table import Table
+from ppdm.server.home import ServerHome
+from ppdm.server.merge import Merge, side_by_side
+from ppdm.server.operations import finished, results_of
+
+
+def table_to_publish(home: ServerHome, name: str) -> Holding:
+    """The merged selected features and label, once every party has consented."""
+    study = finished(home, name)
+    if silent := [party for party, seat in study.seats.items() if not seat.allows_publishing]:
+        raise PrivacyRefusal(
+            f"Publishing needs every party's consent, and {', '.join(silent)} gave none. "
+            f"A party consents with `ppdm-client allow-publish {name}`."
+        )
+    if study.purged or study.model_from_uid:
+        why = "its releases were purged" if study.purged else "it only scored new people"
+        raise InputError(f"{name!r} has no table to publish: {why}.")
+    merge, tables = Merge(study), {}
+    ranking = results_of(home, name).report.features
+    for party, release in merge.releases.items():
+        selected = {f.column for f in ranking if f.selected and f.party == party}
+        table = release.features(None, filter(selected.__contains__, release.manifest.features))
+        units = release.manifest.shared_units
+        tables[party] = units.invert(table) if units else table
+    features = Table(side_by_side(tables), study.matched_rows)
+    marked = {
+        study.terms.label if column == manifest.label else qualified(party, column)
+        for party, manifest in merge.manifests.items()
+        for column in manifest.sensitive
+    }
+    sensitive = tuple(column for column in (*features, study.terms.label) if column in marked)
+    return Holding(features, study.terms.label, merge.label(), sensitive)

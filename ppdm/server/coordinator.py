@@ -1,0 +1,137 @@
+"""Run each study's due step on a thread of its own, so that none holds up a call or another study."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+import time
+from contextlib import nullcontext
+
+from ppdm.common.errors import PpdmError
+from ppdm.server import steps
+from ppdm.server.home import ServerHome
+from ppdm.server.logs import log_bug, log_storage_trouble
+from ppdm.server.studies import RUNNING, Studies
+from ppdm.server.study import Study
+
+# The operator's commands write straight to the database, so it is also read on a timer.
+_TICK_SECONDS = 0.5
+_RETRY_SECONDS = 3
+_MINING_AT_ONCE = 2
+_MOST_ATTEMPTS = 10
+
+
+class Coordinator:
+    def __init__(self, home: ServerHome) -> None:
+        self._studies, self._retention_days = Studies(home), home.settings.retention_days
+        self._changed = threading.Condition()
+        self._changes = 0
+        self._workers: dict[str, threading.Thread] = {}
+        self._mining_slots = threading.Semaphore(_MINING_AT_ONCE)
+        self._busy: set[str] = set()
+        self._loop = threading.Thread(target=self._run, name="coordinator", daemon=True)
+        self.stopping = threading.Event()
+        self.last_bug: Exception | None = None
+
+    def start(self) -> None:
+        for study in self._studies.where():
+            self._studies.tidy(study)
+        self._loop.start()
+
+    def stop(self, grace: float) -> bool:
+        """Whether all steps ended in time. One that did not is simply run again at the next start."""
+        self.stopping.set()
+        self.announce()
+        if self._loop.is_alive():
+            self._loop.join()
+        give_up = time.monotonic() + grace
+        for worker in self._workers.values():
+            worker.join(max(0, give_up - time.monotonic()))
+        return not self._busy
+
+    def announce(self) -> None:
+        """A study has changed."""
+        with self._changed:
+            self._changes += 1
+            self._changed.notify_all()
+
+    def wait_for_change(self, seen: int) -> int:
+        """Wait a moment, unless there is news since `seen`. The result is the next `seen`."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._changes != seen, _TICK_SECONDS)
+            return self._changes
+
+    def _run(self) -> None:
+        seen = 0
+        while not self.stopping.is_set():
+            try:
+                self._start_due_steps()
+                self._apply_retention()
+            except (OSError, sqlite3.Error) as error:
+                log_storage_trouble(error)
+                self.stopping.wait(_RETRY_SECONDS)
+            except Exception as error:
+                log_bug(error)
+                self.stopping.wait(_RETRY_SECONDS)
+            seen = self.wait_for_change(seen)
+
+    def _start_due_steps(self) -> None:
+        self._workers = {uid: worker for uid, worker in self._workers.items() if uid in self._busy}
+        for study in self._studies.where(RUNNING):
+            if study.uid not in self._busy and steps.next_step(study):
+                worker = threading.Thread(target=self._advance, args=(study,), daemon=True)
+                self._busy.add(study.uid)
+                self._workers[study.uid] = worker
+                worker.start()
+
+    def _apply_retention(self) -> None:
+        if self._retention_days is not None:
+            ended_by = time.time() - self._retention_days * 86_400
+            due = "phase = 'done' AND NOT purged AND phase_since < ?"
+            for study in self._studies.where(due, ended_by):
+                self._studies.purge(study.name)
+
+    def _advance(self, study: Study) -> None:
+        try:
+            with self._mining_slots if study.phase == "mining" else nullcontext():
+                study = self._studies.with_uid(study.uid)
+                step = steps.next_step(study)
+                if step and not self.stopping.is_set():
+                    self._take(step, study)
+            self._studies.tidy(self._studies.with_uid(study.uid))
+        except (OSError, sqlite3.Error) as error:
+            # A full disk is no reason to fail a study: the step is tried until there is room.
+            if not self.stopping.is_set():
+                log_storage_trouble(error, study=study.name)
+                self.stopping.wait(_RETRY_SECONDS)
+        finally:
+            self._busy.discard(study.uid)
+            self.announce()
+
+    def _take(self, step: steps.Step, study: Study) -> None:
+        # Counted first, so that a study which gets the server killed cannot do so for ever.
+        self._studies.count_attempts(study, study.attempts + 1)
+        try:
+            if study.attempts >= _MOST_ATTEMPTS:
+                raise MemoryError
+            step(self._studies, study)
+            return
+        except PpdmError as error:
+            failure = str(error)
+        except MemoryError:
+            failure = (
+                f"The aggregator ran out of memory, or kept being stopped, while {study.phase}. "
+                "Give it more memory, or open a smaller study."
+            )
+        except FileNotFoundError:
+            failure = "A file of this study is missing from the aggregator's folder."
+        except (OSError, sqlite3.Error):
+            self._studies.count_attempts(study, study.attempts)
+            raise
+        except Exception as error:
+            self.last_bug = error
+            log_bug(error, study=study.name)
+            failure = (
+                f"A bug in ppdm stopped the study while {study.phase}. The server's log says where."
+            )
+        self._studies.move(study, "failed", failure=failure)

@@ -1,0 +1,145 @@
+"""The server's state in SQLite, shared by the running server and the operator's commands."""
+
+from __future__ import annotations
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ppdm.common.formats import refuse_newer
+
+log = logging.getLogger("ppdm.server")
+log.addHandler(logging.NullHandler())
+
+# Entry n turns format n into n + 1. A released entry never changes.
+MIGRATIONS = (
+    """
+    CREATE TABLE parties (
+        name TEXT PRIMARY KEY,
+        certificate BLOB NOT NULL,
+        revoked INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE invitations (
+        secret_sha256 BLOB PRIMARY KEY,
+        party TEXT NOT NULL,
+        expires_at REAL NOT NULL,
+        certificate BLOB
+    );
+    CREATE TABLE studies (
+        uid TEXT PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        terms TEXT NOT NULL,
+        phase TEXT NOT NULL,
+        phase_since REAL NOT NULL,
+        version INTEGER NOT NULL DEFAULT 1,
+        key_id BLOB,
+        matched_rows INTEGER NOT NULL DEFAULT 0,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        failure TEXT NOT NULL DEFAULT '',
+        warning TEXT NOT NULL DEFAULT '',
+        model_from_uid TEXT NOT NULL DEFAULT '',
+        purged INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX studies_by_phase ON studies (phase);
+    CREATE TABLE seats (
+        study TEXT NOT NULL REFERENCES studies,
+        party TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        sealed_key BLOB NOT NULL DEFAULT x'',
+        key_check BLOB NOT NULL DEFAULT x'',
+        people INTEGER NOT NULL DEFAULT 0,
+        holds_label INTEGER NOT NULL DEFAULT 0,
+        declined_audit INTEGER NOT NULL DEFAULT 0,
+        allows_publishing INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (study, party)
+    );
+    CREATE TABLE uploads (
+        study TEXT NOT NULL,
+        party TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        sha256 BLOB NOT NULL,
+        PRIMARY KEY (study, party, kind),
+        FOREIGN KEY (study, party) REFERENCES seats
+    );
+    CREATE TABLE events (
+        time TEXT NOT NULL,
+        event TEXT NOT NULL,
+        study TEXT,
+        party TEXT
+    );
+    """,
+)
+
+
+class Database:
+    """One connection, which threads take turns to use."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.RLock()
+        self._connection = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
+        self._connection.row_factory = sqlite3.Row
+        self._committed_events: list[dict[str, str | None]] = []
+        try:
+            refuse_newer(f"The server folder {path.parent}", self._format(), len(MIGRATIONS))
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+                self._connection.execute(f"PRAGMA {pragma}")
+            if self._format() < len(MIGRATIONS):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def run(self, sql: str, *values: Any) -> list[sqlite3.Row]:
+        with self._lock:
+            return self._connection.execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[None]:
+        """All or nothing. One inside another joins it."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            try:
+                yield
+                self._connection.commit()
+                for fields in self._committed_events:
+                    log.info("%s", fields.pop("event"), extra={"fields": fields})
+            finally:
+                self._committed_events.clear()
+                self._connection.rollback()
+
+    def record(self, event: str, *, study: str | None = None, party: str | None = None) -> None:
+        """Add to the event trail, which names studies and parties and never a person."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        with self.transaction():
+            self.run("INSERT INTO events VALUES (?, ?, ?, ?)", now, event, study, party)
+            self._committed_events.append({"event": event, "study": study, "party": party})
+
+    def events(self, study: str | None = None) -> list[dict[str, str]]:
+        rows = self.run(
+            "SELECT * FROM events WHERE ? IS NULL OR study = ? ORDER BY rowid", study, study
+        )
+        return [{key: value for key, value in dict(row).items() if value} for row in rows]
+
+    def _format(self) -> int:
+        return int(self.run("PRAGMA user_version")[0][0])
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            for script in MIGRATIONS[self._format() :]:
+                for statement in script.split(";"):
+                    self.run(statement)
+            self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")

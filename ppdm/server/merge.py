@@ -1,0 +1,70 @@
+"""The vertical merge. All releases share one row order, so it only puts columns side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from ppdm.common.errors import StudyFailed
+from ppdm.common.names import qualified
+from ppdm.common.release_file import ReleaseFile
+from ppdm.common.spread import Spread
+from ppdm.common.table import Categories, Positions, Table
+from ppdm.server.study import Study
+
+Value = TypeVar("Value")
+
+
+def side_by_side(by_party: Mapping[str, Mapping[str, Value]]) -> dict[str, Value]:
+    return {
+        qualified(party, column): value
+        for party, columns in by_party.items()
+        for column, value in columns.items()
+    }
+
+
+class Merge:
+    def __init__(self, study: Study) -> None:
+        self.releases = {
+            party: ReleaseFile(study.file_of(party, "release")) for party in study.seats
+        }
+        self.manifests = {party: release.manifest for party, release in self.releases.items()}
+        self._label_name = study.terms.label
+
+    def features(self, rows: Positions, only: Collection[str] | None = None) -> Table:
+        tables = {}
+        for party, release in self.releases.items():
+            names = release.manifest.features
+            wanted = [name for name in names if only is None or qualified(party, name) in only]
+            tables[party] = release.features(rows, wanted)
+        return Table(side_by_side(tables), len(rows))
+
+    def spread(self, rows: Positions) -> Spread:
+        spreads = {party: release.spread(rows) for party, release in self.releases.items()}
+        return Spread(
+            side_by_side({party: spread.variances for party, spread in spreads.items()}),
+            side_by_side({party: spread.shares for party, spread in spreads.items()}),
+        )
+
+    def noise(self) -> dict[str, float]:
+        return side_by_side({party: manifest.noise for party, manifest in self.manifests.items()})
+
+    def label(self) -> Categories:
+        """The label, once all of its holders are found to agree."""
+        labels = {party: release.label() for party, release in self.releases.items()}
+        (first, label), *others = [item for item in labels.items() if item[1] is not None]
+        assert label is not None
+        for party, other in others:
+            assert other is not None
+            differs = other.codes_in(label.names, absent=len(label.names)) != label.codes
+            if differs.any():
+                one_empty = np.count_nonzero(other.missing != label.missing)
+                raise StudyFailed(
+                    f"{first} and {party} disagree on the label {self._label_name!r} for "
+                    f"{np.count_nonzero(differs):,} of {len(label):,} matched people"
+                    + (f" ({one_empty:,} of them empty at one party)" if one_empty else "")
+                    + ". In a new study, correct it, or let one of them --drop the column."
+                )
+        return label.compact()

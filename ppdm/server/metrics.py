@@ -1,0 +1,48 @@
+"""Prometheus metrics. They count calls and studies, and name no party or study."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector, start_http_server
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from ppdm.common.errors import InputError
+from ppdm.common.status import PHASES
+from ppdm.server.database import Database
+
+
+class Metrics(Collector):
+    def __init__(self, database: Database) -> None:
+        self._db, self._registry = database, CollectorRegistry()
+        self.calls = Counter(
+            "ppdm_calls", "Calls, by outcome.", ["method", "code"], registry=self._registry
+        )
+        self.received_bytes = Counter(
+            "ppdm_received_bytes", "Bytes of uploads.", registry=self._registry
+        )
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        counts = {
+            row[0]: row[1] for row in self._db.run("SELECT phase, count(*) FROM studies GROUP BY 1")
+        }
+        studies = GaugeMetricFamily("ppdm_studies", "Studies, by phase.", labels=["phase"])
+        for phase in PHASES:
+            studies.add_metric([phase], counts.get(phase, 0))
+        yield studies
+        members = self._db.run("SELECT count(*) FROM parties WHERE NOT revoked")[0][0]
+        yield GaugeMetricFamily("ppdm_parties", "Parties that are not revoked.", members)
+
+    def serve(self, port: int) -> Callable[[], None]:
+        """Serve on loopback only, as there is no authentication. The result stops it."""
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        try:
+            server, _ = start_http_server(port, "127.0.0.1", self._registry)
+        except OSError as error:
+            raise InputError(f"Cannot serve metrics on port {port}: {error.strerror}.") from None
+
+        def stop() -> None:
+            server.shutdown()
+            server.server_close()
+
+        return stop

@@ -1,0 +1,185 @@
+"""Mine the merged releases: split, select, train, score, and predict the unlabelled."""
+
+from __future__ import annotations
+
+import platform
+from importlib.metadata import version
+
+import numpy as np
+
+import ppdm
+from ppdm.common.errors import InputError, StudyFailed
+from ppdm.common.files import replacing
+from ppdm.common.names import unqualified
+from ppdm.common.predictions import write_predictions
+from ppdm.common.report.figures import (
+    AuditFigures,
+    FeatureScore,
+    ModelFigures,
+    PatternFigures,
+    Report,
+    RowCounts,
+)
+from ppdm.common.split import held_out
+from ppdm.common.table import Categories, Floats, Positions
+from ppdm.measures.scores import score
+from ppdm.mining.training import Trained, check_label, score_warnings, train
+from ppdm.server.merge import Merge
+from ppdm.server.results import Results, kept_and_shown
+from ppdm.server.study import Study
+
+_BLOCK_ROWS = 2_000_000
+
+
+def mine(study: Study) -> Results:
+    terms, merge = study.terms, Merge(study)
+    label = merge.label()
+    training, testing, unlabelled = split_rows(label, terms.test_share)
+    _check_minable(study, merge, label, len(training), len(testing))
+    trained = train(
+        merge.features(training),
+        label.take(training),
+        terms,
+        spread=merge.spread(training),
+        noise=merge.noise(),
+    )
+    scores = {
+        name: score(label.names, label.codes[testing], probabilities)
+        for name, probabilities in _predict(trained, merge, testing).items()
+    }
+    if len(unlabelled):
+        with replacing(study.predictions_file) as file:
+            write_predictions(file, _predict(trained, merge, unlabelled))
+
+    trees = {
+        name: kept_and_shown(model.tree, study, merge)
+        for name, model in trained.models.items()
+        if model.tree
+    }
+    warnings = [*_warnings(study, merge), *trained.warnings]
+    for name, scored in scores.items():
+        warnings += score_warnings(name, scored, terms)
+    settings = terms.model_dump(mode="json", exclude={"name", "label", "deadline"})
+    report = Report(
+        study=study.name,
+        label=terms.label,
+        classes=label.names,
+        rows=RowCounts(
+            matched=len(label), train=len(training), test=len(testing), unlabelled=len(unlabelled)
+        ),
+        parties={party: manifest.figures for party, manifest in merge.manifests.items()},
+        features=_ranking(trained),
+        selection=trained.selection,
+        patterns=PatternFigures(),
+        audit=AuditFigures(),
+        models={
+            name: ModelFigures(
+                leaves=len(model.tree.leaves) if model.tree else None,
+                on_released=scores[name],
+                variant=model.variant,
+                reason=model.reason,
+            )
+            for name, model in trained.models.items()
+        },
+        settings=settings | {"min_leaf": terms.leaf_size(len(training))},
+        versions=_versions(),
+        warnings=tuple(warnings),
+    )
+    return Results(
+        report=report,
+        trees={name: kept for name, (kept, _) in trees.items()},
+        shown_trees={name: shown for name, (_, shown) in trees.items()},
+        costs={name: model.cost for name, model in trained.models.items()},
+        label_holders=tuple(study.label_holders),
+    )
+
+
+def score_new_people(study: Study, earlier: Results) -> Results:
+    """A `model_from` study: the earlier trees predict everyone, and nothing is trained."""
+    merge, rows = Merge(study), study.matched_rows
+    used = {feature.name: feature for tree in earlier.trees.values() for feature in tree.features}
+    table = merge.features(np.arange(rows), used)
+    for name, feature in used.items():
+        if name not in table or (table[name].kind == "category") != (feature.kind == "category"):
+            raise StudyFailed(
+                f"The trees of {study.terms.model_from!r} need {feature.party}'s column "
+                f"{feature.column!r} as a {feature.kind}, and its new release has none."
+            )
+    with replacing(study.predictions_file) as file:
+        write_predictions(file, {n: tree.probabilities(table) for n, tree in earlier.trees.items()})
+    reason = (
+        f"Nothing was trained: the trees and their scores are those of {study.terms.model_from!r}."
+    )
+    report = earlier.report.replace(
+        study=study.name,
+        rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
+        parties={party: manifest.figures for party, manifest in merge.manifests.items()},
+        patterns=PatternFigures(),
+        audit=AuditFigures(reason=reason),
+        models={
+            name: ModelFigures(leaves=len(tree.leaves), reason=reason)
+            for name, tree in earlier.trees.items()
+        },
+        settings=earlier.report.settings
+        | study.terms.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
+        versions=_versions(),
+        warnings=tuple(_warnings(study, merge)),
+    )
+    return earlier.replace(report=report, costs={})
+
+
+def split_rows(label: Categories, test_share: float) -> tuple[Positions, Positions, Positions]:
+    """The training, test and unlabelled rows."""
+    is_test, is_empty = held_out(label, test_share), label.missing
+    return np.flatnonzero(~is_test & ~is_empty), np.flatnonzero(is_test), np.flatnonzero(is_empty)
+
+
+def _check_minable(study: Study, merge: Merge, label: Categories, training: int, test: int) -> None:
+    try:
+        check_label(study.terms.label, label)
+    except InputError as error:
+        raise StudyFailed(f"Among the matched people: {error}") from None
+    if not any(manifest.features for manifest in merge.manifests.values()):
+        raise StudyFailed(
+            "No party released a column besides the label, so nothing can be learned."
+        )
+    min_leaf = study.terms.leaf_size(training)
+    if training < min_leaf or test == 0:
+        raise StudyFailed(
+            f"Too few matched people have a label: {training} to train on and {test} to test. "
+            f"A rule must rest on at least min_leaf = {min_leaf} people, and one must be left to "
+            "test it. Bring more people, or change min_leaf or test_share."
+        )
+
+
+def _predict(trained: Trained, merge: Merge, rows: Positions) -> dict[str, Floats]:
+    blocks: dict[str, list[Floats]] = {name: [] for name in trained.models}
+    for block in np.array_split(rows, -(-len(rows) // _BLOCK_ROWS)):
+        table, spread = merge.features(block), merge.spread(block)
+        for name, model in trained.models.items():
+            blocks[name].append(model.probabilities(table, spread))
+    return {name: np.concatenate(parts) for name, parts in blocks.items()}
+
+
+def _ranking(trained: Trained) -> tuple[FeatureScore, ...]:
+    selected, ranking = set(trained.selected), []
+    for name, value in trained.scores.items():
+        party, column = unqualified(name)
+        ranking.append(
+            FeatureScore(party=party, column=column, score=value, selected=name in selected)
+        )
+    return tuple(ranking)
+
+
+def _warnings(study: Study, merge: Merge) -> list[str]:
+    return [study.warning] * bool(study.warning) + [
+        f"{party} rotated its numbers. Each of those columns is a mix of all of them, so its name "
+        "in a rule or the ranking does not mean the original column."
+        for party, manifest in merge.manifests.items()
+        if manifest.blended
+    ]
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn")}
+    return {"ppdm": ppdm.__version__, "python": platform.python_version(), **libraries}

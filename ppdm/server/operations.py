@@ -1,0 +1,62 @@
+"""What the operator does to studies, whether or not the server is running."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ppdm.common.errors import InputError, StillWaiting, StudyFailed
+from ppdm.common.status import StudyStatus
+from ppdm.common.terms import Terms
+from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
+from ppdm.server.state import state_of
+from ppdm.server.studies import Studies
+from ppdm.server.study import Study
+
+if TYPE_CHECKING:
+    from ppdm.server.results import Results
+
+
+def open_study(home: ServerHome, terms: Terms) -> Study:
+    studies = Studies(home)
+    if terms.model_from is None:
+        return studies.open(terms)
+    earlier = studies.named(terms.model_from)
+    if earlier.phase != "done":
+        raise InputError(
+            f"model_from needs a finished study, and {earlier.name!r} is {earlier.phase}."
+        )
+    if earlier.terms.model_from:
+        raise InputError(
+            f"{earlier.name!r} trained nothing. Set model_from to {earlier.terms.model_from!r}."
+        )
+    if set(terms.parties) != set(earlier.terms.parties) or terms.label != earlier.terms.label:
+        raise InputError(
+            f"A study with model_from has the label and the parties of {earlier.name!r}: "
+            f"{earlier.terms.label!r}, and {', '.join(earlier.terms.parties)}."
+        )
+    if not results_of(home, earlier.name).trees:
+        raise InputError(
+            f"{earlier.name!r} has no tree over the parties' own columns, and other models are "
+            "not kept. Train cart or c45, with a selection other than pca, kpca and lda."
+        )
+    return studies.open(terms, model_from_uid=earlier.uid)
+
+
+def status_of(home: ServerHome, study: Study) -> StudyStatus:
+    return StudyStatus.of(state_of(study, Members(home)))
+
+
+def results_of(home: ServerHome, name: str) -> Results:
+    from ppdm.server.results import Results  # Here, so that `status` does not load Arrow.
+
+    return Results.load(finished(home, name).results_file)
+
+
+def finished(home: ServerHome, name: str) -> Study:
+    study = Studies(home).named(name)
+    if not study.has_ended:
+        raise StillWaiting(f"{name!r} has not finished. {status_of(home, study).summary}")
+    if study.phase != "done":
+        raise StudyFailed(study.failure)
+    return study

@@ -1,0 +1,116 @@
+"""The gRPC handlers. They only translate; guard.py has admitted each call before it gets here."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from ppdm.common import limits
+from ppdm.common.errors import InputError
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.v1 import federation_pb2_grpc as stubs
+from ppdm.server.coordinator import Coordinator
+from ppdm.server.downloads import open_download
+from ppdm.server.guard import Context, certificate_of
+from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
+from ppdm.server.metrics import Metrics
+from ppdm.server.state import state_of
+from ppdm.server.studies import Studies
+from ppdm.server.study import Study
+from ppdm.server.uploads import Uploads
+
+_LONGEST_WAIT_SECONDS = 20
+
+
+class EnrolmentService(stubs.EnrolmentServicer):
+    def __init__(self, home: ServerHome) -> None:
+        self._db, self._members, self._studies = home.database, Members(home), Studies(home)
+
+    def Enrol(self, request: wire.EnrolRequest, context: Context) -> wire.Credentials:
+        with self._db.transaction():
+            party, certificate, is_new = self._members.enrol(
+                request.invitation_secret, request.signing_request
+            )
+            if is_new:
+                self._studies.restart_key_exchange(party)
+        return wire.Credentials(certificate=certificate)
+
+
+class AggregatorService(stubs.AggregatorServicer):
+    def __init__(self, home: ServerHome, coordinator: Coordinator, metrics: Metrics) -> None:
+        self._members, self._studies, self._uploads = Members(home), Studies(home), Uploads(home)
+        self._coordinator, self._metrics = coordinator, metrics
+
+    def Renew(self, request: wire.RenewRequest, context: Context) -> wire.Credentials:
+        return wire.Credentials(certificate=self._members.renew(certificate_of(context)))
+
+    def ListStudies(
+        self, request: wire.ListStudiesRequest, context: Context
+    ) -> Iterator[wire.StudyState]:
+        for study in self._studies.of_party(self._caller(context)):
+            yield state_of(study, self._members, self._caller(context))
+
+    def GetStudy(self, request: wire.GetStudyRequest, context: Context) -> wire.StudyState:
+        give_up, seen = time.monotonic() + _LONGEST_WAIT_SECONDS, -1
+        while True:
+            study, party = self._seat(request.study, context)
+            is_over = time.monotonic() > give_up or self._coordinator.stopping.is_set()
+            if study.version != request.known_version or is_over or not context.is_active():
+                return state_of(study, self._members, party)
+            seen = self._coordinator.wait_for_change(seen)
+
+    def OfferKey(self, request: wire.OfferKeyRequest, context: Context) -> wire.StudyState:
+        study, party = self._seat(request.study, context)
+        self._studies.offer_key(study, party, request.key_id, request.sealed_keys)
+        return self._changed(study, party)
+
+    def GetUploadProgress(self, header: wire.UploadHeader, context: Context) -> wire.UploadProgress:
+        incoming = self._uploads.expect(*self._seat(header.study, context), header)
+        return wire.UploadProgress(stored_size=incoming.stored_size())
+
+    def Upload(self, parts: Iterator[wire.UploadPart], context: Context) -> wire.StudyState:
+        first = next(parts, wire.UploadPart())
+        if not first.HasField("header"):
+            raise InputError("An upload starts with its header.")
+        study, party = self._seat(first.header.study, context)
+        incoming = self._uploads.expect(study, party, first.header)
+        for part in parts:
+            self._caller(context)
+            if part.HasField("commit"):
+                self._uploads.commit(incoming, part.commit)
+                return self._changed(study, party)
+            self._uploads.append(incoming, part.chunk)
+            self._metrics.received_bytes.inc(len(part.chunk.data))
+        # An aborted stream can end just like a complete one.
+        raise InputError("The upload ended without its commit, so it does not count.")
+
+    def Download(self, request: wire.DownloadRequest, context: Context) -> Iterator[wire.Chunk]:
+        with open_download(*self._seat(request.study, context), request.kind) as source:
+            offset = source.seek(min(request.offset, source.seek(0, 2)))
+            while data := source.read(limits.CHUNK_BYTES):
+                self._caller(context)
+                yield wire.Chunk(offset=offset, data=data)
+                offset += len(data)
+
+    def DeclineAudit(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
+        study, party = self._seat(request.study, context)
+        self._studies.set_choice(study, party, "declined_audit")
+        return self._changed(study, party)
+
+    def AllowPublish(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
+        study, party = self._seat(request.study, context)
+        self._studies.set_choice(study, party, "allows_publishing")
+        return self._changed(study, party)
+
+    def _caller(self, context: Context) -> str:
+        """Asked again at every turn of a long call, so that revoking a party ends it."""
+        return self._members.identify(certificate_of(context))
+
+    def _seat(self, study: str, context: Context) -> tuple[Study, str]:
+        party = self._caller(context)
+        return self._studies.for_party(study, party), party
+
+    def _changed(self, study: Study, party: str) -> wire.StudyState:
+        self._coordinator.announce()
+        return state_of(self._studies.with_uid(study.uid), self._members, party)

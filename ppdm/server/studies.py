@@ -1,0 +1,212 @@
+"""Every change to a study's stored state."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from ppdm.common.errors import InputError, NotAccepted, OutOfStep
+from ppdm.common.files import private_folder
+from ppdm.common.names import unknown
+from ppdm.common.status import Phase
+from ppdm.common.terms import Terms
+from ppdm.server.home import STUDIES, ServerHome
+from ppdm.server.study import UPLOAD_OF_PHASE, Seat, Study, Upload
+
+RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
+
+
+class NoSuchStudy(NotAccepted):
+    """Also for a study that does not list the caller, who must not learn that it exists."""
+
+
+class Studies:
+    def __init__(self, home: ServerHome) -> None:
+        self._db, self._root = home.database, home.path / STUDIES
+
+    def where(self, condition: str = "1", *values: Any) -> list[Study]:
+        with self._db.transaction(writes=False):
+            rows = self._db.run(f"SELECT * FROM studies WHERE {condition} ORDER BY rowid", *values)
+            return [self._study(dict(row)) for row in rows]
+
+    def named(self, name: str) -> Study:
+        if found := self.where("name = ?", name):
+            return found[0]
+        raise unknown("study", name, [row[0] for row in self._db.run("SELECT name FROM studies")])
+
+    def with_uid(self, uid: str) -> Study:
+        return self.where("uid = ?", uid)[0]
+
+    def of_party(self, party: str) -> list[Study]:
+        return self.where("uid IN (SELECT study FROM seats WHERE party = ?)", party)
+
+    def for_party(self, name: str, party: str) -> Study:
+        found = self.where("name = ?", name)
+        if not found or party not in found[0].seats:
+            raise NoSuchStudy(
+                f"There is no study {name[:80]!r} that lists {party}. "
+                "`ppdm-client status` shows those that do."
+            )
+        return found[0]
+
+    def open(self, terms: Terms, model_from_uid: str = "") -> Study:
+        _refuse_past_deadline(terms)
+        uid = secrets.token_hex(16)
+        with self._db.transaction():
+            if self.where("name = ?", terms.name):
+                raise InputError(
+                    f"The study {terms.name!r} exists already. Give the new one another name, "
+                    "or move this one's deadline with --amend."
+                )
+            self._db.run(
+                "INSERT INTO studies (uid, name, terms, phase, phase_since, model_from_uid) "
+                "VALUES (?, ?, ?, 'aligning', ?, ?)",
+                *(uid, terms.name, terms.model_dump_json(), time.time(), model_from_uid),
+            )
+            for position, party in enumerate(terms.parties):
+                self._db.run(
+                    "INSERT INTO seats (study, party, position) VALUES (?, ?, ?)",
+                    *(uid, party, position),
+                )
+            private_folder(self._root / uid)
+            self._db.record("opened", study=terms.name)
+        return self.with_uid(uid)
+
+    def amend(self, terms: Terms) -> Study:
+        with self._db.transaction():
+            study = self._running(terms.name)
+            changed = [key for key, old in study.terms if old != getattr(terms, key)]
+            if others := [key for key in changed if key != "deadline"]:
+                raise InputError(
+                    "Only the deadline can be amended, as parties have agreed to the rest, but "
+                    f"the file also changes {', '.join(others)}. Open a new study for that."
+                )
+            _refuse_past_deadline(terms)
+            self._change(study, "deadline moved", terms=terms.model_dump_json())
+        return self.with_uid(study.uid)
+
+    def cancel(self, name: str) -> None:
+        with self._db.transaction():
+            study = self._running(name)
+            self.move(study, "cancelled", failure="The operator cancelled the study.")
+        self.tidy(self.with_uid(study.uid))
+
+    def purge(self, name: str) -> None:
+        """Delete all that is about single people. The report and the trees stay."""
+        study = self.named(name)
+        if not study.has_ended:
+            raise InputError(f"{name!r} is still running. Let it finish, or cancel it first.")
+        if not study.purged:
+            self._change(study, "purged", purged=True)
+        self.tidy(self.with_uid(study.uid))
+
+    def move(self, study: Study, phase: Phase, **columns: Any) -> None:
+        """Go on from the phase in `study`, unless something else, such as `cancel`, came first."""
+        with self._db.transaction():
+            if self.with_uid(study.uid).phase == study.phase:
+                self._change(
+                    study, phase, phase=phase, phase_since=time.time(), attempts=0, **columns
+                )
+
+    def count_attempts(self, study: Study, attempts: int) -> None:
+        self._db.run("UPDATE studies SET attempts = ? WHERE uid = ?", attempts, study.uid)
+
+    def offer_key(
+        self, study: Study, party: str, key_id: bytes, sealed: Mapping[str, bytes]
+    ) -> None:
+        sizes = [len(key_id), *map(len, sealed.values())]
+        if set(sealed) != set(study.seats) or not all(16 <= size <= 256 for size in sizes):
+            raise InputError("A key offer needs the key's name and a sealed copy for each party.")
+        with self._db.transaction():
+            study = self.with_uid(study.uid)
+            if study.key_id is None and not study.has_ended:
+                for name, copy in sealed.items():
+                    self._update_seat(study, name, sealed_key=copy)
+                self._change(study, "key offered", party, key_id=key_id)
+
+    def restart_key_exchange(self, party: str) -> None:
+        """A party has a new private key, so it cannot open what was sealed to the old one."""
+        with self._db.transaction():
+            for study in self.of_party(party):
+                if study.phase == "aligning":
+                    self._db.run("DELETE FROM uploads WHERE study = ?", study.uid)
+                    for name in study.seats:
+                        self._update_seat(study, name, sealed_key=b"", people=0, holds_label=False)
+                    self._change(study, "ready for a key", party, key_id=None)
+
+    def accept(self, study: Study, party: str, upload: Upload, sha256: bytes, **seat: Any) -> None:
+        with self._db.transaction():
+            self._db.run(
+                "INSERT INTO uploads VALUES (?, ?, ?, ?)", study.uid, party, upload, sha256
+            )
+            if seat:
+                self._update_seat(study, party, **seat)
+            self._change(study, f"{upload} received", party)
+
+    def set_choice(
+        self, study: Study, party: str, choice: Literal["declined_audit", "allows_publishing"]
+    ) -> None:
+        with self._db.transaction():
+            study = self.with_uid(study.uid)
+            seat = study.seats[party]
+            if choice == "declined_audit" and (study.has_ended or "answers" in seat.uploads):
+                raise OutOfStep("It is too late to decline the audit.")
+            if not getattr(seat, choice):
+                self._update_seat(study, party, **{choice: True})
+                self._change(study, choice.replace("_", " "), party)
+
+    def tidy(self, study: Study) -> None:
+        """Delete the files that the study's phase, and so every later one, has no use for."""
+        if study.phase in ("failed", "cancelled"):
+            patterns = ["*"]
+        elif study.phase == "done":
+            patterns = ["tokens-*", "matches-*", "answers-*", "*.part", study.mined_file.name]
+            patterns += ["release-*", study.predictions_file.name] if study.purged else []
+        else:
+            patterns = [] if UPLOAD_OF_PHASE.get(study.phase) == "tokens" else ["tokens-*"]
+        for pattern in patterns:
+            for path in study.folder.glob(pattern):
+                path.unlink(missing_ok=True)
+
+    def _running(self, name: str) -> Study:
+        study = self.named(name)
+        if study.has_ended:
+            raise InputError(f"{name!r} has already ended: it is {study.phase}.")
+        return study
+
+    def _change(self, study: Study, event: str, party: str | None = None, **columns: Any) -> None:
+        assignments = "".join(f", {column} = ?" for column in columns)
+        with self._db.transaction():
+            self._db.run(
+                f"UPDATE studies SET version = version + 1{assignments} WHERE uid = ?",
+                *(*columns.values(), study.uid),
+            )
+            self._db.record(event, study=study.name, party=party)
+
+    def _update_seat(self, study: Study, party: str, **columns: Any) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        self._db.run(
+            f"UPDATE seats SET {assignments} WHERE study = ? AND party = ?",
+            *(*columns.values(), study.uid, party),
+        )
+
+    def _study(self, row: dict[str, Any]) -> Study:
+        uid = row["uid"]
+        seats = {}
+        for found in self._db.run("SELECT * FROM seats WHERE study = ? ORDER BY position", uid):
+            fields = {key: value for key, value in dict(found).items() if key != "study"}
+            seats[found["party"]] = Seat(**fields, uploads={})
+        for party, kind, sha256 in self._db.run(
+            "SELECT party, kind, sha256 FROM uploads WHERE study = ?", uid
+        ):
+            seats[party].uploads[kind] = sha256
+        del row["name"]
+        row["terms"] = Terms.model_validate_json(row["terms"])
+        return Study(**row, seats=seats, folder=self._root / uid)
+
+
+def _refuse_past_deadline(terms: Terms) -> None:
+    if terms.deadline and terms.deadline.timestamp() <= time.time():
+        raise InputError(f"The deadline, {terms.deadline:%Y-%m-%d %H:%M:%S} UTC, has passed.")

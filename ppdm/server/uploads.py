@@ -1,0 +1,152 @@
+"""Uploads: stored chunk by chunk, checked whole, and counted only once they are committed."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ppdm.common import limits
+from ppdm.common.errors import InputError, OutOfStep, Unreachable
+from ppdm.common.files import move, sha256_of
+from ppdm.common.names import find_column
+from ppdm.common.release_file import ReleaseFile
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.server.alignment import check_tokens
+from ppdm.server.auditing import check_answers, plan_for
+from ppdm.server.home import ServerHome
+from ppdm.server.state import UPLOAD_KINDS
+from ppdm.server.studies import Studies
+from ppdm.server.study import UPLOAD_OF_PHASE, Study, Upload
+
+_SHA256_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Incoming:
+    study: Study
+    party: str
+    kind: Upload
+    size: int
+    sha256: bytes
+
+    @property
+    def is_committed(self) -> bool:
+        return self.study.seats[self.party].uploads.get(self.kind) == self.sha256
+
+    @property
+    def target(self) -> Path:
+        return self.study.file_of(self.party, self.kind)
+
+    @property
+    def partial(self) -> Path:
+        # Named by its digest, so that a retry can only ever add to the same bytes.
+        return self.target.with_name(f"{self.target.name}.{self.sha256.hex()}.part")
+
+    def stored_size(self) -> int:
+        if self.is_committed:
+            return self.size
+        try:
+            return self.partial.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+
+class Uploads:
+    def __init__(self, home: ServerHome) -> None:
+        self._db, self._studies = home.database, Studies(home)
+        # A stalled call and its retry can both be alive. One lock for each party that has called.
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def expect(self, study: Study, party: str, header: wire.UploadHeader) -> Incoming:
+        """Refuse at once what could never be accepted."""
+        kind = next((name for name, number in UPLOAD_KINDS.items() if number == header.kind), None)
+        if kind is None or len(header.sha256) != _SHA256_BYTES:
+            raise InputError("An upload's header needs its kind, size and SHA-256 digest.")
+        incoming = Incoming(study, party, kind, header.size, header.sha256)
+        if incoming.is_committed:
+            return incoming
+        _check_turn(study, party, kind)
+        if kind == "answers" and header.size != plan_for(study, party).answers_size(party):
+            raise InputError("The audit's answers are not the size that its queries call for.")
+        most = limits.MAX_ROWS * limits.TOKEN_BYTES if kind == "tokens" else limits.MAX_UPLOAD_BYTES
+        if header.size > most:
+            raise InputError(f"The {kind} upload is over the limit of {most:,} bytes.")
+        return incoming
+
+    def append(self, incoming: Incoming, chunk: wire.Chunk) -> None:
+        end = chunk.offset + len(chunk.data)
+        if not 0 < len(chunk.data) <= limits.CHUNK_BYTES or end > incoming.size:
+            raise InputError("A chunk is empty, over 1 MiB, or past the size in its header.")
+        with self._locks[incoming.party]:
+            stored = incoming.stored_size()
+            if chunk.offset > stored:
+                raise OutOfStep("A chunk does not follow on from those that are stored.")
+            if end <= stored:
+                return
+            _check_turn(self._studies.with_uid(incoming.study.uid), incoming.party, incoming.kind)
+            if stored == 0:  # Never two versions at once: noisy copies can be averaged.
+                for other in incoming.target.parent.glob(f"{incoming.target.name}.*.part"):
+                    other.unlink(missing_ok=True)
+            with incoming.partial.open("ab") as file:
+                file.write(chunk.data[stored - chunk.offset :])
+
+    def commit(self, incoming: Incoming, commit: wire.Commit) -> None:
+        if commit.sha256 != incoming.sha256:
+            raise InputError("The commit names another digest than the header.")
+        with self._locks[incoming.party]:
+            study = self._studies.with_uid(incoming.study.uid)
+            if study.seats[incoming.party].uploads.get(incoming.kind) == incoming.sha256:
+                return  # The first acknowledgement was lost.
+            _check_turn(study, incoming.party, incoming.kind)
+            if incoming.stored_size() < incoming.size:
+                raise OutOfStep("The commit came before the last chunk.")
+            incoming.partial.touch()  # A party that no query concerns has nothing to send.
+            try:
+                seat = _validate(incoming, commit)
+            except (InputError, Unreachable):
+                incoming.partial.unlink(missing_ok=True)
+                raise
+            with incoming.partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            with self._db.transaction():
+                study = self._studies.with_uid(study.uid)
+                _check_turn(study, incoming.party, incoming.kind)
+                if incoming.kind == "tokens" and commit.key_id != study.key_id:
+                    raise OutOfStep("These tokens were made with another key than the study's.")
+                move(incoming.partial, incoming.target)
+                self._studies.accept(study, incoming.party, incoming.kind, incoming.sha256, **seat)
+
+
+def _check_turn(study: Study, party: str, kind: Upload) -> None:
+    if kind in study.seats[party].uploads:
+        raise OutOfStep(f"{party} has already committed its {kind}, which cannot be replaced.")
+    if UPLOAD_OF_PHASE.get(study.phase) != kind or study.key_id is None:
+        raise OutOfStep(f"The study is {study.phase}, and takes no {kind} now.")
+
+
+def _validate(incoming: Incoming, commit: wire.Commit) -> dict[str, Any]:
+    """What to note on the party's seat."""
+    path, study = incoming.partial, incoming.study
+    if path.stat().st_size != incoming.size or sha256_of(path) != incoming.sha256:
+        raise Unreachable("The stored bytes do not have the upload's digest. Send it again.")
+    if incoming.kind == "tokens":
+        check_tokens(path, commit.rows)
+        if not 16 <= len(commit.key_check) <= 64:
+            raise InputError("The commit of a token list needs the key check.")
+        holds_label = commit.holds_label and not study.model_from_uid
+        return {"people": commit.rows, "holds_label": holds_label, "key_check": commit.key_check}
+    if incoming.kind == "answers":
+        check_answers(path, study, incoming.party)
+        return {}
+    release = ReleaseFile(path, trusted=False)
+    if not release.rows == commit.rows == study.matched_rows:
+        raise InputError(f"The release must have the study's {study.matched_rows:,} matched rows.")
+    label = release.manifest.label
+    has_label = label is not None and find_column(study.terms.label, [label]) is not None
+    if not has_label == (label is not None) == bool(study.seats[incoming.party].holds_label):
+        raise InputError("The release must hold the label if, and only if, its tokens said so.")
+    return {}
