@@ -105,7 +105,7 @@ def text_of(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
-        whole = abs(value) < 1e16 and float(value).is_integer()
+        whole = abs(float(value)) < 1e16 and float(value).is_integer()
         return str(int(value)) if whole else str(value)
     if isinstance(value, Decimal) and value.is_finite():
         return str(int(value)) if value == int(value) else text_of(float(value))
@@ -152,4 +152,4 @@ def moments_of(days: Floats) -> NDArray[np.datetime64]:
     bounded = np.clip(np.where(gaps, 0, days), -719_162, 2_932_896.999)
     moments = np.rint(bounded * 86_400_000).astype(np.int64).astype("datetime64[ms]")
     moments[gaps] = np.datetime64("NaT", "ms")
-    return moments.astype("datetime64[us]")
+    return np.asarray(moments, "datetime64[us]")

@@ -69,7 +69,7 @@ def column_from(series: "pd.Series[Any]") -> Numbers | Texts:
         return Numbers(days_of(_moments(series)), is_date=True)
     if kind in _DURATION_KINDS:
         days = pd.to_timedelta(series) / pd.Timedelta(days=1)
-        return Numbers(days.to_numpy(np.float64, na_value=np.nan))
+        return Numbers(np.asarray(days, np.float64))
     return texts_from(series)
 
 

@@ -17,6 +17,8 @@ from ppdm.common.reading.source import Detected
 from ppdm.common.table import Kind, Numbers, Table
 from ppdm.measures.identifiers import find_identifiers
 
+_NO_ROLES = ColumnRoles()
+
 
 class InspectedColumn(Frozen):
     name: str
@@ -36,7 +38,7 @@ class Inspection(Frozen):
 
 
 def inspect_file(
-    path: Path, reader: ReaderOptions, roles: ColumnRoles = ColumnRoles()
+    path: Path, reader: ReaderOptions, roles: ColumnRoles = _NO_ROLES
 ) -> Inspection:
     loaded = load(path, roles, reader)
     cells, id_name = loaded.cells, loaded.cast.id

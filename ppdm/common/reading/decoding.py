@@ -16,9 +16,10 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f\ufffd]")
+_NUL_PADDING = re.compile(rb'(?<!\0)\0{1,255}+(?=[,;|"\t\n])')
 
 
-class Undecodable(Exception):
+class _Undecodable(Exception):
     def __init__(self, lines_before: int) -> None:
         self.lines_before = lines_before
 
@@ -43,7 +44,7 @@ class TextFile:
         """Each ends with a line feed, the only line ending that is left."""
         try:
             yield from self._decoded(size)
-        except Undecodable:
+        except _Undecodable:
             raise self._explain(size) from None
 
     def _decoded(self, size: int) -> Generator[bytes]:
@@ -52,15 +53,22 @@ class TextFile:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if self._stated in (None, "utf-8") and not block.isascii():
                 block = self._as_utf8(block)
+            if self._stated in (None, "utf-8") and b"\0" in block:
+                block = _NUL_PADDING.sub(b"", block)
             if (nul := block.find(b"\0")) >= 0:
-                raise Undecodable(block.count(b"\n", 0, nul))
+                raise _Undecodable(block.count(b"\n", 0, nul))
             yield block if number else block.removeprefix(codecs.BOM_UTF8)
 
     def _whole_lines(self, size: int) -> Generator[bytes]:
         rest = b""
-        for piece in self._pieces(size):
+        for piece, last in self._pieces(size):
             # A final carriage return may be the first half of a pair.
-            cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
+            cut = max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)) + 1
+            if last:
+                # Old Windows programs end a file with Ctrl-Z.
+                piece = piece.rstrip(b"\x1a")
+                piece += b"" if piece.endswith((b"\n", b"\r")) else b"\n"
+                cut = len(piece)
             if cut:
                 yield b"".join((rest, memoryview(piece)[:cut]))
             rest = piece[cut:] if cut else rest + piece
@@ -69,19 +77,20 @@ class TextFile:
                     f"A line is longer than the limit of {limits.MAX_LINE_BYTES // 2**20} MiB. "
                     "Check that this is a table, with one row on each line."
                 )
-        # Old Windows programs end a file with Ctrl-Z.
-        if rest := rest.rstrip(b"\x1a"):
-            yield rest + b"\n"
 
-    def _pieces(self, size: int) -> Generator[bytes]:
+    def _pieces(self, size: int) -> Generator[tuple[bytes, bool]]:
         recoded = self._stated not in (None, "utf-8")
         decoder = codecs.getincrementaldecoder(self.encoding)("replace")
         total = 0
         with self._stream.open() as file:
-            while piece := file.read(size):
+            following = file.read(size)
+            while piece := following:
+                following = file.read(size)
+                # A short end joins the piece before it, so a footer is seen below its table.
+                if len(following) < size:
+                    piece, following = piece + following, b""
                 check_bytes(total := total + len(piece), limits.MAX_FILE_BYTES)
-                yield _recode(decoder, piece) if recoded else piece
-        yield _recode(decoder, b"") if recoded else b""
+                yield _recode(decoder, piece, not following) if recoded else piece, not following
 
     def _as_utf8(self, block: bytes) -> bytes:
         try:
@@ -91,13 +100,13 @@ class TextFile:
             # cp1252 text is valid UTF-8 here and there by chance, but not in most places.
             mixed = len(_BEYOND_ASCII.findall(leniently)) >= leniently.count("\ufffd")
             if mixed or "utf-8" in (self._stated, self._guessed):
-                raise Undecodable(block.count(b"\n", 0, error.start)) from None
+                raise _Undecodable(block.count(b"\n", 0, error.start)) from None
             self._guessed = "cp1252"
             self.looks_misread |= bool(re.search(rb"[\x80-\xff]{4}", block[: 2**16]))
             return _recode(codecs.getincrementaldecoder("cp1252")("replace"), block)
         if self._guessed == "cp1252":
             ascii_start = re.match(rb"[\x00-\x7f]*", block)
-            raise Undecodable(ascii_start[0].count(b"\n") if ascii_start else 0)
+            raise _Undecodable(ascii_start[0].count(b"\n") if ascii_start else 0)
         self._guessed = "utf-8"
         return block
 
@@ -107,7 +116,7 @@ class TextFile:
         try:
             for block in self._decoded(size):
                 line += block.count(b"\n")
-        except Undecodable as fault:
+        except _Undecodable as fault:
             line += fault.lines_before
         return InputError(
             f"The text on line {line} is not valid {self.encoding}, so the file has another "
@@ -126,10 +135,10 @@ def marked_encoding(head: bytes) -> str | None:
     return None
 
 
-def _recode(decoder: codecs.IncrementalDecoder, piece: bytes) -> bytes:
+def _recode(decoder: codecs.IncrementalDecoder, piece: bytes, final: bool = True) -> bytes:
     """What cannot be decoded becomes a zero byte, which is then reported by its line."""
     try:
-        return decoder.decode(piece, final=not piece).replace("\ufffd", "\0").encode()
+        return decoder.decode(piece, final).replace("\ufffd", "\0").encode()
     except UnicodeError:
         return b"\0\n"
 
@@ -140,6 +149,6 @@ def _known(encoding: str) -> str:
         name = codecs.lookup(encoding).name
     except (LookupError, ValueError):
         raise InputError(
-            f"There is no encoding {encoding!r}. Give --encoding as utf-8, utf-16, cp1252 or the like."
+            f"There is no encoding {encoding!r}. Give --encoding as utf-8, cp1252 or the like."
         ) from None
     return "utf-8" if name == "utf-8-sig" else name

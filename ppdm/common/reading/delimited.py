@@ -18,7 +18,9 @@ from ppdm.common.options import ReaderOptions
 from ppdm.common.reading.collecting import Collector, IdCollector, NumberCollector, TextCollector
 from ppdm.common.reading.decoding import TextFile
 from ppdm.common.reading.delimiters import find_delimiter, stated_delimiter
+from ppdm.common.reading.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.common.reading.layout import SAMPLE_ROWS, find_layout
+from ppdm.common.reading.places import counted
 from ppdm.common.reading.plain import plain_numbers
 from ppdm.common.reading.records import Records, after_lines, records_in
 from ppdm.common.reading.source import Cells, Detected, Source, Wanted, check_size
@@ -69,7 +71,7 @@ class DelimitedFile(Source):
         lines: list[int] = []
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
             for records in islice(records_in(blocks, self._delimiter, top), 8):
-                rows += records.rows(SAMPLE_ROWS - len(rows))
+                rows += records.part(slice(SAMPLE_ROWS - len(rows))).rows()
                 lines += records.lines[: len(rows) - len(lines)].tolist()
                 if len(rows) == SAMPLE_ROWS:
                     break
@@ -94,7 +96,7 @@ class DelimitedFile(Source):
     def _collectors(self, wanted: Wanted) -> dict[str, Collector]:
         """The first rows show which columns are worth trying as plain numbers."""
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
-            first = next(records_in(blocks, self._delimiter, self._first_line))
+            first = next(self._body(blocks))
         collectors: dict[str, Collector] = {name: TextCollector() for name in wanted.text}
         for name, cells in self._columns(first, wanted.inferred).items():
             collectors[name] = NumberCollector() if plain_numbers(cells) else TextCollector()
@@ -111,13 +113,23 @@ class DelimitedFile(Source):
         # Each column costs a fixed time in each block, so wide tables get larger blocks.
         size = BLOCK_BYTES * min(16, 1 + len(collectors) // 64)
         with closing(self._text.blocks(size)) as blocks:
-            records = records_in(blocks, self._delimiter, self._first_line)
-            for block_lines, parts in _on_threads(prepare, records):
+            for block_lines, parts in _on_threads(prepare, self._body(blocks)):
                 lines += block_lines.data
                 check_size(len(lines) // block_lines.itemsize, len(collectors))
                 for name, part in parts.items():
                     collectors[name].add(part)
         return np.frombuffer(lines, np.intp)
+
+    def _body(self, blocks: Iterable[bytes]) -> Iterator[Records]:
+        all_records = records_in(blocks, self._delimiter, self._first_line)
+        last = next(all_records)
+        for records in all_records:
+            yield last
+            last = records
+        tail = last.part(slice(-TAIL_ROWS, None))
+        if footer := footer_rows(tail.rows(), tail.lines.tolist()):
+            self.warnings.append(footer_warning(last.lines[-footer]))
+        yield last.part(slice(len(last) - footer))
 
     def _columns(self, records: Records, names: Iterable[str]) -> dict[str, pa.Array]:
         places = {name: self._positions[name] for name in names}
@@ -158,7 +170,7 @@ class DelimitedFile(Source):
         rows = records.rows()
         for line, row in zip(records.lines, rows, strict=True):
             if len(row) < self._width or "".join(row[self._width :]).strip(PADDING):
-                raise self._ragged(line, f"{len(row)} cells where {self._width} are expected")
+                raise self._ragged(line, f"{counted(len(row), 'cell')}, not {self._width}")
             row += [""] * (self._fields - len(row))
         return {p: pa.array([row[p] or None for row in rows], pa.string()) for p in places}
 

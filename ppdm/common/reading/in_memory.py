@@ -11,6 +11,9 @@ import pyarrow as pa
 from ppdm.common.cells import EXACT_INTEGERS, Texts
 from ppdm.common.errors import InputError
 from ppdm.common.frames import column_from, names_of, texts_from
+from ppdm.common.names import find_column
+from ppdm.common.options import ColumnRoles
+from ppdm.common.reading.layout import is_value
 from ppdm.common.reading.places import place
 from ppdm.common.reading.source import Cells, Detected, RawColumn, Source, Wanted, check_size
 from ppdm.common.table import Numbers, Positions
@@ -67,11 +70,17 @@ class SeriesSource(Source):
 class FrameSource(SeriesSource):
     """Its owner chose the types, so text stays text."""
 
-    def __init__(self, frame: pd.DataFrame, id_name: str | None) -> None:
+    def __init__(self, frame: pd.DataFrame, roles: ColumnRoles) -> None:
+        id_name = roles.id
         if id_name is not None and id_name in frame.index.names and id_name not in frame.columns:
             frame = frame.reset_index(id_name)
         super().__init__(names_of(frame), Detected(format="frame"))
         self._frame = frame.set_axis(self.names, axis="columns")
+        self._label = roles.label and find_column(roles.label, self.names)
+
+    def is_final(self, name: str) -> bool:
+        """The label is named as in a file, so that all who hold it agree."""
+        return name != self._label
 
     def _series(self, name: str) -> "pd.Series[Any]":
         return self._frame[name]
@@ -80,7 +89,21 @@ class FrameSource(SeriesSource):
         return len(self._frame)
 
     def _column(self, name: str) -> RawColumn:
-        return exact_column(self._series(name))
+        column = exact_column(series := self._series(name))
+        unparsed = series.dtype.kind not in "iu" and not isinstance(
+            series.dtype, pd.CategoricalDtype
+        )
+        if isinstance(column, Texts) and unparsed and _look_like_values(column.spellings):
+            self.warnings.append(
+                f"Column {name!r} holds numbers or dates as text, so they count as categories. "
+                "Convert it, or read its file with ppdm.read_table."
+            )
+        return column
+
+
+def _look_like_values(spellings: pa.Array) -> bool:
+    some = spellings[:200].to_pylist()
+    return len(some) > 20 and sum(map(is_value, some)) > 0.9 * len(some)
 
 
 def exact_column(series: "pd.Series[Any]") -> Numbers | Texts:

@@ -37,7 +37,7 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
     cells = source.read(wanted)
     if not cells.rows:
         raise InputError("It has no rows. Give a table with one row for each person.")
-    columns = _Columns(cells, replace(stated, delimiter=source.detected.delimiter))
+    columns = _Columns(source, cells, stated)
     if doubtful := columns.misjudged():
         columns.add(source.read(Wanted(text=doubtful)).columns)
     typed, faults = {}, []
@@ -57,17 +57,19 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
 
 
 class _Columns:
-    def __init__(self, cells: Cells, stated: Conventions) -> None:
-        self.file, self.warnings = stated, list[str]()
+    def __init__(self, source: Source, cells: Cells, stated: Conventions) -> None:
+        self.file = replace(stated, delimiter=source.detected.delimiter)
+        self.warnings: list[str] = []
+        self._source = source
         self._lines = cells.lines
-        self._columns: dict[str, Numbers | PlainNumbers | SpelledColumn] = {}
+        self._columns: dict[str, RawColumn | SpelledColumn] = {}
         self._declared: set[str] = set()
         self.add(cells.columns)
-        self.file = _with_evidence(stated, self._columns.values())
+        self.file = _with_evidence(self.file, self._columns.values())
 
     def add(self, columns: dict[str, RawColumn]) -> None:
         for name, column in columns.items():
-            if isinstance(column, Texts):
+            if isinstance(column, Texts) and not self._source.is_final(name):
                 if (too_long := _too_long(column.spellings)) is not None:
                     raise self._long_cell(name, int(np.argmax(column.codes == too_long)))
                 self._declared |= {name} if column.declared else set()
@@ -89,6 +91,8 @@ class _Columns:
 
     def typed(self, name: str, *, as_categories: bool) -> Numbers | Texts:
         column = self._columns.pop(name)
+        if isinstance(column, Texts):
+            return column.without(gaps.spelled(column.spellings, self.file.missing))
         if isinstance(column, PlainNumbers):
             column = Numbers(column.values)
         if isinstance(column, Numbers):
@@ -155,7 +159,7 @@ def _too_long(texts: pa.Array) -> int | None:
 
 
 def _with_evidence(
-    stated: Conventions, columns: Iterable[Numbers | PlainNumbers | SpelledColumn]
+    stated: Conventions, columns: Iterable[RawColumn | SpelledColumn]
 ) -> Conventions:
     marks, writes_na = set(), False
     for column in columns:

@@ -115,15 +115,15 @@ class _Sample:
         words = values = 0
         for place, cell in enumerate(self._rows[top][:_JUDGED_COLUMNS]):
             below = self._below(top, place)[-20:] if cell not in _GAPS else []
-            if below and sum(map(_is_value, below)) >= len(below) / 2:
-                values += _is_value(cell)
-                words += not _is_value(cell)
+            if below and sum(map(is_value, below)) >= len(below) / 2:
+                values += is_value(cell)
+                words += not is_value(cell)
         return words, values
 
     def _fits_its_column(self, top: int, place: int) -> bool:
         """Whether a word looks like those below it: the same, or a code of the same shape."""
         cell, below = self._rows[top][place], self._below(top, place)
-        if _is_value(cell) or not below:
+        if is_value(cell) or not below:
             return False
         if cell in below or re.fullmatch(r"\S+@\S+\.\w+", cell):
             return True
@@ -133,9 +133,9 @@ class _Sample:
     def _numbers_columns(self, top: int) -> bool:
         """Headings such as 0, 1, 2 or 2019, 2020."""
         cells = self._rows[top]
-        if not all(re.fullmatch(r"[0-9]{1,4}", cell) for cell in cells if _is_value(cell)):
+        if not all(re.fullmatch(r"[0-9]{1,4}", cell) for cell in cells if is_value(cell)):
             return False
-        run = [int(cell) for cell in cells if _is_value(cell)]
+        run = [int(cell) for cell in cells if is_value(cell)]
         if len(run) < 2 or any(b != a + 1 for a, b in pairwise(run)):
             return False
         if 1900 <= run[0] <= 2100:
@@ -187,5 +187,5 @@ class _Sample:
         return []
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None

@@ -26,6 +26,7 @@ from ppdm.common.table import Categories, Column, Numbers, Table
 from ppdm.common.text import printable
 
 _MOST_WARNINGS = 8
+_DETECT_ALL = ReaderOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ def read_table(
 def load_holding(
     source: Path | pd.DataFrame,
     roles: ColumnRoles,
-    options: ReaderOptions = ReaderOptions(),
+    options: ReaderOptions = _DETECT_ALL,
     *,
     lenient: bool = False,
 ) -> Holding:
@@ -108,7 +109,7 @@ def load_holding(
     )
 
 
-def column_names(path: Path, options: ReaderOptions = ReaderOptions()) -> tuple[str, ...]:
+def column_names(path: Path, options: ReaderOptions = _DETECT_ALL) -> tuple[str, ...]:
     with _naming(path):
         return open_source(path, options).names
 
@@ -123,7 +124,7 @@ def load(
     conventions = Conventions.of(options)
     with _naming(origin):
         if isinstance(origin, pd.DataFrame):
-            source: Source = FrameSource(origin, roles.id)
+            source: Source = FrameSource(origin, roles)
         else:
             source = open_source(Path(origin), options)
         cast = cast_columns(source, roles, lenient=lenient)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,11 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def part(self, which: slice) -> "Records":
+        return replace(
+            self, starts=self.starts[which], ends=self.ends[which], lines=self.lines[which]
+        )
+
     def packed(self) -> bytes | memoryview:
         """Just these records, each with its line feed."""
         breaks = np.flatnonzero(self.starts[1:] != self.ends[:-1] + 1)
@@ -36,9 +41,9 @@ class Records:
         runs = [memoryview(self.data)[a : b + 1] for a, b in zip(firsts, lasts, strict=True)]
         return runs[0] if len(runs) == 1 else b"".join(runs)
 
-    def rows(self, limit: int | None = None) -> list[list[str]]:
+    def rows(self) -> list[list[str]]:
         """The slow and forgiving way to split cells."""
-        spans = zip(self.starts[:limit].tolist(), self.ends[:limit].tolist(), strict=True)
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [split_cells(self.data[a:b].decode(), self.delimiter) for a, b in spans]
 
 

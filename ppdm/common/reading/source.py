@@ -59,6 +59,10 @@ class Source(ABC):
         self.header_is_certain = True
         """If not, the names may be a person's values, and no message lists them."""
 
+    def is_final(self, name: str) -> bool:
+        """Whether a column's text is to be taken exactly as it is."""
+        return False
+
     @abstractmethod
     def read(self, wanted: Wanted) -> Cells: ...
 

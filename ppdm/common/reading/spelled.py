@@ -1,7 +1,6 @@
 """Decide, from all of its cells, whether a column of text holds numbers, dates or categories."""
 
 import re
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +21,7 @@ _TRUE = ("true", "wahr", "vrai", "verdadero", "vero", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _ANSWERS = r"(?i:yes|no|y|n|t|f)"
 _CODE_HEADING = re.compile(r"(?i:zip|postal|code|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$")
+_CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
 _FEW = 10
 
 
@@ -43,6 +43,8 @@ class SpelledColumn:
 
     @property
     def proven_mark(self) -> str | None:
+        if self._texts.decimal:  # It is our own spelling of number cells, not the file's.
+            return None
         return self._numerals.proven_mark() if self._numerals.either.all() else None
 
     @property
@@ -86,8 +88,9 @@ class SpelledColumn:
         rows = np.flatnonzero(self._texts.spread(~values, False))
         raise InputError(
             f"Column {self._name!r} holds {kind}, but something else in "
-            f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its text "
-            f"with --missing if it means a gap, check {flag}, or give --categorical {self._name!r}."
+            f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its "
+            f"text with --missing if it means a gap, check {flag}, or give "
+            f"--categorical {self._name!r}."
         )
 
     def _at(self, among: Flags) -> str:
@@ -132,7 +135,7 @@ class SpelledColumn:
         written = [mark for mark in ".," if numerals.doubtful(mark).any()]
         if not written or file.shown_mark:
             return file.shown_mark or "."
-        if written == ["."] and file.delimiter != ";" and not self._looks_grouped(file):
+        if written == ["."] and file.delimiter == ",":
             return "."
         where = self._at(numerals.doubtful(written[0]))
         if written == [","] and file.delimiter == ",":
@@ -146,12 +149,6 @@ class SpelledColumn:
             f"mark or a thousands separator. Give --decimal {written[0]!r} for the first, or "
             f"--decimal {other_mark(written[0])!r} for the second."
         )
-
-    def _looks_grouped(self, file: Conventions) -> bool:
-        """A program that writes the decimal 1.250 would write 950 as 950.000."""
-        bare = self._numerals.bare
-        signs = (matches(bare, pattern).any() for pattern in (r"-?\d+\.\d\d0", r"-?[1-9]\d*"))
-        return file.delimiter != "," and all(signs)
 
     def _days(self, file: Conventions) -> Floats | None:
         spellings, stated = self._texts.spellings, file.date_format
@@ -200,22 +197,21 @@ class SpelledColumn:
         return self._worded(file)
 
     def _numbered(self, file: Conventions) -> Texts:
-        texts, numerals = self._texts, self._numerals
-        codes = matches(texts.spellings, r"0\d.*|.*\d{16}.*|\+\d{8,}|\d+[eE]\d+|[^\d]*")
-        with suppress(InputError):
+        try:
             mark = self._mark(file)
-            values = numerals.values(mark)
-            texts = texts.without(np.isin(values, file.missing_numbers))
-            # In a comma-separated file, "1,2" is more likely two answers than a fraction.
-            lists = mark == "," and file.delimiter == "," and file.mark != ","
-            if numerals.fits[mark].all() and not (codes.any() or numerals.has_unit or lists):
-                named = texts_of(
-                    self._numbers(np.where(np.isin(values, file.missing_numbers), np.nan, values))
-                )
-                # Sections 1.1 and 1.10 are one number, and two categories.
-                if len(named.spellings) == len(_without_point_zero(texts).spellings):
-                    return named
-        return _without_point_zero(texts)
+        except InputError:
+            return self._texts
+        values = self._numerals.values(mark)
+        absent = np.isin(values, file.missing_numbers)
+        as_spelled = _without_point_zero(self._texts.without(absent))
+        # In a comma-separated file, "1,2" is more likely two answers than a fraction.
+        lists = mark == "," and file.delimiter == "," and file.mark != ","
+        codes = matches(self._texts.spellings, _CODE).any() or self._numerals.has_unit
+        if lists or codes or np.isnan(values).any():
+            return as_spelled
+        named = texts_of(self._numbers(np.where(absent, np.nan, values)))
+        # Sections 1.1 and 1.10 are one number, and two categories.
+        return named if len(named.spellings) == len(as_spelled.spellings) else as_spelled
 
     def _worded(self, file: Conventions, *, lower: bool = False) -> Texts:
         words = self._words

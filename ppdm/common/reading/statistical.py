@@ -52,7 +52,7 @@ def open_stata(stream: Stream, options: ReaderOptions) -> LabelledFile:
     with pd.read_stata(
         stream.seekable(), convert_categoricals=False, iterator=True, compression=None
     ) as reader:
-        frame, sets = reader.read(), reader.value_labels()
+        frame, sets = reader.read(), reader.value_labels()  # type: ignore[attr-defined]
         # pandas has no public way to ask which set of labels a variable uses.
         used = getattr(reader, "_lbllist", frame.columns)
     labels = {name: sets.get(key, {}) for name, key in zip(frame.columns, used, strict=True)}

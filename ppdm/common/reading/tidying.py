@@ -15,15 +15,15 @@ PADDING = (
 
 
 def tidy_text(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip(PADDING)
+    return unicodedata.normalize("NFC", text).strip(PADDING).replace("\xa0", " ")
 
 
 def tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim(cells, PADDING)
     if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
         return cells
-    # Arrow's utf8_normalize does not compose in every version. Nothing below U+0300 changes.
-    composable = flags(pc.match_substring_regex(cells, r"[^\x00-\x{2ff}]"))
+    # Arrow's utf8_normalize does not compose in every version. No letter below U+0300 changes.
+    composable = flags(pc.match_substring_regex(cells, r"[^\x00-\x{2ff}]|\xa0"))
     composed = [tidy_text(text) for text in cells.filter(composable).to_pylist()]
     return pc.replace_with_mask(cells, composable, pa.array(composed, cells.type))
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ppdm.common import limits
 from ppdm.common.cells import Texts, text_of
 from ppdm.common.errors import InputError
 from ppdm.common.names import find_column, quoted, unknown
 from ppdm.common.options import ReaderOptions
+from ppdm.common.reading.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.common.reading.in_memory import SeriesSource
 from ppdm.common.reading.layout import SAMPLE_ROWS, find_layout
 from ppdm.common.reading.source import Detected, RawColumn
@@ -34,23 +35,26 @@ class Workbook(SeriesSource):
         content = BytesIO(file.read_bytes() if isinstance(file, Path) else file.getvalue())
         with CalamineWorkbook.from_filelike(content) as book:
             sheet, warnings = _choose_sheet(book, options.sheet)
-            grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+            grid = _grid_of(book.get_sheet_by_name(sheet))
         numbered = islice(enumerate(grid, 1), (options.header_row or 1) - 1, None)
         lines = [line for line, row in numbered if any(map(_is_filled, row))]
-        sample = [[text_of(cell) for cell in grid[line - 1]] for line in lines[:SAMPLE_ROWS]]
-        layout = find_layout(sample, lines, options.header_row)
+        layout = find_layout(_as_text(grid, lines[:SAMPLE_ROWS]), lines, options.header_row)
         detected = Detected(format="workbook", sheet=sheet, header_row=layout.header_line)
         super().__init__(list(layout.positions), detected)
         self.warnings += [*warnings, *layout.warnings]
         self.header_is_certain = layout.certain
-        self.lines = np.array(lines[layout.first_row :], np.intp)
-        self._grid = [grid[line - 1] for line in lines[layout.first_row :]]
+        body = lines[layout.first_row :]
+        if footer := footer_rows(_as_text(grid, body[-TAIL_ROWS:]), body[-TAIL_ROWS:]):
+            self.warnings.append(footer_warning(body[-footer]))
+            del body[-footer:]
+        self.lines = np.array(body, np.intp)
+        self._grid = [grid[line - 1] for line in body]
         self._positions = layout.positions
-        self._refuse_strays(sorted(set(range(len(grid[0]))) - set(layout.positions.values())))
+        self._refuse_strays(body, sorted(set(range(len(grid[0]))) - set(layout.positions.values())))
 
-    def _refuse_strays(self, unnamed: list[int]) -> None:
+    def _refuse_strays(self, lines: list[int], unnamed: list[int]) -> None:
         for place in unnamed:
-            for line, row in zip(self.lines, self._grid, strict=True):
+            for line, row in zip(lines, self._grid, strict=True):
                 if _is_filled(row[place]):
                     raise InputError(
                         f"The row on line {line} has a value in unnamed column {place + 1}. "
@@ -76,6 +80,20 @@ class Workbook(SeriesSource):
             if any(isinstance(row[place], float) and row[place] % 1 for row in self._grid):
                 return replace(column, decimal=".")
         return column
+
+
+def _grid_of(sheet: CalamineSheet) -> list[list[Any]]:
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell that is merged down a column stands for each of its rows.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    return grid
+
+
+def _as_text(grid: list[list[Any]], lines: list[int]) -> list[list[str]]:
+    return [[text_of(cell) for cell in grid[line - 1]] for line in lines]
 
 
 def _is_filled(cell: object) -> bool:

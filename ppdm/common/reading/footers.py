@@ -1,0 +1,38 @@
+"""Totals and notes below a table, which are not people."""
+
+import re
+from collections.abc import Sequence
+
+from ppdm.common.reading.layout import is_value
+from ppdm.common.reading.tidying import tidy_text
+
+TAIL_ROWS = 30
+_TOTAL = re.compile(r"(?i)((grand |sub)?total(s|e)?|sum|summe|gesamt|totaal|average|mean):?")
+
+
+def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
+    """How many of a table's last rows are totals, or notes that a blank line sets apart."""
+    rows = [[text for cell in row if (text := tidy_text(cell))] for row in tail]
+    is_table = max(map(len, rows), default=0) > 1
+    footer = 0
+    for row in range(len(rows) - 1, 0, -1):
+        if not is_table or not rows[row]:
+            break
+        if len(rows[row]) == 1 and not is_value(rows[row][0]):
+            spaced = lines[row] - lines[row - 1] > lines[1] - lines[0] and row > 1
+            footer = len(rows) - row if spaced else footer
+        elif _is_total(rows[row], rows[:row]):
+            footer = len(rows) - row
+        else:
+            break
+    return footer
+
+
+def footer_warning(line: int) -> str:
+    return f"From line {line} on it holds totals or notes, which are skipped."
+
+
+def _is_total(row: list[str], above: list[list[str]]) -> bool:
+    """A word that starts other rows too is a category."""
+    alone = all(other[:1] != row[:1] for other in above)
+    return bool(_TOTAL.fullmatch(row[0])) and all(map(is_value, row[1:])) and alone
