@@ -23,7 +23,7 @@ from ppdm.common.report.formats import (
     points,
     shortened,
 )
-from ppdm.common.report.judging import judged_models
+from ppdm.common.report.judging import best_model, judged_models
 from ppdm.common.report.notes import all_notes
 from ppdm.common.report.outline import strongest
 from ppdm.common.report.preview import Preview
@@ -91,9 +91,9 @@ def _show_models(screen: _Screen, report: Report) -> None:
 
 
 def _show_rules(screen: _Screen, findings: Findings) -> None:
-    """Those of the most accurate tree."""
-    accuracy = {model.name: model.scores.accuracy for model in judged_models(findings.report)}
-    name = max(findings.trees, key=lambda each: accuracy.get(each, 0.0), default=None)
+    """Those of the verdict's model if it has any, or else of the first tree."""
+    best = best_model(findings.report)
+    name = best.name if best and best.name in findings.trees else next(iter(findings.trees), None)
     if name is None:
         return
     tree = findings.trees[name]
@@ -132,6 +132,8 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
     screen.reasons(reading for _, some in patterns for reading in some)
     if report.audit.reason and not judged_models(report):
         screen.line(readings.audit_sentence(report))
+    if partial := readings.audited_columns(report):
+        screen.line(partial)
 
 
 def _show_columns(screen: _Screen, preview: Preview) -> None:

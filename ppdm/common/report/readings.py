@@ -94,10 +94,20 @@ def audit_sentence(report: Report) -> str:
         )
     if audit.sampled:
         return (
-            f"The audit took a sample, {audit.rows:,} of the {report.rows.matched:,} rows and "
-            f"{audit.columns:,} columns, so its figures are estimates."
+            f"The audit took a sample of {audit.rows:,} of the {report.rows.matched:,} rows, so "
+            "its figures are estimates."
         )
     return f"The audit counted on the true values of {audit.rows:,} rows."
+
+
+def audited_columns(report: Report) -> str:
+    columns = len(report.features) + 1
+    if report.audit.reason or report.audit.columns >= columns:
+        return ""
+    return (
+        f"The joined table's patterns cover {report.audit.columns:,} of its {columns:,} columns: "
+        "the label, the sensitive ones, then the best ranked."
+    )
 
 
 def standing(figures: PartyFigures) -> Standing:

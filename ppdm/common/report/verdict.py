@@ -14,7 +14,13 @@ from ppdm.common.report.formats import (
     shortened,
 )
 from ppdm.common.report.judging import Judged, best_model, borrowed_from, is_balanced
-from ppdm.common.report.readings import Tone, audit_sentence, is_measured, is_over_ceiling, standing
+from ppdm.common.report.readings import (
+    Tone,
+    audit_sentence,
+    is_measured,
+    is_over_ceiling,
+    standing,
+)
 
 _LEARNED = "What was learned"
 _TRUST = "How far to trust it"
@@ -153,7 +159,7 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
     if not best.on_true_values:
         return "caution", "It was tested on sanitized values only."
     if (best.figures.artifactual_patterns or 0.0) > _MANY_FALSE:
-        return "caution", "Many of its rules come from the sanitizing."
+        return "caution", "Its score holds, but many of its rules do not."
     if best.falls_short_of(_COSTLY):
         return "caution", "Sanitizing made the model much weaker."
     return (
@@ -183,7 +189,7 @@ def _exposed(report: Report, reader: str | None) -> Answer:
         if tone == "good" and joint.highest > ceiling:
             tone, headline = "caution", "Each release met its ceiling. The merged table would not."
     elif len(parties) > 1:
-        details.append("Nobody holds the joined original, so the merged risk is not measured.")
+        details.append("The merged risk is not measured here, as that takes every party's table.")
     details += _on_sensitive(report.patterns)
     return Answer(_EXPOSED, tone, headline, tuple(details))
 

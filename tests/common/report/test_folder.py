@@ -133,6 +133,7 @@ def test_only_a_party_sees_its_own_columns():
         ),
         ({"trees": {}, "models": {"svm": model(reason="It has no rules")}}, "It has no rules."),
         ({"trees": {"cart": grown_tree(1)}}, "It uses no column"),
+        ({"audit": AuditFigures(rows=1000, columns=2)}, "cover 2 of its 4 columns"),
         ({"classes": ("a", "b", "c")}, "its size does not fit"),
         (
             {"models": {"cart": ModelFigures()}, "classes": (), "settings": {"model_from": "old"}},
