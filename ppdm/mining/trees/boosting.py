@@ -60,11 +60,12 @@ def fit_boosted_id3(
 
 def boost(sample: Sample, growth: Growth, rounds: int) -> Committee:
     entries, weights = presort(sample), sample.weights()
+    mean = weights.mean()
     rivals = max(np.count_nonzero(sample.class_totals()) - 1, 1)
     trees: list[Fitted] = []
     says: list[float] = []
     for _ in range(rounds):
-        weights = np.maximum(weights / weights.mean(), np.finfo(float).eps)
+        weights = mean * np.maximum(weights / weights.mean(), np.finfo(float).eps)
         weighted = replace(sample, class_weights=np.ones(sample.classes), row_weights=weights)
         tree = grow(weighted, growth, entries.copy())
         wrong = _predicted(tree, sample.features) != sample.labels

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ppdm.common.table import Flags, Floats, Positions
+from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.growth import (
     C45,
     IMPROVED_ID3,
@@ -13,16 +14,16 @@ from ppdm.mining.trees.growth import (
     chance_gain,
     gini,
 )
-from ppdm.mining.trees.level import Level
 
 NO_COLUMN = -1
 _BIT = np.log(2)
 
 
 def choose_columns(
-    found: Records, level: Level, growth: Growth, categories: Positions, total_weight: float
+    found: Records, counts: Floats, growth: Growth, sample: Sample, total_weight: float
 ) -> Positions:
-    weights, gains, slack = level.counts.sum(axis=1), found["gain"], TIE
+    weights, gains, slack = counts.sum(axis=1), found["gain"], TIE
+    categories = sample.categories
     is_category = (categories > 0)[:, None]
     if growth.algorithm == C45:
         merits = _gain_ratios(found, weights, is_category, _sets_average(categories, total_weight))
@@ -30,11 +31,11 @@ def choose_columns(
     elif growth.algorithm == IMPROVED_ID3:
         # Ilavarasi and Sathiyabhama's equation 19. Its 2·f·t / (f + t) is Gini impurity.
         # The floor lets the fewest branches win among splits that leave none.
-        left_over = np.maximum((gini(level.counts) - gains) / weights, 2 * TIE)
+        left_over = np.maximum((gini(counts) - gains) / weights, 2 * TIE)
         merits = -np.maximum(found["width"], 2) * left_over
     elif growth.wary and is_category.any():
         # Of what noise scatters among many groups, their better half takes 2/π.
-        by_chance = 2 / np.pi * chance_gain(level.counts, level.class_weights)
+        by_chance = 2 / np.pi * chance_gain(counts, sample.class_weights)
         merits = (gains - is_category * np.maximum(found["choices"] - 2, 0) * by_chance) / weights
         merits[merits < 0] = -np.inf
     else:

@@ -1,5 +1,7 @@
 """The best cut of a column of numbers, in one pass over each node's sorted entries."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ppdm.common.kernels import kernel
@@ -16,16 +18,29 @@ from ppdm.mining.trees.growth import (
     uses_entropy,
     x_log_x,
 )
-from ppdm.mining.trees.level import Level, class_of, weight_of
+from ppdm.mining.trees.level import Level, class_of, weight_index
 
 _MOST_WEIGHT_REQUIRED = 25.0
+
+
+class _Sides(NamedTuple):
+    """Working space: class weights, and the square or x·log x of each."""
+
+    left: Floats
+    right: Floats
+    gaps: Floats
+    left_terms: Floats
+    right_terms: Floats
 
 
 def find_cuts(
     level: Level, growth: Growth, classes: int, logs: Floats, columns: Positions, found: Records
 ) -> None:
-    """Fill in found[column, node]. `logs` is x·log x for the first whole numbers."""
-    _find_cuts(level, growth, classes, logs, columns, found, np.empty((5, len(level.counts[0]))))
+    """Fill in found[column, node]. `logs` is x·log x for whole numbers, if all weights are such."""
+    # The padding keeps two threads' working space out of one cache line.
+    size = level.counts.shape[1]
+    sides = _Sides(*(line[16:-16] for line in np.empty((5, size + 32))))
+    _find_cuts(level, growth, classes, logs, columns, found, sides)
 
 
 @kernel
@@ -36,14 +51,14 @@ def _find_cuts(
     logs: Floats,
     columns: Positions,
     found: Records,
-    scratch: Floats,
+    sides: _Sides,
 ) -> None:
-    left, right, gaps = scratch[0], scratch[1], scratch[2]
-    entropy = uses_entropy(growth)
+    left, right, gaps = sides.left, sides.right, sides.gaps
+    entropy, weights, by_class = uses_entropy(growth), level.weights, level.by_class
     for column in columns:
         for node in range(len(level.counts)):
             start, stop = level.bounds[node], level.bounds[node + 1]
-            entries, weights = level.entries[column, start:stop], level.weights[start:]
+            entries = level.entries[column, start:stop]
             totals, best = level.counts[node], found[column, node]
             known, weight, gap_weight = len(entries), 0.0, 0.0
             for label in range(len(totals)):
@@ -51,14 +66,13 @@ def _find_cuts(
                 gaps[label] = 0.0
             while known and entries[known - 1] >> RANK_SHIFT == GAP_RANK:
                 known -= 1
-                row_weight = weight_of(entries[known], weights, level.class_weights)
+                row_weight = weights[weight_index(entries[known], start, by_class)]
                 gaps[class_of(entries[known])] += row_weight
                 gap_weight += row_weight
-            least = 0.0
+            least, slack = growth.min_weight - SLACK, tolerance(growth, weight)
             if growth.algorithm == C45:
-                least = min(0.1 * (weight - gap_weight) / classes, _MOST_WEIGHT_REQUIRED)
-                least = max(least, growth.min_weight) - SLACK
-            slack = tolerance(growth, weight)
+                tenth = 0.1 * (weight - gap_weight) / classes
+                least = max(least, min(tenth, _MOST_WEIGHT_REQUIRED) - SLACK)
             set_aside = gap_weight if growth.shares_gaps else 0.0
             places_gaps = known < len(entries) and not growth.shares_gaps
             best["gain"], best["width"], best["known"] = -np.inf, 2, known
@@ -71,13 +85,14 @@ def _find_cuts(
                     right[label] = totals[label] - (0.0 if counted else gaps[label])
                 before = impurity(right if side else totals, entropy)
                 after, cut, below, choices = _scan(
-                    entries[:known], weights, level.class_weights, scratch,
+                    entries[:known], start, weights, by_class, sides,
                     entropy, logs, growth.min_rows, least, slack,
                 )  # fmt: skip
                 if before - after > best["gain"] + slack:
                     best["gain"], best["cut"], best["missing"] = before - after, cut, side
                     best["choices"], left_weight = choices, below
-            if places_gaps and min(known, len(entries) - known) >= growth.min_rows:
+            enough_rows = min(known, len(entries) - known) >= growth.min_rows
+            if places_gaps and enough_rows and min(gap_weight, weight - gap_weight) >= least:
                 for label in range(len(totals)):
                     left[label] = totals[label] - gaps[label]
                 gain = impurity(totals, entropy) - impurity(left, entropy) - impurity(gaps, entropy)
@@ -95,9 +110,10 @@ def _find_cuts(
 @kernel
 def _scan(
     entries: Entries,
+    start: int,
     weights: Floats,
-    class_weights: Floats,
-    scratch: Floats,
+    by_class: bool,
+    sides: _Sides,
     entropy: bool,
     logs: Floats,
     min_rows: int,
@@ -108,25 +124,29 @@ def _scan(
 
     Gives the least impurity, the rows and the weight to its left, and the number of cuts.
     """
-    left, right, left_terms, right_terms = scratch[0], scratch[1], scratch[3], scratch[4]
+    left, right, _, left_terms, right_terms = sides
     below = above = left_sum = right_sum = 0.0
     for label in range(len(left)):
         below += left[label]
         above += right[label]
-        left_terms[label] = _term(left[label], entropy, logs)
-        right_terms[label] = _term(right[label], entropy, logs)
+        left_terms[label] = x_log_x(left[label]) if entropy else left[label] * left[label]
+        right_terms[label] = x_log_x(right[label]) if entropy else right[label] * right[label]
         left_sum += left_terms[label]
         right_sum += right_terms[label]
-    lowest, best_cut, best_below, choices = np.inf, 0, 0.0, 0
+    lowest, best_cut, best_below, choices, is_whole = np.inf, 0, 0.0, 0, len(logs) > 0
     for index in range(len(entries) - min_rows):
         entry = entries[index]
-        label, weight = class_of(entry), weight_of(entry, weights, class_weights)
+        label, weight = class_of(entry), weights[weight_index(entry, start, by_class)]
         below += weight
         above -= weight
-        left[label] += weight
-        right[label] -= weight
-        left_term = _term(left[label], entropy, logs)
-        right_term = _term(right[label], entropy, logs)
+        on_left, on_right = left[label] + weight, right[label] - weight
+        left[label], right[label] = on_left, on_right
+        if not entropy:
+            left_term, right_term = on_left * on_left, on_right * on_right
+        elif is_whole:
+            left_term, right_term = logs[np.uint32(on_left)], logs[np.uint32(on_right)]
+        else:
+            left_term, right_term = x_log_x(on_left), x_log_x(on_right)
         left_sum += left_term - left_terms[label]
         right_sum += right_term - right_terms[label]
         left_terms[label], right_terms[label] = left_term, right_term
@@ -135,21 +155,13 @@ def _scan(
         if index + 1 < min_rows or below < least or above < least or above <= 0.0:
             continue
         choices += 1
-        if entropy:
-            after = _term(below, entropy, logs) + _term(above, entropy, logs) - left_sum - right_sum
-        else:
+        if not entropy:
             # Rounding must not make a very light side look purer than pure.
             after = below - left_sum / below + max(above - right_sum / above, 0.0)
+        elif is_whole:
+            after = logs[np.uint32(below)] + logs[np.uint32(above)] - left_sum - right_sum
+        else:
+            after = x_log_x(below) + x_log_x(above) - left_sum - right_sum
         if after < lowest - slack:
             lowest, best_cut, best_below = after, index + 1, below
     return lowest, best_cut, best_below, choices
-
-
-@kernel
-def _term(count: float, entropy: bool, logs: Floats) -> float:
-    if not entropy:
-        return count * count
-    if 0.0 <= count < len(logs) and count == int(count):
-        term: float = logs[int(count)]
-        return term
-    return x_log_x(count)

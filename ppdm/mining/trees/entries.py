@@ -28,6 +28,7 @@ CLASS_MASK = (1 << RANK_SHIFT - CLASS_SHIFT) - 1
 GAP_RANK = (1 << 63 - RANK_SHIFT) - 1
 """The highest rank, so that gaps sort last."""
 
+_GREATEST = np.iinfo(np.int64).max
 _CELLS_WORTH_THREADS = 200_000
 
 
@@ -121,6 +122,16 @@ def cells_of(columns: Sequence[Column], rows: int) -> Floats:
     return cells
 
 
+def midpoints(lows: Floats, highs: Floats) -> Floats:
+    return lows / 2 + highs / 2  # The sum itself could overflow.
+
+
+def have_room(lows: Floats, highs: Floats) -> Flags:
+    """Whether a threshold fits strictly between each pair. If not, the two rank as one value."""
+    middles = midpoints(lows, highs)
+    return (lows < middles) & (middles < highs)
+
+
 def _sort_categories(codes: Codes, unranked: Entries, out: Entries) -> None:
     out[:] = codes & GAP_RANK  # MISSING is all ones.
     out <<= RANK_SHIFT
@@ -129,15 +140,37 @@ def _sort_categories(codes: Codes, unranked: Entries, out: Entries) -> None:
 
 
 def _sort_numbers(values: Floats, unranked: Entries, out: Entries) -> None:
-    gaps = np.isnan(values)
-    known = len(values) - np.count_nonzero(gaps)
-    if known < len(values):
-        out[known:] = unranked[gaps] | GAP_RANK << RANK_SHIFT
-        values, unranked, out = values[~gaps], unranked[~gaps], out[:known]
-    order = np.argsort(values)
-    rising = values[order]
+    """Sort integers that hold a number's leading bits above its row: much faster than argsort."""
+    bits, gaps = values.view(np.int64), np.isnan(values)
+    row_bits, known = len(values).bit_length(), len(values) - np.count_nonzero(gaps)
+    row_mask = (1 << row_bits) - 1
+    # Flipping a negative float's other bits makes it sort as a signed integer.
+    np.right_shift(bits, 63, out=out)
+    out &= _GREATEST
+    out ^= bits
+    out[gaps] = _GREATEST
+    out &= ~row_mask
+    out |= unranked & POSITION_MASK
+    out.sort()
+    order = out & row_mask
+    out >>= row_bits
+    rises = np.diff(out[:known]) > 1
+    _settle(values, order[:known], rises)
     out[:1] = 0
-    # Two neighbouring floats count as one value, as no threshold fits between them.
-    np.cumsum(rising[1:] > np.nextafter(rising[:-1], np.inf), out=out[1:])
+    np.cumsum(rises, out=out[1 : 1 + len(rises)])
+    out[known:] = GAP_RANK
     out <<= RANK_SHIFT
     out |= unranked[order]
+
+
+def _settle(values: Floats, order: Positions, rises: Flags) -> None:
+    """Mend the order and the rises wherever the leading bits left two neighbours in doubt."""
+    if rises.all():
+        return
+    doubtful = np.flatnonzero(~(np.append(rises, True) & np.append(True, rises)))
+    exact = values[order[doubtful]]
+    if (exact[1:] < exact[:-1]).any():
+        mended = np.argsort(exact, kind="stable")
+        order[doubtful], exact = order[doubtful[mended]], exact[mended]
+    steps = np.flatnonzero(exact[1:] != exact[:-1])
+    rises[doubtful[steps]] = have_room(exact[steps], exact[steps + 1])

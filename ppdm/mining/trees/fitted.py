@@ -14,6 +14,7 @@ from ppdm.mining.trees.growth import SHARED, Records
 NUMBER = -1
 BY_CODE = -2
 """In place of a count of listed codes: each category goes down the branch of its own code."""
+LISTED = -3
 
 NODE = np.dtype(
     [
@@ -125,23 +126,26 @@ class Fitted(NamedTuple):
 
 
 @kernel
-def branch_of(node: Records, listing: Codes, cell: float) -> int:
-    """A category that training never saw has a code past the last."""
-    branch: int = node["other"]
+def branch_of(node: Records, cell: float) -> int:
+    """LISTED where `look_up` has to tell. A category unseen in training has a code past the last."""
+    branch: int = LISTED
     if cell != cell:
         branch = node["missing"]
     elif node["codes"] == NUMBER:
         branch = cell > node["threshold"]
     elif node["codes"] == BY_CODE:
-        branch = int(cell) if cell < node["width"] else branch
-    else:
-        low = node["first_code"]
-        high = end = low + node["codes"]
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if listing[middle, 0] < cell else (low, middle)
-        if low < end and listing[low, 0] == cell:
-            branch = listing[low, 1]
+        branch = int(cell) if cell < node["width"] else node["other"]
+    return branch
+
+
+@kernel
+def look_up(node: Records, listing: Codes, code: float) -> int:
+    low = node["first_code"]
+    high = end = low + node["codes"]
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if listing[middle, 0] < code else (low, middle)
+    branch: int = listing[low, 1] if low < end and listing[low, 0] == code else node["other"]
     return branch
 
 
@@ -162,7 +166,10 @@ def _walk(
             waiting -= 1
             at, part = pending[waiting], parts[waiting]
             while nodes[at]["width"]:
-                branch = branch_of(nodes[at], listing, cells[nodes[at]["column"], row])
+                cell = cells[nodes[at]["column"], row]
+                branch = branch_of(nodes[at], cell)
+                if branch == LISTED:
+                    branch = look_up(nodes[at], listing, cell)
                 if branch == SHARED:
                     break
                 at = nodes[at]["first_child"] + branch

@@ -12,6 +12,7 @@ from ppdm.common.kernels import kernel
 from ppdm.common.table import Codes, Floats, Positions
 from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
+    C45,
     CART,
     SHARED,
     SLACK,
@@ -22,7 +23,7 @@ from ppdm.mining.trees.growth import (
     uses_entropy,
     x_log_x,
 )
-from ppdm.mining.trees.level import Level, class_of, weight_of
+from ppdm.mining.trees.level import Level, class_of, weight_index
 
 MOST_EMPTY_BRANCHES = 256
 """Up to this many categories, C4.5 gives each a branch even where no row has it."""
@@ -98,9 +99,7 @@ def _group(
         column, node = columns[pair], nodes[pair]
         start, stop = level.bounds[node], level.bounds[node + 1]
         entries, best = level.entries[column, start:stop], found[column, node]
-        runs, count, known = _gather(
-            entries, level.weights[start:], level.class_weights, growth, groups
-        )
+        runs, count, known = _gather(entries, start, level.weights, level.by_class, growth, groups)
         best["known"] = known
         if growth.algorithm == CART:
             _find_subsets(level.counts[node], count, growth, groups, best)
@@ -130,34 +129,45 @@ def _group(
 
 @kernel
 def _gather(
-    entries: Entries, weights: Floats, class_weights: Floats, growth: Growth, groups: _Groups
+    entries: Entries, start: int, weights: Floats, by_class: bool, growth: Growth, groups: _Groups
 ) -> tuple[int, int, int]:
     """Count each group's classes. Gives the number of runs, of groups and of known rows."""
     least = growth.min_rows
+    lightest = 0.0 if growth.algorithm in (CART, C45) else growth.min_weight - SLACK
     if growth.algorithm == CART:
         least = min(least, _WARY_GROUP_SIZE) if growth.wary else 1
     counts, rows = groups.counts, groups.rows
     rows[_POOL] = 0
-    for label in range(len(class_weights)):
+    for label in range(counts.shape[1]):
         counts[_POOL, label] = 0.0
     runs, count, begin, known = 0, 1, 0, len(entries)
     while begin < len(entries):
         code, end = entries[begin] >> RANK_SHIFT, begin
-        for label in range(len(class_weights)):
+        for label in range(counts.shape[1]):
             counts[count, label] = 0.0
         while end < len(entries) and entries[end] >> RANK_SHIFT == code:
-            counts[count, class_of(entries[end])] += weight_of(entries[end], weights, class_weights)
+            weight = weights[weight_index(entries[end], start, by_class)]
+            counts[count, class_of(entries[end])] += weight
             end += 1
         if code == GAP_RANK:
             known = begin
         groups.ends[runs], groups.of_run[runs], rows[count] = end, count, end - begin
-        if end - begin < least or (code == GAP_RANK and growth.shares_gaps):
+        too_small = end - begin < least or _sum(counts[count]) < lightest
+        if too_small or (code == GAP_RANK and growth.shares_gaps):
             groups.of_run[runs] = _POOL
             _join(groups, count, _POOL)
         else:
             count += 1
         runs, begin = runs + 1, end
     return runs, count, known
+
+
+@kernel
+def _sum(counts: Floats) -> float:
+    total = 0.0
+    for count in counts:
+        total += count
+    return total
 
 
 @kernel
@@ -178,6 +188,7 @@ def _find_branches(
         if groups.rows[group] > groups.rows[largest]:
             largest = group
     pool_stands = groups.rows[_POOL] >= growth.min_rows and not growth.shares_gaps
+    pool_stands &= _sum(groups.counts[_POOL]) >= growth.min_weight - SLACK
     best["other"] = groups.branches[_POOL] = count - 1 if pool_stands else largest - 1
     best["width"] = best["choices"] = count - 1 + pool_stands
     if not pool_stands and not growth.shares_gaps:
@@ -190,9 +201,7 @@ def _find_branches(
         set_aside += gaps
     gain, spread, heavy = impurity(known, entropy), x_log_x(weight) - x_log_x(set_aside), 0
     for group in range(0 if pool_stands else 1, count):
-        weight = 0.0
-        for label in range(len(totals)):
-            weight += groups.counts[group, label]
+        weight = _sum(groups.counts[group])
         gain -= impurity(groups.counts[group], entropy)
         spread -= x_log_x(weight)
         heavy += weight >= growth.min_weight - SLACK
@@ -238,7 +247,8 @@ def _find_subsets(
             for label in range(len(totals)):
                 left[label] += sign * groups.counts[group, label]
                 right[label] -= sign * groups.counts[group, label]
-            if min(moved_rows, rows - moved_rows) >= growth.min_rows:
+            heavy = min(_sum(left), _sum(right)) >= growth.min_weight - SLACK
+            if heavy and min(moved_rows, rows - moved_rows) >= growth.min_rows:
                 after = impurity(left, False) + impurity(right, False)
                 if after < lowest - slack:
                     lowest, best_step, rows_left = after, step, moved_rows
@@ -256,11 +266,8 @@ def _sort_by_share(groups: _Groups, first: int, size: int, by_class: int) -> Non
     """A Shell sort, which compiles in a fraction of the time that numpy's sorts take."""
     keys, order = groups.keys, groups.order
     for place in range(size):
-        weight = 0.0
-        for label in range(groups.counts.shape[1]):
-            weight += groups.counts[first + place, label]
-        order[place] = first + place
-        keys[first + place] = groups.counts[first + place, by_class] / weight
+        group = order[place] = first + place
+        keys[group] = groups.counts[group, by_class] / _sum(groups.counts[group])
     stride = size
     while stride > 1:
         stride = stride // 3 + 1 if stride > 2 else 1

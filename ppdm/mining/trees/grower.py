@@ -20,6 +20,7 @@ from ppdm.mining.trees.entries import (
     Entries,
     Sample,
     in_parallel,
+    midpoints,
     presort,
 )
 from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, Fitted
@@ -55,8 +56,12 @@ class _Grower:
     def __init__(self, sample: Sample, growth: Growth) -> None:
         self.sample, self.growth = sample, growth
         self.totals = sample.class_totals()
-        whole = np.arange(1.0, sample.rows + 1 if growth.algorithm in (C45, ID3) else 0)
-        self.logs = np.append(0, whole * np.log(whole))
+        shares = growth.shares_gaps and sample.has_gaps.any()
+        self.by_class = bool(sample.row_weights is None and not shares)
+        self.logs = np.empty(0)
+        if growth.algorithm in (C45, ID3) and self.by_class and (sample.class_weights == 1).all():
+            whole = np.arange(1.0, sample.rows + 1)
+            self.logs = np.append(0, whole * np.log(whole))
         self.size, self.listed = 1, 0
         self.rows, self.counts = [np.array([sample.rows])], [self.totals[None]]
         self.listings = [np.empty((0, 2), np.int32)]
@@ -78,11 +83,9 @@ class _Grower:
     def _root(self, entries: Entries) -> Level:
         sample, rows = self.sample, np.arange(self.sample.rows)
         roster = rows << RANK_SHIFT | sample.labels.astype(np.int64) << CLASS_SHIFT | rows
-        shares = self.growth.shares_gaps and sample.has_gaps.any()
-        weights = sample.weights() if shares or sample.row_weights is not None else np.empty(0)
-        class_weights = np.array(sample.class_weights, np.float64)
+        weights = np.array(sample.class_weights) if self.by_class else sample.weights()
         bounds = np.array([0, sample.rows])
-        return Level(entries, roster, weights, class_weights, bounds, self.totals[None])
+        return Level(entries, roster, weights, self.by_class, bounds, self.totals[None])
 
     def _open(self, rows: Positions, counts: Floats, depth: int) -> Positions:
         """The nodes that might be split."""
@@ -96,7 +99,7 @@ class _Grower:
     def _split(self, level: Level, numbers: Positions, depth: int) -> list[_Batch]:
         growth, categories = self.growth, self.sample.categories
         found = self._search(level)
-        columns = choose_columns(found, level, growth, categories, self.totals.sum())
+        columns = choose_columns(found, level.counts, growth, self.sample, self.totals.sum())
         is_cut = (columns != NO_COLUMN) & (categories[columns] == 0)
         grouped = np.flatnonzero((columns != NO_COLUMN) & ~is_cut)
         nodes, branches = np.zeros(len(numbers), NODE), np.empty(len(level.roster), np.int32)
@@ -169,12 +172,6 @@ class _Grower:
             assert isinstance(column, Numbers)
             nodes["threshold"][cuts] = midpoints(*column.values[beside[cuts]].T)
         return tree
-
-
-def midpoints(lows: Floats, highs: Floats) -> Floats:
-    """Strictly between each pair, wherever a float is."""
-    middles = lows / 2 + highs / 2
-    return np.where((lows < middles) & (middles < highs), middles, np.nextafter(lows, highs))
 
 
 def _rows_beside_cuts(

@@ -28,7 +28,7 @@ class Growth(NamedTuple):
     algorithm: int
     min_rows: int = 1
     min_weight: float = 0.0
-    """C4.5's M: two branches of a split must weigh this much."""
+    """What every branch of a split must weigh. For C4.5 it is M, which two branches must weigh."""
     max_depth: int = 2**30
     shares_gaps: bool = False
     """A gap goes down every branch, as in C4.5 proper, and not down the best one."""
@@ -68,20 +68,26 @@ def x_log_x(x: float) -> float:
 
 
 @kernel
-def impurity(counts: Floats, entropy: bool) -> float:
+def impurity(counts: Floats, by_entropy: bool) -> float:
     weight = terms = 0.0
     for count in counts:
         weight += count
-        terms += x_log_x(count) if entropy else count * count
+        terms += x_log_x(count) if by_entropy else count * count
     if weight <= 0.0:
         return 0.0
-    return x_log_x(weight) - terms if entropy else weight - terms / weight
+    return x_log_x(weight) - terms if by_entropy else weight - terms / weight
 
 
 def gini(counts: Floats) -> Floats:
     """The Gini impurity of each line of counts."""
     weights = counts.sum(axis=1)
     return np.asarray(weights - (counts**2).sum(axis=1) / np.where(weights > 0, weights, 1))
+
+
+def entropy(counts: Floats) -> Floats:
+    """The entropy of each line of counts, as an impurity."""
+    shares = np.divide(counts, counts.sum(axis=1, keepdims=True), where=counts > 0, out=counts + 1)
+    return np.asarray(-(counts * np.log(shares)).sum(axis=1))
 
 
 def chance_gain(counts: Floats, class_weights: Floats) -> Floats:

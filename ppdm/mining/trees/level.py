@@ -15,8 +15,8 @@ class Level(NamedTuple):
     roster: Entries
     """By position: an entry that has the row's number for its rank."""
     weights: Floats
-    """By position. Empty when a row's weight is that of its class."""
-    class_weights: Floats
+    """By position, or by class where that is all that tells them apart."""
+    by_class: bool
     bounds: Positions
     counts: Floats
     """By node and class."""
@@ -28,9 +28,9 @@ def class_of(entry: int) -> int:
 
 
 @kernel
-def weight_of(entry: int, weights: Floats, class_weights: Floats) -> float:
-    """`weights` starts at the entry's node."""
-    weight: float = (
-        weights[entry & POSITION_MASK] if len(weights) else class_weights[class_of(entry)]
-    )
-    return weight
+def weight_index(entry: int, start: int, by_class: bool) -> int:
+    """Where a level has the weight of an entry of the node that begins at `start`.
+
+    Helpers of inner loops take no arrays, as counting references to one costs more than the loop.
+    """
+    return class_of(entry) if by_class else start + (entry & POSITION_MASK)

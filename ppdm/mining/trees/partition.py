@@ -10,7 +10,7 @@ from ppdm.common.kernels import kernel
 from ppdm.common.table import Codes, Flags, Floats, Positions
 from ppdm.mining.trees.entries import POSITION_MASK, Entries, in_parallel
 from ppdm.mining.trees.growth import SHARED, Records
-from ppdm.mining.trees.level import Level, class_of, weight_of
+from ppdm.mining.trees.level import Level, class_of, weight_index
 
 
 class Division(NamedTuple):
@@ -59,7 +59,7 @@ def descend(level: Level, division: Division, children: Positions, *, in_place: 
     below = level._replace(
         entries=level.entries if in_place else np.empty((len(level.entries), size), np.int64),
         roster=np.empty(size, np.int64),
-        weights=np.empty(size if len(level.weights) else 0),
+        weights=level.weights if level.by_class else np.empty(size),
         bounds=bounds,
         counts=division.counts[children],
     )
@@ -87,7 +87,7 @@ def _tally(
         split, first = splits[node], division.offsets[node]
         start, stop = level.bounds[node], level.bounds[node + 1]
         branches, slots = division.branches[start:stop], division.slots[start:stop]
-        roster, weights = level.roster[start:stop], level.weights[start:]
+        roster = level.roster[start:stop]
         if is_cut[node]:
             entries = level.entries[columns[node], start:stop]
             for index in range(len(entries)):
@@ -96,7 +96,7 @@ def _tally(
         shared = 0
         for position in range(len(roster) if split["width"] else 0):
             entry, branch = roster[position], branches[position]
-            weight = weight_of(entry, weights, level.class_weights)
+            weight = level.weights[weight_index(entry, start, level.by_class)]
             if branch == SHARED:
                 slots[position] = 2 * shared
                 shared += 1
@@ -119,7 +119,7 @@ def _carry(level: Level, division: Division, starts: Positions, below: Level) ->
             for child in range(first + max(branch, 0), last if shared else first + branch + 1):
                 if starts[child] >= 0:
                     below.roster[starts[child] + slot] = level.roster[index] & ~POSITION_MASK | slot
-                    if len(level.weights):
+                    if not level.by_class:
                         share = division.shares[child] if shared else 1.0
                         below.weights[starts[child] + slot] = level.weights[index] * share
 

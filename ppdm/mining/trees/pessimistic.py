@@ -15,7 +15,7 @@ import numpy as np
 from ppdm.common.kernels import kernel
 from ppdm.common.table import Codes, Floats, Positions
 from ppdm.mining.trees.entries import Sample, cells_of
-from ppdm.mining.trees.fitted import Fitted, branch_of
+from ppdm.mining.trees.fitted import LISTED, Fitted, branch_of, look_up
 from ppdm.mining.trees.growth import SHARED, SLACK, Records
 
 _MEMBER = np.dtype([("row", "i4"), ("label", "i4"), ("weight", "f8")])
@@ -190,7 +190,11 @@ def _divide(routes: _Routes, at: int, members: Records, out: Records) -> int:
             counts[child, label] = 0.0
     shared, known = 0, 0.0
     for index in range(len(members)):
-        branch = branches[index] = branch_of(node, listing, cells[members[index]["row"]])
+        cell = cells[members[index]["row"]]
+        branch = branch_of(node, cell)
+        if branch == LISTED:
+            branch = look_up(node, listing, cell)
+        branches[index] = branch
         if branch == SHARED:
             shared += 1
         else:

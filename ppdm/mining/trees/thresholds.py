@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ppdm.common.table import Floats, Numbers, Positions
-from ppdm.mining.trees.entries import Sample, in_parallel
+from ppdm.mining.trees.entries import Sample, have_room, in_parallel, midpoints
 from ppdm.mining.trees.fitted import Fitted
-from ppdm.mining.trees.grower import midpoints
 
 
 def lower_to_cells(tree: Fitted, sample: Sample) -> None:
@@ -28,7 +27,7 @@ def centre_between_cells(tree: Fitted, sample: Sample) -> dict[tuple[int, float]
 
     def place(cuts: Positions, rising: Floats, admitted: Positions) -> None:
         # Neighbouring floats rank as one value, so there is room further on within the node's cut.
-        while (cramped := np.nextafter(rising[admitted - 1], np.inf) == rising[admitted]).any():
+        while (cramped := ~have_room(rising[admitted - 1], rising[admitted])).any():
             admitted[cramped] = np.searchsorted(rising, rising[admitted[cramped]], "right")
         tree.nodes["threshold"][cuts] = midpoints(rising[admitted - 1], rising[admitted])
         keys = tree.nodes[["column", "threshold"]][cuts].tolist()
