@@ -20,7 +20,7 @@ from ppdm.sanitizers.groups.coordinates import Coordinates
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.halving import halved_while_met
 from ppdm.sanitizers.groups.merging import merged_until_met
-from ppdm.sanitizers.groups.method import GroupMethod, generalized, quasi_identifiers_of
+from ppdm.sanitizers.groups.method import GroupMethod, generalized, quasi_identifiers_of, steering
 from ppdm.sanitizers.groups.partition import partition
 
 _MOST_WORK = 60_000**2 * 10
@@ -41,7 +41,8 @@ class Microaggregation(GroupMethod):
         guarantee = Guarantee(holding, self.least_size, distinct=self.p, entropy_l=self.l)
         guarantee.check_possible()
         columns = quasi_identifiers_of(guarantee)
-        return generalized(guarantee, columns, self._groups(columns, guarantee), rng, self.spread)
+        groups = self._groups(steering(columns, holding), guarantee)
+        return generalized(guarantee, columns, groups, rng, self.spread)
 
     def _groups(self, table: Table, guarantee: Guarantee) -> Positions:
         blocks = _blocks(table, guarantee)

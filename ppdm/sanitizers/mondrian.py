@@ -21,6 +21,7 @@ from ppdm.sanitizers.groups.method import (
     GroupMethod,
     generalized,
     quasi_identifiers_of,
+    steering,
 )
 from ppdm.sanitizers.groups.partition import partition
 
@@ -51,4 +52,5 @@ class Mondrian(GroupMethod):
         )
         guarantee.check_possible()
         columns = quasi_identifiers_of(guarantee, self.quasi_identifiers)
-        return generalized(guarantee, columns, partition(columns, guarantee), rng, self.spread)
+        groups = partition(steering(columns, holding), guarantee)
+        return generalized(guarantee, columns, groups, rng, self.spread)

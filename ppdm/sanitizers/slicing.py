@@ -17,7 +17,7 @@ from ppdm.common.table import Column, Flags, Positions, Table
 from ppdm.measures.association import association
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.guarantee import Guarantee
-from ppdm.sanitizers.groups.method import ColumnNames, GroupMethod, quasi_identifiers_of
+from ppdm.sanitizers.groups.method import ColumnNames, GroupMethod, quasi_identifiers_of, steering
 from ppdm.sanitizers.groups.partition import partition
 from ppdm.sanitizers.groups.related import column_groups, informative_columns
 from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
@@ -42,7 +42,7 @@ class Slicing(GroupMethod):
     def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
         guarantee = Guarantee(holding, self.least_size, distinct=self.l)
         guarantee.check_possible()
-        buckets = partition(self._quasi_identifiers(guarantee), guarantee)
+        buckets = partition(steering(self._quasi_identifiers(guarantee), holding), guarantee)
         table = self._sliced(guarantee, buckets, rng)
         guarantee.verify(table, buckets)
         return Perturbed(table, groups=buckets)

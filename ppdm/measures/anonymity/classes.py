@@ -31,8 +31,8 @@ def value_codes(column: Column) -> tuple[Codes, int]:
     Numbers are ranked from the smallest.
     """
     if isinstance(column, Numbers):
-        codes, values = pd.factorize(column.values, sort=True)
-        gap = len(values)
+        ranks, values = pd.factorize(column.values, sort=True)
+        codes, gap = ranks.astype(np.int32), len(values)
     else:
         codes, gap = column.codes, len(column.names)
-    return np.where(codes < 0, gap, codes).astype(np.int32), gap
+    return np.where(codes < 0, gap, codes), gap

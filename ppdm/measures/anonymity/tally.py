@@ -42,7 +42,7 @@ class Tally:
 
     @property
     def opens_group(self) -> Flags:
-        return np.diff(self.group, prepend=-1) != 0
+        return np.diff(self.group, prepend=-1) > 0
 
     def summed(self, per_entry: Floats) -> Floats:
         return np.bincount(self.group, per_entry, self.groups).astype(np.float64, copy=False)

@@ -113,8 +113,8 @@ def _halve_numbers(points: Points, rows: Positions, column: int, goes_left: Flag
     median = _select(ranked, known // 2)
     below = above = 0
     for value in values:
-        below += value < median
-        above += value > median
+        below += int(value < median)
+        above += int(value > median)
     median_goes_left = above > below
     gaps_go_left = not median_goes_left
     for i, value in enumerate(values):

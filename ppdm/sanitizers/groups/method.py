@@ -46,7 +46,7 @@ class GroupMethod(Sanitizer):
 
 
 def quasi_identifiers_of(guarantee: Guarantee, named: Sequence[str] | None = None) -> Table:
-    """The columns that groups are formed on: those named, or all that are not protected."""
+    """The columns that a group must share: those named, or all that are not protected."""
     holding = guarantee.holding
     wanted = set(holding.features) - set(guarantee.protected)
     if named is not None:
@@ -57,6 +57,15 @@ def quasi_identifiers_of(guarantee: Guarantee, named: Sequence[str] | None = Non
                 raise InputError(f"{name!r} is {role}, so leave it out of quasi_identifiers.")
         wanted = set(chosen)
     return holding.features.select(name for name in holding.features if name in wanted)
+
+
+def steering(quasi_identifiers: Table, holding: Holding) -> Table:
+    """The columns that decide who is grouped with whom.
+
+    Groups formed on a sensitive column would each hold one value of it, which would leave true.
+    """
+    others = [name for name in quasi_identifiers if name not in holding.sensitive]
+    return quasi_identifiers.select(others) if others else quasi_identifiers
 
 
 def generalized(

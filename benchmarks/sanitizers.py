@@ -1,0 +1,135 @@
+"""MDAV and rank swapping against sdcMicro, and Mondrian against anonypy.
+
+sdcMicro is found through `Rscript` on the PATH, or PPDM_RSCRIPT. Its times are R's own, for the
+one call. Both sides start from a table in memory and end with the sanitized one.
+"""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import SHARED, Timing, show, timed
+from ppdm.common.frames import categories_from, table_from_frame
+from ppdm.common.holding import Holding
+from ppdm.sanitizers.registry import sanitizer_for
+
+ADULT_COLUMNS = [
+    "age",
+    "workclass",
+    "education",
+    "marital-status",
+    "occupation",
+    "race",
+    "sex",
+    "native-country",
+]
+
+R_SCRIPT = """
+suppressMessages(library(sdcMicro))
+file <- commandArgs(TRUE)[1]
+x <- as.data.frame(matrix(readBin(file, "double", file.size(file) / 8), ncol = 10, byrow = TRUE))
+time <- system.time(y <- {call})
+loss <- mean(colMeans((x - y)^2) / colMeans(scale(x, scale = FALSE)^2))
+cat("\\n", time[["elapsed"]], time[["user.self"]] + time[["sys.self"]], 100 * loss)
+"""
+R_MDAV = 'microaggregation(x, names(x), aggr = 5, method = "mdav")$mx'
+R_RANK_SWAP = (
+    "rankSwap(x, names(x), TopPercent = 0, BottomPercent = 0, K0 = NULL, R0 = NULL, P = 5)"
+)
+
+
+def normal(rows: int) -> pd.DataFrame:
+    return pd.DataFrame(np.random.default_rng(0).standard_normal((rows, 10)))
+
+
+def ours(holding: Holding, method: str, **settings: object) -> Timing:
+    sanitizer, rng = sanitizer_for(method, settings), np.random.default_rng(1)
+    sanitizer.perturb(holding.take(np.arange(1000)), rng)  # Loads the kernels.
+    return timed(lambda: sanitizer.perturb(holding, rng))
+
+
+def ours_with_loss(frame: pd.DataFrame, method: str, **settings: object) -> Timing:
+    table = table_from_frame(frame)
+    timing = ours(Holding(table), method, **settings)
+    pairs = zip(table.numbers.values(), timing.result.table.numbers.values(), strict=True)
+    losses = [np.mean((a.values - b.values) ** 2) / a.values.var() for a, b in pairs]
+    return replace(timing, result=100 * np.mean(losses))
+
+
+def sdcmicro(frame: pd.DataFrame, call: str) -> Timing | None:
+    rscript = shutil.which(os.environ.get("PPDM_RSCRIPT", "Rscript"))
+    probe = [rscript, "-e", "library(sdcMicro)"]
+    if rscript is None or subprocess.run(probe, capture_output=True).returncode:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        script, data = Path(folder, "peer.R"), Path(folder, "table")
+        script.write_text(R_SCRIPT.format(call=call))
+        frame.to_numpy().tofile(data)
+        run = timed(
+            lambda: subprocess.check_output([rscript, script, data], text=True), in_children=True
+        )
+    wall, cpu, loss = map(float, run.result.split()[-3:])
+    return Timing(wall, cpu, run.peak_mb, loss)
+
+
+def against_sdcmicro(work: str, rows: int, call: str, method: str, **settings: object) -> None:
+    frame = normal(rows)
+    own, peer = ours_with_loss(frame, method, **settings), sdcmicro(frame, call)
+    show(f"{work}, {rows:,} × 10", own, "sdcMicro", peer)
+    theirs = f", sdcMicro {peer.result:.2f}%" if peer else ""
+    print(f"  squared error over variance: ppdm {own.result:.2f}%{theirs}")
+
+
+def mondrian_on_adult() -> None:
+    work, file = "Mondrian k=5, adult's eight quasi-identifiers", SHARED / "data/adult.csv.gz"
+    if not file.exists():
+        print(f"{work}\n  skipped: there is no {file}")
+        return
+    adult = pd.read_csv(file)
+    # anonypy cannot group gaps, so both sides get them as a category.
+    frame = adult[[*ADULT_COLUMNS, "income"]].fillna("?")
+    frame = frame.astype(dict.fromkeys(frame.columns[1:], "category"))
+    holding = Holding(
+        table_from_frame(frame[ADULT_COLUMNS]), "income", categories_from(frame["income"])
+    )
+    own, peer = ours(holding, "mondrian", k=5), None
+    groups = f"  groups: ppdm {own.result.groups.max() + 1:,}"
+    if importlib.util.find_spec("anonypy"):
+        from anonypy.mondrian import Mondrian
+
+        # Its partitioning alone, which leaves out the writing of its table.
+        peer = timed(lambda: Mondrian(frame, ADULT_COLUMNS, "income").partition(5))
+        groups += f", anonypy {len(peer.result):,}"
+    show(work, own, "anonypy", peer)
+    print(groups)
+
+
+def at_a_million_rows() -> None:
+    frame = normal(1_000_000)
+    for work, method, settings in (
+        ("Rank swapping, 5%", "rank-swap", {"window_percent": 5, "variant": "uniform"}),
+        ("MDAV k=5 in blocks", "microaggregation", {"k": 5, "algorithm": "mdav"}),
+        ("Mondrian k=5", "mondrian", {"k": 5}),
+    ):
+        own = ours_with_loss(frame, method, **settings)
+        print(f"{work}, 1,000,000 × 10\n  ppdm: {own}, squared error {own.result:.2f}%", flush=True)
+
+
+def main() -> None:
+    against_sdcmicro("MDAV k=5", 50_000, R_MDAV, "microaggregation", k=5, algorithm="mdav")
+    against_sdcmicro(
+        "Rank swapping, 5%", 300_000, R_RANK_SWAP, "rank-swap", window_percent=5, variant="uniform"
+    )
+    mondrian_on_adult()
+    at_a_million_rows()
+
+
+if __name__ == "__main__":
+    main()
