@@ -37,9 +37,7 @@ class Inspection(Frozen):
     warnings: tuple[str, ...]
 
 
-def inspect_file(
-    path: Path, reader: ReaderOptions, roles: ColumnRoles = _NO_ROLES
-) -> Inspection:
+def inspect_file(path: Path, reader: ReaderOptions, roles: ColumnRoles = _NO_ROLES) -> Inspection:
     loaded = load(path, roles, reader)
     cells, id_name = loaded.cells, loaded.cast.id
     columns, warnings = dict(cells.columns), list(cells.warnings)

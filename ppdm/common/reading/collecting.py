@@ -30,7 +30,7 @@ class NumberCollector:
         self._seen = PlainNumbers(np.empty(0))
 
     def prepare(self, cells: pa.Array) -> PlainNumbers | None:
-        return None if self.declined else plain_numbers(cells)
+        return None if self.declined else plain_numbers(cells, proven=self._seen.proven)
 
     def add(self, part: PlainNumbers | None) -> None:
         seen = self._seen

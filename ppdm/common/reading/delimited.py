@@ -1,5 +1,6 @@
 """CSV, TSV and their kin, read block by block so that memory stays near the result's size."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +29,7 @@ from ppdm.common.reading.streams import Stream
 from ppdm.common.reading.tidying import PADDING
 from ppdm.common.table import Positions
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**18
 _THREADS = 4
 
@@ -111,7 +112,7 @@ class DelimitedFile(Source):
 
         lines = bytearray()
         # Each column costs a fixed time in each block, so wide tables get larger blocks.
-        size = BLOCK_BYTES * min(16, 1 + len(collectors) // 64)
+        size = BLOCK_BYTES * min(8, 1 + len(collectors) // 128)
         with closing(self._text.blocks(size)) as blocks:
             for block_lines, parts in _on_threads(prepare, self._body(blocks)):
                 lines += block_lines.data
@@ -195,7 +196,7 @@ def _one_array(column: pa.ChunkedArray) -> pa.Array:
 
 def _on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map in order, with only a few items in memory at a time."""
-    threads = min(_THREADS, pa.cpu_count() + 1)
+    threads = min(_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from ppdm.common.errors import InputError
 from ppdm.common.reading import gaps
@@ -106,15 +106,16 @@ class _Sample:
             return False
         return True if alike < len(cells) / 4 else None
 
-    def _below(self, top: int, place: int) -> list[str]:
-        below = (row for row in self._rows[top + 1 :] if place < len(row))
-        return [row[place] for row in below if row[place] not in _GAPS and row != self._rows[top]]
+    def _below(self, top: int, place: int, most: int | None = None) -> list[str]:
+        """A column's cells from the bottom up, less gaps and repeats of the row itself."""
+        rows = (row for row in self._rows[:top:-1] if place < len(row) and row != self._rows[top])
+        return list(islice((row[place] for row in rows if row[place] not in _GAPS), most))
 
     def _over_values(self, top: int) -> tuple[int, int]:
         """How many of a row's cells above numbers or dates are words, and how many are not."""
         words = values = 0
         for place, cell in enumerate(self._rows[top][:_JUDGED_COLUMNS]):
-            below = self._below(top, place)[-20:] if cell not in _GAPS else []
+            below = self._below(top, place, 20) if cell not in _GAPS else []
             if below and sum(map(is_value, below)) >= len(below) / 2:
                 values += is_value(cell)
                 words += not is_value(cell)

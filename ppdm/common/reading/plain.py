@@ -26,8 +26,11 @@ class PlainNumbers:
     has_na: bool = False
 
 
-def plain_numbers(cells: pa.Array) -> PlainNumbers | None:
-    """From a string array. None for words, grouped digits, leading zeros or too many digits."""
+def plain_numbers(cells: pa.Array, *, proven: bool = False) -> PlainNumbers | None:
+    """From a string array. None for words, grouped digits, leading zeros or too many digits.
+
+    `proven` saves looking for proof of the mark where an earlier stretch has given it.
+    """
     numbers, mark, has_na = _cast(cells), ".", False
     if numbers is None:
         cells = pc.ascii_trim_whitespace(cells)
@@ -43,7 +46,8 @@ def plain_numbers(cells: pa.Array) -> PlainNumbers | None:
         return None
     if b"." not in data:
         return PlainNumbers(values, has_na=has_na)
-    return PlainNumbers(values, mark, _proves_mark(cells[:16]) or _proves_mark(cells), has_na)
+    proven = proven or _proves_mark(cells[:16]) or _proves_mark(cells)
+    return PlainNumbers(values, mark, proven, has_na)
 
 
 def _cast(cells: pa.Array) -> pa.Array | None:
@@ -67,11 +71,10 @@ def _bytes(cells: pa.Array) -> bytes:
 def _padded_or_signed(cells: pa.Array, data: bytes) -> bool:
     """007 and +4930123456 parse as numbers, and may be none."""
     offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
-    starts = offsets[:-1][np.diff(offsets) > 1]
-    characters = np.frombuffer(data, np.uint8)
-    first = characters.take(starts)
-    after_zero = characters.take(starts[first == _ZERO] + 1)
-    return bool((first == _PLUS).any() or ((after_zero >= _ZERO) & (after_zero <= _NINE)).any())
+    characters, starts = np.frombuffer(data + b"  ", np.uint8), offsets[:-1].astype(np.intp)
+    first, second = characters.take(starts), characters[1:].take(starts)
+    suspect = (first == _PLUS) | ((first == _ZERO) & (second >= _ZERO) & (second <= _NINE))
+    return bool((suspect & (offsets[1:] - offsets[:-1] > 1)).any())
 
 
 def _proves_mark(cells: pa.Array) -> bool:
