@@ -18,6 +18,7 @@ from ppdm.common.report.formats import (
     count,
     counted,
     decimal,
+    listed,
     percent,
     percent_range,
     points,
@@ -88,6 +89,9 @@ def _show_models(screen: _Screen, report: Report) -> None:
             row.append(percent(model.baseline.accuracy if model.baseline else None))
         rows.append(row)
     screen.table([*headings, "Baseline"] if report.baseline else headings, rows)
+    for name, figures in report.models.items():
+        if figures.reason and figures.reason != report.audit.reason:
+            screen.line(f"n/a for {name}: {figures.reason}")
 
 
 def _show_rules(screen: _Screen, findings: Findings) -> None:
@@ -200,10 +204,12 @@ class _Screen:
             self._print(self._safe(f"{kind}: {remark}"))
 
     def reasons(self, some: Iterable[Reading]) -> None:
-        for line in dict.fromkeys(
-            f"{each.name} is n/a: {each.reason}." for each in some if each.value is None
-        ):
-            self.line(line)
+        absent: dict[str, list[str]] = {}
+        for reading in some:
+            if reading.value is None:
+                absent.setdefault(reading.reason, []).append(reading.name.lower())
+        for reason, names in absent.items():
+            self.line(f"n/a for {listed(dict.fromkeys(names))}: {reason}.")
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         if not rows:

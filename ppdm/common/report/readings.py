@@ -21,8 +21,8 @@ _MEANINGS = {
     "at 0% sanitizing made none up.",
     "Information loss": "How surely the release's means, spreads, correlations and quantiles can "
     "be told from the original's; it rises with the number of rows, and 0% is best.",
-    "Unchanged columns": "The share of released columns that equal the original; the label is "
-    "always one of them.",
+    "Unchanged columns": "The share of released columns that equal the original; a released "
+    "label always does.",
 }
 _NOT_REPORTED = "not reported"
 

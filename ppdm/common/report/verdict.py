@@ -32,6 +32,7 @@ _MANY_FALSE = 0.2
 _COSTLY = 0.9
 _MOST = 0.5
 
+_NO_CEILING = "No ceiling was enforced at {}."
 # The gravest first.
 _FAULTS: tuple[tuple[str, Callable[[PartyFigures], bool]], ...] = (
     ("True values were released by {}.", lambda party: party.method == "none"),
@@ -41,7 +42,7 @@ _FAULTS: tuple[tuple[str, Callable[[PartyFigures], bool]], ...] = (
         lambda party: party.risk.highest > DEFAULT_MAX_RISK,
     ),
     ("No risk could be measured at {}.", lambda party: not is_measured(party.risk)),
-    ("No ceiling was enforced at {}.", lambda party: party.max_risk is None),
+    (_NO_CEILING, lambda party: party.max_risk is None),
 )
 
 
@@ -156,12 +157,14 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
     low, high = best.scores.accuracy_ci
     if high - low > _WIDE_INTERVAL:
         return "caution", "There are too few test rows to be sure."
+    if not (best.beats_majority or best.ranks_above_chance):
+        return "bad", "Do not act on its predictions."
     if not best.on_true_values:
         return "caution", "It was tested on sanitized values only."
-    if (best.figures.artifactual_patterns or 0.0) > _MANY_FALSE:
-        return "caution", "Its score holds, but many of its rules do not."
     if best.falls_short_of(_COSTLY):
         return "caution", "Sanitizing made the model much weaker."
+    if (best.figures.artifactual_patterns or 0.0) > _MANY_FALSE:
+        return "caution", "Its score holds, but many of its rules do not."
     return (
         "good" if best.beats_majority else "neutral",
         "Its score was checked on true values.",
@@ -179,6 +182,9 @@ def _exposed(report: Report, reader: str | None) -> Answer:
             line += f" Yours is {percent(measured[reader])}."
         details.append(line)
     tone, headline = _exposed_headline(parties)
+    unbounded = [name for name, each in parties.items() if each.max_risk is None]
+    if unbounded and (no_ceiling := _NO_CEILING.format(_who(unbounded, parties))) != headline:
+        details.append(no_ceiling)
     joint = report.joint_risk
     if joint and joint.linkage is not None:
         details.append(
@@ -198,11 +204,14 @@ def _exposed_headline(parties: dict[str, PartyFigures]) -> tuple[Tone, str]:
     tone: Tone = "bad" if any(standing(p).tone == "bad" for p in parties.values()) else "caution"
     for words, applies in _FAULTS:
         if names := [name for name, figures in parties.items() if applies(figures)]:
-            everyone = len(names) == len(parties) > 1
-            return tone, words.format("every party" if everyone else listed(names, 3))
+            return tone, words.format(_who(names, parties))
     if not parties:
         return "caution", "The report names no party."
     return "good", "Each party's release met its ceiling."
+
+
+def _who(names: list[str], parties: dict[str, PartyFigures]) -> str:
+    return "every party" if len(names) == len(parties) > 1 else listed(names, 3)
 
 
 def _on_sensitive(patterns: PatternFigures) -> list[str]:

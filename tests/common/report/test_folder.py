@@ -189,3 +189,12 @@ def test_no_figures_that_a_server_can_send_give_a_traceback():
         show_findings(found, Console(file=terminal), reader="hospital")
         assert "not differential privacy" in terminal.getvalue()
         assert "not differential privacy" in study_page(found, rulebooks_of(found), None, None)
+
+
+def test_the_manual_names_every_key_of_the_files(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "report.md").read_text("utf-8")
+    keys = set(samples.preview().to_dict()) | set(samples.preview().to_dict()["columns"][0])
+    schema = Findings.model_json_schema()
+    for part in schema["$defs"].values():
+        keys |= set(part.get("properties", ()))
+    assert {key for key in keys if f"`{key}`" not in manual and f'"{key}"' not in manual} == set()

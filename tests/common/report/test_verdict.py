@@ -57,6 +57,7 @@ def test_true_values_outrank_released_ones():
     [
         ({}, "good", "checked on true values"),
         ({"models": {"cart": model(((6, 1), (1, 4)))}}, "caution", "too few test rows"),
+        ({"models": {"cart": model(((200, 0), (100, 0)))}}, "bad", "Do not act on"),
         ({"models": {"cart": model(artifactual_patterns=0.4)}}, "caution", "40% of its rules"),
         ({"audit": AuditFigures(rows=500, columns=4, sampled=True)}, "good", "estimates"),
         (
@@ -104,6 +105,12 @@ def test_trust_names_its_weak_point(changes, tone, expected):
 def test_one_release_is_enough_to_spoil_the_verdict(other, tone, expected):
     exposed = verdict_of(report(parties={"a": party(), "b": other}))[2]
     assert (exposed.tone, exposed.headline) == (tone, expected)
+
+
+def test_a_missing_ceiling_is_named_once_whatever_the_headline():
+    for risk in (0.1, 0.9):
+        exposed = verdict_of(report(parties={"a": party(risk, max_risk=None)}))[2]
+        assert words(exposed).count("No ceiling was enforced at a.") == 1
 
 
 def test_a_high_merged_risk_is_not_passed_off_as_safe():
