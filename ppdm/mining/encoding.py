@@ -53,8 +53,12 @@ def chances(column: Categories, shares: Mapping[str, Floats], names: Sequence[st
     found = np.zeros((len(column), other + 2), order="F")
     for name, share in shares.items():
         found[:, place.get(name, other)] += share
-    # What the shares leave unsaid goes to the row's own cell. A gap is -1: the last place.
-    found[np.arange(len(column)), column.codes_in(names, other)] += (1 - found.sum(axis=1)).clip(0)
+    # What the shares leave unsaid is the row's own cell, or else names too rare to have a share.
+    # A gap is -1, which is the last place.
+    unsaid = column.look_up(
+        [other if name in shares else place.get(name, other) for name in column.names]
+    )
+    found[np.arange(len(column)), unsaid] += (1 - found.sum(axis=1)).clip(0)
     return found
 
 

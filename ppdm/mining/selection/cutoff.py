@@ -8,9 +8,10 @@ from ppdm.common.kernels import on_all_cores
 from ppdm.common.table import Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Threshold
-from ppdm.mining.selection.validation import Validator
+from ppdm.mining.selection.validation import Trial, Validator
 
-_TOLERANCE = 0.005
+_AUC_TOLERANCE = 0.005
+_LOSS_TOLERANCE = 0.002
 _MOST_CANDIDATES = 10
 _FEWEST_ROWS = 30
 
@@ -50,9 +51,15 @@ def _validated_cutoff(scores: Floats, examples: Examples) -> tuple[float, str | 
     trials = on_all_cores(lambda cutoff: validator.trial(scores >= cutoff), cutoffs)
     best = max(trial.auc for trial in trials)
     for cutoff, trial in zip(cutoffs, trials, strict=True):
-        if trial.auc >= best - _TOLERANCE:
+        if trial.auc >= best - _AUC_TOLERANCE and _surely_as_good(trial, trials[-1]):
             return cutoff, None
     return cutoffs[-1], None
+
+
+def _surely_as_good(trial: Trial, every_column: Trial) -> bool:
+    """AUC hardly moves near 1, and is noisy on few rows. In doubt, columns are kept."""
+    extra = trial.losses - every_column.losses
+    return bool(extra.mean() + extra.std() / np.sqrt(len(extra)) <= _LOSS_TOLERANCE)
 
 
 def _candidates(scores: Floats) -> list[float]:

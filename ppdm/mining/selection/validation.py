@@ -41,7 +41,8 @@ class Validator:
         self._bins = np.array([_binned(column) for column in columns])
         self._is_category = np.array([isinstance(column, Categories) for column in columns])
         self._classes = by_frequency(sample.label)[1]
-        self._leaf = max(2, self.rows // 600)
+        # Near the size of a study's leaves. Smaller ones would learn repeated rows by heart.
+        self._leaf = int(np.clip(self.rows // 30, 2, 6))
         trees = int(np.clip(_ROWS_TIMES_TREES // self.rows, _FEWEST_TREES, _MOST_TREES))
         # Every trial gets the same bags, so that trials differ by their columns alone.
         self._bags = np.random.default_rng(0).random((trees, self.rows)) < 0.6

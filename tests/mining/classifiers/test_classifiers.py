@@ -58,7 +58,8 @@ def test_odd_tables_get_sound_probabilities(name, case):
     assert probabilities.shape == (features.rows, len(label.names))
     assert np.allclose(probabilities.sum(axis=1), 1)
     assert not probabilities[:, label.counts() == 0].any()
-    assert "failed" not in (model.variant or "")
+    # AdaBoost is undefined when its first tree is no better than chance.
+    assert ("failed" in (model.variant or "")) == ((name, case) == ("adaboost", "no signal at all"))
 
 
 @every_classifier

@@ -16,9 +16,9 @@ from tests.mining.samples import coded, held_out_accuracies, people
 @pytest.mark.parametrize(
     ("name", "peer", "tolerance"),
     [
-        ("pca", PCA(0.95), 1e-3),
-        ("kpca", KernelPCA(13, kernel="rbf", eigen_solver="dense"), 1e-3),
-        ("lda", LinearDiscriminantAnalysis(), 0.3),  # Ours has a ridge.
+        ("pca", PCA(0.95), 1e-4),
+        ("kpca", KernelPCA(13, kernel="rbf", eigen_solver="dense"), 1e-4),
+        ("lda", LinearDiscriminantAnalysis(), 0.1),  # Ours has a ridge.
     ],
 )
 def test_components_are_scikit_learns_up_to_sign(name, peer, tolerance):
@@ -28,7 +28,10 @@ def test_components_are_scikit_learns_up_to_sign(name, peer, tolerance):
     ours = np.array([column.values for column in selection.apply(table, Spread())[0].values()]).T
     theirs = peer.fit_transform(scale(values), classes)
     assert ours.shape == theirs.shape
-    assert np.abs(ours * np.sign((ours * theirs).sum(axis=0)) - theirs).max() < tolerance
+    assert (
+        np.abs(ours * np.sign((ours * theirs).sum(axis=0)) - theirs).max()
+        < tolerance * np.abs(theirs).max()
+    )
 
 
 def test_lda_keeps_a_column_that_parts_the_classes_perfectly():
