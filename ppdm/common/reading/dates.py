@@ -57,7 +57,7 @@ def read_dates(spellings: pa.Array) -> Dates:
         fits = flags(parts.is_valid())
         parts, found, left = parts.filter(fits), left[fits], left[~fits]
         year, month, day = (_field(parts, name) for name in ("year", "month", "day"))
-        short_year |= bool((year < 100).any())
+        short_year |= bool(pc.any(pc.equal(pc.binary_length(parts.field("year")), 2)).as_py())
         clock = _microseconds(parts)
         day_first[found] = month_first[found] = _days(year, month, day, clock)
         if form == _YEAR_LAST:

@@ -32,6 +32,7 @@ from ppdm.common.table import Positions
 BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**18
 _THREADS = 4
+_NO_ROWS = "It has a header and no rows. Check the export, or --header-row."
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,11 +42,15 @@ class DelimitedFile(Source):
     def __init__(self, stream: Stream, options: ReaderOptions) -> None:
         self._text = TextFile(stream, options.encoding)
         self._delimiter, top = self._find_delimiter(options)
-        rows, lines = self._sample(top)
+        sample = self._sample(top)
+        rows = [row for records in sample for row in records.rows()]
+        lines = [line for records in sample for line in records.lines.tolist()]
         layout = find_layout(rows, lines, options.header_row)
         if layout.first_row == len(rows):
-            raise InputError("It has a header and no rows. Check the export, or --header-row.")
+            raise InputError(_NO_ROWS)
         self._positions, self._first_line = layout.positions, lines[layout.first_row]
+        texts = [text for records in sample for text in records.texts()]
+        self._header = texts[layout.first_row - 1] if layout.header_line else None
         self._width = max(layout.positions.values(), default=0) + 1
         self._fields = max(len(rows[layout.first_row]), self._width)
         self._unnamed = sorted(set(range(self._fields)) - set(layout.positions.values()))
@@ -67,16 +72,14 @@ class DelimitedFile(Source):
             stated, top = stated or hint[1], top + 1
         return stated_delimiter(stated) if stated else find_delimiter(text), top
 
-    def _sample(self, top: int) -> tuple[list[list[str]], list[int]]:
-        rows: list[list[str]] = []
-        lines: list[int] = []
+    def _sample(self, top: int) -> list[Records]:
+        sample: list[Records] = []
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
             for records in islice(records_in(blocks, self._delimiter, top), 8):
-                rows += records.part(slice(SAMPLE_ROWS - len(rows))).rows()
-                lines += records.lines[: len(rows) - len(lines)].tolist()
-                if len(rows) == SAMPLE_ROWS:
+                sample.append(records.part(slice(SAMPLE_ROWS - sum(map(len, sample)))))
+                if sum(map(len, sample)) == SAMPLE_ROWS:
                     break
-        return rows, lines
+        return sample
 
     def read(self, wanted: Wanted) -> Cells:
         collectors = self._collectors(wanted)
@@ -122,8 +125,11 @@ class DelimitedFile(Source):
         return np.frombuffer(lines, np.intp)
 
     def _body(self, blocks: Iterable[bytes]) -> Iterator[Records]:
-        all_records = records_in(blocks, self._delimiter, self._first_line)
-        last = next(all_records)
+        all_records: Iterator[Records] = records_in(blocks, self._delimiter, self._first_line)
+        if (header := self._header) is not None:  # Exports that were joined repeat it.
+            all_records = filter(len, (records.other_than(header) for records in all_records))
+        if (last := next(all_records, None)) is None:
+            raise InputError(_NO_ROWS)
         for records in all_records:
             yield last
             last = records

@@ -14,6 +14,7 @@ ANYWHERE = (
 )
 AMONG_VALUES = (
     *ANYWHERE,
+    *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's date for no date.
     *("NA", "na", "n.a.", "N.A.", "NAN", "NaT", "None", ".", "missing", "Missing", "MISSING"),
 )
 """Among numbers or dates these can be nothing else. Among words, NA or None may be a category."""

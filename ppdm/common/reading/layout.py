@@ -104,7 +104,12 @@ class _Sample:
             return None if words else False
         if alike > len(cells) / 2:
             return False
-        return True if alike < len(cells) / 4 else None
+        return True if alike < len(cells) / 4 and not self._may_be_title(top) else None
+
+    def _may_be_title(self, top: int) -> bool:
+        """The only row with a blank line below it."""
+        steps = [below - line for line, below in pairwise(self._lines[top : top + 4])]
+        return len(steps) > 1 and steps[0] > max(steps[1:])
 
     def _below(self, top: int, place: int, most: int | None = None) -> list[str]:
         """A column's cells from the bottom up, less gaps and repeats of the row itself."""
@@ -160,11 +165,12 @@ class _Sample:
             for place, name in zip(used, names, strict=True)
             if has_header and not headings[place]
         ][:3]
+        words, values = self._over_values(top)
         return Layout(
             dict(zip(checked_names(names), used, strict=True)),
             self._lines[top] if has_header else 0,
             top + has_header,
-            stated or not has_header or self._over_values(top)[0] > 0,
+            stated or not has_header or (words > 0 and not values),
             tuple(warnings),
         )
 

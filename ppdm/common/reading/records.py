@@ -29,10 +29,20 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def part(self, which: slice) -> "Records":
+    def part(self, which: slice | Flags) -> "Records":
         return replace(
             self, starts=self.starts[which], ends=self.ends[which], lines=self.lines[which]
         )
+
+    def other_than(self, record: bytes) -> "Records":
+        suspects = np.flatnonzero(self.ends - self.starts == len(record))
+        characters = np.frombuffer(self.data, np.uint8)
+        for offset, character in enumerate(record):
+            if not len(
+                suspects := suspects[characters[self.starts[suspects] + offset] == character]
+            ):
+                return self
+        return self.part(~np.isin(np.arange(len(self)), suspects))
 
     def packed(self) -> bytes | memoryview:
         """Just these records, each with its line feed."""
@@ -41,10 +51,13 @@ class Records:
         runs = [memoryview(self.data)[a : b + 1] for a, b in zip(firsts, lasts, strict=True)]
         return runs[0] if len(runs) == 1 else b"".join(runs)
 
+    def texts(self) -> list[bytes]:
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [self.data[start:end] for start, end in spans]
+
     def rows(self) -> list[list[str]]:
         """The slow and forgiving way to split cells."""
-        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        return [split_cells(self.data[a:b].decode(), self.delimiter) for a, b in spans]
+        return [split_cells(text.decode(), self.delimiter) for text in self.texts()]
 
 
 def split_cells(record: str, delimiter: str) -> list[str]:

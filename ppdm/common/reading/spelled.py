@@ -22,6 +22,7 @@ _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _ANSWERS = r"(?i:yes|no|y|n|t|f)"
 _CODE_HEADING = re.compile(r"(?i:zip|postal|code|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$")
 _CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
+_WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|[A-Z]{3} -?\d[\d., ]*"
 _FEW = 10
 
 
@@ -63,12 +64,21 @@ class SpelledColumn:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
             return Numbers(self._texts.spread(days, np.nan), is_date=True)
         if not self._mostly(self._numerals.either):
+            self._warn_of_units()
             return self.categories(file)
         if self._are_codes():
             return self._texts
         mark = self._mark(file)
         self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
         return self._numbers(self._numerals.values(mark))
+
+    def _warn_of_units(self) -> None:
+        some = self._texts.spellings[:200]
+        if len(some) > 2 * _FEW and matches(some, _WITH_UNIT).mean() > 0.9:
+            self.warnings.append(
+                f"Column {self._name!r} is read as categories. If it holds amounts, remove the "
+                "units from its cells."
+            )
 
     def _numbers(self, values: Floats) -> Numbers:
         return Numbers(self._texts.spread(values, np.nan))

@@ -27,7 +27,7 @@ def column(*cells, delimiter="\t"):
         (["Yes", "no", "YES"], ["yes", "no", "yes"]),
         (["NA", "EU", "?", "None"], ["NA", "EU", None, "None"]),
         (["2", "4", "more"] * 5,) * 2,
-        (["2020-01-31", "2020/2/1", ""], ["2020-01-31", "2020-02-01", None]),
+        (["2020-01-31", "2020/2/1", "0000-00-00"], ["2020-01-31", "2020-02-01", None]),
         (["13/01/2020", "1/2/2020"], ["2020-01-13", "2020-02-01"]),
         (["01/13/2020", "1/2/2020"], ["2020-01-13", "2020-01-02"]),
         (
@@ -106,3 +106,8 @@ def test_na_among_words_follows_the_columns_of_numbers(read, caplog):
 def test_stripped_zeros_are_not_silent(read, caplog):
     read(column(*["00040", "00120"] * 5))
     assert "leading zeros" in caplog.text
+
+
+def test_amounts_with_units_are_not_silently_categories(read, caplog):
+    read(column(*(f"{weight} kg" for weight in range(50, 90))))
+    assert "units" in caplog.text
