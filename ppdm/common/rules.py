@@ -167,13 +167,13 @@ class _Writer:
         place = bisect_left(cuts, cut)
         before, after = cuts[place - 1], cuts[place + 1]
 
-        def is_nearest(shown: float) -> bool:
-            return before / 2 + cut / 2 < shown < cut / 2 + after / 2
+        def is_near(shown: float) -> bool:
+            return abs(shown - cut) <= min(cut - before, after - cut) / 4
 
         if feature.units == "hidden":
-            return _percentile(cut, is_nearest)
+            return _percentile(cut, is_near)
         is_date = feature.kind == "date" and feature.units == "real"
-        return (is_date and _date(cut, before, after)) or _number(cut, is_nearest)
+        return (is_date and _date(cut, before, after)) or _number(cut, is_near)
 
 
 def _names(feature: Feature, codes: Iterable[int]) -> list[str]:
@@ -189,7 +189,7 @@ def _quoted(name: str) -> str:
     return printable(name if plain else '"' + name.replace('"', '""') + '"')
 
 
-def _number(cut: float, is_nearest: Callable[[float], bool]) -> str:
+def _number(cut: float, is_near: Callable[[float], bool]) -> str:
     """Few digits, but on the same side as the cut of every whole number, as data often is whole."""
     if abs(cut) >= _MOST_TIDIED:
         return repr(cut).removesuffix(".0")
@@ -198,14 +198,14 @@ def _number(cut: float, is_nearest: Callable[[float], bool]) -> str:
     for digits in range(_SHORT_DIGITS if is_short else _LEAST_DIGITS, 17):
         shown = float(f"{cut:.{digits}g}")
         same_side = (math.floor(shown), math.ceil(shown)) == (math.floor(tidy), math.ceil(tidy))
-        if same_side and is_nearest(shown):
+        if same_side and is_near(shown):
             return repr(shown + 0.0).removesuffix(".0")
     return repr(cut).removesuffix(".0")
 
 
-def _percentile(cut: float, is_nearest: Callable[[float], bool]) -> str:
+def _percentile(cut: float, is_near: Callable[[float], bool]) -> str:
     rounded = (round(cut, decimals) for decimals in range(12))
-    shown = next((value for value in rounded if 0 < value < 100 and is_nearest(value)), cut)
+    shown = next((value for value in rounded if 0 < value < 100 and is_near(value)), cut)
     digits = f"{shown:.12f}".rstrip("0").removesuffix(".")
     endings = {} if shown % 1 or 10 < shown < 14 else {"1": "st", "2": "nd", "3": "rd"}
     return f"{digits}{endings.get(digits[-1], 'th')} percentile"

@@ -15,8 +15,8 @@ from ppdm.mining.trees.growth import TIE, Growth, chance_gain, gini
 
 MOST_ROWS_VALIDATED = 5_000
 _FOLDS = 5
-_PRICES_TRIED = np.geomspace(1, 64, 25)
-"""In units of what a split gains by chance."""
+_PRICES_TRIED = np.geomspace(4, 22, 11)
+"""In units of what one split gains by chance. The best of a node's many gains about ten."""
 
 
 def prune(tree: Fitted, price: float) -> Fitted:
@@ -30,7 +30,8 @@ def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
         return 0.0
     by_chance = _chance_gain(tree, sample)
     if sample.rows > MOST_ROWS_VALIDATED:
-        return by_chance * float(np.log(sample.rows))
+        # Schwarz's penalty, raised to where cross-validation settles on tables of this size.
+        return by_chance * 1.2 * float(np.log(sample.rows))
     prices = by_chance * _PRICES_TRIED
     folds = np.empty(sample.rows, np.intp)
     folds[np.argsort(sample.labels, kind="stable")] = np.arange(sample.rows) % _FOLDS
@@ -42,9 +43,10 @@ def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
 
 
 def _chance_gain(tree: Fitted, sample: Sample) -> float:
-    """What one split at random gains in the leaves, as a mean over the rows."""
+    """What one split at random gains in the leaves. Mixed leaves count most, as noise is there."""
     counts = tree.counts[tree.is_leaf]
-    return float(np.average(chance_gain(counts, sample.class_weights), weights=counts.sum(axis=1)))
+    gains = chance_gain(counts, sample.class_weights)
+    return float(np.average(gains, weights=np.maximum(gini(counts), TIE)))
 
 
 def _best_as_leaf(tree: Fitted, prices: Floats) -> Flags:

@@ -53,7 +53,7 @@ CANDIDATE = np.dtype(
 
 @kernel
 def uses_entropy(growth: Growth) -> bool:
-    return growth.algorithm == C45 or growth.algorithm == ID3  # noqa: SIM109
+    return growth.algorithm == C45 or growth.algorithm == ID3
 
 
 @kernel
