@@ -91,7 +91,8 @@ class Preparation(Frozen):
 
 class Grid(Frozen):
     folds: int = Field(5, ge=2, le=100)
-    repeats: int = Field(2, ge=1, le=100)
+    repeats: int | None = Field(None, ge=1, le=100)
+    """None repeats twice where every table is small, and else once."""
     seed: int = Field(0, ge=0)
     max_risk: float = Field(DEFAULT_MAX_RISK, gt=0, le=1)
     max_rows: RowLimit = "auto"

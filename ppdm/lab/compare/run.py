@@ -23,6 +23,8 @@ from ppdm.lab.compare.workers import run_here
 
 _TABLES = ("results", "summary", "parties", "tests")
 _SECONDS_BETWEEN_NOTES = 30
+_SMALL_TABLE = 20_000
+"""In cells."""
 
 
 def compare(
@@ -47,6 +49,7 @@ def compare(
     settings = Grid.checked({**settings.model_dump(), **given}, "The options")
     _check_out(files, out)
     datasets = load_datasets(files, label, settings, variants, reader)
+    settings = settings.replace(repeats=settings.repeats or _repeats_for(datasets))
     cells = _cells(datasets, settings)
     try:
         store = CellStore(out)
@@ -74,6 +77,11 @@ def _check_out(files: Sequence[Path], out: Path) -> None:
             raise InputError(f"The results would overwrite {file}. Choose another --out.")
 
 
+def _repeats_for(datasets: Sequence[Dataset]) -> int:
+    tables = [dataset.sample.holding.features for dataset in datasets]
+    return 2 if all(table.rows * max(len(table), 10) <= _SMALL_TABLE for table in tables) else 1
+
+
 def _cells(datasets: Sequence[Dataset], grid: Grid) -> list[Cell]:
     shared = grid.model_dump(include=set(Plan.model_fields))
     plan = Plan(**shared, mining=grid.mining(), versions=versions())
@@ -83,7 +91,8 @@ def _cells(datasets: Sequence[Dataset], grid: Grid) -> list[Cell]:
         for variant in dataset.variants:
             files = _hierarchies(variant)
             cells += [
-                Cell(dataset.name, digest, variant, n, plan, files) for n in range(grid.repeats)
+                Cell(dataset.name, digest, variant, n, plan, files)
+                for n in range(grid.repeats or 1)
             ]
     return cells
 

@@ -20,7 +20,7 @@ def design_of(comparison: Comparison) -> str:
     grid = comparison.grid
     parties = f", with the columns dealt among {grid.parties} parties" if grid.parties > 1 else ""
     return (
-        f"{counted(grid.repeats, 'round')} of stratified {grid.folds}-fold cross-validation"
+        f"{counted(grid.repeats or 1, 'round')} of stratified {grid.folds}-fold cross-validation"
         f"{parties}. Models learn from sanitized rows and are tested on true ones. A score is the "
         f"mean {metric_name(comparison.metric)} of {listed(grid.classifiers, 12)}, with selection "
         f"{listed(grid.selections, 12)}."
@@ -54,6 +54,11 @@ def notes_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
         notes.append(f"The flags were tried on {tried:,} of the {dataset.file_rows:,} rows.")
     if findings.baseline.is_within(comparison.grid.max_risk):
         notes.append("Even the unsanitized table is within the ceiling: many rows are alike.")
+    if passed_over := _passed_over(findings, comparison.grid.max_risk):
+        notes.append(
+            f"{listed(passed_over)} scored higher within the ceiling, but a client could refuse "
+            "it: the risk is too near the ceiling for new noise, or broke it on the whole table."
+        )
     rows = comparison.summary[comparison.summary["dataset"] == dataset.name]
     forms = rows.dropna(subset="note").drop_duplicates("classifier")
     return notes + [f"{row.classifier}: {row.note}." for row in forms.itertuples()]
@@ -90,6 +95,17 @@ def p_value(p: float) -> str:
     return f"{p:.3f}" if p >= 0.001 else f"{p:.0e}"
 
 
+def _passed_over(findings: DatasetFindings, ceiling: float) -> list[str]:
+    if findings.recommendation is None:
+        return []
+    chosen = findings.recommendation.standing
+    return [
+        own.variant.name
+        for own in findings.standings[1 : findings.standings.index(chosen)]
+        if own.is_within(ceiling) and own.variant.family != chosen.variant
+    ]
+
+
 def _choice(chosen: Recommendation, ceiling: float) -> Answer:
     standing = chosen.standing
     details = [
@@ -107,9 +123,10 @@ def _cost(comparison: Comparison, findings: DatasetFindings, chosen: Recommendat
     score, kept = standing.score or 0.0, findings.kept(standing)
     best = standing.by_model[chosen.selection, chosen.classifier]
     blind = {"accuracy": standing.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
+    unsanitized = percent(findings.baseline.score)
     guess = "" if blind is None else f", and {percent(blind)} by a blind guess"
     details = (
-        f"The mean is {percent(score)}, against {percent(findings.baseline.score)} unsanitized{guess}.",
+        f"The mean is {percent(score)}, against {unsanitized} unsanitized{guess}.",
         f"{chosen.classifier} with selection {chosen.selection} did best, at {percent(best)}.",
     )
     if blind is not None and best < blind + _LEAST_GAIN:

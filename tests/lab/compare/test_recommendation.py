@@ -1,0 +1,72 @@
+import io
+import shlex
+
+import numpy as np
+from rich.console import Console
+
+from ppdm.common.errors import PrivacyRefusal
+from ppdm.common.options import ReaderOptions
+from ppdm.lab.compare.charts import frontier
+from ppdm.lab.compare.summary import show_comparison
+
+NOISE = 'methods = [{method = "additive-noise", strength = %s}]'
+
+
+def chosen(comparison):
+    return comparison.findings[0].recommendation
+
+
+def shown(comparison):
+    text = io.StringIO()
+    show_comparison(comparison, Console(file=text))
+    return text.getvalue()
+
+
+def test_a_tuned_setting_stands_for_its_family(run, tmp_path):
+    comparison = run(NOISE % '["tuned", 0.01, 4]')
+    assert chosen(comparison).command_line == "--method additive-noise --max-risk 0.2"
+    page = (tmp_path / "out" / "comparison.html").read_text("utf-8")
+    assert chosen(comparison).command_line in page
+    assert chosen(comparison).command_line in shown(comparison)
+    assert page.count("<svg") == 2
+
+
+def test_a_fixed_setting_needs_a_margin(run):
+    comparison = run(NOISE % "[0.01, 1]")
+    risk = comparison.summary["risk"].iloc[-1]
+    assert chosen(run(NOISE % "[0.01, 1]", max_risk=risk + 0.01)) is None
+    flags = chosen(run(NOISE % "[0.01, 1]", max_risk=0.5)).flags
+    assert flags == ("--method", "additive-noise", "--set", "strength=1", "--max-risk", "0.5")
+
+
+def test_nothing_is_recommended_that_a_client_would_refuse(run, monkeypatch):
+    def refuse(*_):
+        raise PrivacyRefusal("Over the ceiling.")
+
+    monkeypatch.setattr("ppdm.lab.compare.recommendation.protect", refuse)
+    assert "None is safely within the ceiling of 20%" in shown(run(NOISE % '"tuned"'))
+
+
+def test_the_flags_release_the_columns_that_were_compared(run, people):
+    frame = people().rename(columns={"pulse": "-owner's [b]pulse"})
+    frame.insert(0, "id", np.arange(150))
+    grid = f"""{NOISE % '"tuned"'}
+        [datasets.people]
+        sensitive = "-owner's [b]pulse"
+    """
+    comparison = run(grid, {"people": frame}, reader=ReaderOptions(missing=("n/a",)))
+    line = next(line for line in shown(comparison).splitlines() if "--method" in line)
+    flags = ["--drop", "id", "--sensitive=-owner's [b]pulse", "--missing", "n/a"]
+    assert shlex.split(line)[4:] == flags
+
+
+def test_a_rare_outcome_is_ranked_by_auc(run, people):
+    frame = people(400)
+    frame = frame[(frame["outcome"] == "well") | (frame.index < 60)]
+    assert run("methods = []", {"rare": frame}).metric == "auc"
+    assert run('methods = []\nmetric = "f1"', {"rare": frame}).metric == "f1"
+
+
+def test_the_frontier_keeps_what_nothing_beats_on_both():
+    points = [(0.5, 0.7), (0.1, 0.5), (0.1, 0.6), (0.3, 0.55), (0.9, 0.7)]
+    assert frontier(points) == [(0.1, 0.6), (0.5, 0.7)]
