@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ppdm.common import limits
 from ppdm.common.errors import InputError
 from ppdm.common.frames import categories_from, table_from_frame
 from ppdm.common.table import Categories, Flags
@@ -128,4 +129,10 @@ def _classes(y: Any, rows: int, selector: str) -> Categories:
         raise InputError("y is missing in every row, so there is nothing to select by.")
     if values.dtype.kind == "f":
         check_classification_targets(values.dropna().to_numpy(float))
-    return categories_from(values)
+    label = categories_from(values)
+    if len(label.names) > limits.MAX_CLASSES:
+        raise InputError(
+            f"y has {len(label.names):,} classes, and the limit is {limits.MAX_CLASSES}. "
+            "Group its values into a few bands first."
+        )
+    return label

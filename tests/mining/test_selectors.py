@@ -67,3 +67,5 @@ def test_a_wrong_threshold_says_what_is_allowed(threshold, sample):
 def test_a_continuous_target_is_refused(sample):
     with pytest.raises(ValueError, match="continuous"):
         ppdm.CFSSelector().fit(sample[0], np.linspace(0, 1, 300))
+    with pytest.raises(ppdm.InputError, match="300 classes"):
+        ppdm.CorrelationSelector().fit(sample[0], np.arange(300))

@@ -93,7 +93,7 @@ def _vote(
         rows[row] = row
     inside = np.empty(len(bag), np.intp)
     totals = np.empty(votes.shape[1], np.intp)
-    counts = np.empty((_BINS, len(totals)), np.intp)
+    counts = np.empty((len(totals) + 3, _BINS), np.intp)
     pending, drawn = [(0, len(bag), 0)], 0
     while pending:
         start, end, depth = pending.pop()
@@ -140,27 +140,33 @@ def _best_split(
     leaf: int,
     counts: Positions,
 ) -> tuple[float, int]:
-    """The best Gini gain and its bin: that bin alone for a category, else all bins up to it."""
-    for at in range(_BINS):
-        for code in range(len(totals)):
-            counts[at, code] = 0
+    """The best Gini gain and its bin: that bin alone for a category, else all bins up to it.
+
+    `counts` is scratch space, with a line for each class and three more.
+    """
+    sizes, left_squares, right_squares = counts[-1], counts[-2], counts[-3]
+    # Most nodes hold few of the classes, so the others are skipped.
+    for code in range(len(counts)):
+        if code >= len(totals) or totals[code]:
+            for at in range(_BINS):
+                counts[code, at] = 0
     for row in rows:
-        counts[bins[row], classes[row]] += 1
+        counts[classes[row], bins[row]] += 1
     whole = 0.0
-    for total in totals:
+    for code in range(len(totals)):
+        total, left = totals[code], 0
         whole += total * total / len(rows)
-    best, best_bin = 0.0, 0
+        for at in range(_BINS if total else 0):
+            left = counts[code, at] + (0 if is_category else left)
+            sizes[at] += left
+            left_squares[at] += left * left
+            right_squares[at] += (total - left) * (total - left)
+    best, best_bin, previous = 0.0, 0, 0
     for at in range(_BINS):
-        size = left_squares = right_squares = 0
-        for code in range(len(totals)):
-            if at and not is_category:
-                counts[at, code] += counts[at - 1, code]
-            left = counts[at, code]
-            size += left
-            left_squares += left * left
-            right_squares += (totals[code] - left) * (totals[code] - left)
-        if leaf <= size <= len(rows) - leaf:
-            gain = left_squares / size + right_squares / (len(rows) - size) - whole
+        size = sizes[at]
+        if leaf <= size <= len(rows) - leaf and (is_category or size > previous):
+            gain = left_squares[at] / size + right_squares[at] / (len(rows) - size) - whole
             if gain > best:
                 best, best_bin = gain, at
+        previous = size
     return best, best_bin

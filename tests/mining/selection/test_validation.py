@@ -24,7 +24,7 @@ def gains(bins, is_category, classes, leaf):
 def test_the_best_split_is_the_one_that_trying_them_all_finds(seed, is_category):
     rng = np.random.default_rng(seed)
     bins, classes = rng.integers(12, size=80, dtype=np.uint8), rng.integers(3, size=80, dtype="i4")
-    scratch = np.empty((_BINS, 3), np.intp)
+    scratch = np.empty((6, _BINS), np.intp)
     gain, at = _best_split(
         bins, is_category, classes, np.arange(80), np.bincount(classes), 4, scratch
     )
