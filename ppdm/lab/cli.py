@@ -156,6 +156,8 @@ def compare(
     label: Annotated[Text, flag("COL", "The column to predict. Default: the last.")] = None,
     grid: Annotated[Path | None, flag("FILE.toml", "What to compare.")] = None,
     scheduler: Annotated[Text, flag("ADDRESS", "Run on this Dask cluster.")] = None,
+    max_risk: Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")] = None,
+    workers: Annotated[int | None, flag("N", "Processes to use. Default: all cores.")] = None,
     seed: Seed = None,
     reader: ReaderFlags,
 ) -> None:
@@ -171,6 +173,8 @@ def compare(
         reader=reader.options(),
         out=out,
         seed=seed,
+        workers=workers,
+        max_risk=max_risk,
     )
     show_comparison(comparison, running.console())
 
