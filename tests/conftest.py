@@ -16,3 +16,12 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the public datasets are not in ../shared, and PPDM_SHARED is not set")
     return SHARED
+
+
+@pytest.fixture
+def federation(tmp_path):
+    """A running aggregator that the hospital, the insurer and the pharmacy have joined."""
+    from tests.support.federation import Federation
+
+    with Federation(tmp_path) as made:
+        yield made.start().join()

@@ -38,6 +38,8 @@ class Route:
 
     def channel(self, key: bytes | None = None, certificate: bytes | None = None) -> grpc.Channel:
         proxy = self.proxy
+        if proxy:  # Or gRPC would let no_proxy overrule even the proxy that `join` was given.
+            os.environ["no_grpc_proxy"] = ""  # noqa: SIM112
         routing = ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)
         trust = grpc.ssl_channel_credentials(certificates.pem(self.authority), key, certificate)
         return grpc.secure_channel(

@@ -13,14 +13,14 @@ from ppdm.common.errors import InputError
 from ppdm.common.files import UNFINISHED, private_folder, replacing
 from ppdm.server import home as layout
 from ppdm.server.home import ServerHome
-from ppdm.server.studies import Studies
 
-# The settings come last: until they are in place, a folder does not count as a server's.
 _FILES = (layout.CA_KEY, layout.CA_CERTIFICATE, layout.KEY, layout.CERTIFICATE, layout.SETTINGS)
+# The settings come last, so an archive or a folder that has them is whole.
+_PARTS = (layout.DATABASE, layout.STUDIES, *_FILES)
 
 
 def back_up(home: ServerHome, out: Path) -> None:
-    if out.resolve().parent == home.path.resolve() and out.name in (*_FILES, layout.DATABASE):
+    if out.resolve().parent == home.path.resolve() and out.name in _PARTS:
         raise InputError(f"{out} is one of the server's own files. Choose another --out.")
     with tempfile.TemporaryDirectory(dir=home.path, prefix=".backup-") as name:
         snapshot = Path(name)
@@ -36,13 +36,13 @@ def back_up(home: ServerHome, out: Path) -> None:
                 copy_function=_link,
             )
         with replacing(out, private=True) as target, tarfile.open(fileobj=target, mode="w") as tar:
-            for path in sorted(snapshot.iterdir()):
-                tar.add(path, path.name)
+            for part in _PARTS:
+                tar.add(snapshot / part, part)
     home.database.record("backed up")
 
 
 def restore(archive: Path, path: Path) -> None:
-    if any((path / name).exists() for name in (*_FILES, layout.DATABASE, layout.STUDIES)):
+    if any((path / name).exists() for name in _PARTS):
         raise InputError(f"{path} is already a server folder. Restore into a new one with --home.")
     with (
         archive.open("rb") as source,
@@ -52,28 +52,16 @@ def restore(archive: Path, path: Path) -> None:
         try:
             with tarfile.open(fileobj=source) as tar:
                 tar.extractall(unpacked, filter="data")
-            parts = [unpacked / part for part in (layout.DATABASE, layout.STUDIES, *_FILES)]
+            parts = [unpacked / part for part in _PARTS]
             if not all(part.exists() for part in parts):
                 raise EOFError
         except (tarfile.TarError, EOFError, zlib.error):
             raise InputError(f"{archive} is not a whole backup of a ppdm server.") from None
         with ServerHome(unpacked) as restored:
-            _check_whole(restored, archive)
             restored.database.record("restored")
         (unpacked / layout.STUDIES).chmod(0o700)
         for part in parts:
             part.rename(path / part.name)
-
-
-def _check_whole(home: ServerHome, archive: Path) -> None:
-    """A tar file that is cut between two members still unpacks."""
-    for study in Studies(home).where():
-        needed = [study.results_file] if study.phase == "done" else []
-        if study.phase not in ("failed", "cancelled") and not study.purged:
-            released = set(study.seats) - set(study.missing("release"))
-            needed += [study.file_of(party, "release") for party in released]
-        if not study.folder.is_dir() or not all(path.is_file() for path in needed):
-            raise InputError(f"{archive} is cut short: it lacks files of {study.name!r}.")
 
 
 def _copy_database(source: Path, target: Path) -> None:

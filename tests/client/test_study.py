@@ -1,0 +1,247 @@
+"""The party stays in control: its ceiling, its copy of the table, its log."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from ppdm.client.connection import Connection
+from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.submission import ApprovesAll
+from ppdm.common.errors import InputError, NotAccepted, PrivacyRefusal
+from ppdm.server import downloads, service
+from tests.support.people import PARTIES, population, split
+
+
+def sent_by(federation, party):
+    return [entry.sent for entry in Ledger(federation.homes[party].path).entries()]
+
+
+@pytest.mark.parametrize(
+    "options", [{"settings": {"strength": 0}}, {"method": "none"}, {"method": "rotation"}]
+)
+def test_a_release_over_the_ceiling_is_refused_and_another_can_follow(federation, options):
+    study = federation.open()
+    federation.advance_to("releasing")
+    with pytest.raises(PrivacyRefusal, match="ceiling"):
+        federation.submit("pharmacy", **options)
+    assert sent_by(federation, "pharmacy") == ["tokens"]
+    assert not list(study.folder.glob("release*"))
+    report = federation.run(method="additive-noise")["pharmacy"]
+    assert report["parties"]["pharmacy"]["risk"]["linkage"] <= 0.2
+
+
+def test_a_release_that_is_not_approved_does_not_leave(federation):
+    class Refuses(ApprovesAll):
+        def approve_release(self, preview, options):
+            assert preview.rows == 370
+            raise PrivacyRefusal("no")
+
+    federation.open()
+    federation.step("hospital", "insurer")
+    with pytest.raises(PrivacyRefusal):
+        federation.submit("pharmacy", steward=Refuses())
+    assert sent_by(federation, "pharmacy") == ["tokens"]
+    assert [
+        f["column"]
+        for f in federation.run(each={"pharmacy": {"drop": ("visits",)}})["insurer"]["features"]
+        if f["party"] == "pharmacy"
+    ] == ["doses"]
+
+
+def test_a_resumed_study_uses_the_first_copy_and_the_first_options(federation):
+    federation.open()
+    federation.step("insurer", max_risk=0.1, drop=("plan",))
+    federation.file("insurer").unlink()
+    report = federation.run()["insurer"]
+    assert report["parties"]["insurer"]["max_risk"] == 0.1
+    assert "plan" not in [feature["column"] for feature in report["features"]]
+    assert federation.submit("insurer", max_risk=0.1) == report
+    with pytest.raises(InputError, match="--max-risk can no longer change"):
+        federation.submit("insurer", max_risk=0.05)
+
+
+def test_a_direct_identifier_stops_before_anything_leaves(federation):
+    tables = split(population())
+    tables["insurer"]["contact"] = tables["insurer"].index.map("someone{}@example.org".format)
+    federation.open(tables=tables)
+    with pytest.raises(PrivacyRefusal, match="contact"):
+        federation.submit("insurer")
+    assert sent_by(federation, "insurer") == []
+
+
+def test_a_study_cannot_name_a_detailed_column_as_its_label(federation):
+    federation.open(label="claims")
+    with pytest.raises(InputError, match="class label"):
+        federation.submit("insurer")
+    assert sent_by(federation, "insurer") == []
+
+
+def test_the_same_columns_of_the_same_people_need_a_flag_to_leave_again(federation):
+    people = population()
+    federation.open("first", split(people))
+    federation.run("first")
+
+    renamed = {
+        party: table.rename(columns={"claims": "cost", "plan": "tier"})
+        for party, table in split(people).items()
+    }
+    renamed["insurer"]["id"] = renamed["insurer"]["id"].str.upper()
+    for name, tables in {"same": split(people), "renamed": renamed}.items():
+        federation.open(name, tables, id_matching="casefold")
+        refusal = federation.run(name, again=True, each={"insurer": {"again": False}})["insurer"]
+        assert isinstance(refusal, PrivacyRefusal)
+        assert "'first'" in str(refusal)
+        assert "--allow-repeat-release" in str(refusal)
+    assert sent_by(federation, "insurer").count("release") == 1
+
+    federation.open("allowed", split(people))
+    assert federation.run("allowed", again=True)["insurer"]["rows"]["matched"] == 370
+    federation.open("strangers", split(population(seed=5)))
+    assert federation.run("strangers")["insurer"]["rows"]["matched"] == 370
+
+
+def tamper_with_state(monkeypatch, change):
+    real = service.state_of
+
+    def tampered(*arguments):
+        state = real(*arguments)
+        change(state)
+        return state
+
+    monkeypatch.setattr(service, "state_of", tampered)
+
+
+def with_terms(**changes):
+    return lambda state: setattr(state, "terms", json.dumps(json.loads(state.terms) | changes))
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        (with_terms(max_risk=1), InputError),
+        (with_terms(method="none"), InputError),
+        (with_terms(label="plan"), PrivacyRefusal),
+        (with_terms(name="other"), NotAccepted),
+        (lambda state: setattr(state, "uid", "../../elsewhere"), NotAccepted),
+        (lambda state: setattr(state, "uid", "0" * 32), InputError),
+        (lambda state: setattr(state, "phase", 99), NotAccepted),
+        (lambda state: setattr(state, "matched_rows", 5), NotAccepted),
+        (lambda state: state.parties.pop(), NotAccepted),
+    ],
+)
+def test_nothing_that_the_server_says_loosens_the_ceiling_or_changes_the_log(
+    federation, monkeypatch, change, error
+):
+    federation.open()
+    federation.advance_to("releasing")
+    log = federation.homes["insurer"].path / "log.jsonl"
+    before = log.read_bytes()
+    tamper_with_state(monkeypatch, change)
+    with pytest.raises(error):
+        federation.submit("insurer")
+    assert log.read_bytes() == before
+
+
+def test_the_key_is_not_sealed_to_a_certificate_of_another_party(federation, monkeypatch):
+    federation.open()
+    tamper_with_state(
+        monkeypatch,
+        lambda state: setattr(state.parties[2], "certificate", state.parties[0].certificate),
+    )
+    with pytest.raises(NotAccepted, match="false certificate for pharmacy"):
+        federation.submit("insurer")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda plan: plan.replace(rows=1),
+        lambda plan: plan.replace(label_holder="insurer"),
+        lambda plan: plan.replace(columns=(plan.columns[0].replace(party="insurer", column="id"),)),
+        lambda plan: plan.replace(columns=plan.columns * 20),
+    ],
+)
+def test_an_audit_plan_that_asks_for_too_much_is_declined(federation, monkeypatch, change):
+    federation.open()
+    federation.advance_to("auditing")
+    real = downloads.plan_for
+    monkeypatch.setattr(downloads, "plan_for", lambda study, party: change(real(study, party)))
+    assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
+    assert "audit answers" not in sent_by(federation, "insurer")
+
+
+def test_a_query_number_is_bound_to_one_query(federation, monkeypatch):
+    federation.open()
+    federation.advance_to("auditing")
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "upload", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            federation.submit("insurer")
+    real = downloads.plan_for
+    monkeypatch.setattr(
+        downloads,
+        "plan_for",
+        lambda *which: real(*which).replace(columns=real(*which).columns[::-1]),
+    )
+    assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
+
+
+def test_a_party_that_lost_its_copy_still_gets_the_report(federation):
+    federation.open()
+    federation.advance_to("auditing")
+    shutil.rmtree(federation.homes["insurer"].path / "studies")
+    assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
+
+
+def test_the_log_survives_a_line_that_was_cut_short_and_notices_damage(tmp_path):
+    ledger, file = Ledger(tmp_path), tmp_path / "log.jsonl"
+    first, second = (Entry(study="s", study_uid=uid, sent="tokens") for uid in "ab")
+    ledger.add(first), ledger.add(first)
+    torn = file.read_bytes() + b'{"time": "20'
+    file.write_bytes(torn)
+    ledger.add(second)
+    assert ledger.entries() == [first, second]
+    assert file.read_bytes().startswith(torn)
+    file.write_bytes(b"x" + file.read_bytes())
+    with pytest.raises(InputError, match="Line 1"):
+        ledger.entries()
+
+
+def test_a_second_study_scores_new_people_with_the_first_ones_trees(federation):
+    federation.open("first", split(population(2500)))
+    first = federation.run("first", each={"insurer": {"categorical": ("plan",)}})["hospital"]
+    people = population(1500, seed=9)
+    people.loc[100, "ward"] = "a ward that is new"
+    tables = split(people.drop(columns="outcome"))
+    tables["pharmacy"]["extra"] = 1.5
+    federation.open("next", tables, model_from="first")
+    report = federation.run("next")["hospital"]
+
+    assert report["rows"] == {"matched": 1470, "train": 0, "test": 0, "unlabelled": 1470}
+    assert all(figures["risk"]["linkage"] <= 0.2 for figures in report["parties"].values())
+    assert [(federation.out(p, "next") / "predictions.csv").exists() for p in PARTIES] == [
+        True,
+        False,
+        False,
+    ]
+    for file in ("model-cart.json", "model-c45.json"):
+        assert (federation.out("insurer", "next") / file).read_text() == (
+            federation.out("insurer", "first") / file
+        ).read_text()
+    predictions = pd.read_csv(
+        federation.out("hospital", "next") / "predictions.csv", index_col="id"
+    )
+    assert (len(predictions), predictions["cart"].isna().sum()) == (1490, 20)
+    predictions, truth = predictions.dropna(), people.set_index("id")["outcome"]
+    for model in ("cart", "c45"):
+        accuracy = (predictions[model] == truth[predictions.index]).mean()
+        assert accuracy == pytest.approx(
+            first["models"][model]["on_released"]["accuracy"], abs=0.05
+        )
+
+    tables["insurer"] = tables["insurer"].drop(columns="claims")
+    federation.open("lacking", tables, model_from="first")
+    with pytest.raises(InputError, match="claims"):
+        federation.submit("insurer", "lacking")

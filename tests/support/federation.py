@@ -1,0 +1,168 @@
+"""A real aggregator and real clients in the test's process."""
+
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from ppdm.client.connection import Connection
+from ppdm.client.joining import join
+from ppdm.client.outputs import write_outputs
+from ppdm.client.study import take_part
+from ppdm.client.submission import ApprovesAll, Submission
+from ppdm.common import certificates
+from ppdm.common.errors import PpdmError, StillWaiting
+from ppdm.common.options import PartyOptions
+from ppdm.common.terms import Terms
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.v1 import federation_pb2_grpc as stubs
+from ppdm.server import operations
+from ppdm.server.aggregator import Aggregator
+from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
+from ppdm.server.settings import ServerSettings
+from ppdm.server.studies import Studies
+from tests.support.people import PARTIES, population, split
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [each.getsockname()[1] for each in sockets]
+
+
+def eventually(condition, seconds=120):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Federation(ExitStack):
+    def __init__(self, folder, **settings):
+        super().__init__()
+        self.folder, self.homes, self.aggregator = folder, {}, None
+        port, enrol_port = free_ports(2)
+        settings = {"host": "127.0.0.1", "port": port, "enrol_port": enrol_port, **settings}
+        self.use(ServerHome.create(folder / "server", ServerSettings(**settings)))
+        self.callback(self.stop)
+
+    def use(self, home):
+        self.home = self.enter_context(home)
+        self.members, self.studies = Members(home), Studies(home)
+
+    def start(self):
+        self.aggregator = Aggregator(self.home).__enter__()
+        return self
+
+    def stop(self):
+        if self.aggregator:
+            self.aggregator.__exit__(None, None, None)
+            bug, self.aggregator = self.aggregator.coordinator.last_bug, None
+            if bug:
+                raise bug
+
+    def join(self, *parties, proxy=None):
+        for party in parties or PARTIES:
+            self.homes[party] = join(self.folder / party, self.members.invite(party), proxy)
+        return self
+
+    def open(self, name="study", tables=None, **terms):
+        """Open a study, and save each party's table for it."""
+        tables = split(population()) if tables is None else tables
+        for party, table in tables.items():
+            table.to_csv(self.file(party, name), index=False)
+        terms = {"name": name, "label": "outcome", "parties": tuple(tables), **terms}
+        return operations.open_study(self.home, Terms.checked(terms, "test"))
+
+    def file(self, party, study="study"):
+        return self.folder / f"{study}-{party}.csv"
+
+    def out(self, party, study="study"):
+        return self.folder / "out" / study / party
+
+    def stub(self, party):
+        """The raw calls, with this party's certificate."""
+        home = self.homes[party]
+        channel = Connection(home).route.channel(
+            certificates.key_pem(home.key), certificates.pem(home.certificate)
+        )
+        return stubs.AggregatorStub(self.enter_context(channel))
+
+    def submission(self, party, study="study", wait=True, again=False, **options):
+        return Submission(
+            study,
+            self.file(party, study),
+            PartyOptions(**options),
+            wait,
+            allow_repeat_release=again,
+            noise_seed=sum(party.encode()),
+            drawn_key=bytes(range(32)),
+        )
+
+    def submit(self, party, study="study", steward=None, **how):
+        with Connection(self.homes[party]) as connection:
+            state = take_part(
+                connection, self.submission(party, study, **how), steward or ApprovesAll()
+            )
+            write_outputs(connection, state, self.out(party, study))
+        return json.loads((self.out(party, study) / "report.json").read_text())
+
+    def step(self, *parties, study="study", **how):
+        """As `submit --no-wait`."""
+        for party in parties:
+            with suppress(StillWaiting):
+                self.submit(party, study, wait=False, **how)
+
+    def advance_to(self, phase, study="study", **how):
+        """Stop as soon as the study is there, before anyone acts in it."""
+        for party in self.studies.named(study).seats:
+            with suppress(StillWaiting, _Reached), Connection(self.homes[party]) as connection:
+                take_part(
+                    connection, self.submission(party, study, False, **how), _StopsAtRelease()
+                )
+        if phase == "auditing":
+            eventually(lambda: self.studies.named(study).phase == "releasing")
+            for party in self.studies.named(study).seats:
+                with suppress(StillWaiting, _Reached), _NoAnswers(self.homes[party]) as connection:
+                    take_part(
+                        connection, self.submission(party, study, False, **how), ApprovesAll()
+                    )
+        eventually(lambda: self.studies.named(study).phase == phase)
+
+    def run(self, study="study", each=None, **how):
+        """All parties submit at once. Gives each one's report, or its error."""
+
+        def outcome(party):
+            try:
+                return self.submit(party, study, **how | (each or {}).get(party, {}))
+            except Exception as error:
+                with suppress(PpdmError):
+                    self.studies.cancel(study)
+                if not isinstance(error, PpdmError):
+                    raise
+                return error
+
+        parties = list(self.studies.named(study).seats)
+        with ThreadPoolExecutor(len(parties)) as pool:
+            return dict(zip(parties, pool.map(outcome, parties), strict=True))
+
+
+class _Reached(Exception):
+    pass
+
+
+class _StopsAtRelease(ApprovesAll):
+    def approve_release(self, preview, options):
+        raise _Reached
+
+
+class _NoAnswers(Connection):
+    def download(self, name, kind, into, most):
+        if kind != wire.DOWNLOAD_KIND_MATCHES:
+            raise _Reached
+        super().download(name, kind, into, most)

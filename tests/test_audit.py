@@ -1,0 +1,157 @@
+"""The audit's figures against the same figures, counted here from the pooled original."""
+
+import json
+import math
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ppdm
+from ppdm.client.study_key import StudyKey
+from ppdm.client.workspace import Workspace
+from ppdm.common import limits
+from tests.support.people import PARTIES, population, split
+
+SENSITIVE = {"hospital": ("ward",), "insurer": ("claims",)}
+
+
+def unmasked(federation, party, uid):
+    mask = Workspace(federation.homes[party].path, uid).record.release.mask
+    frame = pd.read_parquet(federation.out(party) / "released.parquet").set_index("id")
+    for name, units in mask.numbers.items():
+        frame[name] = frame[name] / units.factor * units.span + units.low
+    for name, names in mask.categories.items():
+        frame[name] = frame[name].map({code: real for real, code in names.codes.items()})
+    return frame
+
+
+def patterns(frame, original):
+    items = {}
+    for name, column in frame.items():
+        if pd.api.types.is_numeric_dtype(column):
+            known = original[name].dropna().sort_values().to_numpy()
+            lower = {known[(len(known) - 1) * q // 4] for q in (1, 2, 3)} - {known[-1]}
+            cuts = [(value + known[known > value][0]) / 2 for value in lower]
+            column = sum(column > cut for cut in cuts).where(column.notna())
+        items |= {(name, value): (column == value).to_numpy() for value in column.dropna().unique()}
+    rows, found = len(frame), set()
+    for (a, in_a), (b, in_b) in combinations(sorted(items.items(), key=lambda i: str(i[0])), 2):
+        both = int((in_a & in_b).sum())
+        if a[0] != b[0] and 20 * both >= rows and 4 * both * rows >= 5 * in_a.sum() * in_b.sum():
+            found.add(frozenset((a, b)))
+    return found
+
+
+def leaf_of(tree, person):
+    index = 0
+    while cut := tree["nodes"][index]["split"]:
+        feature = tree["features"][cut["feature"]]
+        value = person[feature["column"]]
+        if pd.isna(value):
+            branch = cut["missing"]
+        elif feature["kind"] == "category":
+            holds = [
+                any(value in feature["categories"][c] for c in group) for group in cut["groups"]
+            ]
+            branch = holds.index(True) if any(holds) else cut["other"]
+        else:
+            branch = 0 if cut["on_gap"] else int(value > cut["threshold"])
+        index = cut["children"][branch]
+    return index
+
+
+def is_test_row(labels):
+    rank = labels.groupby(labels).cumcount()
+    return pd.Series(
+        [math.floor((r + 1) * 0.3 + 1e-9) > math.floor(r * 0.3 + 1e-9) for r in rank], labels.index
+    )
+
+
+@pytest.mark.parametrize("class_weight", ["none", "balanced"])
+def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weight):
+    people = population(900, seed=3)
+    people.loc[(people["age"] < 62) & (people.index % 3 > 0), "outcome"] = "well"
+    people.loc[people.index % 29 == 0, "outcome"] = None
+    study = federation.open(tables=split(people), class_weight=class_weight, selection="none")
+    each = {party: {"sensitive": columns} for party, columns in SENSITIVE.items()}
+    report = federation.run(each=each, share_units=True, settings={"strength": 1.5})["insurer"]
+
+    released = pd.concat([unmasked(federation, party, study.uid) for party in PARTIES], axis=1)
+    original = people.set_index("id").loc[released.index]
+    before, after = patterns(original, original), patterns(released, original)
+    marked = {p for p in before if {column for column, _ in p} & {"ward", "claims"}}
+    assert 0 < len(marked & after) < len(marked) < len(before)
+    assert report["patterns"]["hiding_failure"] == pytest.approx(len(marked & after) / len(marked))
+    assert report["patterns"]["misses_cost"] == pytest.approx(
+        len(before - marked - after) / len(before - marked)
+    )
+    assert report["patterns"]["artifactual_patterns"] == pytest.approx(
+        len(after - before) / len(after)
+    )
+
+    labelled = original.dropna(subset="outcome")
+    is_test = is_test_row(labelled["outcome"])
+    training, testing = labelled[~is_test], labelled[is_test]
+    weight = (
+        1 / training["outcome"].value_counts()
+        if class_weight == "balanced"
+        else Counter(training["outcome"].unique())
+    )
+    for name, figures in report["models"].items():
+        tree = json.loads((federation.out("insurer") / f"model-{name}.json").read_text())
+        says = {
+            index: tree["classes"][np.argmax(node["weights"])]
+            for index, node in enumerate(tree["nodes"])
+            if not node["split"]
+        }
+        covered = {leaf: Counter() for leaf in says}
+        for _, person in training.iterrows():
+            covered[leaf_of(tree, person)][person["outcome"]] += weight[person["outcome"]]
+        wrong = [not c or c[says[leaf]] < max(c.values()) - 1e-12 for leaf, c in covered.items()]
+        right = [
+            says[leaf_of(tree, person)] == person["outcome"] for _, person in testing.iterrows()
+        ]
+        assert figures["leaves"] == len(says) > 1
+        assert figures["artifactual_patterns"] == pytest.approx(np.mean(wrong))
+        assert figures["on_original"]["accuracy"] == pytest.approx(np.mean(right))
+        assert min(tree["nodes"][leaf]["people"] for leaf in says) >= 10
+
+
+@pytest.mark.parametrize("class_weight", ["none", "balanced"])
+def test_with_no_protection_nothing_is_hidden_lost_or_made_up(class_weight):
+    report = ppdm.simulate(
+        split(population(700)),
+        id="id",
+        label="outcome",
+        method="none",
+        class_weight=class_weight,
+        seed=1,
+    ).to_dict()
+    for figures in (report["patterns"], report["parties"]["hospital"]):
+        names = ("hiding_failure", "misses_cost", "artifactual_patterns")
+        assert [figures[name] for name in names] == [1, 0, 0]
+    for name, model in report["models"].items():
+        assert model["artifactual_patterns"] == 0
+        assert model["on_original"]["confusion"] == model["on_released"]["confusion"]
+        assert model["on_original"]["auc"] == pytest.approx(model["on_released"]["auc"])
+        assert model["on_released"] == report["baseline"][name]
+
+
+def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
+    monkeypatch.setattr(limits, "AUDIT_ROWS", 200)
+    monkeypatch.setattr(limits, "AUDIT_COLUMNS", 3)
+    tables = split(population())
+    report = ppdm.simulate(tables, id="id", label="outcome", sensitive="visits", seed=1).to_dict()
+    assert report["audit"] == {"rows": 200, "columns": 3, "sampled": True, "reason": None}
+    assert report["models"]["cart"]["on_original"]["rows"] < report["rows"]["test"]
+
+
+def test_each_query_has_its_own_shuffle_that_depends_on_the_key():
+    key, other = StudyKey(bytes(32)), StudyKey(bytes(32), b"secret")
+    orders = [key.shuffle(0, 5000), key.shuffle(1, 5000), other.shuffle(0, 5000), np.arange(5000)]
+    assert all(sorted(order) == list(range(5000)) for order in orders)
+    assert all(abs(np.corrcoef(a, b)[0, 1]) < 0.06 for a, b in combinations(orders, 2))
+    assert (key.shuffle(0, 5000) == orders[0]).all()

@@ -1,0 +1,147 @@
+"""What the server, and each other party, must never get."""
+
+import hashlib
+import json
+import logging
+import struct
+
+import grpc
+import numpy as np
+import pandas as pd
+import pytest
+
+from ppdm.client.workspace import Workspace
+from ppdm.common import certificates
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.server import operations
+from ppdm.server.guard import Guard
+from tests.support.federation import Federation
+from tests.support.people import PARTIES, population, split
+
+NAMES = {
+    "north": "planted-north",
+    "south": "planted-south",
+    "west": "planted-west",
+    "gold": "planted-gold",
+    "basic": "planted-basic",
+}
+NUMBERS = (1234.56789, 987.654321)
+
+
+def planted():
+    people = population().replace(NAMES)
+    people["claims"] += np.random.default_rng(0).random(len(people))
+    people.loc[50:59, "claims"] = NUMBERS[0]
+    people.loc[60, "doses"] = NUMBERS[1]  # The column's maximum, which the mask is made from.
+    people.loc[70, "ward"] = "planted-rare"
+    people.loc[0, "plan"] = "planted-unmatched"
+    return people
+
+
+def every_byte_in(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
+    received, real = [], Guard.intercept_service
+
+    def recording(guard, continuation, details):
+        handler = real(guard, continuation, details)
+        decode = handler.request_deserializer
+        return handler._replace(
+            request_deserializer=lambda data: received.append(data) or decode(data)
+        )
+
+    monkeypatch.setattr(Guard, "intercept_service", recording)
+    caplog.set_level(logging.DEBUG, "ppdm")
+    people = planted()
+    with Federation(tmp_path) as federation:
+        study = federation.start().join().open(tables=split(people))
+        federation.advance_to("auditing")
+        federation.step("hospital")
+        stored = every_byte_in(federation.home.path)
+        assert federation.run()["insurer"]["rows"]["matched"] == 370
+    stored += every_byte_in(federation.home.path)
+    logs = str([vars(record) for record in caplog.records]).encode()
+
+    secrets = [b"planted", b"person-", bytes(range(32)), bytes(range(32)).hex().encode()]
+    secrets += [hashlib.blake2b(i.encode(), digest_size=16).digest() for i in people["id"]]
+    secrets += [struct.pack("<d", number) for number in (*NUMBERS, *people["claims"])]
+    secrets += [str(number)[:7].encode() for number in NUMBERS]
+    for home in federation.homes.values():
+        secrets.append(certificates.key_pem(home.key).splitlines()[2])
+        for units in Workspace(home.path, study.uid).record.release.mask.numbers.values():
+            secrets += [repr(units.low).encode(), repr(units.span).encode()]
+    for place in (b"".join(received), stored, logs):
+        assert b"release" in place or b"claims" in place
+        assert [secret for secret in secrets if secret in place] == []
+
+
+@pytest.mark.parametrize("method", ["controlled-noise", "none"])
+def test_a_party_sees_real_units_only_for_its_own_columns_and_shared_ones(federation, method):
+    people = planted()
+    people["outcome"] = np.where(
+        (people["claims"] > 900)
+        ^ (people["plan"] == "planted-gold") & (people["ward"] != "planted-west"),
+        "a",
+        "b",
+    )
+    federation.open(tables=split(people), selection="none")
+    settings = {} if method == "none" else {"strength": 0.1}
+    federation.run(
+        method=method, settings=settings, max_risk=1, each={"hospital": {"share_units": True}}
+    )
+
+    def features(party):
+        tree = json.loads((federation.out(party) / "model-cart.json").read_text())
+        cuts = [node["split"] for node in tree["nodes"] if node["split"]]
+        return {
+            feature["column"]: (
+                feature["units"],
+                [c["threshold"] for c in cuts if c["feature"] == i],
+            )
+            for i, feature in enumerate(tree["features"])
+        }
+
+    units, thresholds = features("insurer")["claims"]
+    assert units == "real"
+    assert min(abs(threshold - 900) for threshold in thresholds) < 30
+    assert not set(thresholds) & set(people["claims"])
+    assert b"planted-gold" in (federation.out("insurer") / "rules.txt").read_bytes()
+
+    units, thresholds = features("pharmacy")["claims"]
+    assert (units, set(thresholds)) == ("hidden", {None})
+    assert features("pharmacy")["ward"][0] == "real"
+    request = wire.DownloadRequest(study="study", kind=wire.DOWNLOAD_KIND_FINDINGS)
+    sent = b"".join(chunk.data for chunk in federation.stub("pharmacy").Download(request))
+    operators = operations.results_of(federation.home, "study").findings_for(None).model_dump_json()
+    for seen in (every_byte_in(federation.out("pharmacy")), sent, operators.encode()):
+        assert b"planted-west" in seen
+        assert b"planted-gold" not in seen
+        assert b"planted-basic" not in seen
+
+
+def test_only_label_holders_get_predictions_under_their_own_ids(federation):
+    people = population(600)
+    truth = people.set_index("id")["outcome"]
+    people.loc[people.index % 6 == 0, "outcome"] = None
+    federation.open(tables=split(people))
+    report = federation.run()["hospital"]
+
+    assert [(federation.out(party) / "predictions.csv").exists() for party in PARTIES] == [
+        True,
+        False,
+        False,
+    ]
+    request = wire.DownloadRequest(study="study", kind=wire.DOWNLOAD_KIND_PREDICTIONS)
+    with pytest.raises(grpc.RpcError) as refusal:
+        list(federation.stub("insurer").Download(request))
+    assert refusal.value.code() == grpc.StatusCode.PERMISSION_DENIED
+
+    predictions = pd.read_csv(federation.out("hospital") / "predictions.csv", index_col="id")
+    assert set(predictions.index) == set(people["id"][12::6])
+    unmatched, matched = predictions[predictions["cart"].isna()], predictions.dropna()
+    assert set(unmatched.index) == set(people["id"][12:30:6])
+    assert len(matched) == report["rows"]["unlabelled"]
+    assert (matched["cart"] == truth[matched.index]).mean() > 0.65
+    assert np.allclose(matched.filter(like="c45").select_dtypes("number").sum(axis=1), 1, atol=1e-5)
