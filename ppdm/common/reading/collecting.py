@@ -14,6 +14,8 @@ from ppdm.common.cells import Texts
 from ppdm.common.reading.plain import PlainNumbers, plain_numbers
 from ppdm.common.table import MISSING
 
+_MANY = 1_000
+
 
 class Collector(Protocol):
     def prepare(self, cells: pa.Array) -> Any: ...
@@ -54,14 +56,19 @@ class TextCollector:
         self._codes = bytearray()
         self._spellings: list[pa.Array] = []
         self._count = 0
+        self._seldom_repeats = False
 
     def prepare(self, cells: pa.Array) -> Texts:
+        if self._seldom_repeats:  # Merging within the block would save nothing.
+            spellings = cells.fill_null("").cast(pa.large_string())
+            return Texts(np.arange(len(cells), dtype=np.int32), spellings)
         return Texts.of(cells)
 
     def add(self, part: Texts) -> None:
         self._codes += np.where(part.codes < 0, MISSING, part.codes + self._count).data
         self._spellings.append(part.spellings)
         self._count += len(part.spellings)
+        self._seldom_repeats |= len(part.spellings) > max(_MANY, 0.9 * len(part))
 
     def result(self) -> Texts:
         codes, spellings = np.frombuffer(self._codes, np.int32), pa.concat_arrays(self._spellings)

@@ -1,6 +1,7 @@
 """Dates and times as people write them. An order of day and month is never guessed."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,9 +47,20 @@ class Dates:
     short_year: bool = False
 
 
+def read_iso(spellings: pa.Array) -> Floats | None:
+    """The quick way, for a column that is all ISO 8601 and agrees on having an offset."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            spellings[:16].cast(kind)
+            return days_of(spellings.cast(kind).to_numpy())
+    return None
+
+
 def read_dates(spellings: pa.Array) -> Dates:
     day_first, month_first = np.full((2, len(spellings)), np.nan)
-    left = np.flatnonzero(flags(pc.match_substring_regex(spellings, _DATE_LIKE)))
+    left = np.flatnonzero(pc.binary_length(spellings).to_numpy() >= len("1/1/01"))
+    left = left[~flags(pc.ascii_is_decimal(spellings))[left]]
+    left = left[flags(pc.match_substring_regex(spellings.take(left), _DATE_LIKE))]
     short_year = False
     for form in _FORMS:
         if not len(left):

@@ -26,6 +26,7 @@ from ppdm.common.table import Categories, Column, Numbers, Table
 from ppdm.common.text import printable
 
 _MOST_WARNINGS = 8
+_MANY_SPELLINGS = 10_000
 _DETECT_ALL = ReaderOptions()
 
 
@@ -52,9 +53,10 @@ def read_table(
 ) -> pd.DataFrame:
     """Read delimited text, Parquet, a workbook, ARFF, Stata, SAS or SPSS as every command does.
 
-    Numbers come back as int64 or float64, dates as datetime64, and the rest as categoricals. The
-    `id` column is text, exactly as the file spells it, and `categorical` columns are categories
-    whatever they hold. Each other argument overrides something that is otherwise detected.
+    Numbers come back as int64 or float64, dates as datetime64, and the rest as categoricals, or
+    as text if a long column seldom repeats itself. The `id` column is text, exactly as the file
+    spells it, and `categorical` columns are categories whatever they hold. Each other argument
+    overrides something that is otherwise detected.
     `header_row` and a numbered `sheet` count from 1, and `header_row=0` means no header.
 
     Raises InputError, naming the column and line, where the file is faulty or ambiguous.
@@ -163,7 +165,7 @@ def _column(name: str, column: Numbers | Texts) -> Column:
 
 def _pandas_values(column: Numbers | Texts) -> Any:
     if isinstance(column, Texts):
-        if len(column.spellings) > limits.MAX_CATEGORIES:
+        if len(column.spellings) > max(_MANY_SPELLINGS, len(column) / 2):
             return pd.Series(column.cells(), dtype="str")
         return values_of(column.categories())
     if not column.is_date and is_whole(column.values):

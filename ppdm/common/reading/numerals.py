@@ -27,6 +27,8 @@ class Numerals:
 
     @classmethod
     def of(cls, spellings: pa.Array, *, grouping: bool = True) -> "Numerals":
+        if (digits := flags(pc.ascii_is_decimal(spellings))).all():
+            return cls(spellings, dict.fromkeys(".,", digits), False)
         candidates = matches(spellings, _NUMBER_LIKE)
         if not candidates.any():
             return cls(spellings, dict.fromkeys(".,", candidates), False)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.common.cells import Texts, matches, texts_of
+from ppdm.common.cells import Texts, flags, matches, texts_of
 from ppdm.common.errors import InputError
 from ppdm.common.reading import gaps
 from ppdm.common.reading.conventions import Conventions
-from ppdm.common.reading.dates import read_dates, read_formatted
+from ppdm.common.reading.dates import read_dates, read_formatted, read_iso
 from ppdm.common.reading.numerals import Numerals, other_mark
 from ppdm.common.reading.places import counted, place
 from ppdm.common.reading.tidying import tidied
@@ -109,15 +109,16 @@ class SpelledColumn:
     def _are_codes(self) -> bool:
         """Digits that would lose something as a number: 007, +4930123456, or 19 of them."""
         spellings = self._texts.spellings
-        digits = matches(spellings, r"[-+]?\d+")
+        digits = flags(pc.ascii_is_decimal(pc.ascii_ltrim(spellings, "-+")))
         if (self._numerals.either & ~digits).any():
             return False
-        if self._counts[matches(spellings, r"-?\d{16,}|\+\d{8,}")].any():
+        lengths = pc.binary_length(pc.ascii_ltrim(spellings, "-+")).to_numpy()
+        if (digits & (lengths >= np.where(flags(pc.starts_with(spellings, "+")), 8, 16))).any():
             self.warnings.append(
                 f"Column {self._name!r} has too many digits for a quantity, and is kept as text."
             )
             return True
-        padded = matches(spellings, r"0\d+")
+        padded = digits & (lengths > 1) & flags(pc.starts_with(spellings, "0"))
         if not padded.any():
             return False
         if self._is_padded_quantity(spellings.filter(digits)):
@@ -133,10 +134,11 @@ class SpelledColumn:
 
     def _is_padded_quantity(self, digits: pa.Array) -> bool:
         """Values repeat, unlike IDs, and are far shorter than their field, unlike postcodes."""
-        repeats = len(digits) <= self._counts.sum() / 2
+        if len(digits) > self._counts.sum() / 2:
+            return False
         distinct = len(pc.unique(digits.cast(pa.float64()))) == len(digits)
         roomy = matches(digits, r"\d\d?|00\d+").mean() > 0.5
-        return bool(repeats and distinct and roomy and not _CODE_HEADING.search(self._name))
+        return bool(distinct and roomy and not _CODE_HEADING.search(self._name))
 
     def _mark(self, file: Conventions) -> str:
         numerals = self._numerals
@@ -164,6 +166,8 @@ class SpelledColumn:
         spellings, stated = self._texts.spellings, file.date_format
         if stated and self._mostly(~np.isnan(days := read_formatted(spellings, stated))):
             return days
+        if (iso := read_iso(spellings)) is not None:
+            return iso
         dates = read_dates(spellings)
         by_day, by_month = ~np.isnan(dates.day_first), ~np.isnan(dates.month_first)
         if not self._mostly(by_day | by_month):

@@ -139,6 +139,12 @@ def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, small_bloc
     assert "line 2002" in refusal(("a,b\n0,Zoë\n" + body[4:]).encode() + b"5,Zo\xeb\n")
 
 
+def test_text_that_seldom_repeats(read, monkeypatch):
+    monkeypatch.setattr("ppdm.common.reading.delimited.BLOCK_BYTES", 20_000)
+    cells = [f"k{n}" for n in range(15_000)] + [None, "k0"]
+    assert read("a,b\n" + "".join(f"{cell or ''},1\n" for cell in cells))["a"] == cells
+
+
 def test_lines_count_blank_rows_and_breaks_within_cells(saved):
     path = saved('Title\n\nid,note,n\n1,"a\nb",5\n\n2,c,6\n')
     assert load_holding(path, ColumnRoles()).lines.tolist() == [4, 7]
