@@ -30,8 +30,8 @@ def fit_safely(name: str, classifier: Classifier, examples: Examples) -> tuple[F
 
 
 def _fit_present_classes(classifier: Classifier, examples: Examples) -> Fitted:
-    names, present = examples.label.names, examples.classes_present
-    if len(present) == len(names):
+    names = examples.label.names
+    if len(examples.classes_present) == len(names):
         return classifier.fit(examples)
     label = examples.label.compact()
     places = [names.index(name) for name in label.names]

@@ -9,6 +9,8 @@ from ppdm.mining.encoding import Matrix, Points
 from ppdm.mining.examples import Examples, RowLimit
 
 _NEIGHBOURS = 5
+# In more dimensions a k-d tree visits most rows anyway, and far more slowly than a matrix product.
+_TREE_WIDTH = 8
 
 
 def _learn(training: Points, examples: Examples) -> Learned:
@@ -21,7 +23,9 @@ def _learn(training: Points, examples: Examples) -> Learned:
     people = np.zeros((len(first), len(examples.label.names)))
     np.add.at(people, (spot, examples.label.codes), 1)
     sizes, votes = people.sum(axis=1), people * examples.class_weights
-    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(first))).fit(placed[first])
+    search = "kd_tree" if placed.shape[1] <= _TREE_WIDTH else "brute"
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(first)), algorithm=search)
+    index.fit(placed[first])
 
     def probabilities(points: Points) -> Floats:
         queries = _beside(points.means, np.zeros(len(points.means)))

@@ -8,7 +8,7 @@ from ppdm.mining.examples import Examples, RowLimit
 
 
 def _learn(training: Points, examples: Examples) -> Learned:
-    return from_estimator(LogisticRegression(max_iter=2_000), training, examples)
+    return from_estimator(LogisticRegression(max_iter=1_000), training, examples)
 
 
-LOGISTIC = on_points(_learn, RowLimit(500_000))
+LOGISTIC = on_points(_learn, RowLimit(200_000))
