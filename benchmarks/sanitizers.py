@@ -40,9 +40,8 @@ loss <- mean(colMeans((x - y)^2) / colMeans(scale(x, scale = FALSE)^2))
 cat("\\n", time[["elapsed"]], time[["user.self"]] + time[["sys.self"]], 100 * loss)
 """
 R_MDAV = 'microaggregation(x, names(x), aggr = 5, method = "mdav")$mx'
-R_RANK_SWAP = (
-    "rankSwap(x, names(x), TopPercent = 0, BottomPercent = 0, K0 = NULL, R0 = NULL, P = 5)"
-)
+# P is a share here, not a percentage.
+R_RANK_SWAP = "rankSwap(x, names(x), TopPercent = 0, BottomPercent = 0, P = 0.05)"
 
 
 def normal(rows: int) -> pd.DataFrame:

@@ -35,10 +35,6 @@ class Slicing(GroupMethod):
     overlap: ClassVar[int] = 1
     """The number of column groups that the label and each sensitive column belong to."""
 
-    @property
-    def pools_rare_categories(self) -> bool:
-        return False  # A bucket keeps exactly its values.
-
     def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
         guarantee = Guarantee(holding, self.least_size, distinct=self.l)
         guarantee.check_possible()

@@ -149,3 +149,22 @@ def test_an_output_that_falls_short_is_refused():
     by_label = holding.label.codes.astype(np.intp)
     with pytest.raises(PrivacyRefusal, match="3 groups fall short"):
         Guarantee(holding, 1, distinct=2).verify(holding.features, by_label)
+
+
+@pytest.mark.parametrize("method", ["mondrian", "microaggregation"])
+def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
+    frame = pd.DataFrame({"x": range(9), "c": list("aaabbbpqr")})
+    protection = Protection(method=method, settings={"k": 3, "spread": True})
+    release = protect(holding_of(frame), protection, np.random.default_rng(0))
+    assert set(release.table["c"].names) <= {"a", "b", "(rare)"}
+    assert {"a", "b"} <= set(release.table["c"].names)
+    assert set(release.spread.shares["c"]) == {"a", "b", "(rare)"}
+
+
+def test_rare_sensitive_values_count_towards_l():
+    frame = pd.DataFrame({"age": range(9), "illness": list("abcdefabc")})
+    protection = Protection(method="mondrian", settings={"k": 3, "l": 3})
+    release = protect(
+        holding_of(frame, sensitive=["illness"]), protection, np.random.default_rng(0)
+    )
+    assert counted_l(plain(release.table), ["age"], "illness") >= 3
