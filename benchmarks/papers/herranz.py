@@ -3,8 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from benchmarks.papers.beside import beside, mean_of, table
 from ppdm.lab.compare.comparison import Comparison
+from ppdm.measures.disclosure import disclosure_risk
+from ppdm.measures.loss import information_loss
+from ppdm.sanitizers.protection import sanitize_once
+from ppdm.sanitizers.registry import sanitizer_for
 
 CLASSIFIERS = ("c45", "naive-bayes", "knn", "svm")
 _CBFS = "microaggregation algorithm=cbfs"
@@ -85,6 +91,20 @@ VEHICLE = {
 def tables(comparison: Comparison) -> Iterator[str]:
     yield _table(comparison, "Tables 2 and 5: abalone, %", "abalone", ABALONE)
     yield _table(comparison, "Tables 4 and 5: vehicle, %", "vehicle", VEHICLE)
+    yield _still_rotated(comparison)
+
+
+def _still_rotated(comparison: Comparison) -> str:
+    """A comparison undoes a rotation before it measures. The paper does not."""
+    rows = []
+    for findings, printed in zip(comparison.findings, (ABALONE, VEHICLE), strict=True):
+        holding, rng = findings.dataset.sample.holding, np.random.default_rng(0)
+        perturbed, mask = sanitize_once(holding, sanitizer_for("rotation", {"p": 0.05}), rng)
+        tables = mask.replace(rotation=None).apply(holding.features), mask.apply(perturbed.table)
+        ours = information_loss(*tables), disclosure_risk(*tables)
+        pairs = zip(ours, printed["rotation, p 0.05"][:2], strict=True)
+        rows.append([findings.dataset.name, *(beside(*pair, places=0) for pair in pairs)])
+    return table("Table 5, measured without undoing the rotation, %", ["", "PIL", "DR"], rows)
 
 
 def _table(comparison: Comparison, title: str, dataset: str, printed: dict) -> str:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,7 +29,7 @@ def run_on_cluster(
         import distributed
     except ImportError:
         raise InputError('--scheduler needs Dask. Install ppdm with its extra "dask".') from None
-    with _connect(distributed, address) as client:
+    with _client_quiet(), _connect(distributed, address) as client:
         if not client.nthreads():
             progress.note("The cluster has no workers yet. Waiting for one.")
         with warnings.catch_warnings():
@@ -79,6 +81,18 @@ def _connect(distributed: Any, address: str) -> Any:
             f"No Dask scheduler accepts a connection at {address}. Check the address and Dask's "
             "TLS settings, or leave out --scheduler to run on this machine."
         ) from None
+
+
+@contextmanager
+def _client_quiet() -> Iterator[None]:
+    """Dask logs a lost connection with tracebacks, and our error says it in a line."""
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _hold(sample: Sample) -> Sample:

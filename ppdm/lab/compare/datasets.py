@@ -19,6 +19,7 @@ from ppdm.common.options import ColumnRoles, ReaderOptions
 from ppdm.common.reading import column_names, load_holding
 from ppdm.common.table import MISSING, Categories, Column, Numbers, Positions
 from ppdm.lab.compare.grid import Grid, Preparation, RowLimit, Variant
+from ppdm.lab.dealing import deal
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.identifiers import find_identifiers
 from ppdm.mining.training import check_label
@@ -222,8 +223,11 @@ def _is_serial(name: str, column: Numbers) -> bool:
 def _shares(holding: Holding, parties: int) -> dict[str, tuple[str, ...]]:
     if parties == 1:
         return {"party1": tuple(holding.features)}
-    from ppdm.lab.dealing import deal
-
+    if parties > len(holding.features):
+        raise InputError(
+            f"{len(holding.features)} columns are too few for {parties} parties. "
+            "Lower parties in the grid."
+        )
     return {party: tuple(own.features) for party, own in deal(holding, parties).items()}
 
 

@@ -68,7 +68,7 @@ def _section(comparison: Comparison, findings: DatasetFindings) -> Section:
         frontier=charts.frontier_chart(findings, ceiling, verdict.metric_name(comparison.metric)),
         key=charts.key_of(findings),
         curves=charts.curves(findings, ceiling),
-        heat_map=contest and _heat_map(contest, list(contest.means)),
+        heat_map=_heat_map(contest, list(contest.means)) if contest else None,
     )
 
 

@@ -60,8 +60,8 @@ def candidates(standings: Sequence[Standing], ceiling: float) -> list[Standing]:
 
 
 def _beats(first: Standing, second: Standing, folds: int) -> bool:
-    pairs = (own.to_numpy() for own in first.by_fold.align(second.by_fold, join="inner"))
-    return len(first.by_fold) > 1 and corrected_t(*pairs, folds=folds).p <= SIGNIFICANCE
+    ahead, behind = (own.to_numpy() for own in first.by_fold.align(second.by_fold, join="inner"))
+    return len(ahead) > 1 and corrected_t(ahead, behind, folds).p <= SIGNIFICANCE
 
 
 def _passes_rehearsal(dataset: Dataset, variant: Variant, grid: Grid) -> bool:

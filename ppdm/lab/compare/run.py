@@ -1,6 +1,5 @@
 """A comparison's steps, top to bottom."""
 
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -22,7 +21,6 @@ from ppdm.lab.compare.store import CellStore
 from ppdm.lab.compare.workers import run_here
 
 _TABLES = ("results", "summary", "parties", "tests")
-_SECONDS_BETWEEN_NOTES = 30
 _SMALL_TABLE = 20_000
 """In cells."""
 
@@ -132,7 +130,6 @@ def _run(
         running, place = run_here(samples, left, workers), counted(min(workers, len(left)), "core")
     progress.note(f"Running {counted(len(left), 'cell')} on {place}.")
     progress.step(f"{len(outcomes):,} of {len(distinct):,} cells done")
-    noted = time.monotonic()
     try:
         with closing(running):
             for cell, outcome in running:
@@ -140,9 +137,6 @@ def _run(
                 outcomes[cell.key] = outcome
                 done = f"{len(outcomes):,} of {len(distinct):,} cells done"
                 progress.step(f"{done}, the last {cell.variant.name} on {cell.dataset}")
-                if time.monotonic() > noted + _SECONDS_BETWEEN_NOTES:
-                    progress.note(f"{done}.")
-                    noted = time.monotonic()
     except KeyboardInterrupt:
         progress.note(f"{len(outcomes):,} of {len(distinct):,} cells are kept. Run again to go on.")
         raise

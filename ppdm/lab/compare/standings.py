@@ -9,7 +9,7 @@ import pandas as pd
 from ppdm.common.report.figures import Risk
 from ppdm.lab.compare.cells import Outcome
 from ppdm.lab.compare.grid import BASELINE, Metric, Variant
-from ppdm.lab.compare.tables import MODEL, Finished
+from ppdm.lab.compare.tables import MODEL, TIMES, Finished
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,9 @@ def _standing(
     by_model, errors = _model_scores(rows, metric), rows["error"].dropna()
     complete = bool(models) and all(model in by_model for model in models)
     counted = rows[pd.MultiIndex.from_frame(rows[MODEL]).isin(models) & complete]
-    means = (counted if complete else rows).select_dtypes(float).mean().dropna()
+    figures = (counted if complete else rows).select_dtypes(float)
+    times = rows.groupby(MODEL)[TIMES].median().mean()
+    means = pd.concat([figures.drop(columns=TIMES).mean(), times]).dropna()
     return Standing(
         variant=variant,
         by_fold=counted.groupby(["repeat", "fold"])[metric].mean().dropna(),

@@ -16,6 +16,8 @@ MODEL = ["selection", "classifier"]
 _VARIANT = ["dataset", "variant", "method", "settings", "tuned"]
 _SELECTION = ["selected_columns", "selection_stability", "selection_agreement"]
 _FIGURES = [*FitFigures.model_fields, *_SELECTION, *TableFigures.model_fields]
+TIMES = [name for name in _FIGURES if name.endswith("_seconds")]
+"""Summed up by their median, as a worker's first fit also loads code."""
 _PARTY_FIGURES = [
     *("linkage", "interval", "information_loss", "unchanged_columns"),
     *("hiding_failure", "misses_cost", "artifactual_patterns"),
@@ -53,10 +55,10 @@ def summary_table(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each model, with means over the folds that ran. A ratio is one of two means."""
     groups = results.groupby([*_VARIANT, *MODEL], sort=False)
     failed = groups["error"].count()
-    parts = [
+    parts: list[Any] = [
         (groups.size() - failed).rename("folds"),
         failed.rename("failed_folds"),
-        groups[_FIGURES].mean(),
+        groups.agg({name: "median" if name in TIMES else "mean" for name in _FIGURES}),
         groups[METRICS].std().add_suffix("_sd"),
         groups[["note", "error"]].first(),
     ]

@@ -60,8 +60,11 @@ def notes_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
             "it: the risk is too near the ceiling for new noise, or broke it on the whole table."
         )
     rows = comparison.summary[comparison.summary["dataset"] == dataset.name]
-    forms = rows.dropna(subset="note").drop_duplicates("classifier")
-    return notes + [f"{row.classifier}: {row.note}." for row in forms.itertuples()]
+    for classifier, noted in rows.dropna(subset="note").groupby("classifier", sort=False):
+        variants = noted["variant"].unique()
+        where = "" if len(variants) == len(findings.standings) else f", under {listed(variants)}"
+        notes.append(f"{classifier}{where}: {noted['note'].iloc[0]}.")
+    return notes
 
 
 def warnings_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:

@@ -1,9 +1,12 @@
 import io
+import json
 import shlex
 
 import numpy as np
 from rich.console import Console
+from typer.testing import CliRunner
 
+from ppdm.client.cli import app
 from ppdm.common.errors import PrivacyRefusal
 from ppdm.common.options import ReaderOptions
 from ppdm.lab.compare.charts import frontier
@@ -70,3 +73,21 @@ def test_a_rare_outcome_is_ranked_by_auc(run, people):
 def test_the_frontier_keeps_what_nothing_beats_on_both():
     points = [(0.5, 0.7), (0.1, 0.5), (0.1, 0.6), (0.3, 0.55), (0.9, 0.7)]
     assert frontier(points) == [(0.1, 0.6), (0.5, 0.7)]
+
+
+def test_submit_accepts_the_flags_on_fewer_rows(run, people, federation):
+    frame = people(200)
+    frame.insert(0, "id", np.arange(200))
+    frame.insert(1, "mail", [f"p{n}@example.org" for n in range(200)])
+    grid = (
+        'methods = [{method = "mondrian", l = 2, quasi_identifiers = ["age", "weight", "pulse"]}]'
+    )
+    flags = chosen(run(grid, {"people": frame}, max_risk=0.15)).flags
+    federation.open(tables={"hospital": frame.head(160)}, selection="none", classifiers=["c45"])
+    home, out = federation.homes["hospital"].path, federation.out("hospital")
+    submit = ["submit", "study", federation.file("hospital"), "--id", "id", *flags, "--yes"]
+    result = CliRunner().invoke(app, [*map(str, [*submit, "--home", home, "--out", out])])
+    assert result.exit_code == 0, result.exception
+    sent = json.loads((out / "report.json").read_text())["parties"]["hospital"]
+    assert (sent["method"], sent["settings"]["l"], sent["max_risk"]) == ("mondrian", 2, 0.15)
+    assert max(sent["risk"]["linkage"], sent["risk"]["interval"]) <= 0.15
