@@ -19,7 +19,7 @@ lint: .venv/installed check-stubs
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
 
 stubs: .venv-stubs/installed
 	$(call PROTOC,.)

@@ -7,15 +7,15 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ppdm.client.columns import narrowed
 from ppdm.client.workspace import Workspace
 from ppdm.common import limits
 from ppdm.common.audit import AuditPlan
 from ppdm.common.errors import InputError
-from ppdm.common.frames import categories_from
 from ppdm.common.names import qualified
 from ppdm.common.release_file import ReleaseFile
 from ppdm.common.split import held_out
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.table import Table
 from ppdm.measures.patterns import items
 
 
@@ -29,16 +29,9 @@ class Respondent:
         self._check_plan(release)
 
         audited = np.arange(plan.rows)
-        released = release.features(audited)
-        original = workspace.holding(workspace.rows("matched")[audited]).features.select(released)
-        self._original = original.updated(
-            {  # Columns that were made categorical after the copy was taken.
-                name: categories_from(column.values)
-                for name, column in original.items()
-                if isinstance(column, Numbers) and isinstance(released[name], Categories)
-            }
-        )
-        self._unmasked = self._mask.invert(released)
+        original = workspace.holding(workspace.rows("matched")[audited])
+        self._original = narrowed(original, record.options).features
+        self._unmasked = self._mask.invert(release.features(audited))
         if self._label is not None and release.manifest.label is not None:
             label = {release.manifest.label: self._label.take(audited)}
             self._original, self._unmasked = (

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from ppdm.common.cells import texts_of
 from ppdm.common.errors import InputError
-from ppdm.common.frames import categories_from
 from ppdm.common.holding import Holding
 from ppdm.common.names import find_column, match_column, quoted
 from ppdm.common.options import PartyOptions
@@ -23,7 +23,7 @@ def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Hold
         names = column_names(path, options.reader)
         if find_column("id", names) is None:
             raise InputError(
-                f"Name the column of people's IDs with --id. There are {quoted(names)}."
+                "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )
         options = options.replace(id="id")
     return load_holding(path, options.roles(label), options.reader)
@@ -52,7 +52,7 @@ def narrowed(holding: Holding, options: PartyOptions) -> Holding:
     names = [name for name in holding.features if name not in drop and (name in keep or not keep)]
     features = holding.features.select(names)
     recast = {
-        name: categories_from(column.values)
+        name: texts_of(column).categories()
         for name, column in features.items()
         if name in categorical and isinstance(column, Numbers)
     }

@@ -31,7 +31,7 @@ class TerminalSteward:
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         say("")
         # In a pipe, the rows would put real cells into someone's log file.
-        show_preview(preview, console())
+        show_preview(preview, console(), with_cells=sys.stdout.isatty())
         units = ", with the way back to your real units" if options.share_units else ""
         self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
 

@@ -1,0 +1,77 @@
+"""A federation of separate processes on loopback, for the benchmarks that need one."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from ppdm.client.joining import join
+from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
+
+BIN = Path(sys.executable).parent
+
+
+def start(program: str, *arguments: object) -> subprocess.Popen[bytes]:
+    command = [str(BIN / program), *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def run(program: str, *arguments: object) -> None:
+    subprocess.run([str(BIN / program), *map(str, arguments)], check=True, capture_output=True)
+
+
+@contextmanager
+def federation(folder: Path, parties: Iterable[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """The server's process, with every party joined under `folder`."""
+    with ExitStack() as stack:
+        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+        port, enrol_port = (each.getsockname()[1] for each in free)
+    home = folder / "server"
+    run(
+        "ppdm-server",
+        "init",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--enrol-port",
+        enrol_port,
+        "--home",
+        home,
+    )
+    server = start("ppdm-server", "run", "--home", home)
+    try:
+        with ServerHome(home) as opened:
+            while not _listens(enrol_port):
+                if server.poll() is not None:
+                    raise RuntimeError("The server did not start.")
+            for party in parties:
+                join(folder / party, Members(opened).invite(party))
+        yield server
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def open_study(folder: Path, name: str, parties: Iterable[str]) -> None:
+    file = folder / f"{name}.toml"
+    file.write_text(f'name = "{name}"\nlabel = "label"\nparties = {json.dumps(list(parties))}\n')
+    run("ppdm-server", "open", file, "--home", folder / "server")
+
+
+def submit(folder: Path, study: str, party: str, file: Path) -> subprocess.Popen[bytes]:
+    out = folder / "out" / study / party
+    return start(
+        "ppdm-client", "submit", study, file, "--yes", "--home", folder / party, "--out", out
+    )
+
+
+def _listens(port: int) -> bool:
+    time.sleep(0.1)
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
