@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from ppdm.common import progress
 
@@ -25,6 +26,11 @@ def kernel(function: Function) -> Function:
 def fast_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered so that they vectorize. NaN keeps its meaning."""
     return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def kernel_part(function: Function) -> Function:
+    """A function that only kernels call. With no entry from Python to build, it compiles sooner."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def cores() -> int:

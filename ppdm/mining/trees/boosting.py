@@ -61,7 +61,7 @@ def fit_boosted_id3(
 def boost(sample: Sample, growth: Growth, rounds: int) -> Committee:
     entries, weights = presort(sample), sample.weights()
     mean = weights.mean()
-    rivals = max(np.count_nonzero(sample.class_totals()) - 1, 1)
+    rivals = max(int(np.count_nonzero(sample.class_totals())) - 1, 1)
     trees: list[Fitted] = []
     says: list[float] = []
     for _ in range(rounds):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
+from ppdm.common.kernels import kernel, kernel_part
 from ppdm.common.table import Floats, Positions
 from ppdm.mining.trees.entries import GAP_RANK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
@@ -107,7 +107,7 @@ def _find_cuts(
             best["spread"] -= x_log_x(weight - left_weight - set_aside)
 
 
-@kernel
+@kernel_part
 def _scan(
     entries: Entries,
     start: int,

@@ -8,7 +8,7 @@ from ppdm.common.table import Categories, Codes, Floats
 from ppdm.common.tree import Feature, Node, Split, Tree
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.fitted import BY_CODE, NUMBER, Fitted
-from ppdm.mining.trees.growth import Records
+from ppdm.mining.trees.growth import Record
 
 
 def describe_columns(sample: Sample) -> list[Feature]:
@@ -67,7 +67,7 @@ def export(
 
 
 def _split(
-    tree: Fitted, node: Records, feature: int, percentiles: Mapping[tuple[int, float], float]
+    tree: Fitted, node: Record, feature: int, percentiles: Mapping[tuple[int, float], float]
 ) -> Split:
     children = tuple(range(node["first_child"], node["first_child"] + node["width"]))
     # A document has no shared rows, so they are shown with the first branch.
@@ -86,7 +86,7 @@ def _split(
     return split.replace(threshold=threshold, percentile=percentile)
 
 
-def _groups(node: Records, listing: Codes) -> tuple[tuple[int, ...], ...]:
+def _groups(node: Record, listing: Codes) -> tuple[tuple[int, ...], ...]:
     if node["codes"] == BY_CODE:
         return tuple(zip(range(node["width"])))
     groups: list[list[int]] = [[] for _ in range(node["width"])]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
+from ppdm.common.kernels import kernel, kernel_part
 from ppdm.common.table import Codes, Flags, Floats, Positions, Table
 from ppdm.mining.trees.entries import cells_of, in_parallel
-from ppdm.mining.trees.growth import SHARED, Records
+from ppdm.mining.trees.growth import SHARED, Record, Records
 
 NUMBER = -1
 BY_CODE = -2
@@ -125,9 +125,9 @@ class Fitted(NamedTuple):
         return self.at_leaves(features, self.shares())
 
 
-@kernel
-def branch_of(node: Records, cell: float) -> int:
-    """LISTED where `look_up` has to tell. A category unseen in training has a code past the last."""
+@kernel_part
+def branch_of(node: Record, cell: float) -> int:
+    """LISTED where `look_up` has to tell. An unseen category has a code past the last."""
     branch: int = LISTED
     if cell != cell:
         branch = node["missing"]
@@ -138,8 +138,8 @@ def branch_of(node: Records, cell: float) -> int:
     return branch
 
 
-@kernel
-def look_up(node: Records, listing: Codes, code: float) -> int:
+@kernel_part
+def look_up(node: Record, listing: Codes, code: float) -> int:
     low = node["first_code"]
     high = end = low + node["codes"]
     while low < high:

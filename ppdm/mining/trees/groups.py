@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
+from ppdm.common.kernels import kernel, kernel_part
 from ppdm.common.table import Codes, Floats, Positions
 from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
@@ -17,6 +17,7 @@ from ppdm.mining.trees.growth import (
     SHARED,
     SLACK,
     Growth,
+    Record,
     Records,
     impurity,
     tolerance,
@@ -127,7 +128,7 @@ def _group(
     return listed
 
 
-@kernel
+@kernel_part
 def _gather(
     entries: Entries, start: int, weights: Floats, by_class: bool, growth: Growth, groups: _Groups
 ) -> tuple[int, int, int]:
@@ -162,7 +163,7 @@ def _gather(
     return runs, count, known
 
 
-@kernel
+@kernel_part
 def _sum(counts: Floats) -> float:
     total = 0.0
     for count in counts:
@@ -170,16 +171,16 @@ def _sum(counts: Floats) -> float:
     return total
 
 
-@kernel
+@kernel_part
 def _join(groups: _Groups, group: int, into: int) -> None:
     groups.rows[into] += groups.rows[group]
     for label in range(groups.counts.shape[1]):
         groups.counts[into, label] += groups.counts[group, label]
 
 
-@kernel
+@kernel_part
 def _find_branches(
-    totals: Floats, count: int, growth: Growth, groups: _Groups, best: Records
+    totals: Floats, count: int, growth: Growth, groups: _Groups, best: Record
 ) -> None:
     """A branch for each group. Where gaps are shared, the pool holds them and nothing else."""
     entropy, largest, known = uses_entropy(growth), 1, groups.sides[0]
@@ -208,9 +209,9 @@ def _find_branches(
     best["gain"], best["spread"] = gain if heavy >= 2 else -np.inf, spread
 
 
-@kernel
+@kernel_part
 def _find_subsets(
-    totals: Floats, count: int, growth: Growth, groups: _Groups, best: Records
+    totals: Floats, count: int, growth: Growth, groups: _Groups, best: Record
 ) -> None:
     """Two subsets, by moving one group at a time to the other side.
 
@@ -261,7 +262,7 @@ def _find_subsets(
     best["other"] = 2 * rows_left < rows if first else groups.branches[_POOL]
 
 
-@kernel
+@kernel_part
 def _sort_by_share(groups: _Groups, first: int, size: int, by_class: int) -> None:
     """A Shell sort, which compiles in a fraction of the time that numpy's sorts take."""
     keys, order = groups.keys, groups.order

@@ -179,6 +179,6 @@ def _rows_beside_cuts(
 ) -> Positions:
     """For each node, the last row below its cut and the first above."""
     starts = level.bounds[:-1, None]
-    places = starts + np.where(is_cut, splits["cut"], 1)[:, None] - [1, 0]
+    places = starts + np.where(is_cut, splits["cut"], 1).astype(np.intp)[:, None] - np.array([1, 0])
     positions = level.entries[columns[:, None], places] & POSITION_MASK
     return np.asarray(level.roster[starts + positions] >> RANK_SHIFT, np.intp)

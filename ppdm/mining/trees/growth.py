@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import kernel
+from ppdm.common.kernels import kernel_part
 from ppdm.common.table import Floats
 
 Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of `Records`. Writing to its fields writes to the array."""
 
 CART, C45, ID3, IMPROVED_ID3 = range(4)
 SHARED = -1
@@ -51,23 +53,23 @@ CANDIDATE = np.dtype(
 """The best split of one node on one column."""
 
 
-@kernel
+@kernel_part
 def uses_entropy(growth: Growth) -> bool:
     return growth.algorithm == C45 or growth.algorithm == ID3
 
 
-@kernel
+@kernel_part
 def tolerance(growth: Growth, weight: float) -> float:
     """Gains this close are equal, and the earlier split wins."""
     return weight * (SLACK * math.log(2.0) if growth.algorithm == C45 else TIE)
 
 
-@kernel
+@kernel_part
 def x_log_x(x: float) -> float:
     return x * math.log(x) if x > 0.0 else 0.0
 
 
-@kernel
+@kernel_part
 def impurity(counts: Floats, by_entropy: bool) -> float:
     weight = terms = 0.0
     for count in counts:

@@ -145,7 +145,7 @@ def _class_weights(
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(labels, row_weights)
         shares = np.count_nonzero(totals) * totals
-        return np.divide(totals.sum(), shares, out=np.zeros(len(totals)), where=totals > 0)
+        return np.asarray(totals.sum() / np.where(totals > 0, shares, np.inf))
     weights = compute_class_weight(class_weight, classes=classes, y=classes[labels])
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("class_weight needs a number from 0 up for each class.")

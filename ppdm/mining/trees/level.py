@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ppdm.common.kernels import kernel
+from ppdm.common.kernels import kernel_part
 from ppdm.common.table import Floats, Positions
 from ppdm.mining.trees.entries import CLASS_MASK, CLASS_SHIFT, POSITION_MASK, Entries
 
@@ -22,12 +22,12 @@ class Level(NamedTuple):
     """By node and class."""
 
 
-@kernel
+@kernel_part
 def class_of(entry: int) -> int:
     return entry >> CLASS_SHIFT & CLASS_MASK
 
 
-@kernel
+@kernel_part
 def weight_index(entry: int, start: int, by_class: bool) -> int:
     """Where a level has the weight of an entry of the node that begins at `start`.
 
