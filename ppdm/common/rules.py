@@ -207,7 +207,7 @@ def _percentile(cut: float, is_near: Callable[[float], bool]) -> str:
     rounded = (round(cut, decimals) for decimals in range(12))
     shown = next((value for value in rounded if 0 < value < 100 and is_near(value)), cut)
     digits = f"{shown:.12f}".rstrip("0").removesuffix(".")
-    endings = {} if shown % 1 or 10 < shown < 14 else {"1": "st", "2": "nd", "3": "rd"}
+    endings = {} if 10 < shown < 14 and not shown % 1 else {"1": "st", "2": "nd", "3": "rd"}
     return f"{digits}{endings.get(digits[-1], 'th')} percentile"
 
 

@@ -126,6 +126,12 @@ def _as_trained(feature: Feature, source: str, table: Table) -> Column:
             f"Column {source!r} holds {_CONTENTS[column.kind]}, and the tree needs "
             f"{_CONTENTS[feature.kind]}. Mend its cells, or give {remedy} or --missing."
         )
+    named = {name for names in feature.categories for name in names}
+    if isinstance(column, Categories) and named and named.isdisjoint(column.names):
+        progress.warn(
+            f"Column {source!r} has none of the categories that the tree names, so its rows all "
+            "count as others. Check their spelling against the rules."
+        )
     return column
 
 
@@ -135,5 +141,5 @@ def _answers(tree: Tree) -> pd.DataFrame:
     headers = [f"{tree.algorithm} P({name})" for name in tree.classes]
     frame = pd.DataFrame(probabilities.round(6), columns=headers)
     predicted = np.array(tree.classes, object)[probabilities.argmax(axis=1)]
-    frame.insert(0, tree.algorithm, pd.Categorical(predicted), allow_duplicates=True)
+    frame.insert(0, tree.algorithm, pd.Series(predicted, dtype="category"), allow_duplicates=True)
     return frame

@@ -68,7 +68,7 @@ def test_hidden_numbers_show_only_percentiles():
     cuts = ({"percentile": percentile} for percentile in (0.04, 11.2, 42.13, 42.31))
     assert texts(chain(number(units="hidden"), *cuts))[1::2] == [
         "0.04th percentile < x <= 11th percentile",
-        "42.1th percentile < x <= 42.3th percentile",
+        "42.1st percentile < x <= 42.3rd percentile",
     ]
 
 

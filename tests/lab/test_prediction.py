@@ -83,6 +83,11 @@ def test_a_tree_of_one_leaf(predict):
     assert list(predict(TREE.replace(features=(), nodes=(leaf(2),)))["cart"]) == ["well"] * 5
 
 
+def test_categories_spelled_another_way_are_pointed_out(predict, caplog):
+    predict(people=PEOPLE.replace(",2,", ",two,").replace(",1,", ",one,").replace(",9,", ",nine,"))
+    assert "'region' has none of the categories" in caplog.text
+
+
 def test_an_empty_column_is_gaps(predict):
     frame = predict(people="clinic.age,insurer.age,region,seen\n70,,,\n30,,,\n")
     assert list(frame["cart P(=sick)"]) == ["0.8", "0.1"]

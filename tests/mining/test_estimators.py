@@ -166,6 +166,12 @@ def test_a_weight_counts_as_repeats_with_gaps_and_categories(kind):
     assert weighted.predict_proba(seen) == pytest.approx(repeated.predict_proba(seen))
 
 
+def test_a_column_that_was_blank_in_training_may_hold_text():
+    X, y = people()
+    model = CARTClassifier().fit(X.assign(note=None), y)
+    assert model.score(X.assign(note="new"), y) > 0.93
+
+
 def test_c45_takes_weights_that_add_up_to_one():
     X, y = people()
     assert C45Classifier().fit(X, y, np.full(300, 1 / 300)).score(X, y) > 0.93

@@ -7,7 +7,9 @@ from ppdm.common.table import Categories, Column, Table
 
 def layout_of(features: Table) -> Table:
     """The columns' names, kinds and categories, with none of the rows."""
-    return features.take(np.empty(0, np.intp))
+    # A column of nothing but gaps has no kind yet, so later it may hold anything.
+    blank = {name: Categories.of([]) for name, c in features.numbers.items() if c.missing.all()}
+    return features.take(np.empty(0, np.intp)).updated(blank)
 
 
 def coded_like(table: Table, layout: Table) -> Table:

@@ -135,6 +135,13 @@ def test_cart_ranks_a_rare_outcome(shared, file, least):
     assert roc_auc_score(label.codes[test], tree.probabilities(features.take(test))[:, 1]) > least
 
 
+def test_a_fixed_price_sets_the_size_of_cart(random_table):
+    training, settings = random_table(1, rows=900), {"min_leaf": 5, "class_weights": np.ones(2)}
+    trees = (grow_study_tree("cart", *training, **settings, price=price) for price in (1, 10, 1e4))
+    cheap, usual, dear = (len(tree.leaves) for tree in trees)
+    assert cheap > usual > dear == 1
+
+
 def test_boosting_finds_categories_by_name(random_table):
     features, label = random_table(2, rows=500, classes=3)
     model = fit_boosted_id3(features, label, min_leaf=10, class_weights=np.ones(3))
