@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppdm.lab.compare.grid import Metric
+from ppdm.lab.compare.grid import BASELINE, Metric
 from ppdm.lab.compare.standings import Standing
 from ppdm.lab.compare.statistics import Friedman, Verdict, corrected_t, friedman, holm, wilcoxon
 from ppdm.lab.compare.tables import MODEL
@@ -94,7 +94,7 @@ def models_on_datasets(summary: pd.DataFrame, metric: Metric) -> Iterator[Contes
     """Under each variant: the classifiers, then the selections, by score and by what they keep."""
     for variant, rows in summary[summary["failed_folds"] == 0].groupby("variant", sort=False):
         for compared in reversed(MODEL):
-            for column in (metric, f"{metric}_ratio"):
+            for column in [metric] if variant == BASELINE.name else [metric, f"{metric}_ratio"]:
                 by_pair = rows.groupby(["dataset", compared], sort=False)[column]
                 scores = by_pair.mean().unstack(sort=False)
                 if found := contest(scores, compared, str(variant), column):

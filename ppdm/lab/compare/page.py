@@ -44,6 +44,7 @@ class Section:
 
 
 def page_of(comparison: Comparison) -> str:
+    risky = _risky(comparison)
     return render(
         "comparison.html",
         package="ppdm.lab.compare",
@@ -51,7 +52,8 @@ def page_of(comparison: Comparison) -> str:
         grid=comparison.grid,
         score_name=verdict.metric_name(comparison.metric),
         sections=[_section(comparison, findings) for findings in comparison.findings],
-        across=[_heat_map(own, _contenders(comparison, own)) for own in comparison.contests],
+        across=[_heat_map(own, _contenders(own, risky)) for own in comparison.contests],
+        risky=risky,
         colours=charts.CURVE_COLOURS,
         words=verdict,
         versions=versions(),
@@ -72,14 +74,18 @@ def _section(comparison: Comparison, findings: DatasetFindings) -> Section:
     )
 
 
-def _contenders(comparison: Comparison, contest: Contest) -> list[str]:
-    """By rank, but the variants that ever break the ceiling last: their scores came cheaply."""
-    risky = {
+def _risky(comparison: Comparison) -> set[str]:
+    """The sanitizers that break the ceiling on some dataset."""
+    return {
         own.variant.name
         for findings in comparison.findings
         for own in findings.standings[1:]
         if (own.risk or 0) > comparison.grid.max_risk
     }
+
+
+def _contenders(contest: Contest, risky: set[str]) -> list[str]:
+    """By rank, but the risky ones last: their scores came cheaply."""
     ranks = contest.mean_ranks
     return sorted(ranks, key=lambda name: (name in risky, ranks[name]))
 

@@ -9,6 +9,7 @@ from ppdm.lab.compare.standings import Standing
 
 METRIC_NAMES = {"f1": "F1", "auc": "AUC"}
 _LEAST_GAIN = 0.01
+_SMALL_LOSS = 0.15
 
 
 def metric_name(metric: str) -> str:
@@ -85,13 +86,21 @@ def warnings_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
 def contest_verdict(contest: Contest) -> str:
     """Of a contest over several datasets."""
     assert contest.friedman
-    f, best = contest.friedman.f, contest.best_ranked
+    f, best = contest.friedman.f, _in_words(contest, contest.best_ranked)
     test = f"Friedman's F = {number(f.statistic)}, p = {p_value(f.p)}".replace("inf", "∞")
     if f.p > SIGNIFICANCE:
-        return f"{best} ranks first, but {contest.n} datasets show no sure difference ({test})."
-    behind = [name for name, own in contest.against_best().items() if own.p_holm <= SIGNIFICANCE]
+        return f"{contest.n} datasets show no sure difference ({test}), though {best} ranks first."
+    others = contest.against_best().items()
+    behind = [_in_words(contest, name) for name, own in others if own.p_holm <= SIGNIFICANCE]
     ahead = f"ahead of {listed(behind)}" if behind else "not surely ahead of any one other"
-    return f"They differ ({test}). {best} ranks first, and by Holm's test is {ahead}."
+    return f"They differ ({test}): {best} ranks first, and by Holm's test is {ahead}."
+
+
+def _in_words(contest: Contest, name: str) -> str:
+    """In a sentence, "none" would read as "nobody"."""
+    if name != "none":
+        return name
+    return "the unsanitized table" if contest.compared == "variant" else "keeping every column"
 
 
 def p_value(p: float) -> str:
@@ -123,21 +132,22 @@ def _choice(chosen: Recommendation, ceiling: float) -> Answer:
 
 def _cost(comparison: Comparison, findings: DatasetFindings, chosen: Recommendation) -> Answer:
     standing, name = chosen.standing, metric_name(comparison.metric)
-    score, kept = standing.score or 0.0, findings.kept(standing)
+    after, before = standing.score or 0.0, findings.baseline.score or 0.0
     best = standing.by_model[chosen.selection, chosen.classifier]
     blind = {"accuracy": standing.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
-    unsanitized = percent(findings.baseline.score)
     guess = "" if blind is None else f", and {percent(blind)} by a blind guess"
     details = (
-        f"The mean is {percent(score)}, against {unsanitized} unsanitized{guess}.",
+        f"The mean is {percent(after)}, against {percent(before)} unsanitized{guess}.",
         f"{chosen.classifier} with selection {chosen.selection} did best, at {percent(best)}.",
     )
     if blind is not None and best < blind + _LEAST_GAIN:
         return Answer("What it costs", "bad", "No model beats a blind guess", details)
-    if kept is None or kept >= 1:
+    if after >= before:
         return Answer("What it costs", "good", f"No {name} was lost", details)
-    headline = f"It keeps {percent(kept)} of the {name}"
-    return Answer("What it costs", "good" if kept >= 0.95 else "caution", headline, details)
+    # Where a blind guess scores high, a few points can be all that the models had learned.
+    is_cheap = before - after <= _SMALL_LOSS * (before - (blind or 0.0))
+    headline = f"{100 * (before - after):.1f} points of {name}"
+    return Answer("What it costs", "good" if is_cheap else "caution", headline, details)
 
 
 def _certainty(chosen: Recommendation) -> Answer:
