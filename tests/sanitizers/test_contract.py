@@ -65,6 +65,15 @@ def test_no_column_passes_through(method, sensitive):
     assert unchanged <= ({"job"} - set(sensitive) if method in CUTTING else set())
 
 
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "none"])
+def test_a_name_that_few_hold_never_leaves(method):
+    frame = people().astype({"town": "str"})
+    frame.loc[:3, "town"] = "Planted"
+    release = released(frame, method)
+    assert "Planted" not in release.table["town"].names
+    assert "Planted" not in release.mask.model_dump_json()
+
+
 @every_method
 def test_gaps(method):
     frame = people(gaps=0.15).assign(empty=np.nan)

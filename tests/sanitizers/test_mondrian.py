@@ -153,7 +153,7 @@ def test_an_output_that_falls_short_is_refused():
 
 @pytest.mark.parametrize("method", ["mondrian", "microaggregation"])
 def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
-    frame = pd.DataFrame({"x": range(9), "c": list("aaabbbpqr")})
+    frame = pd.DataFrame({"x": range(13), "c": list("aaaaabbbbbpqr")})
     protection = Protection(method=method, settings={"k": 3, "spread": True})
     release = protect(holding_of(frame), protection, np.random.default_rng(0))
     assert set(release.table["c"].names) <= {"a", "b", "(rare)"}
@@ -161,10 +161,11 @@ def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
     assert set(release.spread.shares["c"]) == {"a", "b", "(rare)"}
 
 
-def test_rare_sensitive_values_count_towards_l():
-    frame = pd.DataFrame({"age": range(9), "illness": list("abcdefabc")})
+def test_rare_sensitive_values_count_as_one_towards_l():
+    frame = pd.DataFrame({"age": range(15), "illness": list("abpabqabrabsabt")})
     protection = Protection(method="mondrian", settings={"k": 3, "l": 3})
     release = protect(
         holding_of(frame, sensitive=["illness"]), protection, np.random.default_rng(0)
     )
     assert counted_l(plain(release.table), ["age"], "illness") >= 3
+    assert set(release.table["illness"].names) == {"a", "b", "(rare)"}

@@ -54,7 +54,8 @@ class Guarantee:
             if self.distinct and distinct < self.distinct:
                 raise InputError(
                     f"Groups with {self.distinct} distinct values of {name!r} cannot be formed: "
-                    f"the whole column has only {distinct}. Ask for fewer."
+                    f"the whole column has only {distinct}, counting all rare categories as one. "
+                    "Ask for fewer."
                 )
             if self.entropy_l and entropy_l < self.entropy_l - _ROUNDING:
                 raise InputError(

@@ -1,7 +1,7 @@
 """The base of the methods that put rows into groups of at least k."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from numpy.random import Generator
@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field
 
 from ppdm.common.errors import InputError
 from ppdm.common.holding import Holding
-from ppdm.common.mask import RARE
 from ppdm.common.names import match_column
 from ppdm.common.spread import Spread
 from ppdm.common.table import Positions, Table
@@ -18,7 +17,6 @@ from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
 from ppdm.sanitizers.groups.centres import centres_of, spread_of
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
-from ppdm.sanitizers.pooling import FEWEST_HOLDERS
 
 
 def _listed(value: Any) -> Any:
@@ -39,11 +37,6 @@ class GroupMethod(Sanitizer):
 
     def dial(self, holding: Holding) -> Dial:
         return Dial(2, max(holding.rows, 2), whole=True)
-
-    @property
-    def pools_rare_categories(self) -> bool:
-        """Pooling beforehand would erase the values that l counts, and that a bucket keeps."""
-        return False
 
     @property
     def least_size(self) -> int:
@@ -85,26 +78,12 @@ def generalized(
     joins it to the other parties' columns, no longer says whose values these are.
     """
     holding = guarantee.holding
-    pool = _pooling(quasi_identifiers, min(guarantee.k, FEWEST_HOLDERS))
-    centres = pool(centres_of(quasi_identifiers, groups))
+    centres = centres_of(quasi_identifiers, groups)
     table = holding.features.updated(centres.take(groups))
     if others := [name for name in table if name not in quasi_identifiers]:
         donors = shuffled_within(split_by_label(groups, holding.label), rng)
         table = table.updated(table.select(others).take(donors))
     guarantee.verify(table, equivalence_classes(table.select(quasi_identifiers)))
     return Perturbed(
-        table, spread_of(pool(quasi_identifiers), groups, centres) if spread else Spread(), groups
-    )
-
-
-def _pooling(table: Table, fewest: int) -> Callable[[Table], Table]:
-    """Hides the names that few people in `table` hold. Even one person's can win a tied group."""
-    shown = {
-        name: [
-            c if n >= fewest else RARE for c, n in zip(column.names, column.counts(), strict=True)
-        ]
-        for name, column in table.categories.items()
-    }
-    return lambda cells: cells.updated(
-        {name: column.renamed(shown[name]) for name, column in cells.categories.items()}
+        table, spread_of(quasi_identifiers, groups, centres) if spread else Spread(), groups
     )
