@@ -178,9 +178,8 @@ def doctor(home: Home = HOME) -> None:
 
     folder = ClientHome(home.expanduser())
     with Connection(folder) as connection:
-        say(
-            f"ok  {folder.party}'s certificate holds until {folder.certificate.not_valid_after_utc:%Y-%m-%d}."
-        )
+        expiry = folder.certificate.not_valid_after_utc
+        say(f"ok  The certificate of {folder.party} holds until {expiry:%Y-%m-%d}.")
         check_route(connection.route)
         say(f"ok  {connection.route.address} answers, and proves that it is the aggregator.")
         connection.studies()

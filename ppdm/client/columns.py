@@ -66,7 +66,7 @@ def options_like(earlier: Preview, options: PartyOptions) -> PartyOptions:
     released = earlier.columns
     inherited = {
         "id": earlier.id_name,
-        "keep": [column.name for column in released] or [earlier.id_name],
+        "keep": [column.name for column in released] or [str(earlier.id_name)],
         "categorical": [column.name for column in released if column.kind == "category"],
         "sensitive": [column.name for column in released if column.sensitive],
         "method": earlier.figures.method,

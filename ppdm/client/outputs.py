@@ -50,7 +50,7 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     if sent is None:
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
     trees = {
-        name: _own_view(tree, home.party, sent and sent.mask)
+        name: _own_view(tree, home.party, sent.mask if sent else None)
         for name, tree in findings.trees.items()
     }
     findings = findings.replace(trees=trees)
@@ -58,7 +58,7 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     if sent:
         write_released(workspace, out)
         _write_predictions(connection, state, workspace, findings.report, out / "predictions.csv")
-    write_findings(out, findings, reader=home.party, own=sent and sent.preview)
+    write_findings(out, findings, reader=home.party, own=sent.preview if sent else None)
     return findings
 
 

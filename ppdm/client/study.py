@@ -1,4 +1,4 @@
-"""A study's steps at one party, in order. The server's state says which is due, and each is safe to repeat."""
+"""A study's steps at one party, in order. The server's state says which one is due."""
 
 from __future__ import annotations
 
@@ -106,11 +106,10 @@ class Participation:
             return self._send_tokens()
         if phase == "releasing" and wire.UPLOAD_KIND_RELEASE not in me.committed:
             return self._send_release()
-        if phase == "auditing" and not has_answered:
-            # Once one party declines, the others' answers would expose people for nothing.
-            return (
-                None if any(p.declined_audit for p in self._state.parties) else self._answer_audit()
-            )
+        # Once one party declines, the others' answers would expose people for nothing.
+        is_declined = any(party.declined_audit for party in self._state.parties)
+        if phase == "auditing" and not has_answered and not is_declined:
+            return self._answer_audit()
         return None
 
     def _enter(self) -> None:
@@ -126,8 +125,8 @@ class Participation:
             entering.enter(self._home.path, workspace, self._state, submission, self._steward)
         elif wire.UPLOAD_KIND_RELEASE not in committed:
             raise InputError(
-                f"This party entered the study from a folder other than {self._home.path}. Use that "
-                "one as --home or, if it is lost, ask the operator to open a new study."
+                f"This party entered the study from a folder other than {self._home.path}. Use "
+                "that one as --home or, if it is lost, ask the operator to open a new study."
             )
 
     def _offer_key(self) -> wire.StudyState | None:
@@ -192,7 +191,7 @@ class Participation:
         order, bitmap = self.workspace.rows("token_order"), io.BytesIO()
         size = -(-len(order) // 8)
         self._server.download(self._study, wire.DOWNLOAD_KIND_MATCHES, bitmap, size)
-        rows = order[
+        rows: Positions = order[
             np.unpackbits(
                 np.frombuffer(bitmap.getvalue().ljust(size, b"\0"), np.uint8), count=len(order)
             )
@@ -271,12 +270,7 @@ class Participation:
         status = StudyStatus.of(self._state)
         self._idle_since = self._idle_since or time.monotonic()
         if not self._submission.wait:
-            declined = status.phase == "auditing" and any(
-                p.declined_audit for p in self._state.parties
-            )
-            if (
-                status.waiting_for and not declined
-            ) or time.monotonic() - self._idle_since > _SHORT_WAIT:
+            if status.waiting_for or time.monotonic() - self._idle_since > _SHORT_WAIT:
                 raise StillWaiting(f"{status.summary} Run the same command later to go on.")
             time.sleep(0.1)
             return self._server.study(self._study)

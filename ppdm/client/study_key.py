@@ -69,7 +69,7 @@ class StudyKey:
         # The row's number rides in the low bits: sorting values is much faster than argsort.
         row_bits = np.uint64(2 ** rows.bit_length() - 1)
         tagged = draws & ~row_bits | np.arange(rows, dtype=np.uint64)
-        return (np.sort(tagged) & row_bits).astype(np.intp)
+        return np.asarray(np.sort(tagged) & row_bits, np.intp)
 
     def _for(self, purpose: bytes) -> bytes:
         return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")

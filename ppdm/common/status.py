@@ -73,6 +73,8 @@ def _waiting(state: wire.StudyState, phase: Phase) -> tuple[tuple[str, ...], str
         return (), state.failure or "The report is ready."
     kind, task = _AWAITED.get(phase, (None, ""))
     late = [party for party in state.parties if kind and kind not in party.committed]
+    if phase == "auditing" and any(party.declined_audit for party in state.parties):
+        late = []
     absent = [party for party in late if not party.certificate]
     if absent and phase == "aligning":  # The study key cannot be sealed to them yet.
         late, task = absent, "to join"

@@ -62,7 +62,7 @@ class Split(Frozen):
 
     def branches(self, feature: Feature, cells: np.ndarray) -> Positions:
         if self.on_gap:
-            return np.isnan(cells).astype(np.intp)
+            return np.asarray(np.isnan(cells), np.intp)
         if feature.kind != "category":
             return np.where(np.isnan(cells), self.missing, cells > self.threshold).astype(np.intp)
         # Two more entries, reached from the end by _UNLISTED and MISSING.

@@ -16,8 +16,11 @@ from ppdm.common.holding import Holding
 from ppdm.common.names import find_column, match_column, unknown
 from ppdm.common.options import PartyOptions
 from ppdm.common.reading import load_holding
+from ppdm.sanitizers.registry import sanitizer_for
 
 Source = Path | pd.DataFrame
+
+_QUASI_IDENTIFIERS = "quasi_identifiers"
 
 
 def deal(holding: Holding, parties: int) -> dict[str, Holding]:
@@ -81,12 +84,23 @@ def own_options(holding: Holding, options: PartyOptions) -> PartyOptions:
     # A limit that is meant for the sensitive columns does not bind a party that has none.
     if options.sensitive and not holding.sensitive:
         options = options.replace(max_hiding_failure=None)
-    return options.replace(**names)
+    settings = dict(options.settings)
+    if listed := _quasi_identifiers(options):
+        # A party with none of them protects all of its columns, as if the setting were not given.
+        del settings[_QUASI_IDENTIFIERS]
+        settings |= {_QUASI_IDENTIFIERS: own(listed)} if own(listed) else {}
+    return options.replace(settings=settings, **names)
+
+
+def _quasi_identifiers(options: PartyOptions) -> tuple[str, ...]:
+    listed = getattr(sanitizer_for(options.method, options.settings), _QUASI_IDENTIFIERS, None)
+    return () if listed in (None, ("information-gain",)) else tuple(listed or ())
 
 
 def _check_names(holdings: list[Holding], label: str, options: PartyOptions) -> None:
     columns = dict.fromkeys(name for holding in holdings for name in holding.all_columns)
-    for name in (*options.keep, *options.drop, *options.categorical, *options.sensitive):
+    typed = (*options.keep, *options.drop, *options.categorical, *options.sensitive)
+    for name in (*typed, *_quasi_identifiers(options)):
         if not any(find_column(name, holding.all_columns) for holding in holdings):
             raise unknown("column", name, columns)
     if all(holding.label is None for holding in holdings):

@@ -51,7 +51,8 @@ def run_federation(
         TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as folder,
         ServerHome.create(Path(folder) / "server", settings) as home,
     ):
-        studies, matched = Studies(home), {}
+        studies = Studies(home)
+        matched: dict[str, Positions] = {}
         uid = studies.open(terms).uid
 
         def be(party: str) -> None:

@@ -102,7 +102,9 @@ class Aggregator(AbstractContextManager["Aggregator"]):
 
     def _listen(self, server: grpc.Server, address: str, *, mutual: bool) -> int:
         credentials = grpc.dynamic_ssl_server_credentials(
-            self._tls_settings(), self._renewed, require_client_authentication=mutual
+            self._tls_settings(),
+            self._renewed,  # type: ignore[arg-type]
+            require_client_authentication=mutual,
         )
         try:
             port = server.add_secure_port(address, credentials)

@@ -1,4 +1,4 @@
-"""Run each study's due step on a thread of its own, so that none holds up a call or another study."""
+"""Run each study's due step on a thread of its own, so that none holds up anything else."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Coordinator:
         self._loop.start()
 
     def stop(self, grace: float) -> bool:
-        """Whether all steps ended in time. One that did not is simply run again at the next start."""
+        """Whether all steps ended in time. One that did not is run again at the next start."""
         self.stopping.set()
         self.announce()
         if self._loop.is_alive():

@@ -9,7 +9,7 @@ import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -44,7 +44,8 @@ _CODES = (
 
 
 def certificate_of(context: Context) -> x509.Certificate:
-    for pem in context.auth_context().get("x509_pem_cert", ()):
+    properties: Mapping[str, Any] = context.auth_context()
+    for pem in properties.get("x509_pem_cert", ()):
         return certificates.load_certificate(pem)
     raise NotAMember("This call needs a party's certificate.")
 

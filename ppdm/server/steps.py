@@ -1,4 +1,4 @@
-"""A study's steps at the aggregator, in order. Each is stored before the next, and safe to repeat."""
+"""A study's steps at the aggregator, in order. Each is safe to repeat."""
 
 from __future__ import annotations
 

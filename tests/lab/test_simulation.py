@@ -151,3 +151,9 @@ def test_the_demo_leaves_what_the_tutorial_needs_and_its_tree_can_predict(tmp_pa
     )
     scores = pd.read_csv(tmp_path / "scores.csv", index_col=0)
     assert (scores.iloc[:, 0] == joined["diagnosis"]).mean() > 0.85
+
+
+def test_each_party_takes_its_own_quasi_identifiers():
+    report = figures_of(split(population()), method="mondrian", k=5, quasi_identifiers="age,claims")
+    listed = [party["settings"].get("quasi_identifiers") for party in report["parties"].values()]
+    assert listed == [["age"], ["claims"], None]

@@ -128,7 +128,8 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offer each `Flags` parameter of a command as the flags that it groups."""
-    groups, parameters = {}, []
+    groups = {}
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         kind = parameter.annotation
         if isinstance(kind, type) and issubclass(kind, Flags):
