@@ -12,7 +12,6 @@ from ppdm.common.holding import Holding
 from ppdm.common.names import find_column, match_column, quoted
 from ppdm.common.options import PartyOptions
 from ppdm.common.reading import column_names, load_holding
-from ppdm.common.report.preview import Preview
 from ppdm.common.table import Numbers
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.mining.training import check_label
@@ -59,16 +58,3 @@ def narrowed(holding: Holding, options: PartyOptions) -> Holding:
     sensitive = columns(options.sensitive) & {*names, holding.label_name}
     marked = tuple(name for name in holding.all_columns if name in sensitive)
     return replace(holding, features=features.updated(recast), sensitive=marked)
-
-
-def options_like(earlier: Preview, options: PartyOptions) -> PartyOptions:
-    """For `model_from`: the earlier release's columns, read the same way, and no label."""
-    released = earlier.columns
-    inherited = {
-        "id": earlier.id_name,
-        "keep": [column.name for column in released] or [str(earlier.id_name)],
-        "categorical": [column.name for column in released if column.kind == "category"],
-        "sensitive": [column.name for column in released if column.sensitive],
-        "method": earlier.figures.method,
-    }
-    return options.over(inherited)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -94,6 +95,13 @@ class Connection(AbstractContextManager["Connection"]):
             return state
 
         return self._checked(self.retries.run(attempt), name)
+
+    def fetch(
+        self, name: str, kind: wire.DownloadKind, most: int = limits.MAX_DOCUMENT_BYTES
+    ) -> bytes:
+        document = io.BytesIO()
+        self.download(name, kind, document, most)
+        return document.getvalue()
 
     def download(self, name: str, kind: wire.DownloadKind, into: BinaryIO, most: int) -> None:
         def attempt() -> None:

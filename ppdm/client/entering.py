@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ppdm.client.columns import check_releasable, options_like, read_for_study
+import numpy as np
+
+from ppdm.client.columns import check_releasable, narrowed, read_for_study
 from ppdm.client.connection import terms_of
+from ppdm.client.model_from import EarlierStudy
 from ppdm.client.study_key import stretched_secret
 from ppdm.client.submission import Steward, Submission
-from ppdm.client.workspace import Copy, Record, Sent, Workspace
+from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common import progress
 from ppdm.common.errors import InputError, PrivacyRefusal
 from ppdm.common.holding import Holding
@@ -19,37 +22,34 @@ from ppdm.sanitizers.registry import sanitizer_for
 
 _FIXED_BY_TOKENS = {"id", *ReaderOptions.model_fields}
 _NEVER_FIXED = {"allow_publish", "no_audit", "shared_secret"}
+_CHOICE_OF_COLUMNS = {"keep", "drop", "categorical", "sensitive"}
 
 
 def enter(
-    home: Path,
-    workspace: Workspace,
-    state: wire.StudyState,
-    submission: Submission,
-    steward: Steward,
+    workspace: Workspace, state: wire.StudyState, submission: Submission, steward: Steward
 ) -> None:
     """Check all that can be checked here, get the steward's approval, and take the copy."""
-    terms, source, options = terms_of(state), submission.source, submission.options
+    terms, source, given = terms_of(state), submission.source, submission.options
     if workspace.exists:
-        options = options.over(workspace.record.given_options)
-    trained_in = _earlier_record(home, state)
-    if earlier := trained_in and trained_in.release:
-        options = options_like(earlier.preview, options)
-        # The server chooses the earlier study, so that can tighten the ceiling but not loosen it.
-        if (ceiling := earlier.preview.figures.max_risk or 1) < DEFAULT_MAX_RISK:
-            options = options.over({"max_risk": ceiling})
+        given = given.over(workspace.record.given_options)
+    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, terms.model_from)
+    inherited = earlier.options() if earlier else {}
+    options = given.over(inherited)
     sanitizer_for(options.method, options.settings)
-    secret = stretched_secret(options.shared_secret) if options.shared_secret else b""
+    secret = earlier.workspace.record.secret if earlier else ""
+    if options.shared_secret:
+        secret = stretched_secret(options.shared_secret).hex()
 
     stamp = _stamp(source)
     if isinstance(source, Path):
         progress.step("Reading the table")
         source = read_for_study(source, options, None if earlier else terms.label)
     matching_ids(source, terms.id_matching)
-    check_releasable(source, options)
     if earlier:
-        _check_like(source, earlier, options, state)
-    steward.approve_terms(terms, source, options)
+        earlier.check_like(source, options)
+    else:
+        check_releasable(source, options)
+    steward.approve_terms(terms, source, options, has_secret=bool(secret))
 
     workspace.store_table(source)
     copy = Copy(
@@ -61,11 +61,12 @@ def enter(
     )
     record = Record(
         terms=terms,
-        given_options=options.given(),
+        given_options=given.given(),
+        inherited_options=inherited,
         table=copy,
         model_from_uid=state.model_from_uid,
-        predicts_everyone=bool(trained_in and trained_in.table.label_name),
-        secret=secret.hex(),
+        predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),
+        secret=secret,
     )
     workspace.save(record)
 
@@ -89,63 +90,44 @@ def resume(
             f"This study's {left} is already fixed, so {flags.replace('--settings', '--set')} "
             "can no longer change. Run the command again with the options that it had, or none."
         )
-    options, secret = given.over(record.given_options), record.secret
-    sanitizer_for(options.method, options.settings)
+    updated = _with_options(record, given)
     if given.shared_secret:
-        secret = stretched_secret(given.shared_secret).hex()
-        if keyed and secret != record.secret:
+        updated = updated.replace(secret=stretched_secret(given.shared_secret).hex())
+        if keyed and updated.secret != record.secret:
             raise InputError(
                 "This party's tokens have already left, with another shared secret or none."
             )
+    if changed - _NEVER_FIXED:
+        _check_usable(workspace, updated)
     if _stamp(submission.source) not in (None, record.table.file_stamp):
-        progress.warn(
-            "The file has changed. The study goes on with the copy from the first submit."
-        )
-    workspace.update(given_options=options.given(), secret=secret)
+        progress.warn("The file has changed. The study goes on with the first submit's copy.")
+    workspace.save(updated)
 
 
-def earlier_release(home: Path, record: Record) -> Sent | None:
-    """The release whose mask and settings a `model_from` study uses."""
-    return Workspace(home, record.model_from_uid).record.release if record.model_from_uid else None
+def forget_protection(workspace: Workspace) -> None:
+    """After a refusal, so that the next run does not unknowingly repeat or inherit these."""
+    kept = _FIXED_BY_TOKENS | _CHOICE_OF_COLUMNS | {"no_audit", "shared_secret"}
+    given = workspace.record.given_options
+    workspace.update(given_options={name: given[name] for name in given if name in kept})
 
 
-def _earlier_record(home: Path, state: wire.StudyState) -> Record | None:
-    if not state.model_from_uid:
-        return None
-    earlier, name = Workspace(home, state.model_from_uid), terms_of(state).model_from
-    if not earlier.exists or earlier.record.terms.name != name or earlier.record.release is None:
-        raise InputError(
-            f"This study scores new people with the trees of {name!r}, which needs the mask from "
-            f"that study, and {home} does not hold it. Use the --home that took part in it."
-        )
-    return earlier.record
+def _check_usable(workspace: Workspace, record: Record) -> None:
+    """Before the options are stored: a wrong --drop could never be taken back."""
+    options = record.options
+    sanitizer_for(options.method, options.settings)
+    holding = narrowed(workspace.holding(np.arange(1)), options)
+    if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.terms.model_from):
+        earlier.check_like(holding, options)
+    elif holding.label is None and not holding.features:
+        raise InputError("No column would be left to release. Check --keep and --drop.")
 
 
-def _check_like(
-    holding: Holding, earlier: Sent, options: PartyOptions, state: wire.StudyState
-) -> None:
-    name = terms_of(state).model_from
-    if options.method != earlier.preview.figures.method:
-        raise InputError(
-            f"The trees of {name!r} need its method, {earlier.preview.figures.method}."
-        )
-    kinds = {column.name: column.kind for column in earlier.preview.columns}
-    for column in (*kinds, *holding.features):
-        if column not in kinds:
-            raise InputError(
-                f"{column!r} was not released to {name!r}. Leave it out, or spell it as then."
-            )
-        if column not in holding.features:
-            raise InputError(f"The trees of {name!r} need the column {column!r}.")
-        found = holding.features[column]
-        if found.kind != kinds[column] and not found.missing.all():
-            raise InputError(
-                f"{column!r} was a {kinds[column]} in {name!r}, and is now a {found.kind}."
-            )
+def _with_options(record: Record, given: PartyOptions) -> Record:
+    return record.replace(given_options=given.over(record.given_options).given())
 
 
 def _changed(record: Record, given: PartyOptions) -> set[str]:
-    before, after = record.options, given.over(record.given_options)
+    before, after = record.options, _with_options(record, given).options
     if before.max_risk is None and after.max_risk == DEFAULT_MAX_RISK:
         before = before.replace(max_risk=DEFAULT_MAX_RISK)
     return {name for name, value in after if value != getattr(before, name)}

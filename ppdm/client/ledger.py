@@ -56,10 +56,13 @@ class Ledger:
                     ) from None
         return entries
 
+    def has(self, entry: Entry) -> bool:
+        return any(_identity(known) == _identity(entry) for known in self.entries())
+
     def add(self, entry: Entry) -> None:
         """A retry sends the same bytes, and is not logged again."""
         with self.lock:
-            if any(_identity(known) == _identity(entry) for known in self.entries()):
+            if self.has(entry):
                 return
             with open(
                 self._path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)

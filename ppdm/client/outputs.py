@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import tempfile
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ppdm.client.connection import Connection, terms_of
 from ppdm.client.workspace import Workspace
-from ppdm.common import limits, progress
+from ppdm.common import progress
 from ppdm.common.errors import StillWaiting, StudyFailed
 from ppdm.common.files import replacing
 from ppdm.common.frames import write_csv
@@ -39,14 +38,11 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     if status.phase != "done":
         raise StillWaiting(f"The report is not ready. {status.summary}")
     progress.step("Writing the report")
-    document = io.BytesIO()
-    connection.download(
-        status.study, wire.DOWNLOAD_KIND_FINDINGS, document, limits.MAX_DOCUMENT_BYTES
-    )
-    findings = Findings.from_json(document.getvalue(), "The server's report")
+    document = connection.fetch(status.study, wire.DOWNLOAD_KIND_FINDINGS)
+    findings = Findings.from_json(document, "The server's report")
 
     workspace = Workspace(home.path, state.uid)
-    sent = workspace.record.release if workspace.exists else None
+    sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
     if sent is None:
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
     trees = {

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ppdm.client.columns import narrowed
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.workspace import Workspace
 from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.names import find_column, quoted
+from ppdm.common.names import folded, quoted
 from ppdm.common.reading.tidying import tidy
 from ppdm.common.table import Categories, Column, Positions, Table
 
@@ -21,41 +21,51 @@ _ROWS_COMPARED = 1000
 _FEWEST_COMPARED = 30
 
 
-def refuse_repeat(home: Path, workspace: Workspace, rows: Positions, holding: Holding) -> None:
-    for entry in Ledger(home).entries():
-        if entry.sent == "release" and entry.study_uid != workspace.uid:
-            earlier = Workspace(home, entry.study_uid)
-            people, columns = _overlap(entry, earlier, workspace.ids(rows), holding.features)
-            if columns:
-                raise PrivacyRefusal(
-                    f"The study {entry.study!r} was already sent {quoted(columns)} for {people}. "
-                    "Two noisy copies can be averaged, so together they expose more than the "
-                    "ceiling allows. Drop those columns, or give --allow-repeat-release."
-                )
+def refuse_repeat(workspace: Workspace, rows: Positions) -> None:
+    """For a release that is not in the log yet."""
+    releases = [entry for entry in Ledger(workspace.home).entries() if entry.sent == "release"]
+    if not releases:
+        return
+    ids = _loosely(workspace.ids(rows))
+    for entry in releases:
+        people, columns = _overlap(entry, workspace, rows, ids)
+        if columns:
+            raise PrivacyRefusal(
+                f"The study {entry.study!r} was already sent {quoted(columns)} for {people}. "
+                "Two noisy copies can be averaged, so together they expose more than the "
+                "ceiling allows. Drop those columns, or give --allow-repeat-release."
+            )
 
 
 def _overlap(
-    entry: Entry, earlier: Workspace, ids: pa.Array, features: Table
+    entry: Entry, workspace: Workspace, rows: Positions, ids: pa.Array
 ) -> tuple[str, list[str]]:
-    released = entry.columns or ()
-    same_name = [name for name in features if any(find_column(name, [old]) for old in released)]
-    if not earlier.exists:
-        return "people who may be the same (its copy was deleted)", same_name
+    """Which people and columns an earlier release shares with this one."""
+    released, earlier = entry.columns or (), Workspace(workspace.home, entry.study_uid)
+    if earlier.uid == workspace.uid or not earlier.exists or not earlier.record.release:
+        names = _features(workspace, rows[:1])
+        return "people who may be the same (its copy was deleted)", _among(names, released)
     earlier_rows = earlier.rows("matched")
-    found = pc.index_in(_loosely(ids), _loosely(earlier.ids(earlier_rows)))
-    places = found.fill_null(-1).to_numpy()
+    places = pc.index_in(ids, _loosely(earlier.ids(earlier_rows))).fill_null(-1).to_numpy()
     again = np.flatnonzero(places >= 0)
     if not len(again):
         return "", []
-    renamed = []
-    if len(again) >= _FEWEST_COMPARED:
-        then, first = np.unique(earlier_rows[places[again[:_ROWS_COMPARED]]], return_index=True)
-        before = earlier.holding(then).features
-        known = {_fingerprint(before[name]) for name in released if name in before} - {None}
-        renamed = [
-            name for name, now in features.take(again[first]).items() if _fingerprint(now) in known
-        ]
-    return f"{len(again):,} of these people", list(dict.fromkeys(same_name + renamed))
+    then, first = np.unique(earlier_rows[places[again[:_ROWS_COMPARED]]], return_index=True)
+    now = _features(workspace, rows[again[first]])
+    known = {_fingerprint(column) for column in _features(earlier, then).values()} - {None}
+    renamed = [
+        name for name in now if len(then) >= _FEWEST_COMPARED and _fingerprint(now[name]) in known
+    ]
+    return f"{len(again):,} of these people", list(dict.fromkeys(_among(now, released) + renamed))
+
+
+def _features(workspace: Workspace, rows: Positions) -> Table:
+    return narrowed(workspace.holding(rows), workspace.record.options).features
+
+
+def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
+    known = set(map(folded, released))
+    return [name for name in names if folded(name) in known]
 
 
 def _loosely(ids: pa.Array) -> pa.Array:

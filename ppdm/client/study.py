@@ -3,39 +3,37 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import secrets
 import time
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from ppdm.client import entering, study_key
 from ppdm.client.auditing import Respondent
-from ppdm.client.columns import narrowed
 from ppdm.client.connection import Connection
 from ppdm.client.consent import allow_publishing
 from ppdm.client.ledger import Entry, Ledger
-from ppdm.client.repeats import refuse_repeat
+from ppdm.client.releasing import log_release, make_release
 from ppdm.client.submission import Steward, Submission
-from ppdm.client.workspace import Sent, Workspace
-from ppdm.common import limits, progress
+from ppdm.client.workspace import Workspace
+from ppdm.common import progress
 from ppdm.common.audit import AuditPlan
 from ppdm.common.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
 from ppdm.common.files import replacing, sha256_of, write_atomically
 from ppdm.common.formats import parse_document
 from ppdm.common.holding import Holding
 from ppdm.common.reading.ids import matching_ids
-from ppdm.common.release_file import write_release
-from ppdm.common.report.preview import preview_of
 from ppdm.common.status import StudyStatus, phase_of
 from ppdm.common.table import Positions, Table
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.sanitizers.protection import protect
 
 _PATIENCE, _NO_WAIT_PATIENCE = 120.0, 10.0
 # Even with --no-wait, a step that is the aggregator's alone is worth a short wait.
 _SHORT_WAIT = 5.0
 _MOST_MISSTEPS = 5
+_START_AGAIN = "Ask the operator to open a new study."
 
 
 def take_part(connection: Connection, submission: Submission, steward: Steward) -> wire.StudyState:
@@ -86,19 +84,17 @@ class Participation:
     def _act(self) -> wire.StudyState | None:
         """Take the step that is due, and give the state after it. None if nothing is due."""
         phase, me = phase_of(self._state), self._me
-        options = (
-            self.workspace.record.options if self.workspace.exists else self._submission.options
-        )
-        # Without its copy of the table, a party has nothing to answer from.
-        declines = options.no_audit or not self.workspace.exists
+        record = self.workspace.record if self.workspace.exists else None
+        options = record.options if record else self._submission.options
+        has_released = wire.UPLOAD_KIND_RELEASE in me.committed
         has_answered = wire.UPLOAD_KIND_AUDIT_ANSWERS in me.committed
-        if declines and not (me.declined_audit or has_answered or phase == "done"):
-            return self._server.decline_audit(self._study)
-        if (
-            options.allow_publish
-            and not me.allows_publishing
-            and wire.UPLOAD_KIND_RELEASE in me.committed
+        # A party whose folder has lost its release has nothing to answer the audit from.
+        is_lost = has_released and self.workspace.sent(me.release_sha256) is None
+        if (options.no_audit or is_lost) and not (
+            me.declined_audit or has_answered or phase == "done"
         ):
+            return self._server.decline_audit(self._study)
+        if options.allow_publish and has_released and not me.allows_publishing:
             return allow_publishing(self._server, self._state)
         if phase == "aligning" and not self._state.sealed_key:
             return self._offer_key()
@@ -122,7 +118,7 @@ class Participation:
         if workspace.exists and (keyed or not entering.changes_the_copy(workspace, submission)):
             entering.resume(workspace, self._state, submission, keyed=keyed)
         elif wire.UPLOAD_KIND_TOKENS not in committed:
-            entering.enter(self._home.path, workspace, self._state, submission, self._steward)
+            entering.enter(workspace, self._state, submission, self._steward)
         elif wire.UPLOAD_KIND_RELEASE not in committed:
             raise InputError(
                 f"This party entered the study from a folder other than {self._home.path}. Use "
@@ -130,27 +126,28 @@ class Participation:
             )
 
     def _offer_key(self) -> wire.StudyState | None:
-        if not all(party.certificate for party in self._state.parties):
+        state, record = self._state, self.workspace.record
+        if not all(party.certificate for party in state.parties):
             return None
-        if not self.workspace.record.drawn_key:
-            drawn = self._submission.drawn_key or secrets.token_bytes(study_key.KEY_BYTES)
-            self.workspace.update(drawn_key=drawn.hex())
+        # After a restore the same key must come back. After a party lost its own, it must not.
+        if record.key_holders != study_key.holders_digest(state.parties) and not record.release:
+            self._keep_key(self._submission.drawn_key or secrets.token_bytes(study_key.KEY_BYTES))
         key = self.workspace.record.key
-        sealed = study_key.seal(key.drawn, self._state.uid, self._state.parties, self._home)
+        sealed = study_key.seal(key.drawn, state.uid, state.parties, self._home)
         return self._server.offer_key(self._study, key.id, sealed)
+
+    def _keep_key(self, drawn: bytes) -> None:
+        holders = study_key.holders_digest(self._state.parties)
+        self.workspace.update(drawn_key=drawn.hex(), key_holders=holders)
 
     def _send_tokens(self) -> wire.StudyState:
         progress.step("Hashing the IDs")
-        workspace, drawn = (
-            self.workspace,
-            study_key.unseal(self._state.sealed_key, self._state.uid, self._home),
-        )
+        workspace = self.workspace
+        drawn = study_key.unseal(self._state.sealed_key, self._state.uid, self._home)
         if drawn != workspace.record.key.drawn:
             if workspace.record.release:
-                raise StudyFailed(
-                    "The study key changed after the release was made. Ask for a new study."
-                )
-            workspace.update(drawn_key=drawn.hex())
+                raise StudyFailed(f"The study key changed after the release. {_START_AGAIN}")
+            self._keep_key(drawn)
         record = workspace.record
         people = Holding(Table({}), id_name=record.table.id_name, ids=workspace.ids())
         tokens, order = record.key.sorted_tokens(matching_ids(people, record.terms.id_matching))
@@ -163,107 +160,73 @@ class Participation:
             key_id=record.key.id,
             key_check=record.key.check,
         )
-        self._log("tokens", rows=commit.rows, digest=commit.sha256.hex())
-        state = self._server.upload(
-            self._study, wire.UPLOAD_KIND_TOKENS, workspace.tokens_file, commit
-        )
-        workspace.tokens_file.unlink()
-        return state
+        return self._send("tokens", wire.UPLOAD_KIND_TOKENS, workspace.tokens_file, commit)
 
     def _send_release(self) -> wire.StudyState:
-        rows = self._matched_rows()
-        if self.workspace.record.release is None:
-            self._make_release(rows)
-        elif not np.array_equal(rows, self.workspace.rows("matched")):
-            raise StudyFailed(
-                "The matched people changed after the release was made. Ask for a new study."
-            )
-        sent = self.workspace.record.release
-        assert sent is not None
-        self._log_release(sent)
+        workspace, rows = self.workspace, self._matched_rows()
+        sent = workspace.record.release
+        if sent is None:
+            sent = make_release(workspace, rows, self._submission, self._steward)
+        elif not np.array_equal(rows, workspace.rows("matched")):
+            raise StudyFailed(f"The matched people changed after the release. {_START_AGAIN}")
+        log_release(workspace, sent, self._submission)
         progress.step("Sending the release")
         commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
         return self._server.upload(
-            self._study, wire.UPLOAD_KIND_RELEASE, self.workspace.release_file, commit
+            self._study, wire.UPLOAD_KIND_RELEASE, workspace.release_file, commit
         )
 
     def _matched_rows(self) -> Positions:
-        order, bitmap = self.workspace.rows("token_order"), io.BytesIO()
-        size = -(-len(order) // 8)
-        self._server.download(self._study, wire.DOWNLOAD_KIND_MATCHES, bitmap, size)
-        rows: Positions = order[
-            np.unpackbits(
-                np.frombuffer(bitmap.getvalue().ljust(size, b"\0"), np.uint8), count=len(order)
-            )
-            == 1
-        ]
-        if not 0 < len(rows) == self._state.matched_rows:
-            raise NotAccepted(
-                "The server's list of matched people does not fit this party's table."
-            )
-        return rows
-
-    def _make_release(self, rows: Positions) -> None:
-        workspace, submission, options = (
-            self.workspace,
-            self._submission,
-            self.workspace.record.options,
-        )
-        holding = narrowed(workspace.holding(rows), options)
-        self._refuse_repeat(rows, holding)
-        protection = options.protection(always_enforce=submission.always_enforce)
-        earlier = entering.earlier_release(self._home.path, workspace.record)
-        release = protect(
-            holding,
-            protection,
-            np.random.default_rng(submission.noise_seed),
-            mask=earlier.mask if earlier else None,
-            at_least=earlier.preview.figures.settings if earlier and not options.settings else None,
-        )
-        preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
-        self._steward.approve_release(preview, options)
-
-        workspace.store_rows("matched", rows)
-        with replacing(workspace.release_file, private=True) as file:
-            write_release(file, holding, release, share_units=options.share_units)
-        sent = Sent(
-            sha256=sha256_of(workspace.release_file).hex(), mask=release.mask, preview=preview
-        )
-        with self._ledger.lock:  # Another study may have been sent the same people meanwhile.
-            self._refuse_repeat(rows, holding)
-            workspace.update(release=sent)
-            self._log_release(sent)
+        order = self.workspace.rows("token_order")
+        bitmap = self._server.fetch(self._study, wire.DOWNLOAD_KIND_MATCHES, -(-len(order) // 8))
+        is_matched = np.unpackbits(np.frombuffer(bitmap or b"\0", np.uint8), count=len(order))
+        if not 0 < is_matched.sum() == self._state.matched_rows:
+            raise NotAccepted("The server's list of matched people does not fit this table.")
+        return order[np.flatnonzero(is_matched)]
 
     def _answer_audit(self) -> wire.StudyState:
         progress.step("Answering the audit")
-        workspace, document = self.workspace, io.BytesIO()
-        self._server.download(
-            self._study, wire.DOWNLOAD_KIND_AUDIT_PLAN, document, limits.MAX_DOCUMENT_BYTES
+        workspace, document = (
+            self.workspace,
+            self._server.fetch(self._study, wire.DOWNLOAD_KIND_AUDIT_PLAN),
         )
-        digest = hashlib.sha256(document.getvalue()).hexdigest()
+        digest = hashlib.sha256(document).hexdigest()
         try:
             # A query's number fixes its shuffle, so two queries under one could be lined up.
-            if workspace.record.release is None or workspace.record.audit_plan_sha256 not in (
-                None,
-                digest,
-            ):
+            if workspace.record.audit_plan_sha256 not in (None, digest):
                 raise InputError("The audit's plan is not the one that this party has answered.")
-            plan = parse_document(AuditPlan, document.getvalue(), "The audit's plan")
+            plan = parse_document(AuditPlan, document, "The audit's plan")
             respondent = Respondent(self._home.party, workspace, plan)
         except InputError as error:
             progress.warn(f"{error} This party declines the audit.")
             return self._server.decline_audit(self._study)
         workspace.update(audit_plan_sha256=digest)
-        with replacing(workspace.answers_file, private=True) as file:
+        path = workspace.answers_file
+        with replacing(path, private=True) as file:
             queries = respondent.answer(file)
-        commit = wire.Commit(rows=plan.rows, sha256=sha256_of(workspace.answers_file))
-        self._log(
-            "audit answers", rows=plan.rows, audit_queries=queries, digest=commit.sha256.hex()
+        commit = wire.Commit(rows=plan.rows, sha256=sha256_of(path))
+        return self._send("audit answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, path, commit, queries)
+
+    def _send(
+        self,
+        what: Literal["tokens", "audit answers"],
+        kind: wire.UploadKind,
+        path: Path,
+        commit: wire.Commit,
+        queries: int | None = None,
+    ) -> wire.StudyState:
+        """Log and upload a file that can be made again, byte for byte, and so is not kept."""
+        entry = Entry(
+            study=self._study,
+            study_uid=self.workspace.uid,
+            sent=what,
+            rows=commit.rows,
+            audit_queries=queries,
+            digest=commit.sha256.hex(),
         )
-        state = self._server.upload(
-            self._study, wire.UPLOAD_KIND_AUDIT_ANSWERS, workspace.answers_file, commit
-        )
-        workspace.answers_file.unlink()
+        self._ledger.add(entry)
+        state = self._server.upload(self._study, kind, path, commit)
+        path.unlink()
         return state
 
     def _wait(self) -> wire.StudyState:
@@ -284,29 +247,6 @@ class Participation:
             self._steward.warn(warning)
         if phase_of(self._state) in ("failed", "cancelled"):
             raise StudyFailed(self._state.failure or "The study failed.")
-
-    def _refuse_repeat(self, rows: Positions, holding: Holding) -> None:
-        if not self._submission.allow_repeat_release:
-            refuse_repeat(self._home.path, self.workspace, rows, holding)
-
-    def _log_release(self, sent: Sent) -> None:
-        preview, figures = sent.preview, sent.preview.figures
-        self._log(
-            "release",
-            rows=preview.rows,
-            columns=tuple(column.name for column in preview.columns),
-            label=preview.label,
-            method=figures.method,
-            settings=figures.settings,
-            risk=figures.risk,
-            max_risk=figures.max_risk,
-            shared_units=self.workspace.record.options.share_units,
-            digest=sent.sha256,
-        )
-
-    def _log(self, sent: str, **details: object) -> None:
-        fields = {"study": self._study, "study_uid": self.workspace.uid, "sent": sent, **details}
-        self._ledger.add(Entry.model_validate(fields))
 
     @property
     def _me(self) -> wire.PartyState:

@@ -102,6 +102,17 @@ def seal(
     return sealed
 
 
+def holders_digest(parties: Iterable[wire.PartyState]) -> str:
+    keys = (
+        certificates.public_key_of(certificates.load_certificate(party.certificate))
+        .public_numbers()
+        .x
+        for party in parties
+        if party.certificate
+    )
+    return hashlib.sha256(" ".join(map(str, keys)).encode()).hexdigest()
+
+
 def unseal(sealed: bytes, uid: str, home: ClientHome) -> bytes:
     key = home.key
     try:

@@ -28,7 +28,9 @@ class Submission:
 class Steward(Protocol):
     """Whoever signs off. To refuse, a method raises an error."""
 
-    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None: ...
+    def approve_terms(
+        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    ) -> None: ...
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None: ...
 
@@ -38,7 +40,9 @@ class Steward(Protocol):
 
 
 class ApprovesAll:
-    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None:
+    def approve_terms(
+        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    ) -> None:
         pass
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:

@@ -18,9 +18,11 @@ class TerminalSteward:
     def __init__(self, *, assume_yes: bool) -> None:
         self._assume_yes, self._last_news = assume_yes, ""
 
-    def approve_terms(self, terms: Terms, holding: Holding, options: PartyOptions) -> None:
+    def approve_terms(
+        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    ) -> None:
         say(f"The study {terms.name}")
-        for topic, words in _terms(terms, holding, options):
+        for topic, words in _terms(terms, holding, options, has_secret):
             say(f"  {topic:<12}{words}")
         # The other parties' columns are not known yet, so take each to be like this one.
         columns = len(holding.features) * len(terms.parties)
@@ -32,6 +34,8 @@ class TerminalSteward:
         say("")
         # In a pipe, the rows would put real cells into someone's log file.
         show_preview(preview, console(), with_cells=sys.stdout.isatty())
+        if preview.figures.settings.get("spread"):
+            say("Each group's variances and shares leave too. The measured risk leaves them out.")
         units = ", with the way back to your real units" if options.share_units else ""
         self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
 
@@ -58,7 +62,9 @@ class TerminalSteward:
             raise PrivacyRefusal("It was not approved, so it was not sent. Submit again to go on.")
 
 
-def _terms(terms: Terms, holding: Holding, options: PartyOptions) -> list[tuple[str, str]]:
+def _terms(
+    terms: Terms, holding: Holding, options: PartyOptions, has_secret: bool
+) -> list[tuple[str, str]]:
     holds = "You hold it, and it leaves unchanged." if holding.label else "You do not send it."
     models = f"{', '.join(terms.classifiers)}, after selection by {terms.selection}"
     if terms.model_from:
@@ -70,6 +76,7 @@ def _terms(terms: Terms, holding: Holding, options: PartyOptions) -> list[tuple[
         ("Models", models),
         ("Rules", f"each on at least {terms.min_leaf or 10} people"),
         ("IDs", f"{holding.id_name!r}, matched by {terms.id_matching}. They stay here."),
+        ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC" if terms.deadline else "none"),
         ("Columns", quoted(holding.features) or "none besides the label"),
         ("Protection", f"{options.method}, risk at most {options.max_risk or DEFAULT_MAX_RISK:g}"),

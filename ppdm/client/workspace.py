@@ -50,18 +50,22 @@ class Record(Frozen):
     terms: Terms
     """As the party agreed to them."""
     given_options: dict[str, Any]
+    inherited_options: dict[str, Any] = Field(default_factory=dict)
+    """From the earlier study, under `model_from`."""
     table: Copy
     model_from_uid: str = ""
     predicts_everyone: bool = False
     """In a `model_from` study, for a party that held the label when the trees were trained."""
     drawn_key: str = Field("", repr=False)
+    key_holders: str = ""
+    """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
     release: Sent | None = None
     audit_plan_sha256: str | None = None
 
     @property
     def options(self) -> PartyOptions:
-        return PartyOptions.model_validate(self.given_options)
+        return PartyOptions.model_validate(self.given_options).over(self.inherited_options)
 
     @property
     def key(self) -> StudyKey:
@@ -70,7 +74,7 @@ class Record(Frozen):
 
 class Workspace:
     def __init__(self, home: Path, uid: str) -> None:
-        self.uid, self.folder = uid, home / "studies" / uid
+        self.home, self.uid, self.folder = home, uid, home / "studies" / uid
         self.tokens_file = self.folder / "tokens"
         self.release_file = self.folder / "release.arrows"
         self.answers_file = self.folder / "answers"
@@ -86,6 +90,11 @@ class Workspace:
         if self._record is None:
             self._record = load_document(Record, self._record_file)
         return self._record
+
+    def sent(self, sha256: bytes) -> Sent | None:
+        """The stored release, if it is the one that the server holds."""
+        release = self.record.release if self.exists else None
+        return release if release and release.sha256 == sha256.hex() else None
 
     @contextmanager
     def locked(self) -> Iterator[None]:

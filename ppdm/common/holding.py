@@ -25,6 +25,8 @@ class Holding:
     """The line of the file on which each row starts, for messages. None for a DataFrame."""
     all_columns: tuple[str, ...] = ()
     """Every column of the source in order, dropped ones too."""
+    precedent: Table | None = None
+    """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
 
     @property
     def rows(self) -> int:

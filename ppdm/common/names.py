@@ -13,7 +13,7 @@ def find_column(wanted: str, columns: Collection[str]) -> str | None:
     """The column meant by `wanted`, forgiving case and spaces where only one fits."""
     if wanted in columns:
         return wanted
-    fits = [name for name in columns if _folded(name) == _folded(wanted)]
+    fits = [name for name in columns if folded(name) == folded(wanted)]
     if len(fits) > 1:
         raise InputError(f"{wanted!r} fits the columns {quoted(fits)}. Give one of them exactly.")
     return fits[0] if fits else None
@@ -28,8 +28,8 @@ def match_column(wanted: str, columns: Collection[str]) -> str:
 
 def unknown(kind: str, wanted: str, known: Collection[str]) -> InputError:
     """The error for a wrong name, with the nearest right ones."""
-    by_folded = {_folded(name): name for name in known}
-    nearest = [by_folded[name] for name in difflib.get_close_matches(_folded(wanted), by_folded)]
+    by_folded = {folded(name): name for name in known}
+    nearest = [by_folded[name] for name in difflib.get_close_matches(folded(wanted), by_folded)]
     if nearest:
         hint = f"Did you mean {' or '.join(map(repr, nearest))}?"
     else:
@@ -53,5 +53,5 @@ def unqualified(name: str) -> tuple[str, str]:
     return party, column
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return "".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -83,6 +83,8 @@ class PartyOptions(ReaderOptions):
         given = self.given()
         if given.get("method") not in (None, earlier.get("method", DEFAULT_METHOD)):
             given.setdefault("settings", {})
+        elif "settings" in given:
+            given["settings"] = earlier.get("settings", {}) | given["settings"]
         for accumulating in ("drop", "sensitive"):  # Leaving one out must never expose more.
             if accumulating in given:
                 names = [*earlier.get(accumulating, ()), *given[accumulating]]

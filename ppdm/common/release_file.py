@@ -70,7 +70,7 @@ def write_release(file: BinaryIO, holding: Holding, release: Release, *, share_u
         shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
         figures=release.figures,
     )
-    write_table(file, Table(columns), manifest.model_dump_json().encode())
+    write_table(file, Table(columns, holding.rows), manifest.model_dump_json().encode())
 
 
 class ReleaseFile:

@@ -43,7 +43,7 @@ class ColumnLayout(Frozen):
 
 class Layout(Frozen):
     rows: int = Field(ge=0, le=limits.MAX_ROWS)
-    columns: tuple[ColumnLayout, ...] = Field(min_length=1, max_length=limits.MAX_COLUMNS)
+    columns: tuple[ColumnLayout, ...] = Field(max_length=limits.MAX_COLUMNS)
 
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:
@@ -68,9 +68,9 @@ def write_table(file: BinaryIO, table: Table, note: bytes = b"") -> None:
     ]
     layout = Layout.checked({"rows": table.rows, "columns": columns}, "The table is too large")
     schema = layout.schema_with(note)
-    step = max(_FEWEST_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table)))
+    step = max(_FEWEST_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table) or 1))
     with pa.ipc.new_stream(pa.PythonFile(file, "w"), schema) as writer:
-        for start in range(0, table.rows, step):
+        for start in range(0, table.rows if table else 0, step):
             part = table.take(slice(start, start + step))
             writer.write_batch(pa.record_batch([_cells(c) for c in part.values()], schema=schema))
 
@@ -155,7 +155,7 @@ class TableFile:
                 if array.null_count or not _in_range(column, _view(array, column.dtype)):
                     raise ValueError("it holds a null, an infinite number or an unknown category")
         else:
-            if rows == self.layout.rows:
+            if rows == self.layout.rows or not self.columns:
                 return
         raise ValueError("its row count is not the one in its header")
 

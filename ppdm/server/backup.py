@@ -13,6 +13,7 @@ from ppdm.common.errors import InputError
 from ppdm.common.files import UNFINISHED, private_folder, replacing
 from ppdm.server import home as layout
 from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
 
 _FILES = (layout.CA_KEY, layout.CA_CERTIFICATE, layout.KEY, layout.CERTIFICATE, layout.SETTINGS)
 # The settings come last, so an archive or a folder that has them is whole.
@@ -58,6 +59,7 @@ def restore(archive: Path, path: Path) -> None:
         except (tarfile.TarError, EOFError, zlib.error):
             raise InputError(f"{archive} is not a whole backup of a ppdm server.") from None
         with ServerHome(unpacked) as restored:
+            Members(restored).withdraw_invitations()  # They may have been used since.
             restored.database.record("restored")
         (unpacked / layout.STUDIES).chmod(0o700)
         for part in parts:

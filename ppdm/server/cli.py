@@ -250,6 +250,14 @@ def backup(out: OutFile, home: Home = HOME) -> None:
 def restore(file: Annotated[Path, argument("FILE", "A backup.")], home: Home = HOME) -> None:
     """Make a server folder from a backup."""
     from ppdm.server import backup
+    from ppdm.server.studies import RUNNING, Studies
 
     backup.restore(file, home.expanduser())
+    with _opened(home) as opened:
+        for study in Studies(opened).where(RUNNING):
+            if study.terms.deadline:
+                say(
+                    f"{study.name} is due on {study.terms.deadline:%Y-%m-%d %H:%M} UTC. If that is "
+                    "too soon, move it with `open --amend` before you start the server."
+                )
     say(f"Restored {home}. Check `ppdm-server parties` for any that were revoked since.")

@@ -40,9 +40,7 @@ class Members:
     def invite(self, party: str, life: timedelta = INVITATION_LIFE) -> Invitation:
         """Inviting a member again lets it enrol a new key, which then replaces the old one."""
         check_party_name(party)
-        for member in self.all():
-            if member.party != party and member.party.casefold() == party.casefold():
-                raise InputError(f"{member.party!r} exists already. Use that name or another.")
+        self.refuse_near_miss(party)
         secret, settings = secrets.token_bytes(SECRET_BYTES), self._home.settings
         with self._db.transaction():
             self._db.run(
@@ -110,6 +108,14 @@ class Members:
             self._db.run("UPDATE parties SET revoked = 1 WHERE name = ?", party)
             self._db.run("DELETE FROM invitations WHERE party = ?", party)
             self._db.record("revoked", party=party)
+
+    def refuse_near_miss(self, party: str) -> None:
+        for member in self.all():
+            if member.party != party and member.party.casefold() == party.casefold():
+                raise InputError(f"{party!r} differs from the party {member.party!r} in case only.")
+
+    def withdraw_invitations(self) -> None:
+        self._db.run("DELETE FROM invitations")
 
     def certificate_of(self, party: str) -> bytes:
         """In PEM, or empty if the party has no valid one."""

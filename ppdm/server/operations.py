@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def open_study(home: ServerHome, terms: Terms) -> Study:
-    studies = Studies(home)
+    studies, members = Studies(home), Members(home)
+    for party in terms.parties:
+        members.refuse_near_miss(party)
     if terms.model_from is None:
         return studies.open(terms)
     earlier = studies.named(terms.model_from)

@@ -103,9 +103,10 @@ class Studies:
         self.tidy(self.with_uid(study.uid))
 
     def move(self, study: Study, phase: Phase, **columns: Any) -> None:
-        """Go on from the phase in `study`, unless something else, such as `cancel`, came first."""
+        """Go on from `study` as it was read, unless `cancel` or a new key has come since."""
         with self._db.transaction():
-            if self.with_uid(study.uid).phase == study.phase:
+            now = self.with_uid(study.uid)
+            if (now.phase, now.key_id) == (study.phase, study.key_id):
                 self._change(
                     study, phase, phase=phase, phase_since=time.time(), attempts=0, **columns
                 )

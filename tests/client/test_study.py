@@ -2,15 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from ppdm.client.connection import Connection
 from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
-from ppdm.common.errors import InputError, NotAccepted, PrivacyRefusal
+from ppdm.common.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
 from ppdm.server import downloads, service
+from ppdm.server.backup import back_up, restore
+from ppdm.server.home import ServerHome
 from tests.support.people import PARTIES, population, split
 
 
@@ -245,3 +249,88 @@ def test_a_second_study_scores_new_people_with_the_first_ones_trees(federation):
     federation.open("lacking", tables, model_from="first")
     with pytest.raises(InputError, match="claims"):
         federation.submit("insurer", "lacking")
+
+
+def test_a_refused_release_leaves_no_loose_option_behind(federation):
+    class Refuses(ApprovesAll):
+        def approve_release(self, preview, options):
+            raise PrivacyRefusal("no")
+
+    federation.open()
+    federation.step("hospital", "pharmacy")
+    loose = {"method": "none", "max_risk": 1, "share_units": True, "allow_publish": True}
+    with pytest.raises(PrivacyRefusal):
+        federation.submit("insurer", steward=Refuses(), drop=("plan",), **loose)
+    with pytest.raises(PrivacyRefusal, match="would pass"):
+        federation.submit("insurer", settings={"strength": 0.001})
+    assert federation.run()["insurer"]["parties"]["insurer"]["risk"]["interval"] <= 0.2
+    _, release, answers = Ledger(federation.homes["insurer"].path).entries()
+    assert (release.columns, release.shared_units) == (("claims",), False)
+    assert answers.sent == "audit answers"
+
+
+@pytest.mark.parametrize("drop", [("wrad",), ("outcome",)])
+def test_a_mistaken_option_is_not_remembered(federation, drop):
+    federation.open()
+    federation.step("hospital")
+    with pytest.raises(InputError):
+        federation.submit("hospital", drop=drop)
+    assert federation.run()["hospital"]["rows"]["matched"] == 370
+
+
+def test_a_release_that_was_stored_but_not_logged_is_checked_for_repeats_again(federation):
+    federation.open("first")
+    federation.advance_to("releasing", "first")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Ledger, "add", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            federation.submit("insurer", "first")
+    federation.open("second")
+    federation.run("second")
+    with pytest.raises(PrivacyRefusal, match="'second' was already sent"):
+        federation.submit("insurer", "first")
+
+
+def test_a_restored_study_gets_no_second_copy_from_a_party_that_deleted_the_first(federation):
+    federation.open()
+    back_up(federation.home, federation.folder / "backup")
+    federation.run()
+    shutil.rmtree(federation.homes["insurer"].path / "studies")
+    federation.stop()
+    restore(federation.folder / "backup", federation.folder / "restored")
+    federation.use(ServerHome(federation.folder / "restored"))
+    assert "--allow-repeat-release" in str(federation.start().run()["insurer"])
+
+
+def test_a_new_key_for_a_party_brings_a_new_study_key(federation):
+    def key_offered_by(party):
+        submission = replace(federation.submission(party, wait=False), drawn_key=None)
+        with Connection(federation.homes[party]) as connection, pytest.raises(StillWaiting):
+            take_part(connection, submission, ApprovesAll())
+        return federation.studies.named("study").key_id
+
+    federation.open()
+    first, aligning = key_offered_by("hospital"), federation.studies.named("study")
+    federation.join("insurer")
+    federation.studies.move(aligning, "releasing")  # An alignment that was under way.
+    assert key_offered_by("hospital") not in (first, None)
+
+
+def test_model_from_reads_and_protects_as_the_first_study_did(federation):
+    def tables(people):
+        people.loc[people.index % 7 == 0, "claims"] = -999
+        return {"registry": people[["id", "outcome"]], "clinic": people[["id", "age", "claims"]]}
+
+    federation.join("registry", "clinic").open("first", tables(population()))
+    federation.run("first", missing=("-999",), settings={"strength": 2})
+    federation.open("next", tables(population(60, seed=4).assign(age=61.0)), model_from="first")
+    federation.step("clinic", study="next")
+    with pytest.raises(InputError, match="need the column 'age'"):
+        federation.submit("clinic", "next", drop=("age",))
+    report = federation.run("next", settings={"distribution": "uniform"})["registry"]
+
+    assert report["parties"]["clinic"]["settings"]["strength"] >= 2
+    released = pd.read_parquet(federation.out("clinic", "next") / "released.parquet")
+    assert released["claims"].isna().sum() == 9
+    assert released["age"].nunique() == 60
+    assert len(pd.read_csv(federation.out("registry", "next") / "predictions.csv").dropna()) == 60

@@ -95,8 +95,6 @@ class PartyFlags(Flags):
             given["shared_secret"] = self.shared_secret.absolute()
         config = given.pop("config", None)
         stated = PartyOptions.checked(_read_config(config) if config else {}, str(config))
-        if "settings" in given and given.get("method", stated.method) == stated.method:
-            given["settings"] = stated.settings | given["settings"]
         return PartyOptions.checked(given, "The party options").over(stated.given())
 
 

@@ -1,0 +1,74 @@
+"""A study that scores new people: its release is made like the one that trained the trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ppdm.client.columns import narrowed
+from ppdm.client.workspace import Sent, Workspace
+from ppdm.common.errors import InputError
+from ppdm.common.holding import Holding
+from ppdm.common.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
+from ppdm.common.table import Table
+
+_PRECEDENT_ROWS = 20_000
+# A new export may well be on another sheet, or have its header on another line.
+_INHERITED = {*ReaderOptions.model_fields, "max_hiding_failure"} - {"sheet", "header_row"}
+
+
+@dataclass(frozen=True)
+class EarlierStudy:
+    workspace: Workspace
+    sent: Sent
+
+    @classmethod
+    def find(cls, home: Path, uid: str, name: str | None) -> EarlierStudy | None:
+        if name is None:
+            return None
+        workspace = Workspace(home, uid)
+        if workspace.exists and workspace.record.terms.name == name and workspace.record.release:
+            return cls(workspace, workspace.record.release)
+        raise InputError(
+            f"This study scores new people with the trees of {name!r}, which needs the mask from "
+            f"that study, and {home} does not hold it. Use the --home that took part in it."
+        )
+
+    def options(self) -> dict[str, Any]:
+        """The same columns, read the same way."""
+        given, preview = self.workspace.record.given_options, self.sent.preview
+        inherited = {name: value for name, value in given.items() if name in _INHERITED} | {
+            "id": preview.id_name,
+            "keep": [column.name for column in preview.columns] or [preview.id_name],
+            "categorical": [column.name for column in preview.columns if column.kind == "category"],
+            "sensitive": [column.name for column in preview.columns if column.sensitive],
+            "method": preview.figures.method,
+        }
+        # The server chooses the earlier study, so that can tighten the ceiling but not loosen it.
+        if (preview.figures.max_risk or 1) < DEFAULT_MAX_RISK:
+            inherited["max_risk"] = preview.figures.max_risk
+        return inherited
+
+    def some_rows(self) -> Table:
+        """They show how much a column varies, which a small batch cannot."""
+        rows = self.workspace.rows("matched")[:_PRECEDENT_ROWS]
+        return narrowed(self.workspace.holding(rows), self.workspace.record.options).features
+
+    def check_like(self, holding: Holding, options: PartyOptions) -> None:
+        name, preview = self.workspace.record.terms.name, self.sent.preview
+        if options.method != preview.figures.method:
+            raise InputError(f"The trees of {name!r} need its method, {preview.figures.method}.")
+        kinds = {column.name: column.kind for column in preview.columns}
+        for column in (*kinds, *holding.features):
+            if column not in kinds:
+                raise InputError(
+                    f"{column!r} was not released to {name!r}. Leave it out, or spell it as then."
+                )
+            if column not in holding.features:
+                raise InputError(f"The trees of {name!r} need the column {column!r}.")
+            found = holding.features[column]
+            if found.kind != kinds[column] and not found.missing.all():
+                raise InputError(
+                    f"{column!r} was a {kinds[column]} in {name!r}, and is now a {found.kind}."
+                )
