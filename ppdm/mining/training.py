@@ -18,6 +18,7 @@ from ppdm.mining.classifiers.base import Fitted
 from ppdm.mining.classifiers.fitting import fit_safely
 from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.cost import with_cost
+from ppdm.mining.denoised_trees import fit_denoised
 from ppdm.mining.examples import Examples
 from ppdm.mining.labels import check_label
 from ppdm.mining.selection.base import Selection
@@ -134,7 +135,12 @@ def _as_selected(examples: Examples, selection: Selection, min_leaf: int) -> Exa
 
 def _fit(name: str, examples: Examples, selection: Selection) -> tuple[Model, str | None]:
     classifier = classifier_named(name)
-    (fitted, warning), cost = with_cost(lambda: fit_safely(name, classifier, examples))
+
+    def fit() -> tuple[Fitted, str | None]:
+        denoised = fit_denoised(name, examples)
+        return (denoised, None) if denoised else fit_safely(name, classifier, examples)
+
+    (fitted, warning), cost = with_cost(fit)
     tree, reason = fitted.tree, None
     if tree is None:
         reason = f"{name} is not a single tree, so it has no rules that the parties could check."
