@@ -127,9 +127,9 @@ def _series_like(series: pd.Series[Any], original: Column, released: Column) -> 
     assert isinstance(original, Numbers) and isinstance(released, Numbers)
     if np.array_equal(original.values, released.values, equal_nan=True):
         return series
-    cells = pd.Series(values_of(released))
+    cells: pd.Series[Any] = pd.Series(values_of(released))
     if released.is_date and isinstance(series.dtype, pd.DatetimeTZDtype):
-        return cells.dt.tz_localize("UTC").dt.tz_convert(series.dtype.tz)
+        cells = cells.dt.tz_localize("UTC").dt.tz_convert(series.dtype.tz)
     return cells
 
 

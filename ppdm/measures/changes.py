@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class Changes:
         """The release under the original's names: each code's commonest owner, or "(rare)"."""
         if not self.rows or not self._is_renamed():
             return self.released
-        names, partners = [RARE] * self._width, self._partners()
+        names, partners = [RARE] * self._width, self._partners.copy()
         if self.is_fixed:
             partners[:], partners[self._from] = MISSING, self._to
         for code in np.argsort(self._holders, kind="stable"):
@@ -77,7 +78,7 @@ class Changes:
         """The share of cells for which the likeliest original is the true one."""
         if not self.rows:
             return None
-        credible = whole_table or self.is_fixed or self._partners()[self._from] == self._to
+        credible = whole_table or self.is_fixed or self._partners[self._from] == self._to
         commonest = self._from == self._holders.argmax()
         right = np.zeros(self._width)
         np.maximum.at(right, self._to, self._counts * (credible | commonest))
@@ -96,13 +97,17 @@ class Changes:
         costs = 2 * np.log(lifts.max(axis=1, keepdims=True) / lifts)
         return Weights(places * (self._width + 1) + 1, np.ones(len(places)), costs.ravel())
 
-    def partner_weights(self) -> Weights:
-        """From one rate of change for the column: for tables too sparse to read cell by cell."""
-        partners = np.append(self._partners(), MISSING)
+    def kept(self) -> float:
+        """The share of cells that follow their category, beyond those that would by chance."""
+        agreed = self._counts[self._partners[self._from] == self._to].sum() / self.rows
+        chance = self._holders @ np.append(self._shown, 0)[self._partners] / self.rows**2
+        return float((agreed - chance) / max(1 - chance, 1e-12))
+
+    def partner_weights(self, kept: float) -> Weights:
+        """From one rate for the column: for tables too sparse to read cell by cell."""
+        partners = np.append(self._partners, MISSING)
         shares = np.append(self._shown, 0)[partners] / self.rows
-        agreed = self._counts[partners[self._from] == self._to].sum() / self.rows
-        chance = float(self._holders @ shares[:-1]) / self.rows
-        kept = np.clip((agreed - chance) / max(1 - chance, 1e-12), 0, 1 - _UNSEEN / self.rows)
+        kept = min(max(kept, 0), 1 - _UNSEEN / self.rows)
         gains = np.divide(kept / (1 - kept), shares, out=np.zeros(len(shares)), where=shares > 0)
         # Every category reads the same run of ones, shifted to put the one 0 at its partner.
         costs = np.ones(2 * self._width + 1)
@@ -118,6 +123,7 @@ class Changes:
         pooled = shown.get(RARE, MISSING)
         return np.array([shown.get(name, pooled) for name in self.original.names], np.int32)
 
+    @cached_property
     def _partners(self) -> Codes:
         """The released code that stands for each original category."""
         if not self._is_renamed():

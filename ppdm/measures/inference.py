@@ -56,7 +56,7 @@ def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
             forest = RandomForestClassifier(25, min_samples_leaf=5, random_state=0)
             forest.fit(released_rows[learn], shown[learn])
             guesses = forest.predict(true_rows[test])
-            right += np.count_nonzero((guesses == truth[test]) & (guesses < _MOST_CLASSES))
+            right += int(((guesses == truth[test]) & (guesses < _MOST_CLASSES)).sum())
     counts = np.bincount(truth[truth >= 0])
     return float((right - counts[:_MOST_CLASSES].max()) / counts.sum())
 

@@ -10,7 +10,7 @@ from ppdm.common.table import Categories, Codes, Flags, Floats, Positions, Rows,
 from ppdm.measures.changes import Changes
 from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import Space
+from ppdm.measures.regression import Space, shrunk
 
 FEWEST_TARGETS = 2000
 MOST_TARGETS = 5000
@@ -23,9 +23,9 @@ class Clues:
 
     def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
         self.rows = original.rows
+        shown = released.categories
         self.changes = {
-            name: Changes(column, released.categories[name])
-            for name, column in original.categories.items()
+            name: Changes(column, shown[name]) for name, column in original.categories.items()
         }
         self.keys: Keys = np.zeros(self.rows, np.uint64)
         if label is not None:
@@ -39,10 +39,15 @@ class Clues:
             elif changes.free_cells > 0 and changes.rows:
                 changed.append(changes)
         self.read_whole = _dense(changed, self.rows)
-        self._changed = changed
+        whole = [changes for changes in changed if changes in self.read_whole]
+        sparse = [changes for changes in changed if changes not in self.read_whole]
+        rates = np.array([changes.kept() for changes in sparse])
+        if len(sparse) > self.rows / 2:  # So many rates would memorise too.
+            rates = shrunk(rates, self.rows)
+        self._changed = whole + sparse
         self._weights = [
-            changes.table_weights() if changes in self.read_whole else changes.partner_weights()
-            for changes in changed
+            *map(Changes.table_weights, whole),
+            *map(Changes.partner_weights, sparse, rates),
         ]
 
     def targets(self, rows: Positions, space: Space | None) -> Targets:
@@ -90,7 +95,7 @@ def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
     choices: Sequence[Space | None] = spaces or [None]
     if clues.rows > 2 * _PILOT_ROWS and len(choices) > 1:
         pilot = sample_rows(clues.rows, _PILOT_ROWS, stream=1)
-        tried = pilot[:: _PILOT_ROWS // FEWEST_TARGETS]
+        tried = pilot[:: _PILOT_ROWS // FEWEST_TARGETS].copy()
         choices = [max(spaces, key=lambda space: _link(clues, space, tried, pilot, width).sum())]
     affordable = 2_500_000_000 // (clues.rows * max(width, 10))
     targets = sample_rows(clues.rows, min(max(affordable, FEWEST_TARGETS), MOST_TARGETS), stream=2)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ppdm.common.table import Floats, Table
+from ppdm.common.table import Categories, Column, Floats, Numbers, Table
 from ppdm.measures.moments import sample_rows, summarise
 
 MOST_ROWS = 50_000
@@ -38,22 +38,20 @@ def information_loss(original: Table, unmasked: Table) -> float | None:
 
 def unchanged_columns(original: Table, released: Table) -> float | None:
     """The share of columns that leave exactly as they are. Both tables include the label."""
-    same = 0
-    for name in original:
-        before, after = original.select([name]), released.select([name])
-        # The first rows settle it for nearly every column that changed.
-        same += _equal(before.take(slice(100)), after.take(slice(100))) and _equal(before, after)
+    same = sum(is_unchanged(column, released[name]) for name, column in original.items())
     return same / len(original) if original else None
 
 
-def _equal(before: Table, after: Table) -> bool:
-    return all(
-        np.allclose(column.values, after.numbers[name].values, 1e-14, 0, equal_nan=True)
-        for name, column in before.numbers.items()
-    ) and all(
-        np.array_equal(column.codes, after.categories[name].codes_in(column.names, absent=-2))
-        for name, column in before.categories.items()
-    )
+def is_unchanged(before: Column, after: Column) -> bool:
+    if isinstance(before, Numbers) and isinstance(after, Numbers):
+        # The first rows settle it for nearly every column that changed.
+        return all(
+            np.allclose(before.values[rows], after.values[rows], 1e-14, 0, equal_nan=True)
+            for rows in (slice(100), slice(None))
+        )
+    if isinstance(before, Categories) and isinstance(after, Categories):
+        return np.array_equal(before.codes, after.codes_in(before.names, absent=-2))
+    return False
 
 
 def _column_losses(x: Floats, y: Floats) -> tuple[float, float, float]:

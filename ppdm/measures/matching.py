@@ -74,17 +74,19 @@ class _Search:
         self.shrink = 1 - 2e-7 * (own.points.shape[1] + 4)
         self.screens = np.ones((len(self.scores), own.points.shape[1] + 1), np.float32)
         self.screens[:, :-1] = -2 * targets.points
+        self.room = np.empty(_PAIRS_AT_ONCE + len(self.scores), np.float32)
         self.limits = self.scores + TIE * (1 + self.scores) - self._norms(targets.points)
 
     def meet(self, candidates: Candidates) -> None:
         targets, count = self.targets, len(candidates.rows)
-        screened = np.empty((count, self.screens.shape[1]), np.float32)
-        screened[:, :-1], screened[:, -1] = candidates.points, self._norms(candidates.points)
+        screened = np.empty((self.screens.shape[1], count), np.float32)
+        screened[:-1], screened[-1] = candidates.points.T, self._norms(candidates.points)
         start, screens = 0, self.screens[self.open]
         while start < count and len(self.open):
-            stop = start + max(128, _PAIRS_AT_ONCE // len(self.open))
+            stop = min(start + _PAIRS_AT_ONCE // len(self.open) + 1, count)
+            screen = self.room[: len(self.open) * (stop - start)].reshape(len(self.open), -1)
             closed = _compare(
-                screens @ screened[start:stop].T,
+                np.matmul(screens, screened[:, start:stop], out=screen),
                 self.open,
                 self.limits,
                 self.scores,

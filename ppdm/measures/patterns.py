@@ -43,12 +43,12 @@ def quartile_cuts(values: Floats) -> Floats:
     ordered = np.sort(values)
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     if not len(ordered):
-        return ordered
+        return np.zeros(0)
     quartiles = np.unique(ordered[(len(ordered) - 1) * np.arange(1, 4) // 4])
     quartiles = quartiles[quartiles < ordered[-1]]
     following = ordered[np.searchsorted(ordered, quartiles, side="right")]
     halfway = quartiles / 2 + following / 2
-    return np.where(halfway < following, halfway, quartiles)
+    return np.asarray(np.where(halfway < following, halfway, quartiles))
 
 
 def bins(values: Floats, cuts: Floats) -> Codes:

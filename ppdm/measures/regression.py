@@ -74,12 +74,12 @@ class Regression:
     def __init__(self, original: Standardised, released: Standardised) -> None:
         self.original, self.released = original, released
         self._x, self._y = original.sample, released.sample
-        self._rows, self._width = self._x.shape
+        self._rows, self._width = len(self._x), int(self._x.shape[1])
 
     def estimates(self) -> Floats:
         """The sample's original values as the attacker recovers them, by row and column."""
         standard = times(self._y, self._backward)
-        return standard * self.original.deviations + self.original.means
+        return np.asarray(standard * self.original.deviations + self.original.means)
 
     def backward_space(self) -> Space:
         """Compare each person with every row's estimate. The best there is, for normal data."""
@@ -130,7 +130,7 @@ class Regression:
     @cached_property
     def _forward(self) -> Floats:
         if self._by_column:
-            return _shrunk(self.correlations, self._rows) if self._memorises else self.correlations
+            return shrunk(self.correlations, self._rows) if self._memorises else self.correlations
         return np.diag(self.correlations) if self._memorises else self._full_forward
 
     @cached_property
@@ -161,16 +161,16 @@ def _solve(gram: Floats, products: Floats) -> Floats:
     return np.asarray(np.linalg.pinv(gram, rtol=1e-13, hermitian=True) @ products)
 
 
-def _shrunk(correlations: Floats, rows: int) -> Floats:
+def shrunk(correlations: Floats, rows: int) -> Floats:
     """Pull the weak correlations together, by the share of their scatter that chance explains."""
     weak = (np.abs(correlations) < 0.9) & (correlations != 0)
     if rows < 4 or not weak.any():
         return correlations
     scores = np.arctanh(correlations[weak])
     kept = max(0.0, 1 - 1 / ((rows - 3) * scores.var() + 1e-300))
-    shrunk = correlations.copy()
-    shrunk[weak] = np.tanh(scores.mean() + kept * (scores - scores.mean()))
-    return shrunk
+    pulled = correlations.copy()
+    pulled[weak] = np.tanh(scores.mean() + kept * (scores - scores.mean()))
+    return pulled
 
 
 def _ranks(sample: Floats) -> Reshape:

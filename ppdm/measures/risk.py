@@ -37,7 +37,11 @@ def measure_risk(original: Table, released: Table, label: Categories | None) -> 
 class Attack:
     """One attack on one release. Each figure is worked out when it is first asked for."""
 
-    def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
+    def __init__(
+        self, original: Table, released: Table, label: Categories | None, *, rough: bool = False
+    ) -> None:
+        """A `rough` attack tries one way to link instead of three. It only guides a search."""
+        self._rough = rough
         self._original, self._released, self._label = original, released, label
         shown = released.numbers
         self._before = [column.values for column in original.numbers.values()]
@@ -60,13 +64,20 @@ class Attack:
     @property
     def bound(self) -> float:
         """The higher figure, taken at the top of its interval if it rests on a sample of people."""
-        risk, rows = self.risk, self._original.rows
-        tops = [risk.highest]
-        if risk.linkage_ci and len(self._linked) < rows:
-            tops.append(risk.linkage_ci[1])
-        if risk.interval_ci and len(self._sample) < rows:
-            tops.append(risk.interval_ci[1])
-        return max(tops)
+        if self.risk.linkage is None:
+            return 0.0
+        linkage, sampled = self.risk.linkage, len(self._linked) < self._original.rows
+        return max(
+            wilson(linkage, len(self._linked))[1] if sampled else linkage, self.interval_bound
+        )
+
+    @property
+    def interval_bound(self) -> float:
+        """The part of `bound` that is quick to find."""
+        found, sampled = self._recovered, len(self._sample) < self._original.rows
+        if found.share is None:
+            return 0.0
+        return wilson(found.share, found.values)[1] if sampled else found.share
 
     def column_risks(self) -> tuple[ColumnRisk, ...]:
         if not self._original.rows:
@@ -109,6 +120,8 @@ class Attack:
     def _spaces(self) -> list[Space]:
         if not self._before:
             return []
+        if self._rough:
+            return [self._fit.backward_space()]
         # Swapping and multiplying err most on the largest values. Among ranks they err evenly.
         ranks = self._regression(ranked=True)
         return [self._fit.backward_space(), self._fit.forward_space(), ranks.backward_space()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppdm.common.table import Flags, Floats, Numbers, Table
 from ppdm.measures.changes import Changes
-from ppdm.measures.moments import summarise
+from ppdm.measures.moments import Summary, summarise
 from ppdm.measures.regression import Regression, Standardised
 
 _FITTED_ROWS = 200_000
@@ -21,9 +21,10 @@ def unmasked_blindly(original: Table, released: Table) -> Table:
     after = [shown[name].values for name in original.numbers]
     real = _already_real(before, after)
     undone = (not all(real) and _unmixed(before, after)) or _by_column(before, after, real)
+    renamed = released.categories
     numbers = {name: Numbers(values) for name, values in zip(original.numbers, undone, strict=True)}
     categories = {
-        name: Changes(column, released.categories[name]).unmasked()
+        name: Changes(column, renamed[name]).unmasked()
         for name, column in original.categories.items()
     }
     return released.updated(numbers).updated(categories)
@@ -52,6 +53,11 @@ def _both_known(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     return x[known], y[known]
 
 
+def _correlation(x: Floats, y: Floats, of_x: Summary, of_y: Summary) -> float:
+    covariance = (x - of_x.mean) @ (y - of_y.mean) / len(x)
+    return float(covariance / np.sqrt(of_x.variance) / np.sqrt(of_y.variance))
+
+
 def _looks_real(x: Floats, y: Floats) -> bool:
     """Whether a change of units explains little of the difference between the two."""
     x, y = _both_known(x, y)
@@ -60,7 +66,7 @@ def _looks_real(x: Floats, y: Floats) -> bool:
     error, before, after = summarise(y - x), summarise(x), summarise(y)
     if not before.variance or not after.variance:
         return before.lowest <= after.mean <= before.highest
-    left = 1 - np.corrcoef(x, y)[0, 1] ** 2
+    left = 1 - _correlation(x, y, before, after) ** 2
     centred = error.mean**2 <= error.variance * (0.5 + 4 / len(x))
     return bool(centred and error.variance <= 3 * left * max(before.variance, after.variance))
 
@@ -76,7 +82,7 @@ def _rescaled(original: Floats, released: Floats) -> Floats:
     before, after = summarise(x), summarise(y)
     if not before.variance or not after.variance:
         return released - after.mean + before.mean
-    correlation = np.corrcoef(x, y)[0, 1]
+    correlation = _correlation(x, y, before, after)
     # A slope that cannot be told from 0 is not inverted in full: that would blow the noise up.
     least = min(2 / np.sqrt(len(x)), 0.5)
     slope = np.copysign(max(abs(correlation), least), correlation)

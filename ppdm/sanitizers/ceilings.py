@@ -15,7 +15,10 @@ from ppdm.sanitizers.drafts import Draft, Drafts
 from ppdm.sanitizers.tuning import Trial, lowest_passing
 
 LARGE_TABLE = 200_000
-_PILOT_ROWS = (4000, 20_000)
+_LARGE_TABLE_SLACK = 0.35
+"""Each trial of a large table is dear, so its search settles for coming less close."""
+_PILOT_ROWS = (2000, 16_000)
+_FEW_ROWS = 30
 _UNUSABLE = 2.0
 """The figure of a draft that may not leave whatever its risk."""
 _OTHER_WAYS = (
@@ -85,33 +88,46 @@ class Ceilings:
             )
         return self.drafts.of(sanitizer.replace(**{name: trial.setting}))
 
-    def _search(self, sanitizer: Sanitizer, limit: float) -> Trial:
+    def _search(self, sanitizer: Sanitizer, limit: float, start: float | None = None) -> Trial:
+        dial = self._dial(sanitizer)
+
         def risk_at(setting: float) -> float:
             draft = self.drafts.of(_at(sanitizer, setting))
-            return _UNUSABLE if draft.changes_nothing else draft.attack.bound
+            if draft.changes_nothing:
+                return _UNUSABLE
+            if draft.holding.rows > _PILOT_ROWS[1] and draft.attack.interval_bound > limit:
+                return draft.attack.interval_bound  # It fails, so the dearer attack is spared.
+            return draft.attack.bound
 
-        dial = self._dial(sanitizer)
         if self.drafts.holding.rows < LARGE_TABLE:
-            return lowest_passing(risk_at, dial, limit)
-        start = None if self.drafts.mask else self._first_guess(sanitizer, limit)
-        return lowest_passing(risk_at, dial, limit, start=start, slack=0.15)
+            trial = lowest_passing(risk_at, dial, limit, start=start)
+        else:
+            start = None if self.drafts.mask else self._first_guess(sanitizer, limit)
+            trial = lowest_passing(risk_at, dial, limit, start=start, slack=_LARGE_TABLE_SLACK)
+        if limit < trial.figure < _UNUSABLE:  # It may be the interval risk alone.
+            return replace(trial, figure=self.drafts.of(_at(sanitizer, trial.setting)).attack.bound)
+        return trial
 
     def _first_guess(self, sanitizer: Sanitizer, limit: float) -> float | None:
         """Tune two small samples, and follow their trend: a larger crowd needs less protection."""
-        holding, settings = self.drafts.holding, []
+        holding, start, precisions = self.drafts.holding, None, []
         for rows in _PILOT_ROWS:
-            sample = Drafts(holding.take(sample_rows(holding.rows, rows)), np.random.default_rng(0))
+            sample = holding.take(sample_rows(holding.rows, rows))
+            pilot = replace(self, drafts=Drafts(sample, np.random.default_rng(0), rough=True))
             try:
-                settings.append(replace(self, drafts=sample)._search(sanitizer, limit).setting)
+                start = pilot._search(sanitizer, 0.97 * limit, start).setting
             except (InputError, PrivacyRefusal):  # The whole table may allow what a sample cannot.
                 return None
-        power = math.log(holding.rows / _PILOT_ROWS[1], _PILOT_ROWS[1] / _PILOT_ROWS[0])
-        return float(settings[1] * min(settings[1] / settings[0], 1) ** (0.9 * power))
+            precisions.append(math.log1p(start**-2))
+        # What noise of strength s lets through, log(1 + 1/s²), may grow with the log of the rows.
+        steps = math.log(holding.rows / _PILOT_ROWS[1], _PILOT_ROWS[1] / _PILOT_ROWS[0])
+        precision = precisions[1] + steps * max(precisions[1] - precisions[0], 0)
+        return float(math.expm1(precision) ** -0.5)
 
     def _dial(self, sanitizer: Sanitizer) -> Dial:
         dial = sanitizer.dial(self.drafts.holding)
-        floor = getattr(sanitizer, sanitizer.main_setting or "") or 0
-        return replace(dial, lowest=max(dial.lowest, floor), highest=max(dial.highest, floor))
+        floor = getattr(sanitizer, sanitizer.main_setting or "")
+        return dial if floor is None else Dial(floor, max(dial.highest, floor), dial.whole)
 
     def _what_would_pass(self, sanitizer: Sanitizer, limit: float) -> str:
         main = sanitizer.main_setting
@@ -125,9 +141,9 @@ class Ceilings:
         return f"--set {main}={trial.setting:g} would pass, or leave {main} out to have it tuned."
 
     def _other_ways(self) -> str:
-        if self.drafts.holding.rows >= 100:
-            return _OTHER_WAYS
-        return f"Among only {self.drafts.holding.rows} rows even a blind guess is often right. {_OTHER_WAYS}"
+        rows = self.drafts.holding.rows
+        few = f"With {rows} in the table, even a blind guess at a person's row is often right. "
+        return (few if rows < _FEW_ROWS else "") + _OTHER_WAYS
 
 
 def _at(sanitizer: Sanitizer, setting: float) -> Sanitizer:

@@ -14,7 +14,7 @@ from ppdm.common.mask import Mask
 from ppdm.common.report.figures import PatternFigures
 from ppdm.common.spread import Spread
 from ppdm.common.table import Table
-from ppdm.measures.loss import unchanged_columns
+from ppdm.measures.loss import is_unchanged
 from ppdm.measures.patterns import pattern_figures
 from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Perturbed, Sanitizer
@@ -46,12 +46,13 @@ class Draft:
     mask: Mask
     spread: Spread
     noise: Mapping[str, float]
+    rough: bool
 
     @cached_property
     def attack(self) -> Attack:
         # With few rows least squares cannot undo a rotation, though other attacks can.
         shown = self.unmasked if self.mask.rotation else self.table
-        return Attack(self.holding.features, shown, self.holding.label)
+        return Attack(self.holding.features, shown, self.holding.label, rough=self.rough)
 
     @cached_property
     def unmasked(self) -> Table:
@@ -64,12 +65,20 @@ class Draft:
 
     @cached_property
     def changes_nothing(self) -> bool:
-        return unchanged_columns(self.holding.features, self.table) == 1
+        return all(
+            map(
+                is_unchanged,
+                self.holding.features.values(),
+                self.table.select(self.holding.features).values(),
+            )
+        )
 
 
 class Drafts:
-    def __init__(self, holding: Holding, rng: Generator, mask: Mask | None = None) -> None:
-        self.holding, self.mask = holding, mask
+    def __init__(
+        self, holding: Holding, rng: Generator, mask: Mask | None = None, *, rough: bool = False
+    ) -> None:
+        self.holding, self.mask, self._rough = holding, mask, rough
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[Draft] = []
 
@@ -85,6 +94,9 @@ class Drafts:
         table = mask.apply(perturbed.table)
         table = table.updated({name: column.compact() for name, column in table.categories.items()})
         self._kept.insert(
-            0, Draft(self.holding, sanitizer, table, mask, perturbed.spread, perturbed.noise)
+            0,
+            Draft(
+                self.holding, sanitizer, table, mask, perturbed.spread, perturbed.noise, self._rough
+            ),
         )
         return self._kept[0]

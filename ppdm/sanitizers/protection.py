@@ -71,6 +71,11 @@ def check_measurable(holding: Holding) -> None:
                 f"The column {name!r} holds a number beyond ±{LARGEST_NUMBER:g}, too large to "
                 "measure. If it stands for a gap, name it as missing; otherwise rescale the column."
             )
+        if 0 < summary.highest - summary.lowest < 1 / LARGEST_NUMBER:
+            raise InputError(
+                f"The numbers in {name!r} differ by less than {1 / LARGEST_NUMBER:g}, too little "
+                "to measure. Rescale the column."
+            )
 
 
 def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -> dict[str, object]:

@@ -32,9 +32,9 @@ def lowest_passing(
 
     A figure that passes by less than `slack` of the limit ends the search.
     """
-    aim = limit * (1 - slack / 2)
+    aim = limit * (1 - max(slack / 4, 0.015))
     trials: list[Trial] = []
-    setting: float | None = on_dial(dial.lowest if start is None else start, dial)
+    setting: float | None = on_dial(0 if start is None else start, dial)
     while setting is not None:
         trials.append(Trial(setting, figure_at(setting)))
         if limit * (1 - slack) < trials[-1].figure <= limit:
