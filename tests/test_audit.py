@@ -149,9 +149,15 @@ def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
     assert report["models"]["cart"]["on_original"]["rows"] < report["rows"]["test"]
 
 
-def test_each_query_has_its_own_shuffle_that_depends_on_the_key():
+def test_each_query_has_its_own_even_shuffle_that_depends_on_the_key():
     key, other = StudyKey(bytes(32)), StudyKey(bytes(32), b"secret")
-    orders = [key.shuffle(0, 5000), key.shuffle(1, 5000), other.shuffle(0, 5000), np.arange(5000)]
-    assert all(sorted(order) == list(range(5000)) for order in orders)
+    codes = (np.arange(5000) // 20).astype(np.uint8)
+    orders = [key.shuffled(0, codes), key.shuffled(1, codes), other.shuffled(0, codes), codes]
+    assert all(sorted(order) == list(codes) for order in orders)
     assert all(abs(np.corrcoef(a, b)[0, 1]) < 0.06 for a, b in combinations(orders, 2))
-    assert (key.shuffle(0, 5000) == orders[0]).all()
+    assert (key.shuffled(0, codes) == orders[0]).all()
+    seen = Counter(
+        bytes(key.shuffled(query, np.arange(3, dtype=np.uint8))) for query in range(3000)
+    )
+    assert len(seen) == 6
+    assert all(420 < count < 580 for count in seen.values())

@@ -54,8 +54,7 @@ class Respondent:
             if own := [
                 codes[column][query.of_release] for column in query.columns if column in codes
             ]:
-                order = self._key.shuffle(query.number, self._plan.rows)
-                file.writelines(found[order].tobytes() for found in own)
+                file.writelines(self._key.shuffled(query.number, found).tobytes() for found in own)
                 answered += 1
         return answered
 
@@ -73,7 +72,7 @@ class Respondent:
             if holds_label or party in query.others:
                 codes = np.zeros(plan.rows, np.uint8)
                 codes[rows] = when_met[rows]
-                shuffled = codes[self._key.shuffle(query.number, plan.rows)]
+                shuffled = self._key.shuffled(query.number, codes)
                 file.write((shuffled if holds_label else np.packbits(shuffled)).tobytes())
                 answered += 1
         return answered

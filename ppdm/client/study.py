@@ -24,6 +24,7 @@ from ppdm.common.errors import InputError, NotAccepted, OutOfStep, StillWaiting,
 from ppdm.common.files import replacing, sha256_of, write_atomically
 from ppdm.common.formats import parse_document
 from ppdm.common.holding import Holding
+from ppdm.common.memory import return_freed_memory
 from ppdm.common.reading.ids import matching_ids
 from ppdm.common.status import StudyStatus, phase_of
 from ppdm.common.table import Positions, Table
@@ -75,6 +76,7 @@ class Participation:
                 newer = self._server.study(self._study)
             if newer is not None:
                 self._idle_since = None
+                return_freed_memory()
             elif phase_of(self._state) == "done":
                 return self._state
             self._state = newer or self._wait()

@@ -13,13 +13,17 @@ import pyarrow as pa
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
 
 from ppdm.client.home import ClientHome
 from ppdm.common import certificates, progress
 from ppdm.common.errors import InputError, NotAccepted, StudyFailed
+from ppdm.common.kernels import kernel
 from ppdm.common.limits import TOKEN_BYTES
 from ppdm.common.table import Positions
 from ppdm.common.v1 import federation_pb2 as wire
+
+Bytes = NDArray[np.uint8]
 
 KEY_BYTES = 32
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -45,6 +49,7 @@ class StudyKey:
     def sorted_tokens(self, ids: pa.Array) -> tuple[bytes, Positions]:
         """The IDs' tokens in ascending order, and the row that each one came from."""
         keyed = hashlib.blake2b(key=self._for(b"tokens"), digest_size=TOKEN_BYTES)
+        keyed.update(b"ID ")  # With something after it, the key's block is hashed only once.
         digests = bytearray()
         for start in range(0, len(ids), _BLOCK):
             for text in ids.slice(start, _BLOCK).cast(pa.large_binary()).to_pylist():
@@ -58,21 +63,27 @@ class StudyKey:
             order = np.lexsort((halves[:, 1], high))
         return halves[order].tobytes(), order
 
-    def shuffle(self, query: int, rows: int) -> Positions:
-        """The order of the answers to one audit query, the same at every party.
+    def shuffled(self, query: int, codes: Bytes) -> Bytes:
+        """One audit query's codes, in an order that is the same at every party.
 
-        Rows are sorted by AES keystream, as numpy's generators may change between versions.
+        The draws are AES keystream, as numpy's generators may change between versions.
         """
         counter = query.to_bytes(8, "big") + bytes(8)
         stream = Cipher(algorithms.AES(self._for(b"audit")), modes.CTR(counter)).encryptor()
-        draws = np.frombuffer(stream.update(bytes(8 * rows)), "<u8")
-        # The row's number rides in the low bits: sorting values is much faster than argsort.
-        row_bits = np.uint64(2 ** rows.bit_length() - 1)
-        tagged = draws & ~row_bits | np.arange(rows, dtype=np.uint64)
-        return np.asarray(np.sort(tagged) & row_bits, np.intp)
+        return _fisher_yates(
+            codes.copy(), np.frombuffer(stream.update(bytes(4 * len(codes))), "<u4")
+        )
 
     def _for(self, purpose: bytes) -> bytes:
         return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")
+
+
+@kernel
+def _fisher_yates(codes: Bytes, draws: NDArray[np.uint32]) -> Bytes:
+    for last in range(1, len(codes)):
+        other = (np.int64(draws[last]) * (last + 1)) >> 32
+        codes[last], codes[other] = codes[other], codes[last]
+    return codes
 
 
 def stretched_secret(path: Path) -> bytes:

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from ppdm.common.errors import InputError
 from ppdm.common.frozen import Frozen
@@ -30,6 +33,10 @@ def load_document(
 def parse_document(
     kind: type[Document], data: bytes, what: str, migrations: Mapping[int, Migration] | None = None
 ) -> Document:
+    with suppress(ValidationError):  # The usual case: it is of the present format.
+        parsed = kind.model_validate_json(data)
+        if "format" in parsed.model_fields_set:
+            return parsed
     try:
         document = json.loads(data)
         found = int(document["format"])

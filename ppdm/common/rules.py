@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -60,16 +61,21 @@ def rules_of(tree: Tree, *, all_listed: bool = False) -> list[Rule]:
     return rules
 
 
-def branch_texts(tree: Tree, node_index: int) -> list[str]:
-    """The condition of each child of a node, by itself."""
-    split = tree.nodes[node_index].split
-    if split is None:
-        return []
-    writer, feature = _Writer(tree, all_listed=False), tree.features[split.feature]
-    return [
-        writer.condition(split.feature, _allowed(feature, split, branch))
-        for branch in range(len(split.children))
-    ]
+def branch_texts(tree: Tree) -> Callable[[int], list[str]]:
+    """For a node, the condition of each of its children by itself."""
+    writer = _Writer(tree, all_listed=False)
+
+    def texts(node_index: int) -> list[str]:
+        split = tree.nodes[node_index].split
+        if split is None:
+            return []
+        feature = tree.features[split.feature]
+        return [
+            writer.condition(split.feature, _allowed(feature, split, branch))
+            for branch in range(len(split.children))
+        ]
+
+    return texts
 
 
 @dataclass(frozen=True)
@@ -178,8 +184,16 @@ class _Writer:
 
 def _names(feature: Feature, codes: Iterable[int]) -> list[str]:
     members = [feature.categories[code] for code in codes]
-    names = [_quoted(name) for name in sorted(name for names in members for name in names)]
+    names = [
+        _quoted(name)
+        for name in sorted((name for names in members for name in names), key=_naturally)
+    ]
     return names if all(members) else [*names, RARE_VALUES]
+
+
+def _naturally(name: str) -> str:
+    """So that category 5 comes before category 13."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def _quoted(name: str) -> str:

@@ -13,6 +13,7 @@ import pandas as pd
 from ppdm.common import progress
 from ppdm.common.errors import InputError
 from ppdm.common.holding import Holding
+from ppdm.common.memory import return_freed_memory
 from ppdm.common.options import PartyOptions
 from ppdm.common.report.figures import Risk, Scores
 from ppdm.common.report.findings import Findings
@@ -105,6 +106,7 @@ def run(
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
 
+    return_freed_memory()
     with run_federation(holdings, terms, options, seed, out) as finished:
         findings = Results.load(finished.study.results_file).findings_for(None)
         label = Merge(finished.study).label()

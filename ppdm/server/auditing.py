@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -14,7 +15,7 @@ from ppdm.common import limits
 from ppdm.common.audit import ITEM_CODES, AuditColumn, AuditPlan
 from ppdm.common.errors import InputError
 from ppdm.common.files import write_atomically
-from ppdm.common.formats import load_document
+from ppdm.common.formats import parse_document
 from ppdm.common.frozen import Frozen
 from ppdm.common.report.figures import AuditFigures, ModelFigures, PatternFigures
 from ppdm.common.split import class_weights, held_out
@@ -72,12 +73,17 @@ def prepare(study: Study, results: Results) -> None:
     write_atomically(study.mined_file, mined.model_dump_json().encode())
 
 
+@lru_cache(maxsize=4)  # Each party's every call during the audit needs it.
+def _mined(document: bytes) -> Mined:
+    return parse_document(Mined, document, "The mined study")
+
+
 def plan_for(study: Study, party: str) -> AuditPlan:
-    return load_document(Mined, study.mined_file).plan(party)
+    return _mined(study.mined_file.read_bytes()).plan(party)
 
 
 def check_answers(path: Path, study: Study, party: str) -> None:
-    mined = load_document(Mined, study.mined_file)
+    mined = _mined(study.mined_file.read_bytes())
     plan = mined.plan(party)
     items, rules = plan.answer_counts(party)
     bounds = [ITEM_CODES] * items
@@ -90,7 +96,7 @@ def check_answers(path: Path, study: Study, party: str) -> None:
 
 def audited(study: Study) -> Results:
     """The results with the audit's figures, or with the reason why there are none."""
-    mined = load_document(Mined, study.mined_file)
+    mined = _mined(study.mined_file.read_bytes())
     if declined := [party for party, seat in study.seats.items() if seat.declined_audit]:
         return _without_audit(mined.results, f"{', '.join(declined)} declined the audit.")
     if late := study.missing("answers"):

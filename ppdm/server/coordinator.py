@@ -8,6 +8,7 @@ import time
 from contextlib import nullcontext
 
 from ppdm.common.errors import PpdmError
+from ppdm.common.memory import return_freed_memory
 from ppdm.server import steps
 from ppdm.server.home import ServerHome
 from ppdm.server.logs import log_bug, log_storage_trouble
@@ -107,6 +108,7 @@ class Coordinator:
         finally:
             self._busy.discard(study.uid)
             self.announce()
+            return_freed_memory()
 
     def _take(self, step: steps.Step, study: Study) -> None:
         # Counted first, so that a study which gets the server killed cannot do so for ever.

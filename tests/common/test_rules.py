@@ -33,7 +33,7 @@ def number(**fields):
 def test_a_rule_is_one_line_with_merged_bounds():
     tree = chain(number(party="clinic"), {"threshold": 30.5}, {"threshold": 50.5})
     assert str(rules_of(tree)[1]) == "IF 30.5 < clinic.x <= 50.5 THEN yes (1,200 people, 75%)"
-    assert branch_texts(tree, 2) == ["clinic.x <= 50.5", "clinic.x > 50.5"]
+    assert branch_texts(tree)(2) == ["clinic.x <= 50.5", "clinic.x > 50.5"]
     assert str(rules_of(chain(number()))[0]) == "ALWAYS yes (1,200 people, 75%)"
 
 

@@ -41,7 +41,7 @@ class Branch:
 
 def outline_of(tree: Tree) -> Branch:
     """The branches that hold the most people are drawn first, and the very first start unfolded."""
-    rules = _rules_below(tree)
+    rules, texts_below = _rules_below(tree), branch_texts(tree)
 
     def branch(index: int, condition: str) -> Branch:
         node = tree.nodes[index]
@@ -57,7 +57,7 @@ def outline_of(tree: Tree) -> Branch:
             continue
         by_size = sorted(split.children, key=lambda child: -tree.nodes[child].people)
         largest = set(by_size[:MOST_BRANCHES])
-        for child, condition in zip(split.children, branch_texts(tree, index), strict=True):
+        for child, condition in zip(split.children, texts_below(index), strict=True):
             if child in largest:
                 below = branch(child, condition)
                 parent.children.append(below)
