@@ -1,0 +1,140 @@
+"""What each release stored still opens, and what a later one stored is refused untouched."""
+
+import json
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+import pytest
+
+from ppdm.client.home import ClientHome
+from ppdm.client.ledger import Ledger
+from ppdm.common import certificates
+from ppdm.common.errors import InputError
+from ppdm.common.formats import load_document
+from ppdm.common.frozen import Frozen
+from ppdm.common.options import ReaderOptions
+from ppdm.common.report.figures import Report
+from ppdm.lab.prediction import predict_file
+from ppdm.server import database
+from ppdm.server.consent import table_to_publish
+from ppdm.server.home import ServerHome
+from tests.support.federation import Federation
+from tests.support.people import PARTIES, population, split
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/folders.tar.gz"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: f"format {path.name}")
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    with tarfile.open(release / "folders.tar.gz") as archive:
+        archive.extractall(tmp_path / "stored", filter="data")
+    return tmp_path / "stored"
+
+
+@pytest.fixture
+def revived(stored, tmp_path):
+    """The stored federation on free ports, with certificates that have not run out since."""
+    with Federation(tmp_path) as federation:
+        settings = federation.home.settings
+        federation.use(ServerHome(stored / "server"))
+        federation.home.settings = settings
+        for party in PARTIES:
+            home = federation.homes[party] = ClientHome(stored / party)
+            moved = home.membership.destination.replace(port=settings.port)
+            home.membership = home.membership.replace(destination=moved)
+            renewed = federation.home.authority.for_party(party, home.key.public_key())
+            home.replace_certificate(certificates.pem(renewed))
+        yield federation.start()
+
+
+def assert_holds(new, old):
+    """Keys may be added, and none may change."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_holds(new[key], value)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair)
+    else:
+        assert new == old
+
+
+def test_this_release_has_a_fixture():
+    assert RELEASES
+
+
+def test_a_finished_study_gives_the_same_files(release, revived):
+    report, out = revived.submit("hospital", "finished"), revived.out("hospital", "finished")
+    assert_holds(report, json.loads((release / "report.json").read_text()))
+    assert_holds(*(json.loads((at / "model-cart.json").read_text()) for at in (out, release)))
+    assert (out / "predictions.csv").read_text() == (release / "predictions.csv").read_text()
+    assert table_to_publish(revived.home, "finished").rows == report["rows"]["matched"]
+    assert len(Ledger(revived.homes["insurer"].path).entries()) == 9
+
+
+@pytest.mark.parametrize("study", ["releasing", "auditing"])
+def test_a_study_that_was_under_way_finishes(revived, study):
+    assert revived.studies.named(study).phase == study
+    report = revived.run(study)["pharmacy"]
+    assert report["models"]["cart"]["on_original"]["rows"] == report["rows"]["test"] > 0
+
+
+def test_stored_trees_and_masks_score_new_people(revived):
+    revived.open("next", split(population(300, seed=7)), model_from="finished")
+    assert revived.run("next")["hospital"]["rows"]["unlabelled"] == 270
+
+
+def test_a_report_and_a_model_open(release, tmp_path):
+    report = load_document(Report, release / "report.json")
+    assert_holds(report.to_dict(), json.loads((release / "report.json").read_text()))
+    people = population(200, seed=7)
+    people.to_csv(tmp_path / "people.csv", index=False)
+    predict_file(
+        release / "model-cart.json",
+        tmp_path / "people.csv",
+        tmp_path / "out.csv",
+        reader=ReaderOptions(),
+    )
+    assert (pd.read_csv(tmp_path / "out.csv")["cart"] == people["outcome"]).mean() > 0.6
+
+
+def test_newer_folders_are_refused_untouched(stored):
+    state, membership = stored / "server" / "state.db", stored / "hospital" / "client.json"
+    with closing(sqlite3.connect(state)) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    membership.write_text('{"format": 99, "something": "new"}')
+    before = state.read_bytes()
+    for open_folder in (lambda: ServerHome(state.parent), lambda: ClientHome(membership.parent)):
+        with pytest.raises(InputError, match=r"format 99.*Upgrade ppdm"):
+            open_folder()
+    assert state.read_bytes() == before
+
+
+def test_a_database_migration_runs_once_and_whole_or_not_at_all(stored, monkeypatch):
+    released, added = database.MIGRATIONS, "ALTER TABLE studies ADD COLUMN note TEXT DEFAULT 'new'"
+    monkeypatch.setattr(database, "MIGRATIONS", (*released, f"{added}; NOT SQL"))
+    with pytest.raises(InputError):
+        ServerHome(stored / "server")
+    monkeypatch.setattr(database, "MIGRATIONS", (*released, added))
+    for _ in range(2):
+        with ServerHome(stored / "server") as home:
+            assert [row[0] for row in home.database.run("SELECT note FROM studies")] == ["new"] * 3
+
+
+def test_a_document_is_migrated_step_by_step(tmp_path):
+    class Third(Frozen):
+        format: Literal[3] = 3
+        metres: float
+
+    (tmp_path / "old").write_text('{"format": 1, "mm": 1500}')
+    steps = {1: lambda old: {"cm": old["mm"] / 10}, 2: lambda old: {"metres": old["cm"] / 100}}
+    assert load_document(Third, tmp_path / "old", steps) == Third(metres=1.5)
