@@ -16,10 +16,10 @@ from ppdm.measures.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage import Clues, linked_people
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
+from ppdm.measures.scores import wilson_interval
 from ppdm.measures.units import in_real_units
 
 FITTED_ROWS = 20_000
-_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Attack:
         return Risk(
             linkage=linkage,
             interval=interval,
-            linkage_ci=wilson(linkage, len(self._linked)),
-            interval_ci=None if interval is None else wilson(interval, self._recovered.values),
+            linkage_ci=_confidence(linkage, len(self._linked)),
+            interval_ci=None if interval is None else _confidence(interval, self._recovered.values),
         )
 
     @property
@@ -68,7 +68,7 @@ class Attack:
             return 0.0
         linkage, sampled = self.risk.linkage, len(self._linked) < self._original.rows
         return max(
-            wilson(linkage, len(self._linked))[1] if sampled else linkage, self.interval_bound
+            _confidence(linkage, len(self._linked))[1] if sampled else linkage, self.interval_bound
         )
 
     @property
@@ -77,7 +77,7 @@ class Attack:
         found, sampled = self._recovered, len(self._sample) < self._original.rows
         if found.share is None:
             return 0.0
-        return wilson(found.share, found.values)[1] if sampled else found.share
+        return _confidence(found.share, found.values)[1] if sampled else found.share
 
     def column_risks(self) -> tuple[ColumnRisk, ...]:
         if not self._original.rows:
@@ -131,9 +131,7 @@ class Attack:
         return Regression(*(Standardised(side, self._sample, ranked=ranked) for side in sides))
 
 
-def wilson(share: float, count: float) -> Interval:
-    """The 95% interval of a share of `count` trials."""
-    pull = _Z**2 / count
-    centre = (share + pull / 2) / (1 + pull)
-    reach = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-    return max(min(centre - reach, share), 0.0), min(max(centre + reach, share), 1.0)
+def _confidence(share: float, count: float) -> Interval:
+    trials = max(round(count), 1)
+    low, high = wilson_interval(share * trials, trials)
+    return min(low, share), max(high, share)

@@ -15,8 +15,9 @@ from ppdm.mining.trees.study import grow_study_tree
 
 VARIANT = "grown with the known noise allowed for, so its class shares are estimates"
 _DRAWN_ROWS = 12_000
-_DRAWN_CELLS = 1_000_000
-_MOST_COPIES = 30
+_DRAWN_CELLS = 2_100_000
+_MOST_ROWS = 10_000
+_FEWEST_COPIES, _MOST_COPIES = 3, 30
 _MOST_COLUMNS = 200
 _FAINTEST_NOISE = 0.05
 _KEPT_AS_RELEASED = 0.3
@@ -26,18 +27,18 @@ _LEAF_MARGIN = 1.5
 
 
 def fit_denoised(name: str, examples: Examples) -> Fitted | None:
-    """The model, or None where the usual way of fitting is as good.
+    """The model, or None where it is to be fitted in the usual way.
 
-    One draw of each row would only add noise, so a table too large for several is left as it is.
+    Each row needs several draws, so a large table is left as it is.
     """
     features, label = examples.features, examples.label
     noise = {n: s for n, s in examples.noise.items() if n in features and s >= _FAINTEST_NOISE}
     if name not in ("cart", "c45") or not 0 < len(noise) <= _MOST_COLUMNS:
         return None
-    copies = min(_DRAWN_ROWS, _DRAWN_CELLS // len(features)) // examples.rows
-    if copies < 2 or examples.nothing_to_learn():
+    affordable = _DRAWN_CELLS // (examples.rows * len(features))
+    if examples.rows > _MOST_ROWS or affordable < _FEWEST_COPIES or examples.nothing_to_learn():
         return None
-    copies = min(copies, _MOST_COPIES)
+    copies = min(max(_DRAWN_ROWS // examples.rows, _FEWEST_COPIES), _MOST_COPIES, affordable)
     drawn = _with_released(plausible_rows(features, label, noise, copies), features)
     drawn_label = label.take(np.tile(np.arange(examples.rows), copies))
     grown = grow_study_tree(

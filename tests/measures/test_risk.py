@@ -4,7 +4,6 @@ import pytest
 from scipy.stats import binomtest
 
 import ppdm
-from ppdm.measures.risk import wilson
 from tests.measures.made import mixed, numbers, shuffled
 from tests.measures.plain_attack import attack
 
@@ -150,9 +149,9 @@ def test_a_long_table_is_attacked_on_a_sample_of_targets_against_every_row():
 
 
 def test_the_confidence_interval_is_wilsons():
+    frame = pd.DataFrame({"x": np.arange(263.0) % 81})
     peer = binomtest(81, 263).proportion_ci(method="wilson")
-    assert wilson(81 / 263, 263) == pytest.approx(tuple(peer), abs=1e-4)
-    assert wilson(0, 10)[0] == 0 and wilson(1, 10)[1] == 1
+    assert ppdm.assess(frame, frame).linkage_ci == pytest.approx(tuple(peer))
 
 
 def test_inference_tells_a_predictable_column_from_an_independent_one():

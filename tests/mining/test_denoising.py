@@ -86,7 +86,7 @@ def test_knowing_the_noise_helps_on_true_rows():
 
 
 def test_other_tables_and_models_are_fitted_as_usual():
-    _, released, label = study(7000)
+    _, released, label = study(10_001)
     assert fit_denoised("cart", Examples(released, label, noise=NOISE)) is None
     small = Examples(released, label, noise=NOISE).take(slice(300))
     assert fit_denoised("logistic", small) is None
