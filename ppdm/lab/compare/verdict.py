@@ -61,10 +61,10 @@ def notes_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
             "it: the risk is too near the ceiling for new noise, or broke it on the whole table."
         )
     rows = comparison.summary[comparison.summary["dataset"] == dataset.name]
-    for classifier, noted in rows.dropna(subset="note").groupby("classifier", sort=False):
+    for note, noted in rows.dropna(subset="note").groupby("note", sort=False):
         variants = noted["variant"].unique()
-        where = "" if len(variants) == len(findings.standings) else f", under {listed(variants)}"
-        notes.append(f"{classifier}{where}: {noted['note'].iloc[0]}.")
+        where = "" if len(variants) == len(findings.standings) else f", under {listed(variants, 3)}"
+        notes.append(f"{listed(noted['classifier'].unique())}{where}: {note}.")
     return notes
 
 
