@@ -68,7 +68,9 @@ class EarlierStudy:
             if column not in holding.features:
                 raise InputError(f"The trees of {name!r} need the column {column!r}.")
             found = holding.features[column]
-            if found.kind != kinds[column] and not found.missing.all():
+            # An empty column does not show whether it is of numbers or of dates.
+            is_blank = found.missing.all() and "category" not in (found.kind, kinds[column])
+            if found.kind != kinds[column] and not is_blank:
                 raise InputError(
                     f"{column!r} was a {kinds[column]} in {name!r}, and is now a {found.kind}."
                 )

@@ -143,6 +143,19 @@ class Table(Mapping[str, Column]):
     def select(self, names: Iterable[str]) -> Table:
         return Table({name: self[name] for name in names}, self.rows)
 
+    def followed_by(self, other: Table) -> Table:
+        """These rows, then those of a table with the same columns."""
+        columns = {name: _joined(column, other[name]) for name, column in self.items()}
+        return Table(columns, self.rows + other.rows)
+
     def updated(self, columns: Mapping[str, Column]) -> Table:
         """Replace columns where they stand, and add new ones at the end."""
         return Table({**self._columns, **columns}, self.rows)
+
+
+def _joined(first: Column, second: Column) -> Column:
+    if isinstance(first, Numbers) and isinstance(second, Numbers):
+        return first.with_values(np.concatenate([first.values, second.values]))
+    assert isinstance(first, Categories) and isinstance(second, Categories)
+    names = tuple(sorted({*first.names, *second.names}))
+    return Categories(np.concatenate([first.codes_in(names), second.codes_in(names)]), names)

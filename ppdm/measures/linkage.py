@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ppdm.common.kernels import on_all_cores, one_blas_thread
 from ppdm.common.table import Categories, Codes, Flags, Floats, Positions, Rows, Table
 from ppdm.measures.changes import Changes
 from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
@@ -16,6 +17,7 @@ FEWEST_TARGETS = 2000
 MOST_TARGETS = 5000
 _PILOT_ROWS = 10_000
 _CELLS_AT_ONCE = 2**17
+_MOST_CROWDS = 8
 
 
 class Clues:
@@ -90,6 +92,7 @@ class Clues:
                 self._require(before)
 
 
+@one_blas_thread
 def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
     """Each target's share of a right link, in the space that links the most."""
     choices: Sequence[Space | None] = spaces or [None]
@@ -99,8 +102,24 @@ def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
         choices = [max(spaces, key=lambda space: _link(clues, space, tried, pilot, width).sum())]
     affordable = 2_500_000_000 // (clues.rows * max(width, 10))
     targets = sample_rows(clues.rows, min(max(affordable, FEWEST_TARGETS), MOST_TARGETS), stream=2)
-    everyone = np.arange(clues.rows)
-    return max((_link(clues, space, targets, everyone, width) for space in choices), key=np.sum)
+    if clues.rows <= 2 * _PILOT_ROWS:
+        everyone = np.arange(clues.rows)
+        return max((_link(clues, space, targets, everyone, width) for space in choices), key=np.sum)
+    crowds = _crowds(clues.keys, targets)
+    return np.concatenate(
+        on_all_cores(lambda crowd: _link(clues, choices[0], *crowd, width), crowds)
+    )
+
+
+def _crowds(keys: Keys, targets: Positions) -> list[tuple[Positions, Positions]]:
+    """The targets in separate lots, each with the only rows that could be theirs."""
+    wanted = np.unique(keys[targets])
+    place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
+    lots = np.where(wanted[place] == keys, place % _MOST_CROWDS, -1).astype(np.int8)
+    return [
+        (targets[lots[targets] == lot], np.flatnonzero(lots == lot))
+        for lot in range(min(len(wanted), _MOST_CROWDS))
+    ]
 
 
 def _link(

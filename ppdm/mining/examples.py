@@ -26,7 +26,7 @@ class Examples:
     min_leaf: int = 1
     spread: Spread = field(default_factory=Spread)
     noise: Mapping[str, float] = field(default_factory=dict)
-    """The strength of each column's independent noise. No learner allows for it yet."""
+    """The strength of each column's independent noise. CART and C4.5 allow for it."""
     one_scale: bool = False
     """The columns are components, whose sizes must stay in proportion."""
 

@@ -39,10 +39,12 @@ class Noise(Sanitizer):
 
     def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
         features, strengths = holding.features, self.strengths(holding)
+        if holding.precedent is not None:  # Noise is then drawn for both, and kept for the batch.
+            features = features.followed_by(holding.precedent)
         noisy: dict[str, Column] = {**self.noisy_numbers(features.numbers, strengths, rng)}
         for name, column in features.categories.items():
             noisy[name] = redraw(column, strengths[name], rng)
-        return Perturbed(features.updated(noisy))
+        return Perturbed(features.updated(noisy).take(slice(holding.rows)))
 
     def strengths(self, holding: Holding) -> dict[str, float]:
         if self.strength is None:

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from ppdm.common import progress
 from ppdm.common.errors import InputError, PrivacyRefusal
 from ppdm.common.holding import Holding
+from ppdm.common.kernels import one_blas_thread
 from ppdm.common.mask import Mask
 from ppdm.common.options import DEFAULT_MAX_RISK, Protection
 from ppdm.common.release import Release
@@ -28,6 +29,7 @@ __all__ = ["protect", "sanitize_once"]
 LARGEST_NUMBER = 1e100
 
 
+@one_blas_thread
 def protect(
     holding: Holding,
     protection: Protection,
@@ -43,6 +45,10 @@ def protect(
     """
     check_measurable(holding)
     sanitizer = sanitizer_for(protection.method, _settings(protection, at_least))
+    if not holding.features:  # A party that brings only the label has nothing to protect.
+        return _release(
+            Drafts(holding, rng).of(NoProtection()), protection.method, protection.max_risk
+        )
     main = sanitizer.main_setting
     tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
     ceiling = protection.max_risk or (DEFAULT_MAX_RISK if tuned and at_least is None else None)
