@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator, ExitStack
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -61,7 +60,7 @@ class _OneBlasThread(ContextDecorator):
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+                self._limit.enter_context(_thread_pools.limit(limits=1, user_api="blas"))
             self._inside += 1
 
     def __exit__(self, *error: object) -> None:
@@ -72,7 +71,8 @@ class _OneBlasThread(ContextDecorator):
 
 
 one_blas_thread = _OneBlasThread()
-_thread_pools = cache(ThreadpoolController)
+# Found now: listing libraries can deadlock with another thread that is loading one.
+_thread_pools = ThreadpoolController()
 
 
 def _compiled(function: Function, **options: Any) -> Function:

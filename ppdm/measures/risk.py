@@ -72,6 +72,11 @@ class Attack:
         )
 
     @property
+    def blind(self) -> float:
+        """The linkage of a guess among the rows that have the person's label and gaps."""
+        return len(np.unique(self._clues.keys)) / self._original.rows
+
+    @property
     def interval_bound(self) -> float:
         """The part of `bound` that is quick to find."""
         found, sampled = self._recovered, len(self._sample) < self._original.rows

@@ -19,6 +19,7 @@ _LARGE_TABLE_SLACK = 0.35
 """Each trial of a large table is dear, so its search settles for coming less close."""
 _PILOT_ROWS = (2000, 16_000)
 _FEW_ROWS = 30
+_TINY_TABLE, _FRESH_DRAWS = 100, 100
 _UNUSABLE = 2.0
 """The figure of a draft that may not leave whatever its risk."""
 _OTHER_WAYS = (
@@ -38,6 +39,8 @@ class Ceilings:
         trial = self._search(sanitizer, self.max_risk)
         if trial.figure == _UNUSABLE or trial.figure <= self.max_risk:
             return self.drafts.of(_at(sanitizer, trial.setting))
+        if drowned := self._drowned(sanitizer, self.max_risk):
+            return drowned
         raise PrivacyRefusal(
             f"No {sanitizer.main_setting} of {self.method} keeps this table's risk within the "
             f"ceiling of {self.max_risk:g}. {_lowest(sanitizer, trial)} {self._other_ways()}"
@@ -87,6 +90,22 @@ class Ceilings:
                 f"Leave {main} out to have it tuned."
             )
         return self.drafts.of(sanitizer.replace(**{name: trial.setting}))
+
+    def _drowned(self, sanitizer: Sanitizer, limit: float) -> Draft | None:
+        """In a tiny table the attack fits chance, however strong the noise. So draw it afresh.
+
+        Only at the top of the dial, where the release says next to nothing whichever draw passes,
+        and only if guessing blindly would not break the limit.
+        """
+        if self.drafts.holding.rows >= _TINY_TABLE:
+            return None
+        strongest = _at(sanitizer, self._dial(sanitizer).highest)
+        for _ in range(_FRESH_DRAWS):
+            self.drafts.reseed()
+            draft = self.drafts.of(strongest)
+            if max(draft.attack.bound, draft.attack.blind) <= limit and not draft.changes_nothing:
+                return draft
+        return None
 
     def _search(self, sanitizer: Sanitizer, limit: float, start: float | None = None) -> Trial:
         dial = self._dial(sanitizer)

@@ -82,6 +82,10 @@ class Drafts:
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[Draft] = []
 
+    def reseed(self) -> None:
+        self._seed = np.random.default_rng(self._seed).integers(2**63, size=4)
+        self._kept.clear()
+
     def of(self, sanitizer: Sanitizer) -> Draft:
         made = [draft.sanitizer for draft in self._kept]
         if sanitizer in made:

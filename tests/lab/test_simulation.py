@@ -34,6 +34,14 @@ def test_every_labelled_file_runs_under_the_ceiling(shared, name):
     assert all(model.on_original.rows == report.rows.test for model in report.models.values())
 
 
+def test_a_tiny_table_runs_whatever_the_seed_unless_a_blind_guess_breaks_the_ceiling(shared):
+    weather = ppdm.read_table(shared / "data" / "weather.csv")
+    for seed in range(20):
+        assert ppdm.sanitize(weather.iloc[:, 2:], label="play", seed=seed).linkage <= 0.2
+    with pytest.raises(ppdm.PrivacyRefusal, match="lowest risk"):
+        ppdm.sanitize(weather.iloc[:, 2:], label="play", max_risk=0.01, seed=1)
+
+
 def test_a_measurement_is_no_class_label(shared):
     with pytest.raises(ppdm.InputError, match="class label"):
         simulated(shared / "data" / "forestfires.csv")
