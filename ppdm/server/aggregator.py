@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 
@@ -10,17 +9,17 @@ import grpc
 from filelock import FileLock, Timeout
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from ppdm.common import certificates, channel_options
-from ppdm.common.errors import InputError, PpdmError
+from ppdm.common import channel_options
+from ppdm.common.errors import InputError
 from ppdm.common.files import sweep_unfinished
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.coordinator import Coordinator
 from ppdm.server.database import log
 from ppdm.server.guard import Admission, FewFailures, Guard, MembersOnly
 from ppdm.server.home import STUDIES, ServerHome
-from ppdm.server.logs import log_storage_trouble
 from ppdm.server.members import Members
 from ppdm.server.metrics import Metrics
+from ppdm.server.renewal import renewing_credentials
 from ppdm.server.service import AggregatorService, EnrolmentService
 
 _MOST_CALLS = 1024
@@ -101,11 +100,7 @@ class Aggregator(AbstractContextManager["Aggregator"]):
         return server
 
     def _listen(self, server: grpc.Server, address: str, *, mutual: bool) -> int:
-        credentials = grpc.dynamic_ssl_server_credentials(
-            self._tls_settings(),
-            self._renewed,  # type: ignore[arg-type]
-            require_client_authentication=mutual,
-        )
+        credentials = renewing_credentials(self._home, mutual=mutual)
         try:
             port = server.add_secure_port(address, credentials)
         except RuntimeError:
@@ -116,17 +111,3 @@ class Aggregator(AbstractContextManager["Aggregator"]):
         server.start()
         self._cleanup.callback(lambda: server.stop(_GRACE_SECONDS).wait())
         return port
-
-    def _tls_settings(self) -> grpc.ServerCertificateConfiguration:
-        authority = certificates.pem(self._home.authority.certificate)
-        return grpc.ssl_server_certificate_configuration(
-            [self._home.server_credentials()], authority
-        )
-
-    def _renewed(self) -> grpc.ServerCertificateConfiguration | None:
-        """gRPC asks before each handshake. None keeps the present certificate."""
-        try:
-            return self._tls_settings()
-        except (OSError, sqlite3.Error, PpdmError) as error:
-            log_storage_trouble(error)
-            return None

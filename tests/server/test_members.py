@@ -4,6 +4,7 @@ import shutil
 import ssl
 import stat
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import grpc
@@ -196,3 +197,10 @@ def test_a_second_server_gets_neither_the_folder_nor_the_port(federation, tmp_pa
         Aggregator(other),
     ):
         pass
+
+
+def test_many_handshakes_at_once_share_one_certificate(federation):
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(studies_seen_by, [federation.homes["insurer"]] * 200)) == [[]] * 200
+    events = [event["event"] for event in federation.home.database.events()]
+    assert events.count("server certificate issued") == 1
