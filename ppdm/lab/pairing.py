@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppdm.common.errors import InputError
 from ppdm.common.frames import categories_from, names_of, table_from_frame, values_of
 from ppdm.common.holding import Holding
-from ppdm.common.names import match_column, quoted
+from ppdm.common.names import find_column, match_column, quoted
 from ppdm.common.options import ColumnRoles
 from ppdm.common.reading import load_holding
-from ppdm.common.table import Categories, Column, Numbers, Positions, Table
+from ppdm.common.reading.dates import read_dates
+from ppdm.common.reading.numerals import Numerals
+from ppdm.common.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.measures.changes import Changes
 
 
@@ -32,6 +35,7 @@ def paired(
     original: pd.DataFrame, released: pd.DataFrame, roles: ColumnRoles
 ) -> tuple[Holding, Table]:
     """The part of the original that was released, and the release in the same shape."""
+    original, released = _with_id_column(original, roles.id), _with_id_column(released, roles.id)
     holding, names = holding_of(original, roles), _names(released)
     if extra := [name for name in names if name not in _names(original)]:
         raise InputError(
@@ -75,6 +79,16 @@ def _names(frame: Any) -> tuple[str, ...]:
     return names_of(frame)
 
 
+def _with_id_column(frame: pd.DataFrame, id_name: str | None) -> pd.DataFrame:
+    """An ID that is the index must match rows too, or a reordered copy would measure as safe."""
+    names = _names(frame)
+    if id_name is None or find_column(id_name, names) is not None:
+        return frame
+    levels = [str(level) for level in frame.index.names]
+    found = find_column(id_name, levels)
+    return frame if found is None else frame.reset_index(frame.index.names[levels.index(found)])
+
+
 def _rows_of(released_ids: pd.Series[Any], original_ids: pd.Series[Any]) -> Positions:
     known, wanted = categories_from(original_ids), categories_from(released_ids)
     for which, ids in (("original", known), ("release", wanted)):
@@ -110,11 +124,23 @@ def _as_kind_of(original: Column, series: pd.Series[Any]) -> Column:
     # Text in place of numbers. A range such as "30-39" tells as much as its members' mean.
     known = ~(original.missing | column.missing)
     codes, size = column.codes[known], len(column.names)
-    means = np.bincount(codes, original.values[known], size) / np.bincount(codes, None, size).clip(
-        1
-    )
-    spelled = pd.to_numeric(pd.Series(column.names, dtype=object), errors="coerce").to_numpy(float)
+    members = np.bincount(codes, None, size).clip(1)
+    means = np.bincount(codes, original.values[known], size) / members
+    spelled = _spelled_values(column.names, means, are_dates=original.is_date)
     return Numbers(np.append(np.where(np.isfinite(spelled), spelled, means), np.nan)[column.codes])
+
+
+def _spelled_values(names: tuple[str, ...], true: Floats, *, are_dates: bool) -> Floats:
+    """NaN for what is no number or date. Of two readings, the attacker knows the nearer one."""
+    spellings = pa.array([name.strip() for name in names], pa.large_string())
+    readings = [pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)]
+    if are_dates:
+        dates = read_dates(spellings)
+        readings += [dates.day_first, dates.month_first]
+    # Among ranges, "60-" is no negative number.
+    elif (numerals := Numerals.of(spellings)).either.sum() > len(names) / 2:
+        readings += [numerals.values(mark) for mark in ".,"]
+    return min(readings, key=lambda read: (np.isnan(read).sum(), np.nansum(np.abs(read - true))))
 
 
 def _series_like(series: pd.Series[Any], original: Column, released: Column) -> pd.Series[Any]:

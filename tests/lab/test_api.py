@@ -107,3 +107,32 @@ def test_the_default_path_needs_neither_scikit_learn_nor_scipy_stats():
         "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("indexed", [(True, True), (True, False), (False, True)])
+def test_an_id_in_the_index_matches_rows(indexed):
+    frame = pd.DataFrame({"id": range(200), "x": np.random.default_rng(0).normal(size=200)})
+    pair = (frame, frame.sample(frac=1, random_state=0))
+    original, copy = (f.set_index("id") if i else f for f, i in zip(pair, indexed, strict=True))
+    assert ppdm.assess(original, copy, id="id").linkage == 1
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"])
+def test_a_release_that_spells_its_values_measures_the_same(form):
+    days, noise = np.random.default_rng(0).integers(0, 9000, (2, 200))
+    original, released = (
+        pd.DataFrame({"seen": pd.to_datetime(values, unit="D"), "pay": values[::-1] / 4})
+        for values in (days, days + noise)
+    )
+    spelled = released.assign(
+        seen=released.seen.dt.strftime(form), pay=released.pay.astype(str).str.replace(".", ",")
+    )
+    typed, found = ppdm.assess(original, released), ppdm.assess(original, spelled)
+    assert found.linkage == typed.linkage < 0.2
+    assert found.information_loss == pytest.approx(typed.information_loss)
+
+
+def test_integers_that_count_as_categories_warn(caplog):
+    frame = pd.DataFrame({"ns": np.arange(50) + 10**18, "x": np.arange(50.0)})
+    ppdm.sanitize(frame, "additive-noise", strength=1)
+    assert "'ns' has too many digits" in caplog.text

@@ -98,6 +98,11 @@ class FrameSource(SeriesSource):
                 f"Column {name!r} holds numbers or dates as text, so they count as categories. "
                 "Convert it, or read its file with ppdm.read_table."
             )
+        elif isinstance(column, Texts) and series.dtype.kind in "iu" and self.is_final(name):
+            self.warnings.append(
+                f"Column {name!r} has too many digits for a quantity, so it counts as categories. "
+                "If it holds amounts or times, convert it to floats or dates."
+            )
         return column
 
 
