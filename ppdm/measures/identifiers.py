@@ -23,6 +23,7 @@ _PHONE = (
     r"|\(?0[1-9]([ ()./-]{0,3}\d){7,11}"  # with a trunk prefix
     r"|(1[ .-]?)?\(?\d{3}\)?[ .-]{0,2}\d{3}[ .-]\d{4}( ?(x|ext\.?) ?\d+)?"  # North American
 )
+_PHONE_IN_WORDS = r"\pL.*(\+[1-9]([ ()./-]{0,3}\d){8,14}|[ :]\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b)"
 _DIGIT_GROUPS = r"[+(]*\d([ ()./-]{0,3}\d){6,14}"
 _NAME_WORD = r"\p{Lu}[\pL'’.-]*"
 _FULL_NAME = (
@@ -33,13 +34,30 @@ _FULL_NAME = (
 _PERSON = (
     "first|last|middle|given|family|full|maiden|sur|fore|nick|user|f|l|patient|customer|client"
     "|employee|person|member|student|contact|holder|owner|mother|father|spouse|doctor|legal"
+    "|pat|pt|cust|emp|child|parent|guardian|physician|applicant|respondent|participant|insured"
 )
 _NAME_HEADING = re.compile(
-    rf"\b({_PERSON})( s)? ?names?\b|\bname of (the )?({_PERSON})\b"
-    r"|\b(vorname|nachname|pr[eé]nom|apellidos?|cognome|voornaam|achternaam|sobrenome)\b"
+    rf"\b({_PERSON})+( s)? ?(names?|nm)\b|\bname (of (the )?)?({_PERSON})\b"
+    r"|\b((vor|nach|familien|geburts)name|pr[eé]noms?|nom de (famille|naissance)|apellidos?"
+    r"|cognome|voornaam|achternaam|sobrenome|(f[oö]r|e[ft]ter)na[mv]n|nazwisko|imię|příjmení"
+    r"|(etu|suku)nimi|soyad[ıi]?|фамилия|отчество|фио|姓名|氏名|성명)\b"
 )
-_BARE_NAME_HEADING = re.compile(r"(names?|nom|nombre|nome|naam|patient|customer|employee)( \d+)?")
-_PHONE_HEADING = re.compile(r"phone|\b(tel|telefon\w*|tel[eé]fono|mobile?|cell|fax|msisdn|handy)\b")
+_BARE_NAME_HEADING = re.compile(
+    r"(names?|nom|nombre|nome|naam|na[mv]n|имя|名前|first|last|patient|customer|employee)( \d+)?"
+)
+_RELATIVE_HEADING = re.compile(r"\b(next of kin|emergency contact|guardian|spouse)\b")
+_PHONE_HEADING = re.compile(
+    r"phone|\b(tel|tlf|telefon\w*|tel[eé]fono|mobile?|m[oó]vil|cell|celular|fax|msisdn|handy)\b"
+)
+_AMOUNT_HEADING = re.compile(
+    r"\b(count|bytes|bill|cost|price|amount|revenue|sales|income|salary|usage|volume)s?\b"
+)
+_POSTCODE_HEADING = re.compile(r"\b(zip|post(al)? ?code)")
+_PERSONAL_KEY_HEADING = re.compile(
+    r"\b(ssn|mrn|bsn|pesel|passport|(kunden|personal|patienten|versicherten|person)(nummer|nr)"
+    r"|(patient|customer|client|employee|member|student|person|medical record|national)"
+    r" ?(id|no|nr|num|number))$"
+)
 _NUMBER_HEADING = re.compile(
     r"\b(id|ssn|mrn|nhs|passport|iban|social security|(account|card|policy) (no|nr|number))\b"
 )
@@ -92,7 +110,10 @@ def _judge_text(column: Categories, heading: str) -> str:
     if pc.any(pc.match_substring_regex(names, _EMAIL)).as_py():
         return "holds e-mail addresses"
     phone = _DIGIT_GROUPS if _PHONE_HEADING.search(heading) else _PHONE
-    if matches(names, f"{phone}|{_PHONE}").mean() >= 0.3:
+    whole = matches(names, f"{phone}|{_PHONE}")
+    if _POSTCODE_HEADING.search(heading):
+        whole &= ~matches(names, r"\d{5}-\d{3,4}")
+    if whole.mean() >= 0.3 or pc.any(pc.match_substring_regex(names, _PHONE_IN_WORDS)).as_py():
         return "holds phone numbers"
     if _holds_names(names, counts, heading):
         return "holds people's names"
@@ -107,7 +128,10 @@ def _holds_names(names: pa.Array, counts: Positions, heading: str) -> bool:
     # Products and places have names too, but many rows share each of those.
     rare = len(names) > counts.sum() / 5
     if _BARE_NAME_HEADING.fullmatch(heading):
-        return bool(rare or (len(names) >= 20 and matches(names, _FULL_NAME).mean() >= 0.8))
+        capitalised = matches(names, f"{_FULL_NAME}|{_NAME_WORD}").mean() >= 0.8
+        return bool(rare or (len(names) >= 20 and capitalised))
+    if _RELATIVE_HEADING.search(heading) and rare and matches(names, _FULL_NAME).mean() >= 0.8:
+        return True
     mostly_single = len(names) >= _FEWEST_PEOPLE and len(names) > counts.sum() / 2
     return bool(mostly_single and matches(names, _FULL_NAME).mean() >= 0.9)
 
@@ -124,6 +148,10 @@ def _judge_numbers(values: Floats, heading: str) -> str:
     head = values[:_PROBE_ROWS]
     if np.any(head - np.floor(head) > 0):
         return ""
+    if _PERSONAL_KEY_HEADING.search(heading):
+        keys = values[values > 0]
+        if len(keys) >= _FEWEST_PEOPLE and len(np.unique(keys)) >= 0.9 * len(keys):
+            return "holds personal numbers"
     long = values[values >= 1e6]
     # Zeros and -1 often stand for "no number".
     if not len(long) or len(long) < 0.8 * np.count_nonzero(values > 0) or np.any(long % 1):
@@ -132,7 +160,8 @@ def _judge_numbers(values: Floats, heading: str) -> str:
     distinct = 1 + np.count_nonzero(np.diff(ordered))
     if distinct < len(long) / 2:
         return ""
-    if _PHONE_HEADING.search(heading):
+    # A count of blood cells is no cell phone.
+    if _PHONE_HEADING.search(heading) and not _AMOUNT_HEADING.search(heading):
         return "holds phone numbers"
     if _NUMBER_HEADING.search(heading):
         return "holds personal numbers"

@@ -14,28 +14,54 @@ from ppdm.common.errors import InputError
 from ppdm.common.table import Floats
 
 _MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july", "august"),
-    *("september", "october", "november", "december"),
+    # English, German, French, Spanish, Italian, Portuguese and Dutch.
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet juil julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
-_MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS, 1) for n in (3, 4, None)}
+_MONTH_NUMBERS = {
+    name[:letters]: number
+    for number, names in enumerate(_MONTHS, 1)
+    for name in names.split()
+    for letters in (3, 4, None)
+    if name[:letters] != "jui"  # Both juin and juillet.
+}
 _NAME = "(?:" + "|".join(_MONTH_NUMBERS) + ")"
 _TIME = (
-    r"(?:(?:[t_:]|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"[ \x{202f}]?(?P<half>[ap]m)? ?"
+    r"(?:(?:[t_:]|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"[ \x{202f}]?(?:(?P<half>[ap])(?:m|\.[ \x{202f}]?m\.))? ?"
     r"(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_YEAR_FIRST = r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
-_YEAR_LAST = rf"(?P<day>\d\d?)(?:[-/]|\. ?)(?P<month>\d\d?)(?:[-/]|\. ?){_YEAR}"
-_WEEKDAY, _DAY = r"(?:[a-z]{3,9}, )?", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR_FIRST = r"(?P<year>\d{4})(?:[-/]|[.年] ?)(?P<month>\d\d?)(?:[-/]|[.月] ?)(?P<day>\d\d?)[.日]?"
+_YEAR_LAST = rf"(?P<day>\d\d?)(?:[-/]|\. ?)(?P<month>\d\d?)(?:[-/]|\. ?){_YEAR}\.?"
+_WEEKDAY, _DAY = r"(?:\pL{3,10}, )?", r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _FORMS = (
     _YEAR_FIRST,
     _YEAR_LAST,
-    rf"{_WEEKDAY}{_DAY}[-/ ]?(?P<month>{_NAME})\.?,?[-/ ]?{_YEAR}",
-    rf"{_WEEKDAY}(?P<month>{_NAME})\.?[- ]{_DAY},?[- ]{_YEAR}",
+    rf"{_WEEKDAY}{_DAY}(?: de |[-/ ])?(?P<month>{_NAME})\.?,?(?: de |[-/ ])?{_YEAR}",
+    rf"{_WEEKDAY}(?P<month>{_NAME})\.?[- ] ?{_DAY},?[- ]{_YEAR}",
     rf"(?P<year>\d{{4}})[-/ ](?P<month>{_NAME})[-/ ](?P<day>\d\d?)",
 )
-_DATE_LIKE = rf"(?i)^\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d|\d.?{_NAME}.{{0,3}}\d|\b{_NAME}\.?[- ]\d"
+_DATE_LIKE = (
+    r"(?i)^\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d"
+    rf"|\d.{{0,4}}{_NAME}.{{0,4}}\d|\b{_NAME}\.?[- ] ?\d"
+)
+_FULL_YEAR, _MONTH = r"(19|20)\d\d", r"(0?[1-9]|1[0-2])"
+DATE_IN_OTHER_FORM = (
+    rf"(?i:{_FULL_YEAR}[-/.]{_MONTH}([-/.]\d\d\D.*)?|(\d\d?[-/.])?{_MONTH}[-/.]{_FULL_YEAR}(\D.*)?"
+    rf"|(.*[^\pL])?{_NAME}[^\pL](.*\D)?{_FULL_YEAR}(\D.*)?)"
+)
+"""Months, and dates with parts that only a stated format can explain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +91,7 @@ def read_dates(spellings: pa.Array) -> Dates:
     for form in _FORMS:
         if not len(left):
             break
-        parts = pc.extract_regex(pc.ascii_lower(spellings.take(left)), f"^{form}{_TIME}$")
+        parts = pc.extract_regex(pc.utf8_lower(spellings.take(left)), f"^{form}{_TIME}$")
         fits = flags(parts.is_valid())
         parts, found, left = parts.filter(fits), left[fits], left[~fits]
         year, month, day = (_field(parts, name) for name in ("year", "month", "day"))
@@ -128,8 +154,8 @@ def _microseconds(parts: pa.StructArray) -> Floats:
     """Since midnight, in UTC where there is an offset. NaN for an impossible time."""
     hour, minute, second = (_field(parts, name) for name in ("hour", "minute", "second"))
     possible = (hour <= 24) & (minute < 60) & (second < 61)
-    hour -= 12 * (flags(pc.equal(parts.field("half"), "am")) & (hour == 12))
-    hour += 12 * (flags(pc.equal(parts.field("half"), "pm")) & (hour < 12))
+    hour -= 12 * (flags(pc.equal(parts.field("half"), "a")) & (hour == 12))
+    hour += 12 * (flags(pc.equal(parts.field("half"), "p")) & (hour < 12))
     offset = _field(parts, "zone_hour") * 60 + _field(parts, "zone_minute")
     offset[flags(pc.equal(parts.field("sign"), "-"))] *= -1
     return np.where(possible, np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6), np.nan)

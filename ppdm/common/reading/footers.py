@@ -3,11 +3,18 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from ppdm.common.reading.layout import is_value
 from ppdm.common.reading.tidying import tidy_text
+from ppdm.common.table import Floats
 
 TAIL_ROWS = 30
-_TOTAL = re.compile(r"(?i)((grand |sub)?total(s|e)?|sum|summe|gesamt|totaal|average|mean):?")
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?total[set]?( (g[eé]n[eé]rale?|geral|complessivo))?|sum|summ[ae]|suma"
+    r"|gesamt(summe|ergebnis)?|ergebnis|insgesamt|(eind)?totaal|razem|celkem|yhteensä|toplam"
+    r"|итого|всего|общий итог|合計|合计|総計|总计|average|mean)( ?\((n ?= ?)?\d+\))? ?:?"
+)
 
 
 def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
@@ -30,6 +37,15 @@ def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
 
 def footer_warning(line: int) -> str:
     return f"From line {line} on it holds totals or notes, which are skipped."
+
+
+def ends_in_its_sum(values: Floats) -> bool:
+    """A total shows by its arithmetic, whatever its row is called."""
+    last, above = values[-1], values[:-1]
+    if not last > 0 or (above[:1000] >= last).any() or len(np.unique(above[above > 0][:1000])) < 5:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.isclose(np.nansum(above), last, rtol=1e-9, atol=0))
 
 
 def _is_total(row: list[str], above: list[list[str]]) -> bool:

@@ -6,7 +6,14 @@ import pyarrow.compute as pc
 from ppdm.common.cells import flags
 from ppdm.common.table import Flags
 
-_SPREADSHEET_ERRORS = ("#N/A", "#NA", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
+_SPREADSHEET_ERRORS = (
+    *("#N/A", "#NA", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#SPILL!"),
+    *("#CALC!", "#ERROR!"),
+    # A spreadsheet saves them in its own language.
+    *("#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#N/D", "#VALOR!"),
+    *("#¡VALOR!", "#¡DIV/0!", "#¡REF!", "#¡NUM!", "#¿NOMBRE?", "#NOME?", "#VALORE!", "#RIF!"),
+    *("#N/B", "#WAARDE!", "#DEEL/0!", "#NAAM?", "#Н/Д", "#ЗНАЧ!", "#ДЕЛ/0!"),
+)
 
 ANYWHERE = (
     *("?", "N/A", "n/a", "N/a", "null", "NULL", "Null", "(null)", "NaN", "nan", "<NA>", "\\N"),

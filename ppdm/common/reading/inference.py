@@ -13,6 +13,7 @@ from ppdm.common.errors import InputError
 from ppdm.common.reading import gaps
 from ppdm.common.reading.conventions import Conventions
 from ppdm.common.reading.dates import is_all_digits
+from ppdm.common.reading.footers import ends_in_its_sum
 from ppdm.common.reading.places import place
 from ppdm.common.reading.plain import PlainNumbers
 from ppdm.common.reading.source import Cells, Detected, RawColumn, Source, Wanted
@@ -51,9 +52,20 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
         rest = [f"There are faults in {more} more of the columns."] if more > 0 else []
         raise InputError("\n".join(faults[:_MOST_FAULTS] + rest))
     ids = None if cells.ids is None else columns.checked_ids(str(wanted.id), cells.ids)
-    warnings = tuple(dict.fromkeys(source.warnings + columns.warnings))
+    warnings = tuple(dict.fromkeys(source.warnings + columns.warnings + _totals(typed, cells)))
     detected = source.detected.replace(decimal=columns.file.mark)
     return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
+
+
+def _totals(typed: dict[str, Numbers | Texts], cells: Cells) -> list[str]:
+    for name, column in typed.items():
+        if isinstance(column, Numbers) and ends_in_its_sum(column.values):
+            return [
+                f"The last value of column {name!r} ({place(cells.lines, [cells.rows - 1])}) is "
+                "the sum of those above it, and is read as a person's. If that row holds totals, "
+                "remove it."
+            ]
+    return []
 
 
 class _Columns:
@@ -132,10 +144,10 @@ class _Columns:
             raise self._long_cell(name, too_long)
         if pc.all(pc.ascii_is_decimal(ids)).as_py():
             return ids
-        if len(rows := np.flatnonzero(matches(ids, r"\d[.,]\d+[eE]\+\d\d"))):
+        if len(rows := np.flatnonzero(matches(ids, r"\d([.,]\d+)?[eE]\+\d\d"))):
             raise InputError(
                 f"The ID column {name!r} has been rounded to scientific notation, as spreadsheets "
-                f"do with long numbers: {place(self._lines, rows)}. Export it again as text."
+                f"and R do with long numbers: {place(self._lines, rows)}. Export it again as text."
             )
         if len(rows := np.flatnonzero(gaps.spelled(ids, (*gaps.ANYWHERE, "NA")))):
             self.warnings.append(

@@ -36,7 +36,8 @@ class Numerals:
         bare = _without_unit(signed, candidates)
         has_unit = bare is not signed
         # Accounts write -12.50 as (12.50) or 12.50-.
-        bare = pc.replace_substring_regex(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
+        amount = rf"((?:[\d.,]|{_SPACER})+)"
+        bare = pc.replace_substring_regex(bare, rf"^\({amount}\)$|^{amount}-$", r"-\1\2")
         return cls(bare, {mark: matches(bare, _pattern(mark, grouping)) for mark in ".,"}, has_unit)
 
     @property

@@ -11,19 +11,22 @@ from ppdm.common.cells import Texts, flags, matches, texts_of
 from ppdm.common.errors import InputError
 from ppdm.common.reading import gaps
 from ppdm.common.reading.conventions import Conventions
-from ppdm.common.reading.dates import read_dates, read_formatted, read_iso
+from ppdm.common.reading.dates import DATE_IN_OTHER_FORM, read_dates, read_formatted, read_iso
 from ppdm.common.reading.numerals import Numerals, other_mark
 from ppdm.common.reading.places import counted, place
 from ppdm.common.reading.tidying import tidied
 from ppdm.common.table import Flags, Floats, Numbers, Positions
 
-_TRUE = ("true", "wahr", "vrai", "verdadero", "vero", "waar")
+_TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _ANSWERS = r"(?i:yes|no|y|n|t|f)"
-_CODE_HEADING = re.compile(r"(?i:zip|postal|code|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$")
+_CODE_HEADING = re.compile(
+    r"(?i:zip|postal|code|icd|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$"
+)
 _CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
-_WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|[A-Z]{3} -?\d[\d., ]*"
+_WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|([A-Z]{3} |([A-Z]{0,2}\p{Sc}|kr|R[ps]|Fr)\.? ?)-?\d[\d., ]*"
 _FEW = 10
+_START_OF_9999 = 2_932_532
 
 
 class SpelledColumn:
@@ -62,9 +65,10 @@ class SpelledColumn:
             return self._numbers(np.empty(0)) if only_gaps else self._words
         if (days := self._days(file)) is not None:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
+            self._warn_of_open_ends(days)
             return Numbers(self._texts.spread(days, np.nan), is_date=True)
         if not self._mostly(self._numerals.either):
-            self._warn_of_units()
+            self._warn_of_values()
             return self.categories(file)
         if self._are_codes():
             return self._texts
@@ -72,9 +76,23 @@ class SpelledColumn:
         self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
         return self._numbers(self._numerals.values(mark))
 
-    def _warn_of_units(self) -> None:
-        some = self._texts.spellings[:200]
-        if len(some) > 2 * _FEW and matches(some, _WITH_UNIT).mean() > 0.9:
+    def _warn_of_open_ends(self, days: Floats) -> None:
+        """Noise follows a column's deviation, which one such date makes centuries wide."""
+        if (open_ended := days >= _START_OF_9999).any():
+            self.warnings.append(
+                f"Column {self._name!r} has a date in the year 9999 ({self._at(open_ended)}), "
+                "which is read as data. If it means no date, name its text with --missing."
+            )
+
+    def _warn_of_values(self) -> None:
+        if len(some := self._texts.spellings[:200]) <= 2 * _FEW:
+            return
+        if matches(some, DATE_IN_OTHER_FORM).mean() > 0.9:
+            self.warnings.append(
+                f"Column {self._name!r} is read as categories. If it holds dates, give their form "
+                "with --date-format, such as '%Y-%m'."
+            )
+        elif matches(some, _WITH_UNIT).mean() > 0.9:
             self.warnings.append(
                 f"Column {self._name!r} is read as categories. If it holds amounts, remove the "
                 "units from its cells."
@@ -111,7 +129,7 @@ class SpelledColumn:
         spellings = self._texts.spellings
         digits = flags(pc.ascii_is_decimal(pc.ascii_ltrim(spellings, "-+")))
         if (self._numerals.either & ~digits).any():
-            return False
+            return self._are_dotted_codes()
         lengths = pc.binary_length(pc.ascii_ltrim(spellings, "-+")).to_numpy()
         if (digits & (lengths >= np.where(flags(pc.starts_with(spellings, "+")), 8, 16))).any():
             self.warnings.append(
@@ -121,7 +139,24 @@ class SpelledColumn:
         padded = digits & (lengths > 1) & flags(pc.starts_with(spellings, "0"))
         if not padded.any():
             return False
-        if self._is_padded_quantity(spellings.filter(digits)):
+        return self._keeps_zeros(padded, self._is_padded_quantity(spellings.filter(digits)))
+
+    def _are_dotted_codes(self) -> bool:
+        """The diagnosis 038.9 and the month 01.2020, as against an amount padded to 0038.90."""
+        spellings = self._texts.spellings
+        if not pc.any(pc.starts_with(spellings, "0")).as_py():
+            return False
+        if not (padded := matches(spellings, r"0\d+\.\d+")).any():
+            return False
+        values = self._numerals.values(".")
+        values = values[~np.isnan(values)]
+        merge = len(np.unique(values)) < len(values)
+        months = matches(spellings, DATE_IN_OTHER_FORM).all()
+        return self._keeps_zeros(padded, not (merge or months or _CODE_HEADING.search(self._name)))
+
+    def _keeps_zeros(self, padded: Flags, is_quantity: bool) -> bool:
+        """Either reading could be wrong, so both warn."""
+        if is_quantity:
             self.warnings.append(
                 f"Column {self._name!r} has leading zeros ({self._at(padded)}) and is read as "
                 f"numbers. If they are codes, give --categorical {self._name!r}."

@@ -18,7 +18,20 @@ def column(*cells, delimiter="\t"):
         (["$1,200.50", "-$3"], [1200.5, -3]),
         (["7%", "12.3 %"], [0.07, 0.123]),
         ([".5", "1e-3", "2.E2"], [0.5, 0.001, 200]),
+        (["(1 200,50)", "#WERT!", "#NAME?", "3,5"], [-1200.5, None, None, 3.5]),
         (["007", "008", "7"], ["007", "008", "7"]),
+        (["038.9", "38.9", "250.00"],) * 2,
+        (["01.2020", "11.2021"],) * 2,
+        (["0038.90", "0250.00"], [38.9, 250]),
+        (
+            ["1. MÄRZ 2020", "1er juil. 2020", "3 de enero de 2020", "02-Okt-2020", "Jun  4 2020"],
+            ["2020-03-01", "2020-07-01", "2020-01-03", "2020-10-02", "2020-06-04"],
+        ),
+        (["2020年1月3日", "2020. 1. 4.", "13.1.2020."], ["2020-01-03", "2020-01-04", "2020-01-13"]),
+        (
+            ["01-JAN-1990 10.15.30.000000 PM", "13/1/2020 12:15 a. m."],
+            ["1990-01-01 22:15:30", "2020-01-13 00:15:00"],
+        ),
         (["01234", "90210"] * 5, ["01234", "90210"] * 5),
         (["00040", "00120"] * 5, [40, 120] * 5),
         (["1234567890123456789", "1234567890123456788"],) * 2,
@@ -113,3 +126,28 @@ def test_stripped_zeros_are_not_silent(read, caplog):
 def test_amounts_with_units_are_not_silently_categories(read, caplog):
     read(column(*(f"{weight} kg" for weight in range(50, 90))))
     assert "units" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([f"{year}-03" for year in range(1990, 2020)], "--date-format"),
+        ([f"Mon Jan 01 10:15:30 {year}" for year in range(1990, 2020)], "--date-format"),
+        ([f"R$ {amount},50" for amount in range(30)], "units"),
+        (["008.45", "401.9"], "leading zeros"),
+        (["2020-01-31", "9999-01-01"], "year 9999 (line 3)"),
+        ([*range(30), sum(range(30))], "(line 32) is the sum"),
+    ],
+)
+def test_a_reading_that_may_be_wrong_warns(read, caplog, cells, warning):
+    read(column(*cells))
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize("word", ["Gesamtergebnis", "Total général", "TOTAL (n=2)", "合計"])
+def test_totals_in_other_languages_are_no_person(read, word):
+    assert read(f"id,x\na,1\nb,2\n{word},3\n")["x"] == [1, 2]
+
+
+def test_a_round_id_in_scientific_notation_is_refused(refusal):
+    assert "line 3" in refusal("id,x\n99999,1\n1e+05,2\n", id="id")
