@@ -8,13 +8,17 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from decimal import ROUND_FLOOR, Context
 
 from ppdm.common.text import printable
 from ppdm.common.tree import Feature, Split, Tree
 
 RARE_VALUES = "(rare values)"
+DENOISED = "grown with the known noise allowed for, so its class shares are estimates"
+"""The `variant` of a tree whose class shares were not counted on the released rows."""
 _LEAST_DIGITS = 4
 _SHORT_DIGITS = 7
+_SURE_DIGITS = 14
 _MOST_TIDIED = 1e12
 _SHORT_LIST = 6
 _EPOCH = datetime(1970, 1, 1)
@@ -38,7 +42,8 @@ class Rule:
         if not self.people:
             return f"{opening} {printable(self.predicted)} (nobody)"
         people = "1 person" if self.people == 1 else f"{self.people:,} people"
-        return f"{opening} {printable(self.predicted)} ({people}, {self.confidence:.0%})"
+        share = ">99%" if 0.995 <= self.confidence < 1 else f"{self.confidence:.0%}"
+        return f"{opening} {printable(self.predicted)} ({people}, {share})"
 
 
 def rules_of(tree: Tree, *, all_listed: bool = False) -> list[Rule]:
@@ -204,13 +209,14 @@ def _quoted(name: str) -> str:
 
 
 def _number(cut: float, is_near: Callable[[float], bool]) -> str:
-    """Few digits, but on the same side as the cut of every whole number, as data often is whole."""
+    """Few digits, rounded down, so that a value with no more decimals keeps its side of the cut."""
     if abs(cut) >= _MOST_TIDIED:
         return repr(cut).removesuffix(".0")
-    tidy = float(f"{cut:.14g}")  # Without what undoing a mask left in the last bits.
+    tidy = float(f"{cut:.{_SURE_DIGITS}g}")  # Without what undoing a mask left in the last bits.
     is_short = float(f"{cut:.{_SHORT_DIGITS}g}") == tidy
     for digits in range(_SHORT_DIGITS if is_short else _LEAST_DIGITS, 17):
-        shown = float(f"{cut:.{digits}g}")
+        exact = repr(tidy if digits <= _SURE_DIGITS else cut)
+        shown = float(Context(digits, ROUND_FLOOR).create_decimal(exact))
         same_side = (math.floor(shown), math.ceil(shown)) == (math.floor(tidy), math.ceil(tidy))
         if same_side and is_near(shown):
             return repr(shown + 0.0).removesuffix(".0")

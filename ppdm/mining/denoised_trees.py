@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ppdm.common.rules import DENOISED
 from ppdm.common.table import Codes, Column, Floats, Positions, Table
 from ppdm.common.tree import Node, Split, Tree
 from ppdm.mining.classifiers.base import Fitted
@@ -13,7 +14,6 @@ from ppdm.mining.denoising import plausible_rows
 from ppdm.mining.examples import Examples
 from ppdm.mining.trees.study import grow_study_tree
 
-VARIANT = "grown with the known noise allowed for, so its class shares are estimates"
 _DRAWN_ROWS = 12_000
 _DRAWN_CELLS = 2_100_000
 _MOST_ROWS = 10_000
@@ -49,7 +49,7 @@ def fit_denoised(name: str, examples: Examples) -> Fitted | None:
         class_weights=examples.class_weights / copies,
     )
     tree = _Recount(grown, examples, drawn, drawn_label.codes).tree()
-    return Fitted(lambda table, spread: tree.probabilities(table), tree, VARIANT)
+    return Fitted(lambda table, spread: tree.probabilities(table), tree, DENOISED)
 
 
 def _with_released(drawn: Table, released: Table) -> Table:

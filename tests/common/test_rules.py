@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -40,11 +42,11 @@ def test_a_rule_is_one_line_with_merged_bounds():
 @pytest.mark.parametrize(
     ("thresholds", "shown"),
     [
-        ([27.318273645], ["27.32"]),
+        ([27.318273645], ["27.31"]),
         ([2015.4999999999998], ["2015.5"]),
         ([12.345000000000002], ["12.345"]),
-        ([183456.27182], ["183456.3"]),
-        ([2.99997123456], ["2.99997"]),
+        ([183456.27182], ["183456.2"]),
+        ([2.99997123456], ["2.999"]),
         ([-0.000012345678912], ["-1.235e-05"]),
         ([1.23451111111, 1.23453333333], ["1.23451", "1.23453"]),
         ([1.7e308], ["1.7e+308"]),
@@ -53,6 +55,20 @@ def test_a_rule_is_one_line_with_merged_bounds():
 def test_digits(thresholds, shown):
     tree = chain(number(), *({"threshold": threshold} for threshold in thresholds))
     assert [text.split(" <= ")[1] for text in texts(tree)[:-1]] == shown
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 300, 1e5])
+def test_a_value_with_no_more_decimals_is_on_the_side_that_the_rule_says(scale):
+    for cut in np.random.default_rng(0).normal(0, scale, 100).tolist():
+        shown = texts(chain(number(), {"threshold": cut}))[0].split(" <= ")[1]
+        step = Decimal(1).scaleb(Decimal(shown).as_tuple().exponent)
+        assert float(shown) <= cut < float(Decimal(shown) + step)
+
+
+def test_only_a_pure_leaf_is_written_as_100_percent():
+    rule = rules_of(chain(number()))[0]
+    endings = [str(replace(rule, confidence=share)).split()[-1] for share in (0.994, 0.999, 1)]
+    assert endings == ["99%)", ">99%)", "100%)"]
 
 
 def test_dates():

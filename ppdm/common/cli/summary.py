@@ -30,6 +30,7 @@ from ppdm.common.report.outline import strongest
 from ppdm.common.report.preview import Preview
 from ppdm.common.report.preview_verdict import preview_verdict
 from ppdm.common.report.readings import Reading
+from ppdm.common.report.rulebook import on_figures
 from ppdm.common.report.verdict import Answer, verdict_of
 from ppdm.common.rules import Rule, rules_of
 from ppdm.common.text import printable
@@ -105,6 +106,7 @@ def _show_rules(screen: _Screen, findings: Findings) -> None:
         screen.heading(f"The strongest rules of {name}")
         for rule in rules:
             screen.line(str(_brief(rule) if screen.is_terminal else rule))
+        screen.line(" ".join(on_figures(findings.report, name)))
 
 
 def _brief(rule: Rule) -> Rule:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ppdm.common.report.figures import Report
 from ppdm.common.report.findings import Findings
 from ppdm.common.report.formats import counted, listed, sentence
-from ppdm.common.report.judging import is_balanced
-from ppdm.common.rules import Rule, rules_of
+from ppdm.common.report.judging import borrowed_from, is_balanced
+from ppdm.common.rules import DENOISED, Rule, rules_of
 from ppdm.common.text import printable
 from ppdm.common.tree import Tree
 
@@ -28,7 +28,7 @@ class Rulebook:
 
 def rulebooks_of(findings: Findings) -> dict[str, Rulebook]:
     return {
-        name: Rulebook(tree, rules_of(tree), list(_legend(tree, findings.report)))
+        name: Rulebook(tree, rules_of(tree), list(_legend(name, tree, findings.report)))
         for name, tree in findings.trees.items()
     }
 
@@ -51,13 +51,24 @@ def without_rules(report: Report, model: str) -> str:
     return "This model is not one tree over the parties' columns, so it has no rules to show."
 
 
-def _legend(tree: Tree, report: Report) -> Iterator[str]:
+def on_figures(report: Report, model: str) -> Iterator[str]:
+    """What a rule's count of people and its share are."""
+    figures = report.models.get(model)
+    if earlier := borrowed_from(report):
+        yield f"People and shares are those of the study '{earlier}', whose report explains them."
+    elif figures and figures.variant == DENOISED:
+        yield "People are counted on the sanitized training rows. Shares are estimates."
+    else:
+        yield "People and shares are counted on the sanitized training rows."
+    if is_balanced(report):
+        yield "Shares weigh every class equally, so a rare class is less common than they suggest."
+
+
+def _legend(name: str, tree: Tree, report: Report) -> Iterator[str]:
     for units, words in _UNITS.items():
         owners = {
             feature.party or "the table" for feature in tree.features if feature.units == units
         }
         if owners:
             yield words.format(listed(sorted(owners)))
-    yield "People and shares are counted on the sanitized training rows."
-    if is_balanced(report):
-        yield "Shares weigh every class equally, so a rare class is less common than they suggest."
+    yield from on_figures(report, name)

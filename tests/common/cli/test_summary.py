@@ -7,8 +7,10 @@ from rich.console import Console
 from ppdm.common.cli.summary import show_findings, show_preview
 from ppdm.common.report.figures import AuditFigures, PatternFigures, Risk
 from ppdm.common.report.notes import notes_for
+from ppdm.common.report.rulebook import rulebooks_of, rules_text
+from ppdm.common.rules import DENOISED
 from ppdm.common.table import Categories
-from tests.common.report.samples import ODD, findings, odd_findings, party, preview, scores
+from tests.common.report.samples import ODD, findings, model, odd_findings, party, preview, scores
 
 
 def printed(show, subject, *, terminal=False, encoding="utf-8", **options):
@@ -33,6 +35,21 @@ def test_the_summary_has_every_partys_figures_and_the_joined_tables():
     assert row(text, "merged table") == [["merged", "table", "80%", "10%"]]
     assert row(text, "joined table") == [["joined", "table", "60%", "40%", "10%"]]
     assert "insurer (you)" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "People and shares are counted"),
+        ({"models": {"cart": model(variant=DENOISED)}}, "Shares are estimates"),
+        ({"settings": {"class_weight": "balanced"}}, "weigh every class equally"),
+        ({"settings": {"model_from": "spring"}}, "those of the study 'spring'"),
+    ],
+)
+def test_rules_come_with_what_their_figures_mean(changes, words):
+    found = findings(**changes)
+    assert words in printed(show_findings, found)
+    assert words in rules_text(found.report, rulebooks_of(found))
 
 
 def test_each_note_is_one_whole_line_when_piped():
