@@ -26,13 +26,15 @@ class _TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Choose columns of X by the classes y. Rows whose class is missing are left out."""
         features = table_from_frame(self._checked(X, reset=True))
         label = _classes(y, features.rows, type(self).__name__)
+        # scikit-learn records only names that are text.
+        self._names = list(X.columns) if isinstance(X, pd.DataFrame) else None
         self._learn(Examples(features, label).take(~label.missing))
         return self
 
     def transform(self, X: Any) -> Any:
         """The chosen columns. A DataFrame stays one, so that its columns keep their types."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
+        names = self._names
         if isinstance(X, pd.DataFrame) and names is not None and set(X.columns) == set(names):
             X = X[names]
         checked = self._checked(X, reset=False)

@@ -52,6 +52,13 @@ def test_rows_without_a_class_are_left_out(selector, sample):
         assert selector.fit(frame, labels).scores_ == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("selector", SELECTORS)
+def test_numbered_columns_match_by_name_too(selector, sample):
+    frame = sample[0].set_axis(range(sample[0].shape[1]), axis=1)
+    expected = selector.fit_transform(frame, sample[1])
+    pd.testing.assert_frame_equal(selector.transform(frame.iloc[:, ::-1]), expected)
+
+
 def test_in_a_grid_search_before_a_tree(sample):
     pipeline = make_pipeline(ppdm.CorrelationSelector(), ppdm.C45Classifier())
     grid = {"correlationselector__threshold": ["auto", "mean", 0.1]}
