@@ -28,6 +28,8 @@ class Recommendation:
     """The model that did best under this variant."""
     as_good: tuple[Standing, ...]
     """Other candidates that the folds cannot tell from it."""
+    rivals: int
+    """How many candidates ranked below it."""
 
     @property
     def command_line(self) -> str:
@@ -41,9 +43,10 @@ def recommend(
     for place, best in enumerate(ranked[:_MOST_REHEARSALS]):
         if _passes_rehearsal(dataset, best.variant, grid):
             selection, classifier = max(best.by_model, key=best.by_model.__getitem__)
-            as_good = (own for own in ranked[place + 1 :] if not _beats(best, own, grid.folds))
+            rivals = ranked[place + 1 :]
+            as_good = tuple(own for own in rivals if not _beats(best, own, grid.folds))
             flags = _flags(dataset, best.variant, grid.max_risk, reader)
-            return Recommendation(best, flags, selection, classifier, tuple(as_good))
+            return Recommendation(best, flags, selection, classifier, as_good, len(rivals))
     return None
 
 

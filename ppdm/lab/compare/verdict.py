@@ -151,6 +151,9 @@ def _cost(comparison: Comparison, findings: DatasetFindings, chosen: Recommendat
 
 
 def _certainty(chosen: Recommendation) -> Answer:
+    if not chosen.rivals:
+        detail = "A client would accept no other method in this grid, so it had none to beat."
+        return Answer("How sure", "neutral", "It was the only candidate", (detail,))
     if chosen.as_good:
         names = listed(own.variant.name for own in chosen.as_good)
         headline = f"{counted(len(chosen.as_good), 'other')} may be as good"

@@ -32,6 +32,7 @@ def test_a_tuned_setting_stands_for_its_family(run, tmp_path):
     assert chosen(comparison).command_line in page
     assert chosen(comparison).command_line in shown(comparison)
     assert page.count("<svg") == 2
+    assert "It was the only candidate" in shown(comparison)
 
 
 def test_a_fixed_setting_needs_a_margin(run):
