@@ -40,7 +40,7 @@ class EarlierStudy:
         given, preview = self.workspace.record.given_options, self.sent.preview
         inherited = {name: value for name, value in given.items() if name in _INHERITED} | {
             "id": preview.id_name,
-            "keep": [column.name for column in preview.columns] or [preview.id_name],
+            "keep": [column.name for column in preview.columns] or [str(preview.id_name)],
             "categorical": [column.name for column in preview.columns if column.kind == "category"],
             "sensitive": [column.name for column in preview.columns if column.sensitive],
             "method": preview.figures.method,

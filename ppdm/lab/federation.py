@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,101 +26,118 @@ from ppdm.lab.dealing import own_options
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
+from ppdm.server.results import Results
 from ppdm.server.settings import ServerSettings
 from ppdm.server.studies import Studies
 from ppdm.server.study import Study
 
 
-@dataclass(frozen=True)
-class Finished:
-    study: Study
-    matched: dict[str, Positions]
-    """Each party's rows, in the study's order."""
-
-
 @contextmanager
-def run_federation(
-    holdings: Mapping[str, Holding],
-    terms: Terms,
-    options: PartyOptions,
-    seed: int | None,
-    out: Path | None,
-) -> Iterator[Finished]:
-    """The study's files last until the block ends."""
+def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Federation]:
+    """A server with the study open. Its files, and the parties', last until the block ends."""
     settings = ServerSettings(host="127.0.0.1", port=0, enrol_port=0)
     with (
         TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as folder,
         ServerHome.create(Path(folder) / "server", settings) as home,
+        Aggregator(home) as aggregator,
     ):
-        studies = Studies(home)
-        matched: dict[str, Positions] = {}
-        uid = studies.open(terms).uid
+        running = Federation(Path(folder), home, aggregator, terms, seed, out)
+        try:
+            yield running
+        except Exception:
+            # If the study has failed, that is the cause: its files were deleted under the block.
+            if running.study.phase in ("failed", "cancelled"):
+                running.results()
+            raise
+        finally:
+            running.cancel()
 
-        def be(party: str) -> None:
+
+class Federation:
+    def __init__(
+        self,
+        folder: Path,
+        home: ServerHome,
+        aggregator: Aggregator,
+        terms: Terms,
+        seed: int | None,
+        out: Path | None,
+    ) -> None:
+        self._studies, self._aggregator, self._seed, self._out = (
+            Studies(home),
+            aggregator,
+            seed,
+            out,
+        )
+        members = Members(home)
+        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in terms.parties}
+        self._uid = self._studies.open(terms).uid
+        self._threads: list[threading.Thread] = []
+        self._errors: dict[str, Exception] = {}
+
+    @property
+    def study(self) -> Study:
+        return self._studies.with_uid(self._uid)
+
+    def submit(self, holdings: Mapping[str, Holding], options: PartyOptions) -> None:
+        """Set every party going, and return once all have released."""
+        for party, holding in holdings.items():
             submission = Submission(
-                terms.name,
-                holdings[party],
-                own_options(holdings[party], options),
+                self.study.name,
+                holding,
+                own_options(holding, options),
                 always_enforce=False,
                 noise_seed=None
-                if seed is None
-                else int.from_bytes(_derived(seed, f"noise {party}")),
-                drawn_key=None if seed is None else _derived(seed, "key"),
+                if self._seed is None
+                else int.from_bytes(self._derived(f"noise {party}")),
+                drawn_key=None if self._seed is None else self._derived("key"),
             )
-            with Connection(homes[party]) as connection:
-                state = take_part(connection, submission, ApprovesAll())
-                if out is not None:
-                    write_outputs(connection, state, out / "parties" / party)
-            matched[party] = Workspace(homes[party].path, uid).rows("matched")
+            self._threads.append(
+                threading.Thread(target=self._be, args=(party, submission), daemon=True)
+            )
+            self._threads[-1].start()
+        while self.study.phase in ("aligning", "releasing"):
+            time.sleep(0.05)
+        if self.study.phase in ("failed", "cancelled"):
+            self.results()
 
-        def cancel() -> None:
-            with suppress(InputError):
-                studies.cancel(terms.name)
+    def matched(self) -> dict[str, Positions]:
+        """Each party's rows, in the study's order."""
+        return {
+            p: Workspace(home.path, self._uid).rows("matched") for p, home in self._homes.items()
+        }
 
-        with Aggregator(home) as aggregator:
-            members = Members(home)
-            homes = {p: join(Path(folder) / "parties" / p, members.invite(p)) for p in holdings}
-            errors = _on_threads(be, list(holdings), cancel)
-        _raise_first(errors, aggregator.coordinator.last_bug)
-        yield Finished(studies.with_uid(uid), matched)
-
-
-def _derived(seed: int, purpose: str) -> bytes:
-    return hashlib.sha256(f"{seed} {purpose}".encode()).digest()
-
-
-def _on_threads(
-    work: Callable[[str], None], parties: list[str], cancel: Callable[[], None]
-) -> dict[str, Exception]:
-    """When one party stops, the study is cancelled, or the others would wait for ever."""
-    errors = {}
-
-    def guarded(party: str) -> None:
-        try:
-            work(party)
-        except Exception as error:
-            errors[party] = error
-            cancel()
-
-    threads = [threading.Thread(target=guarded, args=(party,), daemon=True) for party in parties]
-    for thread in threads:
-        thread.start()
-    try:
-        for thread in threads:
+    def results(self) -> Results:
+        """Wait for the end, and raise the first cause if anything went wrong."""
+        for thread in self._threads:
             thread.join()
-    except KeyboardInterrupt:
-        cancel()
-        raise
-    return {party: errors[party] for party in parties if party in errors}
+        if bug := self._aggregator.coordinator.last_bug:
+            raise bug
+        errors = [(party, self._errors[party]) for party in self._homes if party in self._errors]
+        for party, error in errors:
+            if not isinstance(error, PpdmError):
+                raise error
+            if not isinstance(error, StudyFailed):
+                raise type(error)(f"{party}: {error}") from None
+        if errors:
+            raise errors[0][1] from None
+        return Results.load(self.study.results_file)
 
+    def cancel(self) -> None:
+        with suppress(InputError):  # It has ended already.
+            self._studies.cancel(self.study.name)
 
-def _raise_first(errors: Mapping[str, Exception], server_bug: Exception | None) -> None:
-    if server_bug:
-        raise server_bug
-    for party, error in errors.items():
-        if not isinstance(error, PpdmError):
-            raise error
-        if not isinstance(error, StudyFailed):
-            raise type(error)(f"{party}: {error}") from None
-    for error in errors.values():
-        raise error
+    def _be(self, party: str, submission: Submission) -> None:
+        try:
+            with Connection(self._homes[party]) as connection:
+                state = take_part(connection, submission, ApprovesAll())
+                if self._out is not None:
+                    write_outputs(connection, state, self._out / "parties" / party)
+        except Exception as error:
+            self._errors[party] = error
+            # Or the others would wait for ever. After Ctrl-C the database may be closed.
+            with suppress(sqlite3.ProgrammingError):
+                self.cancel()
+
+    def _derived(self, purpose: str) -> bytes:
+        return hashlib.sha256(f"{self._seed} {purpose}".encode()).digest()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +16,20 @@ from ppdm.common.errors import InputError
 from ppdm.common.holding import Holding
 from ppdm.common.memory import return_freed_memory
 from ppdm.common.options import PartyOptions
-from ppdm.common.report.figures import Risk, Scores
+from ppdm.common.report.figures import Scores
 from ppdm.common.report.findings import Findings
 from ppdm.common.report.folder import write_findings
 from ppdm.common.report.notes import notes_for
 from ppdm.common.table import Categories, Positions, Table
 from ppdm.common.terms import Terms
 from ppdm.lab.dealing import read_each
-from ppdm.lab.federation import Finished, run_federation
+from ppdm.lab.federation import federation
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.scores import score
 from ppdm.mining.training import check_label, forewarn, train
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.modelling import split_rows
-from ppdm.server.results import Results
 
 _STUDY_KEYS = set(Terms.model_fields) - {"label", "parties", "model_from"}
 _REPEATING = ("keep", "drop", "categorical", "sensitive", "missing", "classifiers")
@@ -107,42 +107,40 @@ def run(
         out.mkdir(parents=True, exist_ok=True)
 
     return_freed_memory()
-    with run_federation(holdings, terms, options, seed, out) as finished:
-        findings = Results.load(finished.study.results_file).findings_for(None)
-        label = Merge(finished.study).label()
-        report = findings.report.replace(
-            joint_risk=_joint_risk(holdings, finished, label),
-            baseline=_baseline(holdings, finished, label) if baseline else None,
-        )
+    with federation(terms, seed, out) as running:
+        running.submit(holdings, options)
+        # The attack runs while the aggregator mines and audits, which leaves a core idle.
+        merge, pooled = Merge(running.study), _Pooled(holdings, running.matched())
+        label, everyone = merge.label(), np.arange(running.study.matched_rows)
+        joint_risk = measure_risk(pooled.rows(everyone), merge.features(everyone), label).risk
+        findings = running.results().findings_for(None)
+    scores = _baseline(pooled, label, terms) if baseline else None
+    report = findings.report.replace(joint_risk=joint_risk, baseline=scores)
     findings = findings.replace(report=report.replace(notes=notes_for(report)))
     if out is not None:
         write_findings(out, findings)
     return findings
 
 
-def _pooled(holdings: Mapping[str, Holding], finished: Finished, rows: Positions) -> Table:
-    tables = {
-        p: holding.features.take(finished.matched[p][rows]) for p, holding in holdings.items()
-    }
-    return Table(side_by_side(tables), len(rows))
+@dataclass(frozen=True)
+class _Pooled:
+    """The joined original, which no deployment has."""
+
+    holdings: Mapping[str, Holding]
+    matched: Mapping[str, Positions]
+
+    def rows(self, rows: Positions) -> Table:
+        tables = {p: own.features.take(self.matched[p][rows]) for p, own in self.holdings.items()}
+        return Table(side_by_side(tables), len(rows))
 
 
-def _joint_risk(holdings: Mapping[str, Holding], finished: Finished, label: Categories) -> Risk:
-    progress.step("Attacking the merged release")
-    rows = np.arange(len(label))
-    return measure_risk(
-        _pooled(holdings, finished, rows), Merge(finished.study).features(rows), label
-    ).risk
-
-
-def _baseline(
-    holdings: Mapping[str, Holding], finished: Finished, label: Categories
-) -> dict[str, Scores]:
+def _baseline(pooled: _Pooled, label: Categories, terms: Terms) -> dict[str, Scores]:
     progress.step("Mining the unsanitized join, for comparison")
-    terms = finished.study.terms
     training, testing, _ = split_rows(label, terms.test_share)
-    trained = train(_pooled(holdings, finished, training), label.take(training), terms)
-    test_rows = _pooled(holdings, finished, testing)
+    trained, test_rows = (
+        train(pooled.rows(training), label.take(training), terms),
+        pooled.rows(testing),
+    )
     return {
         name: score(label.names, label.codes[testing], model.probabilities(test_rows))
         for name, model in trained.models.items()
