@@ -13,7 +13,7 @@ from pandas.api import types
 
 from ppdm.common.cells import Texts, days_of, moments_of, text_of, texts_of
 from ppdm.common.errors import InputError
-from ppdm.common.names import match_column
+from ppdm.common.names import find_column, match_column
 from ppdm.common.table import Categories, Column, Numbers, Table
 from ppdm.common.text import csv_safe, printable
 
@@ -52,6 +52,15 @@ def names_of(frame: pd.DataFrame) -> tuple[str, ...]:
         if count > 1:
             raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
     return names
+
+
+def with_id_column(frame: pd.DataFrame, id_name: str | None) -> pd.DataFrame:
+    """The same frame, unless its ID is a level of the index."""
+    if id_name is None or id_name in (names := names_of(frame)):
+        return frame
+    levels = {str(level): level for level in frame.index.names if level is not None}
+    found = find_column(id_name, [*names, *(level for level in levels if level not in names)])
+    return frame if found is None or found in names else frame.reset_index([levels[found]])
 
 
 def categories_from(values: Any) -> Categories:

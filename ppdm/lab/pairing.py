@@ -10,9 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from ppdm.common.errors import InputError
-from ppdm.common.frames import categories_from, names_of, table_from_frame, values_of
+from ppdm.common.frames import (
+    categories_from,
+    names_of,
+    table_from_frame,
+    values_of,
+    with_id_column,
+)
 from ppdm.common.holding import Holding
-from ppdm.common.names import find_column, match_column, quoted
+from ppdm.common.names import match_column, quoted
 from ppdm.common.options import ColumnRoles
 from ppdm.common.reading import load_holding
 from ppdm.common.reading.dates import read_dates
@@ -35,7 +41,8 @@ def paired(
     original: pd.DataFrame, released: pd.DataFrame, roles: ColumnRoles
 ) -> tuple[Holding, Table]:
     """The part of the original that was released, and the release in the same shape."""
-    original, released = _with_id_column(original, roles.id), _with_id_column(released, roles.id)
+    # Matched by position, a reordered copy would measure as safe.
+    original, released = (with_id_column(_checked(f), roles.id) for f in (original, released))
     holding, names = holding_of(original, roles), _names(released)
     if extra := [name for name in names if name not in _names(original)]:
         raise InputError(
@@ -71,22 +78,16 @@ def frame_like(frame: pd.DataFrame, original: Table, released: Table) -> pd.Data
 
 
 def _names(frame: Any) -> tuple[str, ...]:
+    return names_of(_checked(frame))
+
+
+def _checked(frame: Any) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
             f"Give a pandas DataFrame, not {type(frame).__name__}. "
             "ppdm.read_table reads a file, and a release's frame is its `.table`."
         )
-    return names_of(frame)
-
-
-def _with_id_column(frame: pd.DataFrame, id_name: str | None) -> pd.DataFrame:
-    """An ID that is the index must match rows too, or a reordered copy would measure as safe."""
-    names = _names(frame)
-    if id_name is None or find_column(id_name, names) is not None:
-        return frame
-    levels = [str(level) for level in frame.index.names]
-    found = find_column(id_name, levels)
-    return frame if found is None else frame.reset_index(frame.index.names[levels.index(found)])
+    return frame
 
 
 def _rows_of(released_ids: pd.Series[Any], original_ids: pd.Series[Any]) -> Positions:

@@ -114,7 +114,8 @@ def test_an_id_in_the_index_matches_rows(indexed):
     frame = pd.DataFrame({"id": range(200), "x": np.random.default_rng(0).normal(size=200)})
     pair = (frame, frame.sample(frac=1, random_state=0))
     original, copy = (f.set_index("id") if i else f for f, i in zip(pair, indexed, strict=True))
-    assert ppdm.assess(original, copy, id="id").linkage == 1
+    assert ppdm.assess(original, copy, id="ID").linkage == 1
+    assert ppdm.sanitize(original, "none", id="ID").table.equals(original)
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"])

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ppdm.common.cells import EXACT_INTEGERS, Texts
 from ppdm.common.errors import InputError
-from ppdm.common.frames import column_from, names_of, texts_from
+from ppdm.common.frames import column_from, names_of, texts_from, with_id_column
 from ppdm.common.names import find_column
 from ppdm.common.options import ColumnRoles
 from ppdm.common.reading.layout import is_value
@@ -71,9 +71,7 @@ class FrameSource(SeriesSource):
     """Its owner chose the types, so text stays text."""
 
     def __init__(self, frame: pd.DataFrame, roles: ColumnRoles) -> None:
-        id_name = roles.id
-        if id_name is not None and id_name in frame.index.names and id_name not in frame.columns:
-            frame = frame.reset_index(id_name)
+        frame = with_id_column(frame, roles.id)
         super().__init__(names_of(frame), Detected(format="frame"))
         self._frame = frame.set_axis(self.names, axis="columns")
         self._label = roles.label and find_column(roles.label, self.names)
