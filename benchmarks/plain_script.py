@@ -22,9 +22,7 @@ def main(files: list[str]) -> None:
     )
     scores = train.corrwith(train_label).abs()
     kept = scores.index[scores >= scores.mean()]
-    tree = DecisionTreeClassifier(min_samples_leaf=len(train) // 2000 or 1).fit(
-        train[kept], train_label
-    )
+    tree = DecisionTreeClassifier().fit(train[kept], train_label)
     print(f"{len(kept)} columns, accuracy {tree.score(test[kept], test_label):.3f}")
 
 

@@ -28,8 +28,6 @@ from ppdm.common.tree import Tree
 from ppdm.common.units import in_real_units, without_units
 from ppdm.common.v1 import federation_pb2 as wire
 
-_PARQUET_ROWS = 2**20
-
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Findings:
     status, home = StudyStatus.of(state), connection.home
@@ -60,15 +58,19 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
 
 def write_released(workspace: Workspace, out: Path) -> None:
     """Exactly the cells that left, beside the party's own IDs."""
-    table = ReleaseFile(workspace.release_file).cells.read()
-    columns = {name: _arrow(column) for name, column in table.items()}
-    released = pa.table(
-        {workspace.record.table.id_name: workspace.ids(workspace.rows("matched")), **columns}
-    )
-    with replacing(out / "released.parquet", private=True) as file:
+    cells, ids = ReleaseFile(workspace.release_file).cells, workspace.ids(workspace.rows("matched"))
+    text = [name for name, column in cells.columns.items() if column.kind == "category"]
+    types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}
+    schema, start = pa.schema({workspace.record.table.id_name: ids.type, **types}), 0
+    with (
+        replacing(out / "released.parquet", private=True) as file,
         # Noisy numbers never repeat, so a dictionary or compression would only cost time.
-        text = list(table.categories)
-        pq.write_table(released, file, _PARQUET_ROWS, use_dictionary=text, compression="none")
+        pq.ParquetWriter(file, schema, use_dictionary=text, compression="none") as writer,
+    ):
+        for part in cells.parts():
+            columns = [ids.slice(start, part.rows), *map(_arrow, part.values())]
+            writer.write_batch(pa.record_batch(columns, schema=schema))
+            start += part.rows
 
 
 def _arrow(column: Column) -> pa.Array:

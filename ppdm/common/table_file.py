@@ -134,6 +134,14 @@ class TableFile:
                 break
         return Table({name: self.columns[name].column(cells[name]) for name in names}, len(rows))
 
+    def parts(self) -> Iterator[Table]:
+        """All rows in order, some thousands at a time."""
+        if not self.columns:
+            yield Table({}, self.layout.rows)
+        for batch in self._batches():
+            pairs = zip(self.layout.columns, batch.columns, strict=True)
+            yield Table({c.name: c.column(_view(array, c.dtype)) for c, array in pairs})
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         with pa.OSFile(str(self._path)) as file:
             yield from pa.ipc.open_stream(file)

@@ -165,7 +165,7 @@ def _judge_numbers(values: Floats, heading: str) -> str:
         return "holds phone numbers"
     if _NUMBER_HEADING.search(heading):
         return "holds personal numbers"
-    if distinct >= _FEWEST_PEOPLE and _dialable(ordered):
+    if distinct >= _FEWEST_PEOPLE and not _AMOUNT_HEADING.search(heading) and _dialable(ordered):
         return "holds phone numbers or other personal numbers"
     return ""
 
