@@ -200,3 +200,8 @@ def test_restoring_never_overwrites_and_refuses_a_cut_backup(federation, tmp_pat
         with pytest.raises(InputError, match="backup"):
             restore(cut, tmp_path / "restored")
         assert not list((tmp_path / "restored").iterdir())
+    with tarfile.open(cut, "w") as tar:
+        tar.addfile(tarfile.TarInfo("../../outside"))
+    with pytest.raises(InputError, match="backup"):
+        restore(cut, tmp_path / "restored")
+    assert not (tmp_path / "outside").exists()

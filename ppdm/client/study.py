@@ -30,7 +30,8 @@ from ppdm.common.status import StudyStatus, phase_of
 from ppdm.common.table import Positions, Table
 from ppdm.common.v1 import federation_pb2 as wire
 
-_PATIENCE, _NO_WAIT_PATIENCE = 120.0, 10.0
+# Seconds to keep trying. A server that has not answered yet is likelier to be down for long.
+_FIRST_PATIENCE, _PATIENCE, _NO_WAIT_PATIENCE = 15.0, 120.0, 10.0
 # Even with --no-wait, a step that is the aggregator's alone is worth a short wait.
 _SHORT_WAIT = 5.0
 _MOST_MISSTEPS = 5
@@ -39,6 +40,8 @@ _START_AGAIN = "Ask the operator to open a new study."
 
 def take_part(connection: Connection, submission: Submission, steward: Steward) -> wire.StudyState:
     """Carry a party through a study, to the state in which its report is ready."""
+    if submission.wait:
+        connection.retries.patience = max(connection.retries.patience, _FIRST_PATIENCE)
     state = connection.study(submission.study)
     connection.retries.patience = _PATIENCE if submission.wait else _NO_WAIT_PATIENCE
     participation = Participation(connection, submission, steward, state)

@@ -1,6 +1,7 @@
 """Back up a server folder while it is in use, and restore one."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tarfile
@@ -10,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ppdm.common.errors import InputError
-from ppdm.common.files import UNFINISHED, private_folder, replacing
+from ppdm.common.files import private_folder, replacing
 from ppdm.server import home as layout
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -33,7 +34,7 @@ def back_up(home: ServerHome, out: Path) -> None:
             shutil.copytree(
                 home.path / layout.STUDIES,
                 snapshot / layout.STUDIES,
-                ignore=shutil.ignore_patterns("*.part", f"*{UNFINISHED}"),
+                ignore=shutil.ignore_patterns("*.part", ".*"),
                 copy_function=_link,
             )
         with replacing(out, private=True) as target, tarfile.open(fileobj=target, mode="w") as tar:
@@ -52,7 +53,7 @@ def restore(archive: Path, path: Path) -> None:
         unpacked = Path(name)
         try:
             with tarfile.open(fileobj=source) as tar:
-                tar.extractall(unpacked, filter="data")
+                _unpack(tar, unpacked)
             parts = [unpacked / part for part in _PARTS]
             if not all(part.exists() for part in parts):
                 raise EOFError
@@ -61,9 +62,22 @@ def restore(archive: Path, path: Path) -> None:
         with ServerHome(unpacked) as restored:
             Members(restored).withdraw_invitations()  # They may have been used since.
             restored.database.record("restored")
-        (unpacked / layout.STUDIES).chmod(0o700)
         for part in parts:
             part.rename(path / part.name)
+
+
+def _unpack(tar: tarfile.TarFile, folder: Path) -> None:
+    """Only plain files and folders with plain names, and all of them private."""
+    for member in tar:
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", member.name) or not (
+            member.isdir() or member.isfile()
+        ):
+            raise tarfile.TarError
+        if member.isdir():
+            private_folder(folder / member.name)
+        elif source := tar.extractfile(member):
+            with replacing(folder / member.name, private=True) as file:
+                shutil.copyfileobj(source, file)
 
 
 def _copy_database(source: Path, target: Path) -> None:

@@ -36,7 +36,8 @@ def release(request):
 @pytest.fixture
 def stored(release, tmp_path):
     with tarfile.open(release / "folders.tar.gz") as archive:
-        archive.extractall(tmp_path / "stored", filter="data")
+        archive.extraction_filter = lambda member, path: member  # Before 3.11.4, no `filter=`.
+        archive.extractall(tmp_path / "stored")
     return tmp_path / "stored"
 
 
