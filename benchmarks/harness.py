@@ -57,6 +57,6 @@ def show(work: str, ours: Timing, peer_name: str, peer: Timing | None) -> None:
         return
     wall, cpu = peer.wall / ours.wall, peer.cpu / max(ours.cpu, 0.01)
     print(
-        f"  {peer_name}: {peer}\n  peer / ppdm: {wall:.1f} by wall time, {cpu:.1f} by CPU",
+        f"  {peer_name}: {peer}\n  peer / ppdm: {wall:.2f} by wall time, {cpu:.2f} by CPU",
         flush=True,
     )

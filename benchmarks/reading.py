@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -43,12 +44,12 @@ def as_a_party(path: Path) -> None:
     refuse_identifiers(holding, ())
 
 
-def _measure(work, path: Path) -> Timing:
-    return timed(lambda: work(path) is None)
+def _measure(work: Callable[[Path], object], path: Path) -> list[Timing]:
+    return [timed(lambda: work(path) is None) for _ in range(2)]
 
 
-def alone(work, path: Path) -> Timing:
-    """In a new process, so that the peak memory is this work's own."""
+def alone(work: Callable[[Path], object], path: Path) -> list[Timing]:
+    """A first and a second call in a new process, so that the peak memory is this work's own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_measure, work, path).result()
 
@@ -65,7 +66,11 @@ def main() -> None:
         for title, work, rows, columns, mixed in cases:
             write(path, rows, columns, mixed=mixed)
             size = f"{rows:,} rows × {columns} columns, {path.stat().st_size / 1e6:,.0f} MB"
-            show(f"{title}: {size}", alone(work, path), "pandas.read_csv", alone(pd.read_csv, path))
+            runs = zip(
+                ("first call", "warm"), alone(work, path), alone(pd.read_csv, path), strict=True
+            )
+            for call, ours, peer in runs:
+                show(f"{title}: {size}, {call}", ours, "pandas.read_csv", peer)
 
 
 if __name__ == "__main__":
