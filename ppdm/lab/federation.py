@@ -37,11 +37,11 @@ def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Fed
     """A server with the study open. Its files, and the parties', last until the block ends."""
     settings = ServerSettings(host="127.0.0.1", port=0, enrol_port=0)
     with (
-        TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as folder,
-        ServerHome.create(Path(folder) / "server", settings) as home,
+        _scratch_folder() as folder,
+        ServerHome.create(folder / "server", settings) as home,
         Aggregator(home) as aggregator,
     ):
-        running = Federation(Path(folder), home, aggregator, terms, seed, out)
+        running = Federation(folder, home, aggregator, terms, seed, out)
         try:
             yield running
         except Exception:
@@ -51,6 +51,18 @@ def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Fed
             raise
         finally:
             running.cancel()
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as name:
+        folder = Path(name) / "in use"
+        folder.mkdir()
+        try:
+            yield folder
+        finally:  # After Ctrl-C, parties' threads could add files while it is being emptied.
+            with suppress(OSError):
+                folder.rename(folder.with_name("finished"))
 
 
 class Federation:
