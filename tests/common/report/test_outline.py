@@ -1,7 +1,7 @@
 import pytest
-from ppdm.common.rules import rules_of
 
 from ppdm.common.report.outline import MOST_LEVELS, MOST_NODES, outline_of, strongest
+from ppdm.common.rules import rules_of
 from ppdm.common.tree import Feature, Node, Split, Tree
 from tests.common.report.samples import CLASSES, grown_tree, tree
 
