@@ -12,7 +12,6 @@ import pytest
 
 from ppdm.client.home import ClientHome
 from ppdm.client.ledger import Ledger
-from ppdm.common import certificates
 from ppdm.common.errors import InputError
 from ppdm.common.formats import load_document
 from ppdm.common.frozen import Frozen
@@ -53,7 +52,7 @@ def revived(stored, tmp_path):
             moved = home.membership.destination.replace(port=settings.port)
             home.membership = home.membership.replace(destination=moved)
             renewed = federation.home.authority.for_party(party, home.key.public_key())
-            home.replace_certificate(certificates.pem(renewed))
+            home.replace_certificate(federation.members.renew(renewed))
         yield federation.start()
 
 

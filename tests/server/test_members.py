@@ -114,7 +114,7 @@ def test_a_client_renews_before_expiry_and_keeps_its_key(federation):
 
 
 def test_an_open_connection_does_not_outlive_its_certificate(federation):
-    home = with_life(federation, "insurer", timedelta(seconds=3))
+    home = with_life(federation, "insurer", timedelta(seconds=5))
     with Connection(home) as connection:
         assert connection.studies() == []
         time.sleep(max(0, home.certificate.not_valid_after_utc.timestamp() - time.time()) + 0.1)

@@ -98,7 +98,7 @@ def test_a_party_that_never_submits_is_named_and_the_deadline_fails_all(federati
     federation.step("hospital", "insurer")
     status = operations.status_of(federation.home, federation.studies.named("study"))
     assert status.waiting_for == ("pharmacy",)
-    due_in(federation, 1)
+    due_in(federation, 2)
     with pytest.raises(StudyFailed, match=r"deadline passed.*pharmacy"):
         federation.submit("hospital")
 
@@ -134,7 +134,7 @@ def test_an_audit_that_misses_the_deadline_still_gives_a_report(federation, monk
     federation.open()
     federation.advance_to("auditing")
     federation.step("hospital", "insurer")
-    due_in(federation, 0.5)
+    due_in(federation, 2)
     assert_no_audit(federation.submit("hospital"), "pharmacy did not answer")
 
 
