@@ -15,7 +15,7 @@ from ppdm.client.workspace import Workspace
 from ppdm.common import progress
 from ppdm.common.errors import StillWaiting, StudyFailed
 from ppdm.common.files import replacing
-from ppdm.common.frames import write_csv
+from ppdm.common.frames import predictions_frame, write_csv
 from ppdm.common.mask import Mask
 from ppdm.common.predictions import read_predictions
 from ppdm.common.release_file import ReleaseFile
@@ -106,13 +106,9 @@ def _write_predictions(
             connection.download(terms_of(state).name, wire.DOWNLOAD_KIND_PREDICTIONS, file, most)
         by_model = read_predictions(download, report, len(predicted))
 
-    columns: dict[str, object] = {}
-    for model, probabilities in by_model.items():
-        columns[model] = np.array(report.classes, object)[probabilities.argmax(axis=1)]
-        for name, shares in zip(report.classes, probabilities.T, strict=True):
-            columns[f"{model} P({name})"] = shares.round(6)
+    frames = [predictions_frame(name, report.classes, shares) for name, shares in by_model.items()]
     # People whom some party lacks are listed too, with no prediction.
-    frame = pd.DataFrame(columns, index=predicted).reindex(wanted).reset_index(drop=True)
+    frame = pd.concat(frames, axis=1).set_axis(predicted).reindex(wanted).reset_index(drop=True)
     frame.insert(
         0, workspace.record.table.id_name, workspace.ids(wanted).to_pandas(), allow_duplicates=True
     )

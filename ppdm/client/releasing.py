@@ -30,9 +30,9 @@ def make_release(
         refuse_repeat(workspace, rows)
     options = workspace.record.options
     holding = narrowed(workspace.holding(rows), options)
+    release = _protected(holding, workspace, submission)
+    preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
     try:
-        release = _protected(holding, workspace, submission)
-        preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
         steward.approve_release(preview, options)
     except PrivacyRefusal:
         forget_protection(workspace)

@@ -191,10 +191,8 @@ class Participation:
 
     def _answer_audit(self) -> wire.StudyState:
         progress.step("Answering the audit")
-        workspace, document = (
-            self.workspace,
-            self._server.fetch(self._study, wire.DOWNLOAD_KIND_AUDIT_PLAN),
-        )
+        workspace = self.workspace
+        document = self._server.fetch(self._study, wire.DOWNLOAD_KIND_AUDIT_PLAN)
         digest = hashlib.sha256(document).hexdigest()
         try:
             # A query's number fixes its shuffle, so two queries under one could be lined up.

@@ -1,7 +1,7 @@
 """Between pandas and ppdm's own tables. A frame's types are taken at their word."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from pandas.api import types
 from ppdm.common.cells import Texts, days_of, moments_of, text_of, texts_of
 from ppdm.common.errors import InputError
 from ppdm.common.names import find_column, match_column
-from ppdm.common.table import Categories, Column, Numbers, Table
+from ppdm.common.table import Categories, Column, Floats, Numbers, Table
 from ppdm.common.text import csv_safe, printable
 
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -109,6 +109,15 @@ def values_of(column: Column) -> "pd.Categorical[str] | NDArray[Any]":
     if isinstance(column, Categories):
         return pd.Categorical.from_codes(column.codes, pd.Index(column.names, dtype="str"))
     return moments_of(column.values) if column.is_date else column.values
+
+
+def predictions_frame(model: str, classes: Sequence[str], probabilities: Floats) -> pd.DataFrame:
+    """The predicted class, then each class's probability."""
+    headers = [f"{model} P({name})" for name in classes]
+    frame = pd.DataFrame(probabilities.round(6), columns=headers)
+    predicted = np.array(classes, object)[probabilities.argmax(axis=1)]
+    frame.insert(0, model, pd.Series(predicted, dtype="category"), allow_duplicates=True)
+    return frame
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Make other people's text safe to show on a terminal and to open in a spreadsheet."""
+"""Text for people: counts in words, and cells made safe for a terminal or a spreadsheet."""
 
 import re
 
@@ -19,3 +19,7 @@ def csv_safe(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     harmless = text in ("+", "-") or _SIGNED_NUMBER.fullmatch(text)
     return f"'{text}" if _FORMULA.match(text) and not harmless else text
+
+
+def counted(amount: int, one: str, many: str | None = None) -> str:
+    return f"{amount:,} {one if amount == 1 else many or one + 's'}"

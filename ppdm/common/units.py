@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from ppdm.common.mask import CategoryMask, Mask
 from ppdm.common.tree import Feature, Tree
 
@@ -22,7 +24,7 @@ def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] =
         if feature.column in blended:
             return None
         units = mask.numbers.get(feature.column)
-        return threshold / units.factor * units.span + units.low if units else threshold
+        return float(units.invert(np.array(threshold))) if units else threshold
 
     return _converted(tree, party, feature_of, threshold_of)
 

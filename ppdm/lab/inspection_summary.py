@@ -5,9 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ppdm.common.reading.places import counted
 from ppdm.common.reading.source import Detected
-from ppdm.common.text import printable
+from ppdm.common.text import counted, printable
 from ppdm.lab.inspection import InspectedColumn, Inspection
 
 

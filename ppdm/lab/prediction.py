@@ -5,12 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ppdm.common import limits, progress
 from ppdm.common.errors import InputError
 from ppdm.common.formats import parse_document
-from ppdm.common.frames import write_csv
+from ppdm.common.frames import predictions_frame, write_csv
 from ppdm.common.names import find_column, match_column, quoted
 from ppdm.common.options import ColumnRoles, ReaderOptions
 from ppdm.common.reading import column_names, load_holding
@@ -42,7 +41,8 @@ def predict_file(
         for feature in tree.features
     }
     leaves = tree.leaf_of(Table(columns, holding.rows))
-    frame = _answers(tree).iloc[leaves].reset_index(drop=True)
+    by_node = predictions_frame(tree.algorithm, tree.classes, tree.node_probabilities())
+    frame = by_node.iloc[leaves].reset_index(drop=True)
     if id_name is not None and holding.ids is not None:
         frame.insert(0, id_name, holding.ids.to_pandas(), allow_duplicates=True)
     write_csv(frame, out)
@@ -133,13 +133,3 @@ def _as_trained(feature: Feature, source: str, table: Table) -> Column:
             "count as others. Check their spelling against the rules."
         )
     return column
-
-
-def _answers(tree: Tree) -> pd.DataFrame:
-    """A line for each node, with the headers of a study's predictions.csv."""
-    probabilities = tree.node_probabilities()
-    headers = [f"{tree.algorithm} P({name})" for name in tree.classes]
-    frame = pd.DataFrame(probabilities.round(6), columns=headers)
-    predicted = np.array(tree.classes, object)[probabilities.argmax(axis=1)]
-    frame.insert(0, tree.algorithm, pd.Series(predicted, dtype="category"), allow_duplicates=True)
-    return frame

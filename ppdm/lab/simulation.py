@@ -137,10 +137,8 @@ class _Pooled:
 def _baseline(pooled: _Pooled, label: Categories, terms: Terms) -> dict[str, Scores]:
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, terms.test_share)
-    trained, test_rows = (
-        train(pooled.rows(training), label.take(training), terms),
-        pooled.rows(testing),
-    )
+    trained = train(pooled.rows(training), label.take(training), terms)
+    test_rows = pooled.rows(testing)
     return {
         name: score(label.names, label.codes[testing], model.probabilities(test_rows))
         for name, model in trained.models.items()

@@ -13,7 +13,7 @@ from ppdm.common.names import unknown
 from ppdm.common.status import Phase
 from ppdm.common.terms import Terms
 from ppdm.server.home import STUDIES, ServerHome
-from ppdm.server.study import UPLOAD_OF_PHASE, Seat, Study, Upload
+from ppdm.server.study import Seat, Study, Upload
 
 RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
 
@@ -166,7 +166,7 @@ class Studies:
             patterns = ["tokens-*", "matches-*", "answers-*", "*.part", study.mined_file.name]
             patterns += ["release-*", study.predictions_file.name] if study.purged else []
         else:
-            patterns = [] if UPLOAD_OF_PHASE.get(study.phase) == "tokens" else ["tokens-*"]
+            patterns = [] if study.phase == "aligning" else ["tokens-*"]
         for pattern in patterns:
             for path in study.folder.glob(pattern):
                 path.unlink(missing_ok=True)

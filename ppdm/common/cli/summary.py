@@ -16,7 +16,6 @@ from ppdm.common.report.figures import Report
 from ppdm.common.report.findings import Findings
 from ppdm.common.report.formats import (
     count,
-    counted,
     decimal,
     listed,
     percent,
@@ -33,7 +32,7 @@ from ppdm.common.report.readings import Reading
 from ppdm.common.report.rulebook import on_figures
 from ppdm.common.report.verdict import Answer, verdict_of
 from ppdm.common.rules import Rule, rules_of
-from ppdm.common.text import printable
+from ppdm.common.text import counted, printable
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
 _RULES_SHOWN = 3

@@ -21,13 +21,13 @@ from ppdm.common.reading.decoding import TextFile
 from ppdm.common.reading.delimiters import find_delimiter, stated_delimiter
 from ppdm.common.reading.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.common.reading.layout import SAMPLE_ROWS, find_layout
-from ppdm.common.reading.places import counted
 from ppdm.common.reading.plain import plain_numbers
 from ppdm.common.reading.records import Records, after_lines, records_in
 from ppdm.common.reading.source import Cells, Detected, Source, Wanted, check_size
 from ppdm.common.reading.streams import Stream
 from ppdm.common.reading.tidying import PADDING
 from ppdm.common.table import Positions
+from ppdm.common.text import counted
 
 BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**18

@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 from ppdm.common.cells import Texts, flags, matches
 from ppdm.common.errors import InputError
 from ppdm.common.holding import Holding
-from ppdm.common.reading.places import counted, place
+from ppdm.common.reading.places import place
 from ppdm.common.reading.tidying import tidy, tidy_text
 from ppdm.common.terms import IdMatching
+from ppdm.common.text import counted
 
 
 def matching_ids(holding: Holding, id_matching: IdMatching) -> pa.Array:

@@ -15,7 +15,3 @@ def place(lines: Positions | None, rows: Sequence[int] | Positions) -> str:
         return f"{unit} {shown[0]}"
     last = f"{len(rows) - len(shown):,} more" if len(rows) > len(shown) else shown.pop()
     return f"{unit}s {', '.join(shown)} and {last}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -13,9 +13,10 @@ from ppdm.common.reading import gaps
 from ppdm.common.reading.conventions import Conventions
 from ppdm.common.reading.dates import DATE_IN_OTHER_FORM, read_dates, read_formatted, read_iso
 from ppdm.common.reading.numerals import Numerals, other_mark
-from ppdm.common.reading.places import counted, place
+from ppdm.common.reading.places import place
 from ppdm.common.reading.tidying import tidied
 from ppdm.common.table import Flags, Floats, Numbers, Positions
+from ppdm.common.text import counted
 
 _TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")

@@ -46,10 +46,6 @@ def count(amount: int | None) -> str:
     return NO_FIGURE if amount is None else f"{amount:,}"
 
 
-def counted(amount: int, one: str, many: str | None = None) -> str:
-    return f"{amount:,} {one if amount == 1 else many or one + 's'}"
-
-
 def shortened(text: str, most: int = 80) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 

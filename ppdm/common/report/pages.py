@@ -8,14 +8,14 @@ from markupsafe import Markup
 
 from ppdm import __version__
 from ppdm.common.report import formats
-from ppdm.common.text import printable
+from ppdm.common.text import counted, printable
 
 _HOME = "ppdm.common.report"
 # Or each party of a simulation would compile the same templates at the same moment.
 _ONE_AT_A_TIME = threading.Lock()
 _FILTERS = (
     *(formats.percent, formats.percent_range, formats.points, formats.decimal, formats.number),
-    *(formats.count, formats.counted, formats.shortened, formats.listed, formats.sentence),
+    *(formats.count, counted, formats.shortened, formats.listed, formats.sentence),
     *(formats.setting, formats.settings_line),
 )
 
@@ -23,7 +23,7 @@ _FILTERS = (
 def render(template: str, /, package: str = _HOME, **values: object) -> str:
     """The page from `package`'s templates folder. It can extend base.html and import parts.html.
 
-    Every value is escaped unless it is Markup. The functions of `formats` are filters.
+    Every value is escaped unless it is Markup. `counted` and those of `formats` are filters.
     """
     with _ONE_AT_A_TIME:
         return _environment(package).get_template(template).render(values)

@@ -12,9 +12,10 @@ from ppdm.common.holding import Holding
 from ppdm.common.release import Release
 from ppdm.common.report.columns import Change, cell_texts, change_of
 from ppdm.common.report.figures import REPORT_FORMAT, ColumnRisk, PartyFigures
-from ppdm.common.report.formats import counted, listed, settings_line, shortened
+from ppdm.common.report.formats import listed, settings_line, shortened
 from ppdm.common.report.notes import preview_notes
 from ppdm.common.table import Categories, Kind, Positions
+from ppdm.common.text import counted
 
 _ROWS_SHOWN = 3
 _MOST_ROWS_SUMMED = 20_000

@@ -1,10 +1,11 @@
 """The verdict on one party's release, before it leaves."""
 
 from ppdm.common.report.figures import PartyFigures
-from ppdm.common.report.formats import counted, percent, shortened
+from ppdm.common.report.formats import percent, shortened
 from ppdm.common.report.preview import Preview
 from ppdm.common.report.readings import Tone, is_measured, standing
 from ppdm.common.report.verdict import Answer
+from ppdm.common.text import counted
 
 _MOST = 0.5
 _CLEAR_GAIN = 0.05

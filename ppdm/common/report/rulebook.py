@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ppdm.common.report.figures import Report
 from ppdm.common.report.findings import Findings
-from ppdm.common.report.formats import counted, listed, sentence
+from ppdm.common.report.formats import listed, sentence
 from ppdm.common.report.judging import borrowed_from, is_balanced
 from ppdm.common.rules import DENOISED, Rule, rules_of
-from ppdm.common.text import printable
+from ppdm.common.text import counted, printable
 from ppdm.common.tree import Tree
 
 _UNITS = {

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ppdm.common.options import DEFAULT_MAX_RISK
 from ppdm.common.report.figures import PartyFigures, PatternFigures, Report
 from ppdm.common.report.formats import (
-    counted,
     decimal,
     listed,
     percent,
@@ -21,6 +20,7 @@ from ppdm.common.report.readings import (
     is_over_ceiling,
     standing,
 )
+from ppdm.common.text import counted
 
 _LEARNED = "What was learned"
 _TRUST = "How far to trust it"

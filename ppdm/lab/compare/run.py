@@ -10,7 +10,7 @@ from ppdm.common.files import write_atomically
 from ppdm.common.frames import write_csv
 from ppdm.common.kernels import cores
 from ppdm.common.options import ReaderOptions
-from ppdm.common.report.formats import counted
+from ppdm.common.text import counted
 from ppdm.lab.compare.cells import Cell, Outcome, Plan, versions
 from ppdm.lab.compare.cluster import run_on_cluster
 from ppdm.lab.compare.comparison import PAGE, Comparison, comparison_of

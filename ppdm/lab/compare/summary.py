@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ppdm.common.report.formats import counted, percent
-from ppdm.common.text import printable
+from ppdm.common.report.formats import percent
+from ppdm.common.text import counted, printable
 from ppdm.lab.compare import verdict
 from ppdm.lab.compare.comparison import PAGE, Comparison, DatasetFindings
 

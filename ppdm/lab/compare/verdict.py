@@ -1,7 +1,8 @@
 """A comparison in plain words, the same on the page and in a terminal."""
 
-from ppdm.common.report.formats import counted, listed, number, percent
+from ppdm.common.report.formats import listed, number, percent
 from ppdm.common.report.verdict import Answer
+from ppdm.common.text import counted
 from ppdm.lab.compare.comparison import Comparison, DatasetFindings
 from ppdm.lab.compare.contests import Contest
 from ppdm.lab.compare.recommendation import SIGNIFICANCE, Recommendation

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ppdm.common.table import Floats
+from ppdm.common.text import counted
 from ppdm.mining.encoding import Matrix, Points
 from ppdm.mining.examples import Examples, RowLimit
 from ppdm.mining.selection.base import Selection, Selector, Threshold
-from ppdm.mining.selection.projection import Projection, counted, project
+from ppdm.mining.selection.projection import Projection, project
 
 _ROWS = RowLimit(200_000)
 _LEAST_RIDGE = 1e-3

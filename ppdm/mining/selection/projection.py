@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 
 from ppdm.common.spread import Spread
 from ppdm.common.table import Floats, Numbers, Table
+from ppdm.common.text import counted
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
 from ppdm.mining.selection.base import Selection
@@ -63,7 +64,3 @@ def principal_axes(values: np.ndarray, columns: int) -> tuple[Floats, Floats, st
     kept = min(int(np.searchsorted(held, _VARIANCE_KEPT)) + 1, most)
     words = f"{counted(kept, 'component')} with {held[kept - 1]:.0%} of the variance"
     return pca.mean_, pca.components_[:kept].T, words
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -24,16 +24,14 @@ def prune(tree: Fitted, price: float) -> Fitted:
     return tree.cut_at(_best_as_leaf(tree, np.array([price]))[:, 0])
 
 
-def choose_price(tree: Fitted, sample: Sample, growth: Growth, multiple: float | None) -> float:
+def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
     """The price for a full tree of this sample, from the sample alone.
 
-    It is some multiple of what one split gains by chance, which a caller may fix.
+    It is some multiple of what one split gains by chance.
     """
     if len(tree.nodes) == 1:
         return 0.0
     by_chance = _chance_gain(tree, sample)
-    if multiple is not None:
-        return by_chance * multiple
     if sample.rows > MOST_ROWS_VALIDATED:
         # Schwarz's penalty, raised to where cross-validation settles on tables of this size.
         return by_chance * 1.2 * float(np.log(sample.rows))

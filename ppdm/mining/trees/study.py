@@ -24,19 +24,13 @@ def grow_study_tree(
     *,
     min_leaf: int,
     class_weights: Floats,
-    price: float | None = None,
 ) -> Tree:
-    """Grow and prune on training rows, of which there is at least one and none without a label.
-
-    `price` fixes the price of a CART leaf, as a multiple of what one split gains by chance.
-    """
+    """Grow and prune on training rows, of which there is at least one and none without a label."""
     sample = Sample(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(_ALGORITHMS[algorithm], min_rows=int(min_leaf), wary=algorithm == "cart")
     tree = grow(sample, growth)
     if algorithm == "cart":
-        tree = cost_complexity.prune(
-            tree, cost_complexity.choose_price(tree, sample, growth, price)
-        )
+        tree = cost_complexity.prune(tree, cost_complexity.choose_price(tree, sample, growth))
     elif algorithm == "c45":
         tree = pessimistic.collapse(tree)
     # Before C4.5 raises subtrees, as that brings other rows to their thresholds.

@@ -9,6 +9,10 @@ from ppdm.common.split import class_weights, held_out
 from ppdm.common.table import Categories, Numbers, Table
 from ppdm.common.tree import Tree
 from ppdm.mining.trees.boosting import fit_boosted_id3
+from ppdm.mining.trees.cost_complexity import _chance_gain, prune
+from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.grower import grow
+from ppdm.mining.trees.growth import CART, Growth
 from ppdm.mining.trees.study import grow_study_tree
 
 each_algorithm = pytest.mark.parametrize("algorithm", ["cart", "c45", "id3"])
@@ -136,9 +140,11 @@ def test_cart_ranks_a_rare_outcome(shared, file, least):
 
 
 def test_a_fixed_price_sets_the_size_of_cart(random_table):
-    training, settings = random_table(1, rows=900), {"min_leaf": 5, "class_weights": np.ones(2)}
-    trees = (grow_study_tree("cart", *training, **settings, price=price) for price in (1, 10, 1e4))
-    cheap, usual, dear = (len(tree.leaves) for tree in trees)
+    features, label = random_table(1, rows=900)
+    sample = Sample(features, label.codes, np.ones(2))
+    full = grow(sample, Growth(CART, min_rows=5, wary=True))
+    trees = (prune(full, price * _chance_gain(full, sample)) for price in (1, 10, 1e4))
+    cheap, usual, dear = (tree.is_leaf.sum() for tree in trees)
     assert cheap > usual > dear == 1
 
 
