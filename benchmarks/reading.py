@@ -13,10 +13,10 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.harness import Timing, show, timed
-from ppdm.common.options import ColumnRoles
-from ppdm.common.reading import load_holding, read_table
-from ppdm.common.reading.ids import matching_ids
+from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.identifiers import refuse_identifiers
+from ppdm.readers import load_holding, read_table
+from ppdm.readers.ids import matching_ids
 
 BATCH = 250_000
 

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import SHARED, Timing, show, timed
-from ppdm.common.frames import categories_from, table_from_frame
-from ppdm.common.holding import Holding
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.frames import categories_from, table_from_frame
 from ppdm.sanitizers.registry import sanitizer_for
 
 ADULT_COLUMNS = [

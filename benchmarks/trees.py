@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.harness import Timing, show, timed
 from ppdm import C45Classifier, CARTClassifier
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.mining.trees.study import grow_study_tree
 
 WEKA = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))

@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ppdm.common.errors import InputError, PpdmError, PrivacyRefusal, StudyFailed
-    from ppdm.common.reading import read_table
-    from ppdm.lab.api import assess, sanitize
-    from ppdm.lab.simulation import simulate
+    from ppdm.api.sanitizing import assess, sanitize
+    from ppdm.api.simulation import simulate
+    from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal, StudyFailed
     from ppdm.mining.estimators import BoostedID3Classifier, C45Classifier, CARTClassifier
     from ppdm.mining.selectors import CFSSelector, CorrelationSelector
+    from ppdm.readers import read_table
 
 __version__ = "0.1.0"
 
@@ -34,10 +34,10 @@ __all__ = [
 
 # Imported on first use, so that a command's --help does not wait for scikit-learn.
 _HOMES = {
-    "ppdm.common.errors": ("InputError", "PpdmError", "PrivacyRefusal", "StudyFailed"),
-    "ppdm.common.reading": ("read_table",),
-    "ppdm.lab.api": ("assess", "sanitize"),
-    "ppdm.lab.simulation": ("simulate",),
+    "ppdm.common.basics.errors": ("InputError", "PpdmError", "PrivacyRefusal", "StudyFailed"),
+    "ppdm.readers": ("read_table",),
+    "ppdm.api.sanitizing": ("assess", "sanitize"),
+    "ppdm.api.simulation": ("simulate",),
     "ppdm.mining.estimators": ("BoostedID3Classifier", "C45Classifier", "CARTClassifier"),
     "ppdm.mining.selectors": ("CFSSelector", "CorrelationSelector"),
 }

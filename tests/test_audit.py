@@ -12,7 +12,7 @@ import pytest
 import ppdm
 from ppdm.client.study_key import StudyKey
 from ppdm.client.workspace import Workspace
-from ppdm.common import limits
+from ppdm.common.basics import limits
 from tests.support.people import PARTIES, population, split
 
 SENSITIVE = {"hospital": ("ward",), "insurer": ("claims",)}

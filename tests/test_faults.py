@@ -14,8 +14,8 @@ import pytest
 from ppdm.client import connection, retries
 from ppdm.client import study as client_study
 from ppdm.client.ledger import Ledger
-from ppdm.common import limits
-from ppdm.common.errors import InputError, Unreachable
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, Unreachable
 from ppdm.server import coordinator
 from ppdm.server.backup import back_up, restore
 from ppdm.server.home import ServerHome

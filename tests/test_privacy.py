@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from ppdm.client.workspace import Workspace
-from ppdm.common import certificates
+from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server import operations
 from ppdm.server.guard import Guard

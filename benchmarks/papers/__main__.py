@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks.harness import SHARED
 from benchmarks.papers import alishahi, chelvan, herranz, ilavarasi, rathi
-from ppdm.common.options import ReaderOptions
-from ppdm.lab.compare import compare
-from ppdm.lab.compare.comparison import Comparison
-from ppdm.lab.compare.grid import read_grid
+from ppdm.common.model.options import ReaderOptions
+from ppdm.compare import compare
+from ppdm.compare.comparison import Comparison
+from ppdm.compare.grid import read_grid
 
 HERE = Path(__file__).parent
 PAPERS = {

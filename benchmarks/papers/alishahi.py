@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.papers.beside import beside, mean_of, table
-from ppdm.lab.compare.comparison import Comparison
-from ppdm.lab.compare.contests import Contest, contest
-from ppdm.lab.compare.verdict import p_value
+from ppdm.compare.comparison import Comparison
+from ppdm.compare.contests import Contest, contest
+from ppdm.compare.verdict import p_value
 
 CLASSIFIERS = {
     **{"cart": "DT", "naive-bayes": "NB", "knn": "kNN", "svm": "SVM"},

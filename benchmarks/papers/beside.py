@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ppdm.lab.compare.comparison import Comparison
+from ppdm.compare.comparison import Comparison
 
 
 def mean_of(comparison: Comparison, figure: str, **where: str) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.papers.beside import beside, mean_of, table
-from ppdm.lab.compare.comparison import Comparison
+from ppdm.compare.comparison import Comparison
 
 # The Jaccard index, then accuracy with all columns and with the chosen ones.
 TABLE_V = {

@@ -7,15 +7,15 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.client.columns import narrowed
+from ppdm.client.column_choice import narrowed
 from ppdm.client.workspace import Workspace
-from ppdm.common import limits
-from ppdm.common.audit import AuditPlan
-from ppdm.common.errors import InputError
-from ppdm.common.names import qualified
-from ppdm.common.release_file import ReleaseFile
-from ppdm.common.split import held_out
-from ppdm.common.table import Table
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import qualified
+from ppdm.common.data.split import held_out
+from ppdm.common.data.table import Table
+from ppdm.common.protocol.audit import AuditPlan
+from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.measures.patterns import items
 
 

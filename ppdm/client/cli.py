@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ppdm.common.cli import running
-from ppdm.common.cli.flags import (
+from ppdm.terminal import running
+from ppdm.terminal.flags import (
     AsJson,
     OutFolder,
     PartyFlags,
@@ -19,7 +19,7 @@ from ppdm.common.cli.flags import (
     switch,
     with_groups,
 )
-from ppdm.common.cli.running import say
+from ppdm.terminal.running import say
 
 if TYPE_CHECKING:
     from ppdm.client.connection import Connection
@@ -49,7 +49,7 @@ def _connected(home: Path) -> "Connection":
 
 def _write_report(connection: "Connection", state: "StudyState", out: Path) -> None:
     from ppdm.client.outputs import write_outputs
-    from ppdm.common.cli.summary import show_findings
+    from ppdm.terminal.summary import show_findings
 
     findings = write_outputs(connection, state, out)
     show_findings(findings, running.console(), reader=connection.home.party)
@@ -64,7 +64,7 @@ def join(
 ) -> None:
     """Make a private key, and enrol with the aggregator."""
     from ppdm.client import joining
-    from ppdm.common.invitation import Invitation
+    from ppdm.common.protocol.invitation import Invitation
 
     text = (
         sys.stdin.buffer.read(2**16).decode(errors="replace") if invitation == "-" else invitation
@@ -86,7 +86,7 @@ def preview(
 ) -> None:
     """See what would leave, and its risk. Nothing is sent, and no server is needed."""
     from ppdm.client.previewing import preview_file
-    from ppdm.common.cli.summary import show_preview
+    from ppdm.terminal.summary import show_preview
 
     shown = preview_file(file, party.options(reader), label, out)
     show_preview(shown, running.console())
@@ -129,8 +129,8 @@ def status(
     home: Home = HOME,
 ) -> None:
     """Show where your studies stand, and whom they wait for."""
-    from ppdm.common.cli.status import show_status
-    from ppdm.common.status import StudyStatus
+    from ppdm.common.protocol.status import StudyStatus
+    from ppdm.terminal.status import show_status
 
     with _connected(home) as connection:
         states = connection.studies() if study is None else [connection.study(study)]

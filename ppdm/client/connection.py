@@ -13,10 +13,11 @@ from typing import BinaryIO
 from ppdm.client.home import ClientHome
 from ppdm.client.retries import Retries
 from ppdm.client.route import Route
-from ppdm.common import certificates, limits, progress
-from ppdm.common.errors import NotAccepted
-from ppdm.common.status import PHASES
-from ppdm.common.terms import Terms, check_study_name
+from ppdm.common.basics import limits, progress
+from ppdm.common.basics.errors import NotAccepted
+from ppdm.common.model.study_config import Terms, check_study_name
+from ppdm.common.protocol import certificates
+from ppdm.common.protocol.status import PHASES
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 

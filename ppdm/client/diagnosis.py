@@ -9,8 +9,8 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import unquote, urlsplit
 
 from ppdm.client.route import Route
-from ppdm.common import certificates
-from ppdm.common.errors import NotAccepted, Unreachable
+from ppdm.common.basics.errors import NotAccepted, Unreachable
+from ppdm.common.protocol import certificates
 
 _TIMEOUT_SECONDS = 5
 # OpenSSL's verification codes.

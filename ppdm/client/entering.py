@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ppdm.client.columns import check_releasable, narrowed, read_for_study
+from ppdm.client.column_choice import check_releasable, narrowed, read_for_study
 from ppdm.client.connection import terms_of
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.study_key import stretched_secret
 from ppdm.client.submission import Steward, Submission
 from ppdm.client.workspace import Copy, Record, Workspace
-from ppdm.common import progress
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
-from ppdm.common.reading.ids import matching_ids
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.data.dataset import Holding
+from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.readers.ids import matching_ids
 from ppdm.sanitizers.registry import sanitizer_for
 
 _FIXED_BY_TOKENS = {"id", *ReaderOptions.model_fields}

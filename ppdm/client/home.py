@@ -8,12 +8,12 @@ from typing import Literal
 from cryptography import x509
 from pydantic import Field
 
-from ppdm.common import certificates
-from ppdm.common.errors import NotAccepted
-from ppdm.common.files import write_atomically
-from ppdm.common.formats import load_document
-from ppdm.common.frozen import Frozen
-from ppdm.common.invitation import Destination
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.errors import NotAccepted
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.protocol import certificates
+from ppdm.common.protocol.invitation import Destination
 
 MEMBERSHIP, KEY, CERTIFICATE, AUTHORITY = "client.json", "client.key", "client.pem", "ca.pem"
 JOIN_AGAIN = "Ask the operator for a new invitation, and run `ppdm-client join` with it."

@@ -9,10 +9,10 @@ from ppdm.client import home as layout
 from ppdm.client.home import ClientHome, Membership
 from ppdm.client.retries import Retries
 from ppdm.client.route import Route, checked_proxy
-from ppdm.common import certificates
-from ppdm.common.errors import InputError, NotAccepted
-from ppdm.common.files import private_folder, write_atomically
-from ppdm.common.invitation import Invitation
+from ppdm.common.basics.errors import InputError, NotAccepted
+from ppdm.common.basics.files import private_folder, write_atomically
+from ppdm.common.protocol import certificates
+from ppdm.common.protocol.invitation import Invitation
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 

@@ -10,9 +10,9 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import Field, JsonValue, ValidationError
 
-from ppdm.common.errors import InputError
-from ppdm.common.frozen import Frozen
-from ppdm.common.report.figures import Risk
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.model.metrics import Risk
 
 _CUT_SHORT = b" (cut short)"
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ppdm.client.ledger import Entry
-from ppdm.common.cli.running import say
+from ppdm.terminal.running import say
 
 
 def show_log(entries: Sequence[Entry]) -> None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ppdm.client.columns import narrowed
+from ppdm.client.column_choice import narrowed
 from ppdm.client.workspace import Sent, Workspace
-from ppdm.common.errors import InputError
-from ppdm.common.holding import Holding
-from ppdm.common.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
-from ppdm.common.table import Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Table
+from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
 
 _PRECEDENT_ROWS = 20_000
 # A new export may well be on another sheet, or have its header on another line.

@@ -12,21 +12,21 @@ import pyarrow.parquet as pq
 
 from ppdm.client.connection import Connection, terms_of
 from ppdm.client.workspace import Workspace
-from ppdm.common import progress
-from ppdm.common.errors import StillWaiting, StudyFailed
-from ppdm.common.files import replacing
-from ppdm.common.frames import predictions_frame, write_csv
-from ppdm.common.mask import Mask
-from ppdm.common.predictions import read_predictions
-from ppdm.common.release_file import ReleaseFile
-from ppdm.common.report.figures import Report
-from ppdm.common.report.findings import Findings
-from ppdm.common.report.folder import write_findings
-from ppdm.common.status import StudyStatus
-from ppdm.common.table import Categories, Column, Positions
-from ppdm.common.tree import Tree
-from ppdm.common.units import in_real_units, without_units
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import StillWaiting, StudyFailed
+from ppdm.common.basics.files import replacing
+from ppdm.common.data.frames import predictions_frame, write_csv
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Categories, Column, Positions
+from ppdm.common.model.metrics import Report
+from ppdm.common.model.predictions import read_predictions
+from ppdm.common.model.results import Findings
+from ppdm.common.model.tree import Tree
+from ppdm.common.model.units import in_real_units, without_units
+from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.report.folder import write_findings
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Findings:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from numpy.random import default_rng
 
-from ppdm.client.columns import check_releasable
-from ppdm.common import progress
-from ppdm.common.names import find_column, match_column
-from ppdm.common.options import PartyOptions
-from ppdm.common.reading import column_names, load_holding
-from ppdm.common.reading.ids import matching_ids
-from ppdm.common.report.folder import write_preview
-from ppdm.common.report.preview import Preview, preview_of
+from ppdm.client.column_choice import check_releasable
+from ppdm.common.basics import progress
+from ppdm.common.basics.names import find_column, match_column
+from ppdm.common.model.options import PartyOptions
+from ppdm.readers import column_names, load_holding
+from ppdm.readers.ids import matching_ids
+from ppdm.report.folder import write_preview
+from ppdm.report.preview import Preview, preview_of
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from numpy.random import default_rng
 
-from ppdm.client.columns import narrowed
+from ppdm.client.column_choice import narrowed
 from ppdm.client.entering import forget_protection
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.repeats import refuse_repeat
 from ppdm.client.submission import Steward, Submission
 from ppdm.client.workspace import Sent, Workspace
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.files import replacing, sha256_of
-from ppdm.common.holding import Holding
-from ppdm.common.release import Release
-from ppdm.common.release_file import write_release
-from ppdm.common.report.preview import preview_of
-from ppdm.common.table import Positions
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.files import replacing, sha256_of
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Positions
+from ppdm.common.model.release import Release
+from ppdm.common.protocol.release_file import write_release
+from ppdm.report.preview import preview_of
 from ppdm.sanitizers.protection import protect
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.client.columns import narrowed
+from ppdm.client.column_choice import narrowed
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.workspace import Workspace
-from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.names import folded, quoted
-from ppdm.common.reading.tidying import tidy
-from ppdm.common.table import Categories, Column, Positions, Table
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.names import folded, quoted
+from ppdm.common.data.table import Categories, Column, Positions, Table
+from ppdm.readers.tidying import tidy
 
 _ROWS_COMPARED = 1000
 # With fewer people, two different columns could hold the same cells by chance.

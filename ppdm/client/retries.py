@@ -11,8 +11,8 @@ import grpc
 
 from ppdm.client.diagnosis import check_route
 from ppdm.client.route import Route
-from ppdm.common import progress
-from ppdm.common.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
 
 Reply = TypeVar("Reply")
 

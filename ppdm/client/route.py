@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import grpc
 from cryptography import x509
 
-from ppdm.common import certificates, channel_options
-from ppdm.common.addresses import endpoint, is_loopback
-from ppdm.common.errors import InputError
+from ppdm.common.basics.addresses import endpoint, is_loopback
+from ppdm.common.basics.errors import InputError
+from ppdm.common.protocol import certificates, channel_options
 
 
 @dataclass(frozen=True)

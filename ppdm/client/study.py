@@ -18,17 +18,17 @@ from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.releasing import log_release, make_release
 from ppdm.client.submission import Steward, Submission
 from ppdm.client.workspace import Workspace
-from ppdm.common import progress
-from ppdm.common.audit import AuditPlan
-from ppdm.common.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
-from ppdm.common.files import replacing, sha256_of, write_atomically
-from ppdm.common.formats import parse_document
-from ppdm.common.holding import Holding
-from ppdm.common.memory import return_freed_memory
-from ppdm.common.reading.ids import matching_ids
-from ppdm.common.status import StudyStatus, phase_of
-from ppdm.common.table import Positions, Table
+from ppdm.common.basics import progress
+from ppdm.common.basics.documents import parse_document
+from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
+from ppdm.common.basics.files import replacing, sha256_of, write_atomically
+from ppdm.common.basics.memory import return_freed_memory
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Positions, Table
+from ppdm.common.protocol.audit import AuditPlan
+from ppdm.common.protocol.status import StudyStatus, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.readers.ids import matching_ids
 
 # Seconds to keep trying. A server that has not answered yet is likelier to be down for long.
 _FIRST_PATIENCE, _PATIENCE, _NO_WAIT_PATIENCE = 15.0, 120.0, 10.0

@@ -16,11 +16,12 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from ppdm.client.home import ClientHome
-from ppdm.common import certificates, progress
-from ppdm.common.errors import InputError, NotAccepted, StudyFailed
-from ppdm.common.kernels import kernel
-from ppdm.common.limits import TOKEN_BYTES
-from ppdm.common.table import Positions
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.basics.limits import TOKEN_BYTES
+from ppdm.common.data.table import Positions
+from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 
 Bytes = NDArray[np.uint8]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from ppdm.common.holding import Holding
-from ppdm.common.options import PartyOptions
-from ppdm.common.report.preview import Preview
-from ppdm.common.terms import Terms
+from ppdm.common.data.dataset import Holding
+from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.study_config import Terms
+from ppdm.report.preview import Preview
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 import sys
 
-from ppdm.common import progress
-from ppdm.common.cli.running import console, say, tell
-from ppdm.common.cli.summary import show_preview
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.names import quoted
-from ppdm.common.options import DEFAULT_MAX_RISK, PartyOptions
-from ppdm.common.report.preview import Preview
-from ppdm.common.terms import Terms
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.names import quoted
+from ppdm.common.data.dataset import Holding
+from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions
+from ppdm.common.model.study_config import Terms
 from ppdm.mining.training import forewarn
+from ppdm.report.preview import Preview
+from ppdm.terminal.running import console, say, tell
+from ppdm.terminal.summary import show_preview
 
 
 class TerminalSteward:

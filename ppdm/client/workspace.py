@@ -13,17 +13,17 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from ppdm.client.study_key import StudyKey
-from ppdm.common.errors import InputError
-from ppdm.common.files import private_folder, replacing, sweep_unfinished, write_atomically
-from ppdm.common.formats import load_document
-from ppdm.common.frozen import Frozen
-from ppdm.common.holding import Holding
-from ppdm.common.mask import Mask
-from ppdm.common.options import PartyOptions
-from ppdm.common.report.preview import Preview
-from ppdm.common.table import Categories, Positions
-from ppdm.common.table_file import TableFile, write_table
-from ppdm.common.terms import Terms
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import private_folder, replacing, sweep_unfinished, write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Categories, Positions
+from ppdm.common.data.table_file import TableFile, write_table
+from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.study_config import Terms
+from ppdm.report.preview import Preview
 
 
 class Copy(Frozen):

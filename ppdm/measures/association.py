@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppdm.common.table import Categories, Codes, Column, Floats
+from ppdm.common.data.table import Categories, Codes, Column, Floats
 
 
 def association(a: Column, b: Column) -> float:

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.common.cells import flags, matches
-from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.names import find_column
-from ppdm.common.table import Categories, Floats, Numbers, Positions
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.names import find_column
+from ppdm.common.data.cells import flags, matches
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Categories, Floats, Numbers, Positions
 
 _FEWEST_PEOPLE = 10
 """Below this, any column's values may all differ."""

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.holding import Holding
-from ppdm.common.report.figures import ColumnRisk
-from ppdm.common.table import Categories, Codes, Column, Numbers, Table
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Categories, Codes, Column, Numbers, Table
+from ppdm.common.model.metrics import ColumnRisk
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.patterns import bins, quartile_cuts
 

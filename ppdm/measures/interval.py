@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.table import Floats, Positions
+from ppdm.common.data.table import Floats, Positions
 from ppdm.measures.moments import deviation
 
 WIDTHS = 10

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ppdm.common.kernels import on_all_cores, one_blas_thread
-from ppdm.common.table import Categories, Codes, Flags, Floats, Positions, Rows, Table
-from ppdm.measures.changes import Changes
+from ppdm.common.basics.kernels import on_all_cores, one_blas_thread
+from ppdm.common.data.table import Categories, Codes, Flags, Floats, Positions, Rows, Table
+from ppdm.measures.category_transitions import Changes
 from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import Space, shrunk

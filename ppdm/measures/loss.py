@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ppdm.common.table import Categories, Column, Floats, Numbers, Table
+from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
 from ppdm.measures.moments import sample_rows, summarise
 
 MOST_ROWS = 50_000

@@ -13,8 +13,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import fast_kernel
-from ppdm.common.table import Codes, Floats, Positions
+from ppdm.common.basics.kernels import fast_kernel
+from ppdm.common.data.table import Codes, Floats, Positions
 
 Singles: TypeAlias = NDArray[np.float32]
 Keys: TypeAlias = NDArray[np.uint64]

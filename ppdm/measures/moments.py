@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
-from ppdm.common.table import Floats, Positions
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import Floats, Positions
 
 
 class Summary(NamedTuple):

@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import kernel
-from ppdm.common.report.figures import PatternFigures
-from ppdm.common.table import MISSING, Categories, Codes, Column, Flags, Floats, Numbers, Table
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import MISSING, Categories, Codes, Column, Flags, Floats, Numbers, Table
+from ppdm.common.model.metrics import PatternFigures
 
 MOST_ITEMS = 64
 ROWS_PER_SUPPORT = 20

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.table import Floats, Rows
+from ppdm.common.data.table import Floats, Rows
 from ppdm.measures.moments import summarise
 
 ROWS_PER_COLUMN = 10

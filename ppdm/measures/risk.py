@@ -10,14 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.report.figures import ColumnRisk, Interval, Risk
-from ppdm.common.table import Categories, Floats, Table
+from ppdm.common.data.table import Categories, Floats, Table
+from ppdm.common.model.metrics import ColumnRisk, Interval, Risk
 from ppdm.measures.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage import Clues, linked_people
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
 from ppdm.measures.scores import wilson_interval
-from ppdm.measures.units import in_real_units
+from ppdm.measures.unmasking import in_real_units
 
 FITTED_ROWS = 20_000
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ppdm.common.errors import InputError
-from ppdm.common.report.figures import ClassScores, Interval, Scores
-from ppdm.common.table import Codes, Floats, Positions
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.table import Codes, Floats, Positions
+from ppdm.common.model.metrics import ClassScores, Interval, Scores
 
 _Z_95 = 1.959963984540054
 

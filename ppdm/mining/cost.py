@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import psutil
 
-from ppdm.common.report.figures import Cost
+from ppdm.common.model.metrics import Cost
 
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_LOOKS = 0.01

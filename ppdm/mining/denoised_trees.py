@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ppdm.common.rules import DENOISED
-from ppdm.common.table import Codes, Column, Floats, Positions, Table
-from ppdm.common.tree import Node, Split, Tree
+from ppdm.common.data.table import Codes, Column, Floats, Positions, Table
+from ppdm.common.model.rules import DENOISED
+from ppdm.common.model.tree import Node, Split, Tree
 from ppdm.mining.classifiers.base import Fitted
 from ppdm.mining.denoising import plausible_rows
 from ppdm.mining.examples import Examples

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.table import Categories, Codes, Column, Floats, Table
+from ppdm.common.data.table import Categories, Codes, Column, Floats, Table
 from ppdm.measures.moments import summarise
 
 _POOLED_ROWS_PER_COLUMN = 3

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Codes, Floats, Numbers, Positions, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Positions, Table
 from ppdm.mining.examples import Examples
 
 Matrix = NDArray[np.float32]

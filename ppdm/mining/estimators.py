@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ppdm.common.rules import rules_of
-from ppdm.common.table import Floats, Table
+from ppdm.common.data.table import Floats, Table
+from ppdm.common.model.rules import rules_of
 from ppdm.mining.trees import boosting, cost_complexity, pessimistic
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.export import describe_columns, export
@@ -19,8 +19,8 @@ from ppdm.mining.trees.fitted import Fitted
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import C45, CART, ID3, IMPROVED_ID3, Growth, entropy, gini
 from ppdm.mining.trees.inputs import flag, new_rows, real_number, training_sample, whole_number
-from ppdm.mining.trees.layout import layout_of
 from ppdm.mining.trees.thresholds import lower_to_cells
+from ppdm.mining.trees.training_columns import layout_of
 
 ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None
 

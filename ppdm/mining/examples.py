@@ -8,9 +8,9 @@ from itertools import chain
 
 import numpy as np
 
-from ppdm.common.split import class_weights
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Column, Floats, Positions, Rows, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.split import class_weights
+from ppdm.common.data.table import Categories, Column, Floats, Positions, Rows, Table
 
 _MOST_CELLS = 20_000_000
 _KEPT_OF_A_RARE_CLASS = 20

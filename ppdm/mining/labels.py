@@ -1,8 +1,8 @@
 """Whether a column can serve as a class label."""
 
-from ppdm.common import limits
-from ppdm.common.errors import InputError
-from ppdm.common.table import Categories
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.table import Categories
 
 _FEW_CLASSES = 20
 _ROWS_PER_FRACTIONAL_CLASS = 20

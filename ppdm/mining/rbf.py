@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.table import Floats
+from ppdm.common.data.table import Floats
 from ppdm.mining.encoding import Points
 
 LANDMARKS = 500

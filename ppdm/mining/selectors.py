@@ -12,10 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ppdm.common import limits
-from ppdm.common.errors import InputError
-from ppdm.common.frames import categories_from, table_from_frame
-from ppdm.common.table import Categories, Flags
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.frames import categories_from, table_from_frame
+from ppdm.common.data.table import Categories, Flags
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection import cfs, correlation
 from ppdm.mining.selection.base import Selection, Threshold

@@ -6,14 +6,14 @@ from types import MappingProxyType
 
 import numpy as np
 
-from ppdm.common import progress
-from ppdm.common.errors import InputError
-from ppdm.common.names import quoted
-from ppdm.common.report.figures import Cost, Scores, SelectionFigures
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Floats, Table
-from ppdm.common.terms import MiningSettings
-from ppdm.common.tree import Tree
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import quoted
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Floats, Table
+from ppdm.common.model.metrics import Cost, Scores, SelectionFigures
+from ppdm.common.model.study_config import MiningSettings
+from ppdm.common.model.tree import Tree
 from ppdm.mining.classifiers.base import Fitted
 from ppdm.mining.classifiers.fitting import fit_safely
 from ppdm.mining.classifiers.registry import classifier_named

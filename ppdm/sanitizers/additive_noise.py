@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.holding import Holding
-from ppdm.common.table import Column, Floats, Numbers
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Column, Floats, Numbers
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
 from ppdm.sanitizers.replacement import redraw

@@ -10,11 +10,11 @@ from typing import ClassVar
 from numpy.random import Generator
 from pydantic import JsonValue
 
-from ppdm.common.frozen import Frozen
-from ppdm.common.holding import Holding
-from ppdm.common.mask import Mask
-from ppdm.common.spread import Spread
-from ppdm.common.table import Positions, Table
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Positions, Table
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import string
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.mask import RARE, CategoryMask, Mask, NumberMask
-from ppdm.common.table import Categories, Column, Numbers, Table
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
+from ppdm.common.data.table import Categories, Column, Numbers, Table
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.additive_noise import AdditiveNoise
 

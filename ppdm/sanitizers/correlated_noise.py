@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.table import Floats, Numbers
+from ppdm.common.data.table import Floats, Numbers
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.standardized import standardized

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.errors import InputError
-from ppdm.common.holding import Holding
-from ppdm.common.table import Column, Floats, Numbers, Positions
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Column, Floats, Numbers, Positions
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.replacement import redraw

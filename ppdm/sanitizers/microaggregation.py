@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.holding import Holding
-from ppdm.common.kernels import on_all_cores
-from ppdm.common.table import Positions, Table
+from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Positions, Table
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.clustering import cluster
 from ppdm.sanitizers.groups.coordinates import Coordinates

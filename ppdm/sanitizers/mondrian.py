@@ -12,7 +12,7 @@ from typing import Literal, Self
 from numpy.random import Generator
 from pydantic import Field, model_validator
 
-from ppdm.common.holding import Holding
+from ppdm.common.data.dataset import Holding
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.hierarchies import read_hierarchies

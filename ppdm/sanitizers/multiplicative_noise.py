@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.table import Numbers
+from ppdm.common.data.table import Numbers
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.additive_noise import Noise
 

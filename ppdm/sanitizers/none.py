@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from ppdm.common.holding import Holding
+from ppdm.common.data.dataset import Holding
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ppdm.common.mask import RARE, CategoryMask, Mask
-from ppdm.common.table import Categories, Table
+from ppdm.common.data.mask import RARE, CategoryMask, Mask
+from ppdm.common.data.table import Categories, Table
 
 FEWEST_HOLDERS = 5
 

@@ -7,20 +7,20 @@ from collections.abc import Mapping
 from numpy.random import Generator
 from pydantic import JsonValue
 
-from ppdm.common import progress
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.kernels import one_blas_thread
-from ppdm.common.mask import Mask
-from ppdm.common.options import DEFAULT_MAX_RISK, Protection
-from ppdm.common.release import Release
-from ppdm.common.report.figures import PartyFigures
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.mask import Mask
+from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.options import DEFAULT_MAX_RISK, Protection
+from ppdm.common.model.release import Release
 from ppdm.measures.inference import with_inference
 from ppdm.measures.loss import information_loss, unchanged_columns
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.ceilings import Ceilings
-from ppdm.sanitizers.drafts import Draft, Drafts, sanitize_once
+from ppdm.sanitizers.calibrator import Ceilings
+from ppdm.sanitizers.candidates import Draft, Drafts, sanitize_once
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 

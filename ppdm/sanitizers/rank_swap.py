@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.kernels import kernel, on_all_cores
-from ppdm.common.table import Categories, Column, Numbers, Positions, Table
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.kernels import kernel, on_all_cores
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Categories, Column, Numbers, Positions, Table
 from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
 from ppdm.sanitizers.replacement import redraw
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from ppdm.common.names import unknown
+from ppdm.common.basics.names import unknown
 from ppdm.sanitizers.base import Sanitizer
 
 # Named, not imported, so that a party loads only the method that it uses.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.table import Categories
+from ppdm.common.data.table import Categories
 
 
 def redraw(column: Categories, strength: float, rng: Generator) -> Categories:

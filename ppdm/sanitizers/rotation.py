@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.errors import InputError
-from ppdm.common.holding import Holding
-from ppdm.common.mask import Mask, NumberMask, Rotation
-from ppdm.common.table import Floats, Numbers, Positions, Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.mask import Mask, NumberMask, Rotation
+from ppdm.common.data.table import Floats, Numbers, Positions, Table
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.replacement import redraw
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.errors import InputError
-from ppdm.common.holding import Holding
-from ppdm.common.table import Column, Flags, Positions, Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Column, Flags, Positions, Table
 from ppdm.measures.association import association
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.guarantee import Guarantee

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ppdm.common.table import Floats, Numbers
+from ppdm.common.data.table import Floats, Numbers
 from ppdm.measures.moments import deviation
 
 

@@ -9,9 +9,9 @@ import grpc
 from filelock import FileLock, Timeout
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from ppdm.common import channel_options
-from ppdm.common.errors import InputError
-from ppdm.common.files import sweep_unfinished
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import sweep_unfinished
+from ppdm.common.protocol import channel_options
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.coordinator import Coordinator
 from ppdm.server.database import log

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.common.errors import InputError, StudyFailed
-from ppdm.common.files import write_atomically
-from ppdm.common.limits import TOKEN_BYTES
+from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.limits import TOKEN_BYTES
 from ppdm.server.study import Study
 
 _LOW_OVERLAP = 0.5

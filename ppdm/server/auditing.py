@@ -11,16 +11,16 @@ from typing import BinaryIO, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common import limits
-from ppdm.common.audit import ITEM_CODES, AuditColumn, AuditPlan
-from ppdm.common.errors import InputError
-from ppdm.common.files import write_atomically
-from ppdm.common.formats import parse_document
-from ppdm.common.frozen import Frozen
-from ppdm.common.report.figures import AuditFigures, ModelFigures, PatternFigures
-from ppdm.common.split import class_weights, held_out
-from ppdm.common.table import Categories, Floats, Positions
-from ppdm.common.tree import Tree
+from ppdm.common.basics import limits
+from ppdm.common.basics.documents import parse_document
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.split import class_weights, held_out
+from ppdm.common.data.table import Categories, Floats, Positions
+from ppdm.common.model.metrics import AuditFigures, ModelFigures, PatternFigures
+from ppdm.common.model.tree import Tree
+from ppdm.common.protocol.audit import ITEM_CODES, AuditColumn, AuditPlan
 from ppdm.measures.patterns import PatternTally, contingency, patterns_in
 from ppdm.measures.scores import score
 from ppdm.server.merge import Merge

@@ -10,8 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from ppdm.common.addresses import ip_address_of
-from ppdm.common.certificates import PrivateKey, PublicKey, named
+from ppdm.common.basics.addresses import ip_address_of
+from ppdm.common.protocol.certificates import PrivateKey, PublicKey, named
 
 AUTHORITY_LIFE = timedelta(days=30 * 365)
 SERVER_LIFE = timedelta(days=90)

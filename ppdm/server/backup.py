@@ -10,8 +10,8 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ppdm.common.errors import InputError
-from ppdm.common.files import private_folder, replacing
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import private_folder, replacing
 from ppdm.server import home as layout
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members

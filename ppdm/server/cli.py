@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ppdm.common.cli import running
-from ppdm.common.cli.flags import AsJson, OutFolder, Settings, Study, argument, flag, switch
-from ppdm.common.cli.running import say, tell
+from ppdm.terminal import running
+from ppdm.terminal.flags import AsJson, OutFolder, Settings, Study, argument, flag, switch
+from ppdm.terminal.running import say, tell
 
 if TYPE_CHECKING:
     from ppdm.server.home import ServerHome
@@ -98,8 +98,8 @@ def open_study(
     home: Home = HOME,
 ) -> None:
     """Open a study for its parties to submit to."""
-    from ppdm.common.files import read_toml
-    from ppdm.common.terms import Terms
+    from ppdm.common.basics.files import read_toml
+    from ppdm.common.model.study_config import Terms
     from ppdm.server import operations
     from ppdm.server.studies import Studies
 
@@ -117,9 +117,9 @@ def status(
     home: Home = HOME,
 ) -> None:
     """Show where each study stands, and whom it waits for."""
-    from ppdm.common.cli.status import show_status
     from ppdm.server.operations import status_of
     from ppdm.server.studies import Studies
+    from ppdm.terminal.status import show_status
 
     with _opened(home) as opened:
         studies = Studies(opened).where() if study is None else [Studies(opened).named(study)]
@@ -130,9 +130,9 @@ def status(
 @app.command()
 def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
     """Write a finished study's report, as the operator may see it."""
-    from ppdm.common.cli.summary import show_findings
-    from ppdm.common.report.folder import write_findings
+    from ppdm.report.folder import write_findings
     from ppdm.server.operations import results_of
+    from ppdm.terminal.summary import show_findings
 
     with _opened(home) as opened:
         findings = results_of(opened, study).findings_for(None)
@@ -155,10 +155,10 @@ def publish(
     """Sanitize the merged table again and write it. Every party must have consented."""
     from numpy.random import default_rng
 
-    from ppdm.common.cli.flags import parse_settings
-    from ppdm.common.options import Protection
+    from ppdm.common.model.options import Protection
     from ppdm.server import publishing
     from ppdm.server.consent import table_to_publish
+    from ppdm.terminal.flags import parse_settings
 
     protection = Protection(method=method, settings=parse_settings(settings or ()))
     with _opened(home) as opened:

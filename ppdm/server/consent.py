@@ -1,9 +1,9 @@
 """The table that the parties have agreed to publish, before it is sanitized again."""
 
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.names import qualified
-from ppdm.common.table import Table
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.names import qualified
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Table
 from ppdm.server.home import ServerHome
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.operations import finished, results_of

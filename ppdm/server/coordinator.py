@@ -7,8 +7,8 @@ import threading
 import time
 from contextlib import nullcontext
 
-from ppdm.common.errors import PpdmError
-from ppdm.common.memory import return_freed_memory
+from ppdm.common.basics.errors import PpdmError
+from ppdm.common.basics.memory import return_freed_memory
 from ppdm.server import steps
 from ppdm.server.home import ServerHome
 from ppdm.server.logs import log_bug, log_storage_trouble

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ppdm.common.formats import refuse_newer
+from ppdm.common.basics.documents import refuse_newer
 
 log = logging.getLogger("ppdm.server")
 log.addHandler(logging.NullHandler())

@@ -3,7 +3,7 @@
 import io
 from typing import BinaryIO
 
-from ppdm.common.errors import InputError, NotAccepted, OutOfStep
+from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.auditing import plan_for
 from ppdm.server.results import Results

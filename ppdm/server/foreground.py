@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 
-from ppdm.common import progress
+from ppdm.common.basics import progress
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.database import log
 from ppdm.server.home import ServerHome

@@ -16,8 +16,9 @@ from typing import Any
 import grpc
 from cryptography import x509
 
-from ppdm.common import certificates, limits
-from ppdm.common.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
+from ppdm.common.protocol import certificates
 from ppdm.server.database import log
 from ppdm.server.logs import log_bug, log_storage_trouble
 from ppdm.server.members import Members, NotAMember

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cryptography import x509
 
-from ppdm.common import certificates
-from ppdm.common.errors import InputError
-from ppdm.common.files import private_folder, read_toml, write_atomically
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import private_folder, read_toml, write_atomically
+from ppdm.common.protocol import certificates
 from ppdm.server.authority import Authority, host_names
 from ppdm.server.database import Database
 from ppdm.server.settings import ServerSettings

@@ -11,12 +11,12 @@ from typing import Literal
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
-from ppdm.common import certificates
-from ppdm.common.errors import InputError, NotAccepted
-from ppdm.common.frozen import Frozen
-from ppdm.common.invitation import SECRET_BYTES, Destination, Invitation
-from ppdm.common.names import unknown
-from ppdm.common.terms import check_party_name
+from ppdm.common.basics.errors import InputError, NotAccepted
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import unknown
+from ppdm.common.model.study_config import check_party_name
+from ppdm.common.protocol import certificates
+from ppdm.common.protocol.invitation import SECRET_BYTES, Destination, Invitation
 from ppdm.server.home import ServerHome
 
 INVITATION_LIFE = timedelta(days=7)

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ppdm.common.errors import StudyFailed
-from ppdm.common.names import qualified
-from ppdm.common.release_file import ReleaseFile
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Positions, Table
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.basics.names import qualified
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.study import Study
 
 Value = TypeVar("Value")

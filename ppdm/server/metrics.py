@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector, star
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from ppdm.common.errors import InputError
-from ppdm.common.status import PHASES
+from ppdm.common.basics.errors import InputError
+from ppdm.common.protocol.status import PHASES
 from ppdm.server.database import Database
 
 

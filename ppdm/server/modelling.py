@@ -8,11 +8,12 @@ from importlib.metadata import version
 import numpy as np
 
 import ppdm
-from ppdm.common.errors import InputError, StudyFailed
-from ppdm.common.files import replacing
-from ppdm.common.names import unqualified
-from ppdm.common.predictions import write_predictions
-from ppdm.common.report.figures import (
+from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.basics.files import replacing
+from ppdm.common.basics.names import unqualified
+from ppdm.common.data.split import held_out
+from ppdm.common.data.table import Categories, Floats, Positions
+from ppdm.common.model.metrics import (
     AuditFigures,
     FeatureScore,
     ModelFigures,
@@ -20,8 +21,7 @@ from ppdm.common.report.figures import (
     Report,
     RowCounts,
 )
-from ppdm.common.split import held_out
-from ppdm.common.table import Categories, Floats, Positions
+from ppdm.common.model.predictions import write_predictions
 from ppdm.measures.scores import score
 from ppdm.mining.training import Trained, check_label, score_warnings, train
 from ppdm.server.merge import Merge

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ppdm.common.errors import InputError, StillWaiting, StudyFailed
-from ppdm.common.status import StudyStatus
-from ppdm.common.terms import Terms
+from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
+from ppdm.common.model.study_config import Terms
+from ppdm.common.protocol.status import StudyStatus
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
 from ppdm.server.state import state_of

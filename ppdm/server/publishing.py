@@ -15,15 +15,15 @@ from typing import Literal
 from numpy.random import Generator
 from pydantic import JsonValue
 
-from ppdm.common import progress
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.files import replacing, write_atomically
-from ppdm.common.frames import frame_from_table, write_csv
-from ppdm.common.holding import Holding
-from ppdm.common.names import unqualified
-from ppdm.common.options import DEFAULT_MAX_RISK, Protection
-from ppdm.common.report.figures import Share
-from ppdm.common.table import Table
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.files import replacing, write_atomically
+from ppdm.common.basics.names import unqualified
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.frames import frame_from_table, write_csv
+from ppdm.common.data.table import Table
+from ppdm.common.model.metrics import Share
+from ppdm.common.model.options import DEFAULT_MAX_RISK, Protection
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.figures import Anonymity, measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn

@@ -4,8 +4,8 @@ import sqlite3
 
 import grpc
 
-from ppdm.common import certificates
-from ppdm.common.errors import PpdmError
+from ppdm.common.basics.errors import PpdmError
+from ppdm.common.protocol import certificates
 from ppdm.server.home import ServerHome
 from ppdm.server.logs import log_storage_trouble
 

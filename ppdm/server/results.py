@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from ppdm.common.files import write_atomically
-from ppdm.common.formats import load_document
-from ppdm.common.frozen import Frozen
-from ppdm.common.names import qualified, unqualified
-from ppdm.common.report.figures import Cost, Report
-from ppdm.common.report.findings import Findings
-from ppdm.common.tree import Node, Tree
-from ppdm.common.units import in_real_units, with_conditions_of, with_hidden_units
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import qualified, unqualified
+from ppdm.common.model.metrics import Cost, Report
+from ppdm.common.model.results import Findings
+from ppdm.common.model.tree import Node, Tree
+from ppdm.common.model.units import in_real_units, with_conditions_of, with_hidden_units
 from ppdm.server.merge import Merge
 from ppdm.server.study import Study
 

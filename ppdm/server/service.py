@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from ppdm.common import limits
-from ppdm.common.errors import InputError
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.coordinator import Coordinator

@@ -7,8 +7,8 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ppdm.common.addresses import Host, Port, endpoint, is_loopback, split_endpoint
-from ppdm.common.frozen import Frozen
+from ppdm.common.basics.addresses import Host, Port, endpoint, is_loopback, split_endpoint
+from ppdm.common.basics.frozen import Frozen
 
 
 class ServerSettings(Frozen):

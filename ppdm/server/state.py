@@ -1,6 +1,6 @@
 """A study's state as it is told to a party, or to the operator."""
 
-from ppdm.common.status import phase_number
+from ppdm.common.protocol.status import phase_number
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.members import Members
 from ppdm.server.study import Study, Upload

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ppdm.common.errors import StudyFailed
-from ppdm.common.report.notes import notes_for
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.report.notes import notes_for
 from ppdm.server import alignment, auditing, modelling
 from ppdm.server.results import Results
 from ppdm.server.studies import Studies

@@ -7,11 +7,11 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from ppdm.common.errors import InputError, NotAccepted, OutOfStep
-from ppdm.common.files import private_folder
-from ppdm.common.names import unknown
-from ppdm.common.status import Phase
-from ppdm.common.terms import Terms
+from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
+from ppdm.common.basics.files import private_folder
+from ppdm.common.basics.names import unknown
+from ppdm.common.model.study_config import Terms
+from ppdm.common.protocol.status import Phase
 from ppdm.server.home import STUDIES, ServerHome
 from ppdm.server.study import Seat, Study, Upload
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ppdm.common.status import ENDED, Phase
-from ppdm.common.terms import Terms
+from ppdm.common.model.study_config import Terms
+from ppdm.common.protocol.status import ENDED, Phase
 
 Upload = Literal["tokens", "release", "answers"]
 

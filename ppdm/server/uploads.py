@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ppdm.common import limits
-from ppdm.common.errors import InputError, OutOfStep, Unreachable
-from ppdm.common.files import move, sha256_of
-from ppdm.common.names import find_column
-from ppdm.common.release_file import ReleaseFile
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, OutOfStep, Unreachable
+from ppdm.common.basics.files import move, sha256_of
+from ppdm.common.basics.names import find_column
+from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.alignment import check_tokens
 from ppdm.server.auditing import check_answers, plan_for

@@ -11,7 +11,7 @@ from ppdm.client.connection import Connection
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
-from ppdm.common.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
+from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
 from ppdm.server import downloads, service
 from ppdm.server.backup import back_up, restore
 from ppdm.server.home import ServerHome

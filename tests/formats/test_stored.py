@@ -10,14 +10,14 @@ from typing import Literal
 import pandas as pd
 import pytest
 
+from ppdm.api.prediction import predict_file
 from ppdm.client.home import ClientHome
 from ppdm.client.ledger import Ledger
-from ppdm.common.errors import InputError
-from ppdm.common.formats import load_document
-from ppdm.common.frozen import Frozen
-from ppdm.common.options import ReaderOptions
-from ppdm.common.report.figures import Report
-from ppdm.lab.prediction import predict_file
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.model.metrics import Report
+from ppdm.common.model.options import ReaderOptions
 from ppdm.server import database
 from ppdm.server.consent import table_to_publish
 from ppdm.server.home import ServerHome

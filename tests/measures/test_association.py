@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ppdm.common.table import Categories, Numbers
+from ppdm.common.data.table import Categories, Numbers
 from ppdm.measures.association import association
 from tests.mining.samples import coded
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 
-from ppdm.common.errors import PrivacyRefusal
-from ppdm.common.options import ColumnRoles
-from ppdm.common.reading import load_holding
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.identifiers import find_identifiers, refuse_identifiers
+from ppdm.readers import load_holding
 
 ROWS = 200
 rng = np.random.default_rng(0)

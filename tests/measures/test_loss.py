@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.common.frames import table_from_frame
-from ppdm.measures.disclosure import disclosure_risk
+from ppdm.common.data.frames import table_from_frame
+from ppdm.measures.herranz import disclosure_risk
 from ppdm.measures.loss import information_loss
 from ppdm.measures.moments import summarise
 from tests.measures.made import mixed, numbers

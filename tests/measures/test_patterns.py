@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.common.frames import table_from_frame
-from ppdm.common.table import Categories
+from ppdm.common.data.frames import table_from_frame
+from ppdm.common.data.table import Categories
 from ppdm.measures.patterns import (
     PatternTally,
     contingency,

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from ppdm.measures.scores import score, wilson_interval
 
 

@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ppdm.common.frames import categories_from, table_from_frame
-from ppdm.common.split import held_out
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.terms import MiningSettings
+from ppdm.common.data.frames import categories_from, table_from_frame
+from ppdm.common.data.split import held_out
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.study_config import MiningSettings
 from ppdm.mining.training import train
 
 

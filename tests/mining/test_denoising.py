@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.terms import MiningSettings
-from ppdm.common.tree import Tree
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.study_config import MiningSettings
+from ppdm.common.model.tree import Tree
 from ppdm.mining.denoised_trees import fit_denoised
 from ppdm.mining.denoising import plausible_rows
 from ppdm.mining.examples import Examples

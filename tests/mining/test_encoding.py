@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.mining.encoding import Encoder
 from ppdm.mining.examples import Examples
 from tests.mining.samples import coded, people

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from ppdm.mining.estimators import (
     BoostedID3Classifier,
     C45Classifier,

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Numbers, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.examples import Examples, RowLimit
 from tests.mining.samples import coded
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.common.terms import CLASSIFIERS, SELECTIONS
+from ppdm.common.model.study_config import CLASSIFIERS, SELECTIONS
 from ppdm.mining import training
 
 TREES = ("cart", "c45", "id3")

@@ -1,8 +1,8 @@
 import pytest
 
-from ppdm.common import limits
-from ppdm.common.errors import InputError
-from ppdm.common.table import Categories
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.table import Categories
 from ppdm.mining.training import check_label
 from tests.mining.samples import dataset
 

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples
 from ppdm.mining.rbf import Gaussian, expected_distances, nystroem

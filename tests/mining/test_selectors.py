@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ppdm
-from ppdm.common.frames import frame_from_table
+from ppdm.common.data.frames import frame_from_table
 from tests.mining.samples import people
 
 SELECTORS = [ppdm.CorrelationSelector(threshold="mean"), ppdm.CFSSelector()]

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from ppdm.common.errors import InputError
-from ppdm.common.table import Numbers
-from ppdm.common.terms import CLASSIFIERS, SELECTIONS, MiningSettings
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.table import Numbers
+from ppdm.common.model.study_config import CLASSIFIERS, SELECTIONS, MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining import examples
 from ppdm.mining.classifiers.registry import HOMES
@@ -89,8 +89,8 @@ def test_a_default_study_loads_no_heavy_library():
     program = """
 import sys
 import numpy as np
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.terms import MiningSettings
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining.training import forewarn, train
 table = Table({"x": Numbers(np.arange(90.0) % 4), "c": Categories.of("abc" * 30)})

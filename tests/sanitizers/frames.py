@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ppdm.common.frames import categories_from, frame_from_table, table_from_frame
-from ppdm.common.holding import Holding
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.frames import categories_from, frame_from_table, table_from_frame
 from ppdm.sanitizers.registry import sanitizer_for
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.common.errors import InputError, PpdmError, PrivacyRefusal
-from ppdm.common.options import Protection
+from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal
+from ppdm.common.model.options import Protection
 from ppdm.measures.risk import measure_risk
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import METHODS, sanitizer_for

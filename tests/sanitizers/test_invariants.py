@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import holding_of, people, perturbed, plain
 

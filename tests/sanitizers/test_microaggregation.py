@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from ppdm.sanitizers import microaggregation
 from tests.sanitizers.frames import counted_entropy_l, counted_k, counted_l, people, perturbed
 

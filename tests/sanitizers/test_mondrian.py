@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.stats import wasserstein_distance
 
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.options import Protection
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.model.options import Protection
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for

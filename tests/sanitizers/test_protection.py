@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.common.options import ColumnRoles, Protection
-from ppdm.common.reading import load_holding
-from ppdm.sanitizers import ceilings
+from ppdm.common.model.options import ColumnRoles, Protection
+from ppdm.readers import load_holding
+from ppdm.sanitizers import calibrator
 from ppdm.sanitizers.base import Dial
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.tuning import lowest_passing
@@ -35,7 +35,7 @@ def test_the_tuned_strength_is_at_least_a_tenth():
 
 
 def test_a_large_table_is_tuned_from_samples_and_its_whole_interval_must_pass(monkeypatch):
-    monkeypatch.setattr(ceilings, "LARGE_TABLE", 25_000)
+    monkeypatch.setattr(calibrator, "LARGE_TABLE", 25_000)
     release = ppdm.sanitize(numbers(25_000, 7), label="y", seed=0)
     assert 0.1 < release.linkage < release.linkage_ci[1] <= 0.2
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.common.errors import PrivacyRefusal
+from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.sanitizers.rank_swap import partners
 from tests.sanitizers.frames import people, perturbed
 

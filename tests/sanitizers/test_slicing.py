@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from ppdm.sanitizers.groups.related import column_groups, informative_columns
 from tests.sanitizers.frames import holding_of, people, perturbed
 

@@ -9,7 +9,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from ppdm.client.connection import route_of
 from ppdm.client.route import Route
-from ppdm.common import certificates, limits
+from ppdm.common.basics import limits
+from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.authority import Authority
 from tests.support.federation import Federation, eventually

@@ -15,9 +15,10 @@ from ppdm.client.diagnosis import check_route
 from ppdm.client.home import ClientHome
 from ppdm.client.joining import join
 from ppdm.client.route import Route
-from ppdm.common import certificates, limits
-from ppdm.common.errors import InputError, NotAccepted, Unreachable
-from ppdm.common.invitation import Invitation
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, NotAccepted, Unreachable
+from ppdm.common.protocol import certificates
+from ppdm.common.protocol.invitation import Invitation
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.aggregator import Aggregator

@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.options import Protection
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.model.options import Protection
 from ppdm.sanitizers.protection import protect
 from ppdm.server.publishing import publish, sheet_path
 from tests.sanitizers.frames import (

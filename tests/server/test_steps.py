@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ppdm.common.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
+from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
 from ppdm.server import operations, steps
 from ppdm.server.consent import table_to_publish
 from tests.support.federation import Federation, eventually, free_ports

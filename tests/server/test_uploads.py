@@ -7,11 +7,11 @@ import grpc
 import numpy as np
 import pytest
 
-from ppdm.common import limits
-from ppdm.common.release_file import Manifest
-from ppdm.common.report.figures import PartyFigures, Risk
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.table_file import write_table
+from ppdm.common.basics import limits
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.data.table_file import write_table
+from ppdm.common.model.metrics import PartyFigures, Risk
+from ppdm.common.protocol.release_file import Manifest
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.auditing import plan_for
 from tests.support.federation import eventually

@@ -11,10 +11,10 @@ from ppdm.client.joining import join
 from ppdm.client.outputs import write_outputs
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
-from ppdm.common import certificates
-from ppdm.common.errors import PpdmError, StillWaiting
-from ppdm.common.options import PartyOptions
-from ppdm.common.terms import Terms
+from ppdm.common.basics.errors import PpdmError, StillWaiting
+from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.study_config import Terms
+from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server import operations

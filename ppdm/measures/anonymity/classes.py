@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppdm.common.table import Codes, Column, Numbers, Positions, Table
+from ppdm.common.data.table import Codes, Column, Numbers, Positions, Table
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -7,7 +7,7 @@ that exist. An empty group is at distance 0.
 
 import numpy as np
 
-from ppdm.common.table import Codes, Floats
+from ppdm.common.data.table import Codes, Floats
 from ppdm.measures.anonymity.tally import Tally
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ppdm.common.frozen import Frozen
-from ppdm.common.table import Positions
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.table import Positions
 from ppdm.measures.anonymity.protected import ProtectedColumn
 
 

@@ -6,7 +6,7 @@ here is the worse of the two.
 
 import numpy as np
 
-from ppdm.common.table import Codes, Column, Floats, Numbers, Positions, Rows
+from ppdm.common.data.table import Codes, Column, Floats, Numbers, Positions, Rows
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.measures.anonymity.distances import (
     equal_distances,

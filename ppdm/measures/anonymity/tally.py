@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.table import Codes, Flags, Floats, Positions
+from ppdm.common.data.table import Codes, Flags, Floats, Positions
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Floats, Table
-from ppdm.common.tree import Tree
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Floats, Table
+from ppdm.common.model.tree import Tree
 from ppdm.mining.examples import Examples
 
 

@@ -6,8 +6,8 @@ each value: the chance that the row has it, which for an exact row is 0 or 1.
 
 from collections.abc import Mapping, Sequence
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Column, Numbers, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Column, Numbers, Table
 from ppdm.mining.classifiers.base import Classifier, Fitted
 from ppdm.mining.encoding import chances, common_names
 from ppdm.mining.examples import Examples, RowLimit, joined

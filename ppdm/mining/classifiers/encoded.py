@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ppdm.common.table import Floats
+from ppdm.common.data.table import Floats
 from ppdm.mining.classifiers.base import Classifier, Fitted
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Floats, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Floats, Table
 from ppdm.mining.classifiers.base import Classifier, Fitted
 from ppdm.mining.examples import Examples
 

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from ppdm.common.table import Floats
+from ppdm.common.data.table import Floats
 from ppdm.mining.classifiers.encoded import Learned, on_points
 from ppdm.mining.encoding import Matrix, Points
 from ppdm.mining.examples import Examples, RowLimit

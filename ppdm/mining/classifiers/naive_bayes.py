@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Floats, Numbers, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Floats, Numbers, Table
 from ppdm.mining.classifiers.base import Classifier, Fitted
 from ppdm.mining.encoding import NumberCoding
 from ppdm.mining.examples import Examples

@@ -9,8 +9,8 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import SVC
 
-from ppdm.common.split import held_out
-from ppdm.common.table import Flags, Floats
+from ppdm.common.data.split import held_out
+from ppdm.common.data.table import Flags, Floats
 from ppdm.mining.classifiers.encoded import Learned, on_points
 from ppdm.mining.encoding import Points
 from ppdm.mining.examples import Examples, RowLimit, joined

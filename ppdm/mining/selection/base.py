@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Table
 from ppdm.mining.examples import Examples
 
 Threshold: TypeAlias = Literal["auto", "mean"] | float

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.table import Floats
+from ppdm.common.data.table import Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold
 from ppdm.mining.selection.discretization import ROWS, Levels, discretized, entropies

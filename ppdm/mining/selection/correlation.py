@@ -1,6 +1,6 @@
 """Keep the columns that go most strongly with the label. From Rathi and Rajavat, equation 7."""
 
-from ppdm.common.kernels import on_all_cores
+from ppdm.common.basics.kernels import on_all_cores
 from ppdm.measures.association import association
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold

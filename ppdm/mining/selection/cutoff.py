@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ppdm.common.kernels import on_all_cores
-from ppdm.common.table import Floats
+from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.data.table import Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Threshold
 from ppdm.mining.selection.validation import Trial, Validator

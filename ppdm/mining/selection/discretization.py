@@ -9,8 +9,8 @@ from math import log2
 
 import numpy as np
 
-from ppdm.common.kernels import on_all_cores
-from ppdm.common.table import Categories, Codes, Column, Floats, Positions
+from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.data.table import Categories, Codes, Column, Floats, Positions
 from ppdm.mining.encoding import by_frequency
 from ppdm.mining.examples import Examples, RowLimit
 

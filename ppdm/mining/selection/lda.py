@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ppdm.common.table import Floats
-from ppdm.common.text import counted
+from ppdm.common.basics.text import counted
+from ppdm.common.data.table import Floats
 from ppdm.mining.encoding import Matrix, Points
 from ppdm.mining.examples import Examples, RowLimit
 from ppdm.mining.selection.base import Selection, Selector, Threshold

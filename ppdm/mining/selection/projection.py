@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.decomposition import PCA
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Floats, Numbers, Table
-from ppdm.common.text import counted
+from ppdm.common.basics.text import counted
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Floats, Numbers, Table
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
 from ppdm.mining.selection.base import Selection

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import kernel
-from ppdm.common.table import Categories, Codes, Column, Flags, Floats, Positions
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Positions
 from ppdm.measures.scores import macro_auc
 from ppdm.mining.encoding import by_frequency
 from ppdm.mining.examples import Examples

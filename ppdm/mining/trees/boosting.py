@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ppdm.common.table import Categories, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Floats, Positions, Table
 from ppdm.mining.trees.entries import Sample, presort
 from ppdm.mining.trees.fitted import Fitted
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import IMPROVED_ID3, Growth
-from ppdm.mining.trees.layout import coded_like, layout_of
+from ppdm.mining.trees.training_columns import coded_like, layout_of
 
 ROUNDS = 50
 MAX_DEPTH = 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppdm.common.table import Flags, Floats, Positions
+from ppdm.common.data.table import Flags, Floats, Positions
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.growth import (
     C45,

@@ -7,7 +7,7 @@ which it would not have by the error rate.
 
 import numpy as np
 
-from ppdm.common.table import Flags, Floats
+from ppdm.common.data.table import Flags, Floats
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.fitted import Fitted
 from ppdm.mining.trees.grower import grow

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel, kernel_part
-from ppdm.common.table import Floats, Positions
+from ppdm.common.basics.kernels import kernel, kernel_part
+from ppdm.common.data.table import Floats, Positions
 from ppdm.mining.trees.entries import GAP_RANK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
     C45,

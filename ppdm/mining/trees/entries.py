@@ -15,9 +15,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.errors import InputError
-from ppdm.common.kernels import cores, on_all_cores
-from ppdm.common.table import Categories, Codes, Column, Flags, Floats, Positions, Rows, Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.kernels import cores, on_all_cores
+from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Positions, Rows, Table
 
 Entries: TypeAlias = NDArray[np.int64]
 

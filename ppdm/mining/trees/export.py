@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ppdm.common.table import Categories, Codes, Floats
-from ppdm.common.tree import Feature, Node, Split, Tree
+from ppdm.common.data.table import Categories, Codes, Floats
+from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.fitted import BY_CODE, NUMBER, Fitted
 from ppdm.mining.trees.growth import Record

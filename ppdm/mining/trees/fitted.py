@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel, kernel_part
-from ppdm.common.table import Codes, Flags, Floats, Positions, Table
+from ppdm.common.basics.kernels import kernel, kernel_part
+from ppdm.common.data.table import Codes, Flags, Floats, Positions, Table
 from ppdm.mining.trees.entries import cells_of, in_parallel
 from ppdm.mining.trees.growth import SHARED, Record, Records
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel, kernel_part
-from ppdm.common.table import Codes, Floats, Positions
+from ppdm.common.basics.kernels import kernel, kernel_part
+from ppdm.common.data.table import Codes, Floats, Positions
 from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
     C45,

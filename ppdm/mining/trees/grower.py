@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.table import Flags, Floats, Numbers, Positions
+from ppdm.common.data.table import Flags, Floats, Numbers, Positions
+from ppdm.mining.trees.branching import Division, descend, divide
 from ppdm.mining.trees.choice import NO_COLUMN, choose_columns
 from ppdm.mining.trees.cuts import find_cuts
 from ppdm.mining.trees.entries import (
@@ -27,7 +28,6 @@ from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, Fitted
 from ppdm.mining.trees.groups import MOST_EMPTY_BRANCHES, apply_groupings, find_groupings
 from ppdm.mining.trees.growth import C45, CANDIDATE, ID3, SLACK, Growth, Records
 from ppdm.mining.trees.level import Level
-from ppdm.mining.trees.partition import Division, descend, divide
 
 _LEAST_BATCH_CELLS = 10_000_000
 

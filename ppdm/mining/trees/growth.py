@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import kernel_part
-from ppdm.common.table import Floats
+from ppdm.common.basics.kernels import kernel_part
+from ppdm.common.data.table import Floats
 
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any

@@ -12,12 +12,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ppdm.common.errors import InputError
-from ppdm.common.frames import names_of, table_from_frame
-from ppdm.common.names import quoted
-from ppdm.common.table import Categories, Codes, Floats, Numbers, Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import quoted
+from ppdm.common.data.frames import names_of, table_from_frame
+from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Table
 from ppdm.mining.trees.entries import Sample
-from ppdm.mining.trees.layout import coded_like
+from ppdm.mining.trees.training_columns import coded_like
 
 _HEAVIEST = 1e100
 

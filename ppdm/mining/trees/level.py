@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ppdm.common.kernels import kernel_part
-from ppdm.common.table import Floats, Positions
+from ppdm.common.basics.kernels import kernel_part
+from ppdm.common.data.table import Floats, Positions
 from ppdm.mining.trees.entries import CLASS_MASK, CLASS_SHIFT, POSITION_MASK, Entries
 
 

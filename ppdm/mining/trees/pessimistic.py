@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
-from ppdm.common.table import Codes, Floats, Positions
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import Codes, Floats, Positions
 from ppdm.mining.trees.entries import Sample, cells_of
 from ppdm.mining.trees.fitted import LISTED, Fitted, branch_of, look_up
 from ppdm.mining.trees.growth import SHARED, SLACK, Records

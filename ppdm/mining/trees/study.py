@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from ppdm.common.table import Categories, Floats, Table
-from ppdm.common.tree import Tree
+from ppdm.common.data.table import Categories, Floats, Table
+from ppdm.common.model.tree import Tree
 from ppdm.mining.trees import cost_complexity, pessimistic
 from ppdm.mining.trees.entries import Sample
 from ppdm.mining.trees.export import describe_columns, export, only_listed

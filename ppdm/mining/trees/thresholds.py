@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppdm.common.table import Floats, Numbers, Positions
+from ppdm.common.data.table import Floats, Numbers, Positions
 from ppdm.mining.trees.entries import Sample, have_room, in_parallel, midpoints
 from ppdm.mining.trees.fitted import Fitted
 

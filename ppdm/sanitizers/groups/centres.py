@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import MISSING, Categories, Column, Floats, Numbers, Positions, Table
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import MISSING, Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.measures.anonymity.tally import Tally
 

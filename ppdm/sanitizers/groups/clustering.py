@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.kernels import fast_kernel, kernel
-from ppdm.common.table import Floats, Positions
+from ppdm.common.basics.kernels import fast_kernel, kernel
+from ppdm.common.data.table import Floats, Positions
 
 Singles: TypeAlias = NDArray[np.float32]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.table import Categories, Column, Numbers, Positions, Table
+from ppdm.common.data.table import Categories, Column, Numbers, Positions, Table
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.groups.centres import centres_of
 from ppdm.sanitizers.groups.clustering import Singles

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.errors import InputError, PrivacyRefusal
-from ppdm.common.holding import Holding
-from ppdm.common.table import Codes, Flags, Positions, Rows, Table
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Codes, Flags, Positions, Rows, Table
 from ppdm.measures.anonymity.protected import ProtectedColumn
 
 _ROUNDING = 1e-12

@@ -6,7 +6,7 @@ value's rows on their own keeps the mix, and brings most rows near to their cent
 
 import numpy as np
 
-from ppdm.common.table import Categories, Flags, Floats, Positions
+from ppdm.common.data.table import Categories, Flags, Floats, Positions
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.groups.coordinates import MISMATCH, Coordinates
 from ppdm.sanitizers.groups.guarantee import Guarantee

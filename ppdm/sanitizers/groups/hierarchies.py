@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ppdm.common import progress
-from ppdm.common.errors import InputError
-from ppdm.common.mask import RARE
-from ppdm.common.names import find_column
-from ppdm.common.table import Categories, Codes, Table
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import find_column
+from ppdm.common.data.mask import RARE
+from ppdm.common.data.table import Categories, Codes, Table
 
 Lineage = tuple[str, ...]
 """A value, then its ancestors up to but without the root."""

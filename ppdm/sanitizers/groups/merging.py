@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ppdm.common.kernels import kernel
-from ppdm.common.table import Flags, Positions, Rows
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import Flags, Positions, Rows
 from ppdm.sanitizers.groups.clustering import Singles, measure, nearest
 from ppdm.sanitizers.groups.coordinates import Coordinates
 from ppdm.sanitizers.groups.guarantee import Guarantee

@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar
 from numpy.random import Generator
 from pydantic import BeforeValidator, Field
 
-from ppdm.common.errors import InputError
-from ppdm.common.holding import Holding
-from ppdm.common.names import match_column
-from ppdm.common.spread import Spread
-from ppdm.common.table import Positions, Table
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import match_column
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
 from ppdm.sanitizers.groups.centres import centres_of, spread_of

@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from ppdm.common.kernels import cores, on_all_cores
-from ppdm.common.table import Categories, Codes, Flags, Numbers, Positions, Table
+from ppdm.common.basics.kernels import cores, on_all_cores
+from ppdm.common.data.table import Categories, Codes, Flags, Numbers, Positions, Table
 from ppdm.measures.anonymity.classes import value_codes
-from ppdm.sanitizers.groups.cuts import NO_CUT, Points, propose_cuts
 from ppdm.sanitizers.groups.guarantee import Guarantee
+from ppdm.sanitizers.groups.median_cuts import NO_CUT, Points, propose_cuts
 
 _MOST_REJECTED_CUTS = 32
 """A region is left whole after l or t have ruled out this many, or wide tables take d² steps."""

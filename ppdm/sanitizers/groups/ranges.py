@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.common.cells import moments_of, text_of
-from ppdm.common.mask import RARE
-from ppdm.common.table import MISSING, Categories, Flags, Floats, Numbers, Positions, Table
+from ppdm.common.data.cells import moments_of, text_of
+from ppdm.common.data.mask import RARE
+from ppdm.common.data.table import MISSING, Categories, Flags, Floats, Numbers, Positions, Table
 from ppdm.measures.anonymity.tally import Tally
 
 ANY = "*"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.special import entr
 
-from ppdm.common.table import Categories, Codes, Column, Floats, Numbers, Table
+from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Table
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.measures.anonymity.tally import Tally
 from ppdm.measures.association import association

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.table import Categories, Positions
+from ppdm.common.data.table import Categories, Positions
 
 
 def shuffled_within(groups: Positions, rng: Generator) -> Positions:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.figures import measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ppdm.common.spread import Spread
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.terms import CLASSIFIERS, MiningSettings
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.study_config import CLASSIFIERS, MiningSettings
 from ppdm.mining.classifiers.base import Classifier
 from ppdm.mining.classifiers.fitting import fit_safely
 from ppdm.mining.examples import Examples

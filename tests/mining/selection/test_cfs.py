@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from ppdm.common.table import Numbers
+from ppdm.common.data.table import Numbers
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection import cfs, information_gain
 from ppdm.mining.selection.discretization import mdl_cuts

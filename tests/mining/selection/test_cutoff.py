@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppdm.common.table import Numbers, Table
+from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection import correlation
 from ppdm.mining.selection.cutoff import cut

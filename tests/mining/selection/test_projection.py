@@ -5,9 +5,9 @@ from sklearn.decomposition import PCA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
-from ppdm.common.frames import table_from_frame
-from ppdm.common.spread import Spread
-from ppdm.common.table import Numbers
+from ppdm.common.data.frames import table_from_frame
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.table import Numbers
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.registry import selector_named
 from tests.mining.samples import coded, held_out_accuracies, people

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppdm.common.table import Categories, Numbers, Table
+from ppdm.common.data.table import Categories, Numbers, Table
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from ppdm.common.table import Numbers, Table
+from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.trees import entries, grower
 from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Sample, presort
 from ppdm.mining.trees.grower import grow

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ppdm.common.frames import categories_from, table_from_frame
-from ppdm.common.rules import rules_of
-from ppdm.common.split import class_weights, held_out
-from ppdm.common.table import Categories, Numbers, Table
-from ppdm.common.tree import Tree
+from ppdm.common.data.frames import categories_from, table_from_frame
+from ppdm.common.data.split import class_weights, held_out
+from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.rules import rules_of
+from ppdm.common.model.tree import Tree
 from ppdm.mining.trees.boosting import fit_boosted_id3
 from ppdm.mining.trees.cost_complexity import _chance_gain, prune
 from ppdm.mining.trees.entries import Sample

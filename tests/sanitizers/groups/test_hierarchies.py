@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ppdm.common.errors import InputError
+from ppdm.common.basics.errors import InputError
 from tests.sanitizers.frames import perturbed
 
 TREE = "Ash;North;*\nElm;North;*\nOak;South;*\nYew;South;*\n"

@@ -1,0 +1,1 @@
+"""The Python API, and a whole study in one process."""

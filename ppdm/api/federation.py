@@ -1,0 +1,155 @@
+"""A whole federation in one process: the real server and clients, over mutual TLS on loopback."""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ppdm.api.vertical_split import own_options
+from ppdm.client.connection import Connection
+from ppdm.client.joining import join
+from ppdm.client.outputs import write_outputs
+from ppdm.client.study import take_part
+from ppdm.client.submission import ApprovesAll, Submission
+from ppdm.client.workspace import Workspace
+from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Positions
+from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.study_config import Terms
+from ppdm.server.aggregator import Aggregator
+from ppdm.server.home import ServerHome
+from ppdm.server.members import Members
+from ppdm.server.results import Results
+from ppdm.server.settings import ServerSettings
+from ppdm.server.studies import Studies
+from ppdm.server.study import Study
+
+
+@contextmanager
+def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Federation]:
+    """A server with the study open. Its files, and the parties', last until the block ends."""
+    settings = ServerSettings(host="127.0.0.1", port=0, enrol_port=0)
+    with (
+        _scratch_folder() as folder,
+        ServerHome.create(folder / "server", settings) as home,
+        Aggregator(home) as aggregator,
+    ):
+        running = Federation(folder, home, aggregator, terms, seed, out)
+        try:
+            yield running
+        except Exception:
+            # If the study has failed, that is the cause: its files were deleted under the block.
+            if running.study.phase in ("failed", "cancelled"):
+                running.results()
+            raise
+        finally:
+            running.cancel()
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as name:
+        folder = Path(name) / "in use"
+        folder.mkdir()
+        try:
+            yield folder
+        finally:  # After Ctrl-C, parties' threads could add files while it is being emptied.
+            with suppress(OSError):
+                folder.rename(folder.with_name("finished"))
+
+
+class Federation:
+    def __init__(
+        self,
+        folder: Path,
+        home: ServerHome,
+        aggregator: Aggregator,
+        terms: Terms,
+        seed: int | None,
+        out: Path | None,
+    ) -> None:
+        self._studies, self._aggregator, self._seed, self._out = (
+            Studies(home),
+            aggregator,
+            seed,
+            out,
+        )
+        members = Members(home)
+        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in terms.parties}
+        self._uid = self._studies.open(terms).uid
+        self._threads: list[threading.Thread] = []
+        self._errors: dict[str, Exception] = {}
+
+    @property
+    def study(self) -> Study:
+        return self._studies.with_uid(self._uid)
+
+    def submit(self, holdings: Mapping[str, Holding], options: PartyOptions) -> None:
+        """Set every party going, and return once all have released."""
+        for party, holding in holdings.items():
+            submission = Submission(
+                self.study.name,
+                holding,
+                own_options(holding, options),
+                always_enforce=False,
+                noise_seed=None
+                if self._seed is None
+                else int.from_bytes(self._derived(f"noise {party}")),
+                drawn_key=None if self._seed is None else self._derived("key"),
+            )
+            self._threads.append(
+                threading.Thread(target=self._be, args=(party, submission), daemon=True)
+            )
+            self._threads[-1].start()
+        while self.study.phase in ("aligning", "releasing"):
+            time.sleep(0.05)
+        if self.study.phase in ("failed", "cancelled"):
+            self.results()
+
+    def matched(self) -> dict[str, Positions]:
+        """Each party's rows, in the study's order."""
+        return {
+            p: Workspace(home.path, self._uid).rows("matched") for p, home in self._homes.items()
+        }
+
+    def results(self) -> Results:
+        """Wait for the end, and raise the first cause if anything went wrong."""
+        for thread in self._threads:
+            thread.join()
+        if bug := self._aggregator.coordinator.last_bug:
+            raise bug
+        errors = [(party, self._errors[party]) for party in self._homes if party in self._errors]
+        for party, error in errors:
+            if not isinstance(error, PpdmError):
+                raise error
+            if not isinstance(error, StudyFailed):
+                raise type(error)(f"{party}: {error}") from None
+        if errors:
+            raise errors[0][1] from None
+        return Results.load(self.study.results_file)
+
+    def cancel(self) -> None:
+        with suppress(InputError):  # It has ended already.
+            self._studies.cancel(self.study.name)
+
+    def _be(self, party: str, submission: Submission) -> None:
+        try:
+            with Connection(self._homes[party]) as connection:
+                state = take_part(connection, submission, ApprovesAll())
+                if self._out is not None:
+                    write_outputs(connection, state, self._out / "parties" / party)
+        except Exception as error:
+            self._errors[party] = error
+            # Or the others would wait for ever. After Ctrl-C the database may be closed.
+            with suppress(sqlite3.ProgrammingError):
+                self.cancel()
+
+    def _derived(self, purpose: str) -> bytes:
+        return hashlib.sha256(f"{self._seed} {purpose}".encode()).digest()

@@ -1,0 +1,145 @@
+"""`ppdm.sanitize` and `ppdm.assess`: one party's protection and its measures, on DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppdm.api.pairing import frame_like, holding_of, paired
+from ppdm.common.basics.errors import InputError
+from ppdm.common.model.metrics import ColumnRisk
+from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
+from ppdm.measures.inference import with_inference
+from ppdm.measures.loss import information_loss
+from ppdm.measures.risk import measure_risk
+from ppdm.measures.unmasking import unmasked_blindly
+from ppdm.sanitizers.protection import check_measurable, protect
+
+Names = Hashable | Iterable[Hashable]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Assessment:
+    """What an attack on a release found. None means that there was nothing to measure."""
+
+    linkage: float | None
+    interval: float | None
+    linkage_ci: tuple[float, float] | None
+    interval_ci: tuple[float, float] | None
+    information_loss: float | None
+    columns: pd.DataFrame = field(repr=False)
+    """A row for each column, with its `interval`, `guessed_exactly` and `inference`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sanitized(Assessment):
+    """A release, with the figures that were measured on it."""
+
+    table: pd.DataFrame = field(repr=False)
+    """The frame's rows, index and columns. The label and the ID are as they were."""
+    method: str
+    settings: dict[str, Any]
+    """All of the method's settings, the tuned ones too."""
+    unchanged_columns: float | None
+    hiding_failure: float | None
+    misses_cost: float | None
+    artifactual_patterns: float | None
+
+
+def sanitize(
+    frame: pd.DataFrame,
+    method: str = DEFAULT_METHOD,
+    *,
+    label: Hashable | None = None,
+    id: Hashable | None = None,
+    sensitive: Names = (),
+    categorical: Names = (),
+    max_risk: float | None = None,
+    max_hiding_failure: float | None = None,
+    seed: int | None = None,
+    **settings: Any,
+) -> Sanitized:
+    """Protect every column of `frame` but the label and the ID. The frame is not changed.
+
+    Other keywords are the method's settings, such as `strength=0.5` or `k=5`. A main setting that
+    is left out is tuned to `max_risk`, 0.2 by default. One that is given runs as it is, unless
+    `max_risk` is given too. Whoever knows `seed` can take the noise off again.
+
+    Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
+    cannot be met.
+    """
+    limits = {"max_risk": max_risk, "max_hiding_failure": max_hiding_failure}
+    protection = Protection.checked({"method": method, "settings": settings, **limits}, "sanitize")
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise InputError("The seed must be a whole number from 0 up, or None.")
+    holding = holding_of(frame, _roles(label, id, sensitive, categorical))
+    if max_hiding_failure is not None and not holding.sensitive:
+        raise InputError("max_hiding_failure needs columns to hide. Name them in `sensitive`.")
+    release = protect(holding, protection, np.random.default_rng(seed))
+    figures = release.figures
+    return Sanitized(
+        **figures.risk.model_dump(),
+        information_loss=figures.information_loss,
+        columns=_column_view(release.column_risks),
+        table=frame_like(frame, holding.features, release.table),
+        method=figures.method,
+        settings=dict(figures.settings),
+        unchanged_columns=figures.unchanged_columns,
+        hiding_failure=figures.hiding_failure,
+        misses_cost=figures.misses_cost,
+        artifactual_patterns=figures.artifactual_patterns,
+    )
+
+
+def assess(
+    original: pd.DataFrame,
+    released: pd.DataFrame,
+    *,
+    label: Hashable | None = None,
+    id: Hashable | None = None,
+    sensitive: Names = (),
+    categorical: Names = (),
+) -> Assessment:
+    """Attack a release, made by any tool and masked or not, with the original in hand.
+
+    Columns match by name, and those that the release lacks are left out. Rows match by position,
+    or by `id` where both frames have that column; the ID itself is not attacked.
+    """
+    holding, shown = paired(original, released, _roles(label, id, sensitive, categorical))
+    check_measurable(holding)
+    check_measurable(holding.with_features(shown))
+    found = measure_risk(holding.features, shown, holding.label)
+    unmasked = unmasked_blindly(holding.features, shown)
+    return Assessment(
+        **found.risk.model_dump(),
+        information_loss=information_loss(holding.features, unmasked),
+        columns=_column_view(with_inference(found.columns, holding, unmasked)),
+    )
+
+
+def _roles(
+    label: Hashable | None, id: Hashable | None, sensitive: Names, categorical: Names
+) -> ColumnRoles:
+    return ColumnRoles(
+        label=None if label is None else str(label),
+        id=None if id is None else str(id),
+        sensitive=_names(sensitive),
+        categorical=_names(categorical),
+    )
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
+
+
+def _column_view(risks: Iterable[ColumnRisk]) -> pd.DataFrame:
+    rows = [risk.model_dump() for risk in risks]
+    view = pd.DataFrame(rows, columns=list(ColumnRisk.model_fields))
+    return view.set_index("column").astype(float)

@@ -1,0 +1,1 @@
+"""The ppdm command."""

@@ -1,0 +1,198 @@
+"""ppdm. Each command imports what it needs when it runs, so that --help is quick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ppdm.common.basics.errors import InputError
+from ppdm.terminal import running
+from ppdm.terminal.flags import (
+    AsJson,
+    Flags,
+    OutFolder,
+    PartyFlags,
+    ReaderFlags,
+    Text,
+    Texts,
+    argument,
+    flag,
+    switch,
+    with_groups,
+)
+from ppdm.terminal.running import say
+
+if TYPE_CHECKING:
+    from ppdm.common.model.results import Findings
+
+app = running.application("Try privacy-preserving data mining with every party in one process.")
+
+File = Annotated[Path, argument("FILE", "A table.")]
+Id = Annotated[Text, flag("COL", "The column of people's IDs.", "--id")]
+Seed = Annotated[int | None, flag("N", "Fix all that is random, so that the figures repeat.")]
+
+
+@dataclass
+class StudyFlags(Flags):
+    selection: Annotated[Text, flag("NAME", "How features are chosen. Default: correlation.")] = (
+        None
+    )
+    selection_threshold: Annotated[Text, flag("CUT", "auto (the default), mean or a number.")] = (
+        None
+    )
+    classifiers: Annotated[Texts, flag("NAMES", "With commas, or repeated. Default: cart,c45.")] = (
+        None
+    )
+    class_weight: Annotated[Text, flag("KIND", "none (the default) or balanced.")] = None
+    test_share: Annotated[float | None, flag("SHARE", "Rows kept for testing. Default: 0.3.")] = (
+        None
+    )
+    id_matching: Annotated[Text, flag("KIND", "exact (the default), number or casefold.")] = None
+    min_leaf: Annotated[int | None, flag("N", "The fewest people that a rule rests on.")] = None
+    deadline: Annotated[Text, flag("TIME", "Fail the study if it is not done by then.")] = None
+
+    def keys(self) -> dict[str, Any]:
+        keys = self.given()
+        if self.classifiers:
+            keys["classifiers"] = ",".join(self.classifiers).replace(",", " ").split()
+        return keys
+
+
+def main() -> None:
+    running.run(app)
+
+
+def _show(findings: "Findings", out: Path) -> None:
+    from ppdm.terminal.summary import show_findings
+
+    show_findings(findings, running.console())
+    say(f"\nThe report is in {out / 'report.html'}, and each party's own in {out / 'parties'}.")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, flag("DIR", "Default: ppdm-demo.", "--out")] = Path("ppdm-demo"),
+) -> None:
+    """Run a three-party study on bundled breast cancer data."""
+    from ppdm.cli.demo import run_demo
+
+    _show(run_demo(out), out)
+
+
+@app.command()
+@with_groups
+def simulate(
+    *,
+    file: Annotated[
+        Path | None, argument("[FILE]", "One table, to deal among the parties.")
+    ] = None,
+    label: Annotated[str, flag("COL", "The column to predict.")],
+    out: OutFolder,
+    parties: Annotated[int | None, flag("N", "How many share FILE. Default: 3.")] = None,
+    party: Annotated[Texts, flag("NAME=FILE", "A party and its table. Repeats.")] = None,
+    seed: Seed = None,
+    no_baseline: Annotated[bool, switch("--no-baseline", "Skip the unsanitized models.")] = False,
+    study: StudyFlags,
+    chosen: PartyFlags,
+    reader: ReaderFlags,
+) -> None:
+    """Run a whole study, with the real client and server, over mutual TLS on loopback."""
+    from ppdm.api import simulation, vertical_split
+    from ppdm.sanitizers.registry import sanitizer_for
+
+    if (file is None) == (not party) or (party and parties is not None):
+        raise InputError("Give either one FILE to deal out, or --party NAME=FILE for each party.")
+    options, files = chosen.options(reader), _party_files(party or [])
+    sanitizer_for(options.method, options.settings)
+    terms = simulation.terms_for(list(files) or ["party1"], label, study.keys())
+    if file is not None:
+        holdings = vertical_split.read_and_deal(
+            file, label, 3 if parties is None else parties, options
+        )
+    else:
+        holdings = vertical_split.read_each(files, label, options.replace(id=options.id or "id"))
+    terms = terms.replace(parties=tuple(holdings))
+    _show(
+        simulation.run(holdings, terms, options, seed=seed, baseline=not no_baseline, out=out), out
+    )
+
+
+def _party_files(pairs: list[str]) -> dict[str, Path]:
+    files = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not path or name in files:
+            raise InputError(f"--party takes NAME=FILE, with each name once, and got {pair!r}.")
+        files[name] = Path(path).expanduser()
+    return files
+
+
+@app.command("inspect")
+@with_groups
+def inspect_table(
+    file: File,
+    *,
+    as_json: AsJson = False,
+    id: Id = None,
+    categorical: Annotated[Texts, flag("COL", "Its numbers are codes. Repeats.")] = None,
+    reader: ReaderFlags,
+) -> None:
+    """Show how a file is read: its form, columns, kinds and gaps."""
+    from ppdm.cli.inspection import inspect_file
+    from ppdm.cli.inspection_summary import show_inspection
+    from ppdm.common.model.options import ColumnRoles
+
+    roles = ColumnRoles(id=id, categorical=tuple(categorical or ()))
+    inspection = inspect_file(file, reader.options(), roles)
+    if as_json:
+        say(inspection.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        show_inspection(inspection, running.console())
+
+
+@app.command()
+@with_groups
+def compare(
+    files: Annotated[list[Path], argument("FILE...", "One or more labelled tables.")],
+    out: OutFolder,
+    *,
+    label: Annotated[Text, flag("COL", "The column to predict. Default: the last.")] = None,
+    grid: Annotated[Path | None, flag("FILE.toml", "What to compare.")] = None,
+    scheduler: Annotated[Text, flag("ADDRESS", "Run on this Dask cluster.")] = None,
+    max_risk: Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")] = None,
+    workers: Annotated[int | None, flag("N", "Processes to use. Default: all cores.")] = None,
+    seed: Seed = None,
+    reader: ReaderFlags,
+) -> None:
+    """Compare sanitizers, selectors and classifiers by cross-validation."""
+    from ppdm.compare import compare as run_comparison
+    from ppdm.compare.summary import show_comparison
+
+    comparison = run_comparison(
+        files,
+        label=label,
+        grid=grid,
+        scheduler=scheduler,
+        reader=reader.options(),
+        out=out,
+        seed=seed,
+        workers=workers,
+        max_risk=max_risk,
+    )
+    show_comparison(comparison, running.console())
+
+
+@app.command()
+@with_groups
+def predict(
+    model: Annotated[Path, argument("MODEL.json", "A tree from a study's output folder.")],
+    file: File,
+    out: Annotated[Path, flag("FILE", "The CSV file to write.", "--out")],
+    *,
+    id: Id = None,
+    reader: ReaderFlags,
+) -> None:
+    """Score a plain table with a saved tree whose parties shared their units."""
+    from ppdm.api.prediction import predict_file
+
+    rows = predict_file(model, file, out, reader=reader.options(), id=id)
+    say(f"Wrote {rows:,} predictions to {out}.")

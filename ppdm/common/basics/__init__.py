@@ -1,0 +1,1 @@
+"""Errors, limits, files and names: what knows nothing of tables."""

@@ -1,0 +1,99 @@
+"""Compiled loops: built once, cached on disk, and free of the GIL so that threads can share them.
+
+numba's own `parallel=True` is not used: its default thread pool aborts when two threads enter it.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator, ExitStack
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+from threadpoolctl import ThreadpoolController
+
+from ppdm.common.basics import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    return _compiled(function)
+
+
+def fast_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered so that they vectorize. NaN keeps its meaning."""
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def kernel_part(function: Function) -> Function:
+    """A function that only kernels call. With no entry from Python to build, it compiles sooner."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map in order, on threads. It pays only where `work` releases the GIL."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(work, items))
+
+
+class _OneBlasThread(ContextDecorator):
+    """For many small matrix products, between which BLAS's own threads only spin.
+
+    The limit is the whole process's, so it is lifted when the last thread leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit.enter_context(_thread_pools.limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()
+# Found now: listing libraries can deadlock with another thread that is loading one.
+_thread_pools = ThreadpoolController()
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        # In a read-only install numba turns to the user's cache folder.
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder at all can be written.
+        return cast(Function, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("ppdm."):
+            self.given = True
+            progress.note("Compiling for this machine. Later runs start faster.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

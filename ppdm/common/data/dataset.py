@@ -1,0 +1,53 @@
+"""One party's table, with its columns sorted by the part that they play."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ppdm.common.data.table import Categories, Positions, Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    features: Table
+    label_name: str | None = None
+    label: Categories | None = None
+    sensitive: tuple[str, ...] = ()
+    """Features, and the label if it was marked."""
+    id_name: str | None = None
+    ids: pa.Array | None = None
+    """One large_string array: each ID as the file spells it, less surrounding spaces."""
+    lines: Positions | None = None
+    """The line of the file on which each row starts, for messages. None for a DataFrame."""
+    all_columns: tuple[str, ...] = ()
+    """Every column of the source in order, dropped ones too."""
+    precedent: Table | None = None
+    """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
+
+    @property
+    def rows(self) -> int:
+        return self.features.rows
+
+    def labelled(self, features: Table | None = None) -> Table:
+        """These features, or a release of them, with the label as the last column."""
+        table = self.features if features is None else features
+        if self.label_name is None or self.label is None:
+            return table
+        return table.updated({self.label_name: self.label})
+
+    def take(self, rows: Positions) -> Holding:
+        return replace(
+            self,
+            features=self.features.take(rows),
+            label=None if self.label is None else self.label.take(rows),
+            ids=None if self.ids is None else self.ids.take(rows),
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def with_features(self, features: Table) -> Holding:
+        kept = tuple(name for name in self.sensitive if name in features or name == self.label_name)
+        return replace(self, features=features, sensitive=kept)

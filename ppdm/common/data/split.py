@@ -1,0 +1,25 @@
+"""Which rows train a model and which test it. A label holder can work this out alone."""
+
+import numpy as np
+
+from ppdm.common.data.table import Categories, Flags, Floats
+
+
+def held_out(label: Categories, test_share: float) -> Flags:
+    """Test rows, at even steps through each class. A class's first row always trains."""
+    order = np.argsort(label.codes, kind="stable")
+    ordered = label.codes[order]
+    rank = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    # The nudge keeps 10 × 0.3 from rounding down to 2.
+    steps_before, steps_after = (np.floor((rank + i) * test_share + 1e-9) for i in (0, 1))
+    is_test = np.zeros(len(order), bool)
+    is_test[order] = (steps_after > steps_before) & (rank > 0) & (ordered >= 0)
+    return is_test
+
+
+def class_weights(training_label: Categories, *, balanced: bool) -> Floats:
+    """What one row of each class weighs."""
+    counts = training_label.counts()
+    if not balanced:
+        return np.ones(len(counts))
+    return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)), np.float64)

@@ -1,0 +1,178 @@
+"""A table as an Arrow IPC stream, on the wire and on disk.
+
+Columns are float64 with NaN for a gap, or int32 codes with -1; names and categories are in a JSON
+header. With no nulls and no dictionaries, no value can ride along unseen under either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.arrow_frames import check_frames
+from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
+
+_FEWEST_BATCH_ROWS = 4096
+
+
+class ColumnLayout(Frozen):
+    name: str = Field(max_length=limits.MAX_CELL_LENGTH)
+    kind: Kind
+    categories: tuple[Annotated[str, Field(max_length=limits.MAX_CELL_LENGTH)], ...] = Field(
+        (), max_length=limits.MAX_CATEGORIES
+    )
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int32 if self.kind == "category" else np.float64)
+
+    def column(self, cells: NDArray[Any]) -> Column:
+        if self.kind == "category":
+            return Categories(cells, self.categories)
+        return Numbers(cells, is_date=self.kind == "date")
+
+
+class Layout(Frozen):
+    rows: int = Field(ge=0, le=limits.MAX_ROWS)
+    columns: tuple[ColumnLayout, ...] = Field(max_length=limits.MAX_COLUMNS)
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        if self.rows * len(self.columns) > limits.MAX_CELLS:
+            raise ValueError(f"it has more than {limits.MAX_CELLS:,} cells")
+        for names in ([c.name for c in self.columns], *(c.categories for c in self.columns)):
+            if len(set(names)) < len(names):
+                raise ValueError("a column or category is named twice")
+        return self
+
+    def schema_with(self, note: bytes) -> pa.Schema:
+        fields = [pa.field(c.name, pa.from_numpy_dtype(c.dtype), False) for c in self.columns]
+        return pa.schema(fields, {b"layout": self.model_dump_json(), b"note": note})
+
+
+def write_table(file: BinaryIO, table: Table, note: bytes = b"") -> None:
+    """`note` is any document that belongs with the table."""
+    table = table.updated({name: column.compact() for name, column in table.categories.items()})
+    columns = [
+        {"name": name, "kind": column.kind, "categories": getattr(column, "names", ())}
+        for name, column in table.items()
+    ]
+    layout = Layout.checked({"rows": table.rows, "columns": columns}, "The table is too large")
+    schema = layout.schema_with(note)
+    step = max(_FEWEST_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table) or 1))
+    with pa.ipc.new_stream(pa.PythonFile(file, "w"), schema) as writer:
+        for start in range(0, table.rows if table else 0, step):
+            part = table.take(slice(start, start + step))
+            writer.write_batch(pa.record_batch([_cells(c) for c in part.values()], schema=schema))
+
+
+def _cells(column: Column) -> pa.Array:
+    if isinstance(column, Categories):
+        cells: NDArray[Any] = column.codes.copy()
+    else:  # A NaN has spare bits, which could carry something.
+        cells = np.where(column.missing, np.nan, column.values)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(cells.dtype), len(cells), [None, pa.py_buffer(cells)]
+    )
+
+
+class TableFile:
+    """Read batch by batch, so that memory holds only the rows that were asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with pa.OSFile(str(path)) as file:
+            self._schema = pa.ipc.open_stream(file).schema
+        metadata = self._schema.metadata or {}
+        self.layout = Layout.from_json(metadata.get(b"layout", b""), "The table's header")
+        self.note: bytes = metadata.get(b"note", b"")
+        self.columns = {column.name: column for column in self.layout.columns}
+
+    @classmethod
+    def untrusted(cls, path: Path) -> Self:
+        """Open a file from another organisation, after checking all of it."""
+        with path.open("rb") as stream:
+            try:
+                check_frames(stream)
+                opened = cls(path)
+                opened._check_cells()
+            except InputError:
+                raise
+            except (pa.ArrowException, OSError):  # Arrow's own words could quote the data.
+                raise InputError("The table is not a valid Arrow stream.") from None
+            except ValueError as error:
+                reason = "its text is not UTF-8" if isinstance(error, UnicodeError) else error
+                raise InputError(f"The table cannot be used: {reason}.") from None
+        return opened
+
+    def read(self, rows: Positions | None = None, names: Iterable[str] | None = None) -> Table:
+        """Distinct rows in the order given, or all of them."""
+        names = list(self.columns if names is None else names)
+        rows = np.arange(self.layout.rows) if rows is None else rows
+        place = np.full(self.layout.rows, -1, np.intp)
+        place[rows] = np.arange(len(rows))
+        position = {name: index for index, name in enumerate(self.columns)}
+        cells = {name: np.empty(len(rows), self.columns[name].dtype) for name in names}
+        start, last = 0, rows.max(initial=-1)
+        for batch in self._batches():
+            places = place[start : start + batch.num_rows]
+            wanted = np.flatnonzero(places >= 0)
+            places = places[wanted]
+            for name, target in cells.items():
+                target[places] = _view(batch.column(position[name]), target.dtype)[wanted]
+            start += batch.num_rows
+            if start > last:
+                break
+        return Table({name: self.columns[name].column(cells[name]) for name in names}, len(rows))
+
+    def parts(self) -> Iterator[Table]:
+        """All rows in order, some thousands at a time."""
+        if not self.columns:
+            yield Table({}, self.layout.rows)
+        for batch in self._batches():
+            pairs = zip(self.layout.columns, batch.columns, strict=True)
+            yield Table({c.name: c.column(_view(array, c.dtype)) for c, array in pairs})
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(self._path)) as file:
+            yield from pa.ipc.open_stream(file)
+
+    def _check_cells(self) -> None:
+        if not self._schema.equals(self.layout.schema_with(b"")):
+            raise ValueError("its columns are not those that its header lists")
+        # Columns that share one buffer would take far more memory than the file's size.
+        row_bytes = sum(column.dtype.itemsize for column in self.layout.columns)
+        if self.layout.rows * row_bytes > self._path.stat().st_size:
+            raise ValueError("it is smaller than its header says")
+        rows = 0
+        for batch in self._batches():
+            rows += batch.num_rows
+            if rows > self.layout.rows or batch.num_rows == 0:
+                break
+            batch.validate(full=True)
+            for column, array in zip(self.layout.columns, batch.columns, strict=True):
+                if array.null_count or not _in_range(column, _view(array, column.dtype)):
+                    raise ValueError("it holds a null, an infinite number or an unknown category")
+        else:
+            if rows == self.layout.rows or not self.columns:
+                return
+        raise ValueError("its row count is not the one in its header")
+
+
+def _view(array: pa.Array, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
+def _in_range(column: ColumnLayout, cells: NDArray[Any]) -> bool:
+    if column.kind == "category":
+        return bool(cells.min() >= MISSING and cells.max() < len(column.categories))
+    return not np.isinf(cells).any()

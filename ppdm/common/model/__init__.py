@@ -1,0 +1,1 @@
+"""Settings, metrics and trees: what a study takes and gives."""

@@ -1,0 +1,158 @@
+"""report.json as typed values. Shares run from 0 to 1; None means there was nothing to measure."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, NonNegativeInt
+
+from ppdm.common.basics.frozen import Frozen
+
+REPORT_FORMAT = 1
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Interval = tuple[Share, Share]
+"""A 95% confidence interval."""
+
+
+class Risk(Frozen):
+    linkage: Share | None
+    interval: Share | None
+    linkage_ci: Interval | None = None
+    interval_ci: Interval | None = None
+
+    @property
+    def highest(self) -> float:
+        """The figure that a ceiling bounds."""
+        return max(self.linkage or 0.0, self.interval or 0.0)
+
+
+class ColumnRisk(Frozen):
+    """Stays with the party that owns the column."""
+
+    column: str
+    interval: Share | None = None
+    guessed_exactly: Share | None = None
+    inference: float | None = None
+    """Sensitive columns only: a classifier's accuracy on the release, less a blind guess's."""
+
+
+class PatternFigures(Frozen):
+    hiding_failure: Share | None = None
+    misses_cost: Share | None = None
+    artifactual_patterns: Share | None = None
+    original_patterns: NonNegativeInt | None = None
+    released_patterns: NonNegativeInt | None = None
+    sensitive_patterns: NonNegativeInt | None = None
+    """None where no column is marked: the first two figures then cover all, and add up to 1."""
+
+
+class PartyFigures(PatternFigures):
+    """All that a party tells the aggregator about its release."""
+
+    method: str = Field(max_length=64)
+    settings: dict[str, JsonValue]
+    max_risk: Share | None = None
+    """The ceiling that this release was held to, if any."""
+    risk: Risk
+    information_loss: Share | None
+    unchanged_columns: Share | None
+
+
+class RowCounts(Frozen):
+    matched: NonNegativeInt
+    train: NonNegativeInt
+    test: NonNegativeInt
+    unlabelled: NonNegativeInt
+
+
+class FeatureScore(Frozen):
+    party: str
+    column: str
+    score: float | None
+    selected: bool
+
+
+class SelectionFigures(Frozen):
+    method: str
+    cutoff: float | None = None
+    note: str | None = None
+
+
+class ClassScores(Frozen):
+    precision: Share | None
+    recall: Share | None
+    f1: Share | None
+    rows: NonNegativeInt
+
+
+class Scores(Frozen):
+    """Precision, recall, F1 and AUC are macro averages."""
+
+    accuracy: Share
+    accuracy_ci: Interval
+    error_rate: Share
+    precision: Share
+    recall: Share
+    f1: Share
+    auc: Share | None
+    majority_rate: Share
+    weighted: ClassScores
+    per_class: dict[str, ClassScores]
+    confusion: tuple[tuple[NonNegativeInt, ...], ...]
+    """A row for each true class and a column for each predicted one, in the report's order."""
+    rows: NonNegativeInt
+
+
+class ModelFigures(Frozen):
+    leaves: NonNegativeInt | None = None
+    artifactual_patterns: Share | None = None
+    on_released: Scores | None = None
+    on_original: Scores | None = None
+    variant: str | None = None
+    """What ran, where that differs from the classifier's usual form."""
+    reason: str | None = None
+    """Why the audit's figures are None."""
+
+
+class AuditFigures(Frozen):
+    rows: NonNegativeInt = 0
+    columns: NonNegativeInt = 0
+    sampled: bool = False
+    reason: str | None = None
+    """Why there was no audit."""
+
+
+class Report(Frozen):
+    """It holds no clock time, so that a study run again with the same seed gives the same file."""
+
+    format: Literal[1] = 1
+    study: str
+    label: str
+    classes: tuple[str, ...]
+    rows: RowCounts
+    parties: dict[str, PartyFigures]
+    features: tuple[FeatureScore, ...]
+    """Best first."""
+    selection: SelectionFigures
+    patterns: PatternFigures
+    audit: AuditFigures
+    models: dict[str, ModelFigures]
+    baseline: dict[str, Scores] | None = None
+    joint_risk: Risk | None = None
+    settings: dict[str, JsonValue]
+    versions: dict[str, str]
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of report.json."""
+        absent = {key for key in ("baseline", "joint_risk") if getattr(self, key) is None}
+        return self.model_dump(mode="json", exclude=absent)
+
+
+class Cost(Frozen):
+    """What fitting one model took."""
+
+    seconds: float
+    peak_memory_mb: float

@@ -1,0 +1,92 @@
+"""What a party chooses: how its file is read, which columns leave, and how they are protected."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from ppdm.common.basics.frozen import Frozen
+
+DEFAULT_METHOD = "controlled-noise"
+DEFAULT_MAX_RISK = 0.2
+
+
+class ReaderOptions(Frozen):
+    """Each overrides something that the reader otherwise finds by itself."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header_row: int | None = Field(None, ge=0)
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
+
+
+class ColumnRoles(Frozen):
+    """Column names as the user typed them."""
+
+    id: str | None = None
+    label: str | None = None
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    sensitive: tuple[str, ...] = ()
+
+
+class Protection(Frozen):
+    method: str = DEFAULT_METHOD
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The method's own settings. Those from the command line are still text."""
+    max_risk: float | None = Field(None, gt=0, le=1)
+    """None tunes to the default ceiling, and lets an explicit setting run as given."""
+    max_hiding_failure: float | None = Field(None, ge=0, le=1)
+
+
+class PartyOptions(ReaderOptions):
+    """The party options of the command line and of --config. Only what was given is set."""
+
+    id: str | None = None
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    sensitive: tuple[str, ...] = ()
+    method: str = DEFAULT_METHOD
+    settings: dict[str, Any] = Field(default_factory=dict)
+    max_risk: float | None = Field(None, gt=0, le=1)
+    max_hiding_failure: float | None = Field(None, ge=0, le=1)
+    share_units: bool = False
+    allow_publish: bool = False
+    no_audit: bool = False
+    shared_secret: Path | None = None
+
+    @property
+    def reader(self) -> ReaderOptions:
+        return ReaderOptions(**self.model_dump(include=set(ReaderOptions.model_fields)))
+
+    def roles(self, label: str | None) -> ColumnRoles:
+        return ColumnRoles(label=label, **self.model_dump(include=set(ColumnRoles.model_fields)))
+
+    def protection(self, *, always_enforce: bool) -> Protection:
+        protection = Protection(**self.model_dump(include=set(Protection.model_fields)))
+        if always_enforce and self.max_risk is None:
+            return protection.replace(max_risk=DEFAULT_MAX_RISK)
+        return protection
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def over(self, earlier: Mapping[str, Any]) -> Self:
+        """These options, with earlier ones standing in where none is given."""
+        given = self.given()
+        if given.get("method") not in (None, earlier.get("method", DEFAULT_METHOD)):
+            given.setdefault("settings", {})
+        elif "settings" in given:
+            given["settings"] = earlier.get("settings", {}) | given["settings"]
+        for accumulating in ("drop", "sensitive"):  # Leaving one out must never expose more.
+            if accumulating in given:
+                names = [*earlier.get(accumulating, ()), *given[accumulating]]
+                given[accumulating] = list(dict.fromkeys(names))
+        return self.checked({**earlier, **given}, "The party options")

@@ -1,0 +1,116 @@
+"""The terms of a study, as its operator writes them in the study file."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import unknown
+
+SELECTIONS = ("correlation", "none", "information-gain", "cfs", "pca", "kpca", "lda")
+CLASSIFIERS = (
+    *("cart", "c45", "id3", "boosted-id3"),
+    *("naive-bayes", "knn", "svm", "random-forest", "logistic", "adaboost", "bagging"),
+)
+IdMatching = Literal["exact", "number", "casefold"]
+
+
+def check_party_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise InputError(
+            f"{name[:80]!r} cannot name a party. Use up to 64 of a-z, A-Z, 0-9, '-' and '_', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def check_study_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w. -]{0,62}\w)?", name):
+        raise InputError(
+            f"{name[:80]!r} cannot name a study. Use up to 64 letters, digits, spaces, '.', '-' "
+            "and '_', starting and ending with a letter or digit."
+        )
+    return name
+
+
+PartyName = Annotated[str, AfterValidator(check_party_name)]
+StudyName = Annotated[str, AfterValidator(check_study_name)]
+
+
+class MiningSettings(Frozen):
+    selection: str = "correlation"
+    selection_threshold: Literal["auto", "mean"] | float = "auto"
+    classifiers: tuple[str, ...] = Field(("cart", "c45"), min_length=1)
+    class_weight: Literal["none", "balanced"] = "none"
+    min_leaf: int | None = Field(None, ge=1)
+
+    def leaf_size(self, training_rows: int) -> int:
+        """The fewest people that a rule may rest on."""
+        return self.min_leaf or max(10, -(-training_rows // 2000))
+
+    @field_validator("selection")
+    @classmethod
+    def _known_selection(cls, name: str) -> str:
+        if name not in SELECTIONS:
+            raise unknown("selection", name, SELECTIONS)
+        return name
+
+    @field_validator("selection_threshold", mode="before")
+    @classmethod
+    def _usable_threshold(cls, value: Any) -> Any:
+        try:
+            if value in ("auto", "mean") or 0 <= float(value) < float("inf"):
+                return value
+        except (TypeError, ValueError):
+            pass
+        raise ValueError('give "auto", "mean" or a number from 0 up')
+
+    @field_validator("classifiers")
+    @classmethod
+    def _known_classifiers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in CLASSIFIERS:
+                raise unknown("classifier", name, CLASSIFIERS)
+        return tuple(dict.fromkeys(names))
+
+
+class Terms(MiningSettings):
+    name: StudyName
+    label: str = Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)
+    parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
+    test_share: float = Field(0.3, gt=0, lt=1)
+    id_matching: IdMatching = "exact"
+    deadline: datetime | None = None
+    model_from: StudyName | None = None
+
+    @field_validator("deadline", mode="before")
+    @classmethod
+    def _end_of_day(cls, value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+            value = date.fromisoformat(value)
+        if isinstance(value, date) and not isinstance(value, datetime):
+            return datetime.combine(value, time(23, 59, 59))
+        return value
+
+    @field_validator("deadline")
+    @classmethod
+    def _in_utc(cls, value: datetime | None) -> datetime | None:
+        # A time with no offset is the operator's local time.
+        try:
+            return value and value.astimezone(UTC)
+        except OverflowError:
+            raise ValueError("this date is out of range") from None
+
+    @model_validator(mode="after")
+    def _distinct_parties(self) -> Self:
+        name, count = Counter(party.casefold() for party in self.parties).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"the party {name!r} is listed twice")
+        return self

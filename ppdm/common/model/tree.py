@@ -1,0 +1,166 @@
+"""A study's decision tree, as it is saved, sent and shown. Each row meets exactly one leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import qualified
+from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Positions, Table
+
+MODEL_FORMAT = 1
+_UNLISTED = -2
+
+
+class Feature(Frozen):
+    party: str | None = None
+    column: str
+    kind: Kind
+    units: Literal["released", "real", "hidden"] = "released"
+    """Hidden numbers have a percentile and no threshold; hidden categories have opaque names."""
+    categories: tuple[tuple[str, ...], ...] = ()
+    """The names behind each category code: usually one, and none for the pooled code."""
+    pooled: NonNegativeInt | None = None
+    """The code of every name that is not listed."""
+    has_gaps: bool = False
+    """Whether the training rows had any. If not, rules leave out the branch that a gap takes."""
+
+    @property
+    def name(self) -> str:
+        return self.column if self.party is None else qualified(self.party, self.column)
+
+    def cells(self, column: Column) -> np.ndarray:
+        """The column as splits read it: numbers, or this feature's own category codes."""
+        if not isinstance(column, Categories):
+            return column.values
+        code_of = {name: code for code, names in enumerate(self.categories) for name in names}
+        unlisted = _UNLISTED if self.pooled is None else self.pooled
+        return column.look_up([code_of.get(name, unlisted) for name in column.names])
+
+
+class Split(Frozen):
+    """A number goes down branch 0 when it is at most the threshold, else down branch 1."""
+
+    feature: NonNegativeInt
+    children: tuple[int, ...] = Field(min_length=2)
+    threshold: float | None = None
+    percentile: float | None = Field(None, ge=0, le=100)
+    """How many in a hundred of the known training values are at most the threshold."""
+    groups: tuple[tuple[NonNegativeInt, ...], ...] = ()
+    """The category codes of each branch."""
+    other: NonNegativeInt = 0
+    """The branch of a category that is in no group."""
+    missing: NonNegativeInt = 0
+    """The branch of a gap."""
+    on_gap: bool = False
+    """There is no threshold: every known number goes down branch 0, and a gap down branch 1."""
+
+    def branches(self, feature: Feature, cells: np.ndarray) -> Positions:
+        if self.on_gap:
+            return np.asarray(np.isnan(cells), np.intp)
+        if feature.kind != "category":
+            return np.where(np.isnan(cells), self.missing, cells > self.threshold).astype(np.intp)
+        # Two more entries, reached from the end by _UNLISTED and MISSING.
+        branch_of = np.full(len(feature.categories) + 2, self.other, np.intp)
+        for branch, codes in enumerate(self.groups):
+            branch_of[list(codes)] = branch
+        branch_of[MISSING] = self.missing
+        return np.asarray(branch_of[cells], np.intp)
+
+
+class Node(Frozen):
+    people: NonNegativeInt
+    """The training rows that reach this node."""
+    weights: tuple[NonNegativeFloat, ...]
+    """Those rows by class, times the study's class weights."""
+    split: Split | None = None
+
+    @property
+    def predicted(self) -> int:
+        return self.weights.index(max(self.weights))
+
+
+class Tree(Frozen):
+    """Node 0 is the root, and a child comes after its parent."""
+
+    format: Literal[1] = 1
+    algorithm: str
+    label: str = ""
+    classes: tuple[str, ...] = Field(min_length=1, max_length=limits.MAX_CLASSES)
+    features: tuple[Feature, ...]
+    """Only those that some split uses."""
+    nodes: tuple[Node, ...] = Field(min_length=1)
+
+    @property
+    def leaves(self) -> list[int]:
+        return [index for index, node in enumerate(self.nodes) if node.split is None]
+
+    def node_probabilities(self) -> Floats:
+        weights = np.array([node.weights for node in self.nodes])
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def probabilities(self, table: Table) -> Floats:
+        return self.node_probabilities()[self.leaf_of(table)]
+
+    def leaf_of(self, table: Table) -> Positions:
+        found = np.empty(table.rows, np.intp)
+        for leaf, rows in self.reach(table):
+            found[rows] = leaf
+        return found
+
+    def reach(self, table: Table, party: str | None = None) -> Iterator[tuple[int, Positions]]:
+        """Each leaf, depth first, with the rows that meet its rule.
+
+        Given a party, only that party's conditions count. The table has qualified names.
+        """
+        cells = {
+            index: feature.cells(table[feature.name])
+            for index, feature in enumerate(self.features)
+            if party in (None, feature.party)
+        }
+        pending = [(0, np.arange(table.rows))]
+        while pending:
+            index, rows = pending.pop()
+            split = self.nodes[index].split
+            if split is None:
+                yield index, rows
+            elif split.feature in cells:
+                taken = split.branches(self.features[split.feature], cells[split.feature][rows])
+                below = [(child, rows[taken == i]) for i, child in enumerate(split.children)]
+                pending += reversed(below)
+            else:
+                pending += [(child, rows) for child in reversed(split.children)]
+
+    @model_validator(mode="after")
+    def _is_a_tree(self) -> Self:
+        children: list[int] = []
+        for index, node in enumerate(self.nodes):
+            if len(node.weights) != len(self.classes) or not 0 < sum(node.weights) < np.inf:
+                raise ValueError(f"node {index} does not weigh the classes")
+            if node.split:
+                if min(node.split.children) <= index or not self._fits(node.split):
+                    raise ValueError(f"node {index} has an impossible split")
+                children += node.split.children
+        if sorted(children) != list(range(1, len(self.nodes))):
+            raise ValueError("the nodes do not form one tree")
+        if any(f.pooled is not None and f.pooled >= len(f.categories) for f in self.features):
+            raise ValueError("a pooled category does not exist")
+        return self
+
+    def _fits(self, split: Split) -> bool:
+        width = len(split.children)
+        if split.feature >= len(self.features) or max(split.missing, split.other) >= width:
+            return False
+        feature = self.features[split.feature]
+        if split.on_gap:
+            return feature.kind != "category" and width == 2 and split.missing == 1
+        if feature.kind == "category":
+            codes = (code for group in split.groups for code in group)
+            return len(split.groups) == width and max(codes, default=-1) < len(feature.categories)
+        cut = split.percentile if feature.units == "hidden" else split.threshold
+        return width == 2 and cut is not None

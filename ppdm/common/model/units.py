@@ -1,0 +1,90 @@
+"""Put a tree's conditions into real units, or hide them, one party's columns at a time."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ppdm.common.data.mask import CategoryMask, Mask
+from ppdm.common.model.tree import Feature, Tree
+
+
+def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] = ()) -> Tree:
+    """`blended` columns have no real units, so they show as percentiles."""
+
+    def feature_of(feature: Feature) -> Feature:
+        name = feature.column
+        if name in blended:
+            return feature.replace(units="hidden")
+        if feature.kind == "category":
+            return _with_real_names(feature, mask.categories.get(name)).replace(units="real")
+        is_date = name in mask.numbers and mask.numbers[name].is_date
+        return feature.replace(units="real", kind="date" if is_date else feature.kind)
+
+    def threshold_of(feature: Feature, threshold: float) -> float | None:
+        if feature.column in blended:
+            return None
+        units = mask.numbers.get(feature.column)
+        return float(units.invert(np.array(threshold))) if units else threshold
+
+    return _converted(tree, party, feature_of, threshold_of)
+
+
+def with_hidden_units(tree: Tree, party: str, opaque: Mapping[str, Mapping[str, str]]) -> Tree:
+    """`opaque` gives, by qualified column, the name to show for each released category."""
+
+    def feature_of(feature: Feature) -> Feature:
+        names = tuple((opaque[feature.name][code[0]],) for code in feature.categories)
+        return feature.replace(units="hidden", categories=names)
+
+    return _converted(tree, party, feature_of, lambda feature, threshold: None)
+
+
+def without_units(tree: Tree, party: str) -> Tree:
+    """For a party that has lost its mask: percentiles, and categories as they were released."""
+    return _converted(tree, party, lambda feature: feature.replace(units="hidden"), lambda *_: None)
+
+
+def with_conditions_of(party: str, source: Tree, tree: Tree) -> Tree:
+    """`tree`, with one party's conditions taken from another view of the same tree."""
+    own = [feature.party == party for feature in source.features]
+    features = zip(own, source.features, tree.features, strict=True)
+    nodes = zip(source.nodes, tree.nodes, strict=True)
+    return tree.replace(
+        features=tuple(mine if is_own else theirs for is_own, mine, theirs in features),
+        nodes=tuple(
+            mine if mine.split and own[mine.split.feature] else theirs for mine, theirs in nodes
+        ),
+    )
+
+
+def _converted(
+    tree: Tree,
+    party: str,
+    feature_of: Callable[[Feature], Feature],
+    threshold_of: Callable[[Feature, float], float | None],
+) -> Tree:
+    def applies(feature: Feature) -> bool:
+        return feature.party == party and feature.units == "released"
+
+    nodes = []
+    for node in tree.nodes:
+        split = node.split
+        if split and split.threshold is not None and applies(tree.features[split.feature]):
+            threshold = threshold_of(tree.features[split.feature], split.threshold)
+            node = node.replace(split=split.replace(threshold=threshold))
+        nodes.append(node)
+    features = (feature_of(feature) if applies(feature) else feature for feature in tree.features)
+    return tree.replace(features=tuple(features), nodes=tuple(nodes))
+
+
+def _with_real_names(feature: Feature, mask: CategoryMask | None) -> Feature:
+    if mask is None:
+        return feature
+    members = mask.members()
+    codes = ["".join(names) for names in feature.categories]
+    if mask.pooled not in codes:
+        return feature.replace(categories=tuple(members.get(code, ()) for code in codes))
+    # Every name that is not listed counts as rare, so the common ones must all be listed.
+    codes += sorted(members.keys() - set(codes), key=members.__getitem__)
+    categories = tuple(members.get(code, ()) for code in codes)
+    return feature.replace(categories=categories, pooled=codes.index(mask.pooled))

@@ -1,0 +1,1 @@
+"""What parties and the aggregator say to each other."""

@@ -1,0 +1,125 @@
+"""A release as it crosses the wire: the cells, and a manifest that says what they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.documents import parse_document
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
+from ppdm.common.data.table_file import TableFile, write_table
+from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.release import Release
+
+_MOST_SETTINGS_BYTES = 2**20
+
+
+class Manifest(Frozen):
+    format: Literal[1] = 1
+    features: tuple[str, ...]
+    label: str | None = None
+    sensitive: tuple[str, ...] = ()
+    variances: dict[str, str] = Field(default_factory=dict)
+    """By feature, the column that holds its groups' variance."""
+    shares: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """By feature and category, the column that holds its groups' share."""
+    noise: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    blended: tuple[str, ...] = ()
+    """Features that a rotation has mixed, so that they have no real units."""
+    shared_units: Mask | None = None
+    figures: PartyFigures
+
+    def listed_columns(self) -> list[str]:
+        shares = [name for names in self.shares.values() for name in names.values()]
+        label = [] if self.label is None else [self.label]
+        return [*self.features, *label, *self.variances.values(), *shares]
+
+
+def write_release(file: BinaryIO, holding: Holding, release: Release, *, share_units: bool) -> None:
+    columns: dict[str, Column] = dict(holding.labelled(release.table))
+
+    def add(name: str, values: Floats) -> str:
+        while name in columns or name == holding.id_name:
+            name += "'"
+        columns[name] = Numbers(values)
+        return name
+
+    spread, mask = release.spread, release.mask
+    plain_numbers = {name: units for name, units in mask.numbers.items() if mask.has_units(name)}
+    manifest = Manifest(
+        features=tuple(release.table),
+        label=None if holding.label is None else holding.label_name,
+        sensitive=holding.sensitive,
+        variances={name: add(f"{name} (variance)", v) for name, v in spread.variances.items()},
+        shares={
+            name: {key: add(f"{name} (share of {key})", share) for key, share in shares.items()}
+            for name, shares in spread.shares.items()
+        },
+        noise=dict(release.noise),
+        blended=mask.rotation.columns if mask.rotation else (),
+        # Never the rotation: it is all that protects the columns that it mixes.
+        shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
+        figures=release.figures,
+    )
+    write_table(file, Table(columns, holding.rows), manifest.model_dump_json().encode())
+
+
+class ReleaseFile:
+    def __init__(self, path: Path, *, trusted: bool = True) -> None:
+        self.cells = TableFile(path) if trusted else TableFile.untrusted(path)
+        self.manifest = parse_document(Manifest, self.cells.note, "The release's manifest")
+        self.rows = self.cells.layout.rows
+        if not trusted:
+            self._check_manifest()
+
+    def features(self, rows: Positions | None = None, names: Iterable[str] | None = None) -> Table:
+        return self.cells.read(rows, self.manifest.features if names is None else names)
+
+    def label(self) -> Categories | None:
+        name = self.manifest.label
+        return None if name is None else self.cells.read(None, [name]).categories[name]
+
+    def spread(self, rows: Positions | None = None) -> Spread:
+        variances, shares = self.manifest.variances, self.manifest.shares
+        if not (variances or shares):
+            return Spread()
+        names = set(self.cells.columns) - {*self.manifest.features, self.manifest.label}
+        read = self.cells.read(rows, (name for name in self.cells.columns if name in names)).numbers
+        return Spread(
+            {feature: read[name].values for feature, name in variances.items()},
+            {
+                feature: {category: read[name].values for category, name in by_category.items()}
+                for feature, by_category in shares.items()
+            },
+        )
+
+    def _check_manifest(self) -> None:
+        manifest, columns = self.manifest, self.cells.columns
+        listed, features = manifest.listed_columns(), set(manifest.features)
+        if sorted(listed) != sorted(columns):
+            raise InputError("The release's manifest does not list each of its columns once.")
+        categories = {name for name, column in columns.items() if column.kind == "category"}
+        if manifest.label is not None and (
+            manifest.label not in categories
+            or len(columns[manifest.label].categories) > limits.MAX_CLASSES
+        ):
+            raise InputError(f"The label must be a column of at most {limits.MAX_CLASSES} classes.")
+        fits = (
+            categories <= features | {manifest.label}
+            and set(manifest.sensitive) <= features | {manifest.label}
+            and set(manifest.variances) | set(manifest.blended) <= features - categories
+            and set(manifest.shares) <= features & categories
+            and set(manifest.noise) <= features
+            and len(manifest.figures.model_dump_json()) <= _MOST_SETTINGS_BYTES
+        )
+        if not fits:
+            raise InputError("The release's manifest does not fit its columns.")

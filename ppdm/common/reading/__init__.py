@@ -1,5 +1,0 @@
-"""The one reader of tables, which serves every command."""
-
-from ppdm.common.reading.loading import column_names, load_holding, read_table
-
-__all__ = ["column_names", "load_holding", "read_table"]

@@ -1,0 +1,99 @@
+"""All that a finished comparison found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ppdm.common.model.options import ReaderOptions
+from ppdm.compare import contests, tables
+from ppdm.compare.contests import Contest
+from ppdm.compare.datasets import Dataset
+from ppdm.compare.grid import Grid, Metric
+from ppdm.compare.rankings import Standing, standings_of
+from ppdm.compare.recommendation import Recommendation, recommend
+
+PAGE = "comparison.html"
+_LOPSIDED = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetFindings:
+    """Of one dataset."""
+
+    dataset: Dataset
+    standings: tuple[Standing, ...]
+    """The baseline, then those within the ceiling, then the rest; each part best first."""
+    recommendation: Recommendation | None
+    contest: Contest | None
+    warnings: tuple[str, ...]
+
+    @property
+    def baseline(self) -> Standing:
+        return self.standings[0]
+
+    def kept(self, standing: Standing) -> float | None:
+        """Its score over the baseline's."""
+        before, after = self.baseline.score, standing.score
+        return after / before if before and after is not None else None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    grid: Grid
+    metric: Metric
+    out: Path
+    findings: tuple[DatasetFindings, ...]
+    contests: tuple[Contest, ...]
+    """Over the datasets, if there are several."""
+    results: pd.DataFrame
+    summary: pd.DataFrame
+    parties: pd.DataFrame
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        on_folds = (own.contest for own in self.findings if own.contest)
+        return contests.tests_table([*self.contests, *on_folds])
+
+
+def comparison_of(
+    datasets: Sequence[Dataset],
+    finished: tables.Finished,
+    grid: Grid,
+    reader: ReaderOptions,
+    out: Path,
+) -> Comparison:
+    results, metric = tables.results_table(finished), _metric(grid, datasets)
+    summary, findings = tables.summary_table(results), []
+    for dataset in datasets:
+        own = [(cell, outcome) for cell, outcome in finished if cell.dataset == dataset.name]
+        rows = results[results["dataset"] == dataset.name]
+        baseline, *others = standings_of(dataset.variants, rows, own, metric)
+        others.sort(
+            key=lambda s: (s.score is None, not s.is_within(grid.max_risk), -(s.score or 0))
+        )
+        standings = (baseline, *others)
+        findings.append(
+            DatasetFindings(
+                dataset=dataset,
+                standings=standings,
+                recommendation=recommend(dataset, standings, grid, reader),
+                contest=contests.variants_on_folds(dataset.name, standings, metric, grid.folds),
+                warnings=tuple(dict.fromkeys(w for _, outcome in own for w in outcome.warnings)),
+            )
+        )
+    overall = contests.variants_on_datasets({f.dataset.name: f.standings for f in findings}, metric)
+    across = (*filter(None, [overall]), *contests.models_on_datasets(summary, metric))
+    parties = tables.parties_table(finished)
+    return Comparison(grid, metric, out, tuple(findings), across, results, summary, parties)
+
+
+def _metric(grid: Grid, datasets: Sequence[Dataset]) -> Metric:
+    """Where nearly everyone is in one class, accuracy would reward a model that learns nothing."""
+    if grid.metric != "auto":
+        return grid.metric
+    counts = [dataset.sample.label.counts() for dataset in datasets]
+    return "auc" if any(own.max() >= _LOPSIDED * own.sum() for own in counts) else "accuracy"

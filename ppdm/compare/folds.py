@@ -1,0 +1,145 @@
+"""Train on sanitized rows, and test on true ones that only pass through the method's mask.
+
+From Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 4.3.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+from numpy.random import Generator
+
+from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.split import class_weights
+from ppdm.common.data.table import Categories, Flags, Floats, Positions, Table
+from ppdm.common.model.study_config import MiningSettings
+from ppdm.common.model.tree import Tree
+from ppdm.compare.datasets import Sample
+from ppdm.compare.experiments import Failure, Fit, FitFigures
+from ppdm.compare.releases import joined
+from ppdm.measures.scores import score
+from ppdm.mining.training import Model, train
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.protection import sanitize_once
+
+_MIXING_SELECTIONS = ("pca", "kpca", "lda")
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Every table is in released units."""
+
+    number: int
+    released: Table
+    spread: Spread
+    noise: dict[str, float]
+    label: Categories
+    true_training: Table
+    true_test: Table
+    test_label: Categories
+    seconds: float
+
+
+def fold_numbers(label: Categories, folds: int, rng: Generator) -> Positions:
+    """Each row's fold. Sizes differ by at most one, in all and within each class."""
+    shuffled = rng.permutation(len(label))
+    numbers = np.empty(len(label), np.intp)
+    numbers[shuffled[np.argsort(label.codes[shuffled], kind="stable")]] = np.arange(len(label))
+    return numbers % folds
+
+
+def sanitized_fold(
+    number: int, sample: Sample, is_test: Flags, sanitizers: Sequence[Sanitizer], rng: Generator
+) -> Fold:
+    training, test = sample.take(np.flatnonzero(~is_test)), sample.take(np.flatnonzero(is_test))
+    started = perf_counter()
+    drawn = [
+        sanitize_once(own, sanitizer, rng)
+        for own, sanitizer in zip(training.parties(), sanitizers, strict=True)
+    ]
+    released = joined(mask.apply(perturbed.table) for perturbed, mask in drawn)
+    seconds = perf_counter() - started
+    masked = joined(
+        mask.apply(own.features) for own, (_, mask) in zip(sample.parties(), drawn, strict=True)
+    )
+    spreads = [perturbed.spread for perturbed, _ in drawn]
+    return Fold(
+        number=number,
+        released=released.updated({n: own.compact() for n, own in released.categories.items()}),
+        spread=Spread(
+            {name: values for spread in spreads for name, values in spread.variances.items()},
+            {name: shares for spread in spreads for name, shares in spread.shares.items()},
+        ),
+        noise={name: s for perturbed, _ in drawn for name, s in perturbed.noise.items()},
+        label=training.label,
+        true_training=masked.take(~is_test),
+        true_test=masked.take(is_test),
+        test_label=test.label,
+        seconds=seconds,
+    )
+
+
+def fit_and_score(fold: Fold, mining: MiningSettings) -> list[Fit]:
+    """A fit for each classifier. One that fails leaves the others standing."""
+    try:
+        return _fit_together(fold, mining)
+    except Exception as error:
+        first, *others = mining.classifiers
+        if not others:
+            place = {"selection": mining.selection, "classifier": first}
+            return [Fit(fold=fold.number, failure=Failure.of(error), **place)]
+    alone = (mining.replace(classifiers=(name,)) for name in mining.classifiers)
+    return [fit for settings in alone for fit in fit_and_score(fold, settings)]
+
+
+def artifactual_rules(tree: Tree, original: Table, label: Categories, weights: Floats) -> float:
+    """The share of rules whose class is not a most common one among the true rows they cover."""
+    wrong = 0
+    for leaf, rows in tree.reach(original):
+        covered = np.bincount(label.codes[rows], minlength=len(weights)) * weights
+        wrong += not len(rows) or not np.isclose(covered[tree.nodes[leaf].predicted], covered.max())
+    return wrong / len(tree.leaves)
+
+
+def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
+    started = perf_counter()
+    trained = train(fold.released, fold.label, mining, spread=fold.spread, noise=fold.noise)
+    fitting = sum(model.cost.seconds for model in trained.models.values())
+    select_seconds = max(perf_counter() - started - fitting, 0.0)
+    chosen = set(trained.selected)
+    selected = tuple(place for place, name in enumerate(fold.released) if name in chosen)
+    return [
+        Fit(
+            fold=fold.number,
+            selection=mining.selection,
+            classifier=name,
+            figures=_figures(fold, model, mining).replace(select_seconds=select_seconds),
+            selected=None if mining.selection in _MIXING_SELECTIONS else selected,
+            note=model.variant,
+        )
+        for name, model in trained.models.items()
+    ]
+
+
+def _figures(fold: Fold, model: Model, mining: MiningSettings) -> FitFigures:
+    started = perf_counter()
+    probabilities = model.probabilities(fold.true_test)
+    predict_seconds = perf_counter() - started
+    scores = score(fold.label.names, fold.test_label.codes, probabilities)
+    leaves = artifactual = None
+    if model.tree:
+        weights = class_weights(fold.label, balanced=mining.class_weight == "balanced")
+        leaves = len(model.tree.leaves)
+        artifactual = artifactual_rules(model.tree, fold.true_training, fold.label, weights)
+    return FitFigures(
+        **scores.model_dump(include=set(FitFigures.model_fields)),
+        weighted_precision=scores.weighted.precision,
+        weighted_f1=scores.weighted.f1,
+        leaves=leaves,
+        tree_artifactual_patterns=artifactual,
+        sanitize_seconds=fold.seconds,
+        fit_seconds=model.cost.seconds,
+        predict_seconds=predict_seconds,
+        peak_memory_mb=model.cost.peak_memory_mb,
+    )

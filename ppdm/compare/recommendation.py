@@ -1,0 +1,100 @@
+"""The flags to pass to `ppdm-client submit`: the best variant that a client would really send."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import PpdmError
+from ppdm.common.model.options import Protection, ReaderOptions
+from ppdm.compare.datasets import Dataset
+from ppdm.compare.grid import BASELINE, Grid, Variant
+from ppdm.compare.rankings import Standing
+from ppdm.compare.statistics import corrected_t
+from ppdm.sanitizers.protection import protect
+
+SIGNIFICANCE = 0.05
+_MOST_REHEARSALS = 5
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    standing: Standing
+    flags: tuple[str, ...]
+    selection: str
+    classifier: str
+    """The model that did best under this variant."""
+    as_good: tuple[Standing, ...]
+    """Other candidates that the folds cannot tell from it."""
+    rivals: int
+    """How many candidates ranked below it."""
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.flags)
+
+
+def recommend(
+    dataset: Dataset, standings: Sequence[Standing], grid: Grid, reader: ReaderOptions
+) -> Recommendation | None:
+    ranked = candidates(standings, grid.max_risk)
+    for place, best in enumerate(ranked[:_MOST_REHEARSALS]):
+        if _passes_rehearsal(dataset, best.variant, grid):
+            selection, classifier = max(best.by_model, key=best.by_model.__getitem__)
+            rivals = ranked[place + 1 :]
+            as_good = tuple(own for own in rivals if not _beats(best, own, grid.folds))
+            flags = _flags(dataset, best.variant, grid.max_risk, reader)
+            return Recommendation(best, flags, selection, classifier, as_good, len(rivals))
+    return None
+
+
+def candidates(standings: Sequence[Standing], ceiling: float) -> list[Standing]:
+    """Best first. A tuned variant stands for its family, as it follows the rows that match."""
+    passing = [
+        own
+        for own in standings
+        if own.variant != BASELINE and own.score is not None and own.clears(ceiling)
+    ]
+    tuned = [own.variant for own in passing if own.variant.is_tuned]
+    distinct = (own for own in passing if own.variant.is_tuned or own.variant.family not in tuned)
+    return sorted(distinct, key=lambda own: -(own.score or 0))
+
+
+def _beats(first: Standing, second: Standing, folds: int) -> bool:
+    ahead, behind = (own.to_numpy() for own in first.by_fold.align(second.by_fold, join="inner"))
+    return len(ahead) > 1 and corrected_t(ahead, behind, folds).p <= SIGNIFICANCE
+
+
+def _passes_rehearsal(dataset: Dataset, variant: Variant, grid: Grid) -> bool:
+    """Make the release as `submit` does, on new noise and on the rows that the sample left out."""
+    progress.step(f"Trying {variant.name} on {dataset.name} as a client would")
+    protection = Protection(
+        method=variant.method, settings=variant.settings, max_risk=grid.max_risk
+    )
+    rng = np.random.default_rng([grid.seed, 1])
+    try:
+        for holding in dataset.rehearsal.parties():
+            protect(holding, protection, rng)
+    except PpdmError:
+        return False
+    return True
+
+
+def _flags(
+    dataset: Dataset, variant: Variant, ceiling: float, reader: ReaderOptions
+) -> tuple[str, ...]:
+    options = {
+        "method": variant.method,
+        "set": tuple(variant.assignments),
+        "max_risk": ceiling,
+        **dataset.roles.model_dump(exclude_defaults=True),
+        **reader.model_dump(exclude_defaults=True),
+    }
+    flags = []
+    for name, given in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in map(str, given if isinstance(given, tuple) else [given]):
+            flags += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return tuple(flags)

@@ -1,1 +1,0 @@
-"""Internal. The ppdm command: every party in one process, for trials and research."""

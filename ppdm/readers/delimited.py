@@ -1,0 +1,212 @@
+"""CSV, TSV and their kin, read block by block so that memory stays near the result's size."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.text import counted
+from ppdm.common.data.table import Positions
+from ppdm.common.model.options import ReaderOptions
+from ppdm.readers.collecting import Collector, IdCollector, NumberCollector, TextCollector
+from ppdm.readers.decoding import TextFile
+from ppdm.readers.delimiters import find_delimiter, stated_delimiter
+from ppdm.readers.footers import TAIL_ROWS, footer_rows, footer_warning
+from ppdm.readers.headers import SAMPLE_ROWS, find_layout
+from ppdm.readers.plain import plain_numbers
+from ppdm.readers.records import Records, after_lines, records_in
+from ppdm.readers.source import Cells, Detected, Source, Wanted, check_size
+from ppdm.readers.streams import Stream
+from ppdm.readers.tidying import PADDING
+
+BLOCK_BYTES = 2**22
+_HEAD_BYTES = 2**18
+_THREADS = 4
+_NO_ROWS = "It has a header and no rows. Check the export, or --header-row."
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class DelimitedFile(Source):
+    def __init__(self, stream: Stream, options: ReaderOptions) -> None:
+        self._text = TextFile(stream, options.encoding)
+        self._delimiter, top = self._find_delimiter(options)
+        sample = self._sample(top)
+        rows = [row for records in sample for row in records.rows()]
+        lines = [line for records in sample for line in records.lines.tolist()]
+        layout = find_layout(rows, lines, options.header_row)
+        if layout.first_row == len(rows):
+            raise InputError(_NO_ROWS)
+        self._positions, self._first_line = layout.positions, lines[layout.first_row]
+        texts = [text for records in sample for text in records.texts()]
+        self._header = texts[layout.first_row - 1] if layout.header_line else None
+        self._width = max(layout.positions.values(), default=0) + 1
+        self._fields = max(len(rows[layout.first_row]), self._width)
+        self._unnamed = sorted(set(range(self._fields)) - set(layout.positions.values()))
+        detected = Detected(
+            format="delimited", delimiter=self._delimiter, header_row=layout.header_line
+        )
+        super().__init__(list(layout.positions), detected)
+        self.warnings += layout.warnings
+        self.header_is_certain = layout.certain
+
+    def _find_delimiter(self, options: ReaderOptions) -> tuple[str, int]:
+        """The delimiter, and the first line that may belong to the table."""
+        top = options.header_row or 1
+        with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
+            head = b"".join(islice(after_lines(blocks, top - 1), 4))
+        text = b"\n".join(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]).decode()
+        stated = options.delimiter
+        if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):  # Excel's own hint.
+            stated, top = stated or hint[1], top + 1
+        return stated_delimiter(stated) if stated else find_delimiter(text), top
+
+    def _sample(self, top: int) -> list[Records]:
+        sample: list[Records] = []
+        with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
+            for records in islice(records_in(blocks, self._delimiter, top), 8):
+                sample.append(records.part(slice(SAMPLE_ROWS - sum(map(len, sample)))))
+                if sum(map(len, sample)) == SAMPLE_ROWS:
+                    break
+        return sample
+
+    def read(self, wanted: Wanted) -> Cells:
+        collectors = self._collectors(wanted)
+        lines = self._collect(collectors)
+        # A late surprise in a column of numbers is rare, and costs one more pass.
+        again: dict[str, Collector] = {
+            name: TextCollector()
+            for name, collector in collectors.items()
+            if isinstance(collector, NumberCollector) and collector.declined
+        }
+        if again and len(self._collect(again)) != len(lines):
+            raise InputError("It changed while it was being read. Try again.")
+        self._note_encoding()
+        results = {name: each.result() for name, each in (collectors | again).items()}
+        ids = None if wanted.id is None else results.pop(wanted.id)
+        return Cells(results, len(lines), ids, lines)
+
+    def _collectors(self, wanted: Wanted) -> dict[str, Collector]:
+        """The first rows show which columns are worth trying as plain numbers."""
+        with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
+            first = next(self._body(blocks))
+        collectors: dict[str, Collector] = {name: TextCollector() for name in wanted.text}
+        for name, cells in self._columns(first, wanted.inferred).items():
+            collectors[name] = NumberCollector() if plain_numbers(cells) else TextCollector()
+        if wanted.id is not None:
+            collectors[wanted.id] = IdCollector()
+        return collectors
+
+    def _collect(self, collectors: dict[str, Collector]) -> Positions:
+        def prepare(records: Records) -> tuple[Positions, dict[str, object]]:
+            columns = self._columns(records, collectors)
+            return records.lines, {n: collectors[n].prepare(cells) for n, cells in columns.items()}
+
+        lines = bytearray()
+        # Each column costs a fixed time in each block, so wide tables get larger blocks.
+        size = BLOCK_BYTES * min(8, 1 + len(collectors) // 128)
+        with closing(self._text.blocks(size)) as blocks:
+            for block_lines, parts in _on_threads(prepare, self._body(blocks)):
+                lines += block_lines.data
+                check_size(len(lines) // block_lines.itemsize, len(collectors))
+                for name, part in parts.items():
+                    collectors[name].add(part)
+        return np.frombuffer(lines, np.intp)
+
+    def _body(self, blocks: Iterable[bytes]) -> Iterator[Records]:
+        all_records: Iterator[Records] = records_in(blocks, self._delimiter, self._first_line)
+        if (header := self._header) is not None:  # Exports that were joined repeat it.
+            all_records = filter(len, (records.other_than(header) for records in all_records))
+        if (last := next(all_records, None)) is None:
+            raise InputError(_NO_ROWS)
+        for records in all_records:
+            yield last
+            last = records
+        tail = last.part(slice(-TAIL_ROWS, None))
+        if footer := footer_rows(tail.rows(), tail.lines.tolist()):
+            self.warnings.append(footer_warning(last.lines[-footer]))
+        yield last.part(slice(len(last) - footer))
+
+    def _columns(self, records: Records, names: Iterable[str]) -> dict[str, pa.Array]:
+        places = {name: self._positions[name] for name in names}
+        needed = [*places.values(), *self._unnamed]
+        columns = self._split_quickly(records, needed) or self._split_slowly(records, needed)
+        for place in self._unnamed:
+            stray = pc.index(pc.not_equal(pc.utf8_trim(columns[place], PADDING), ""), True).as_py()
+            if stray >= 0:
+                raise self._ragged(records.lines[stray], f"a value in unnamed column {place + 1}")
+        return {name: columns[place] for name, place in places.items()}
+
+    def _split_quickly(self, records: Records, places: list[int]) -> dict[int, pa.Array] | None:
+        if not records.regular or self._delimiter == " ":
+            return None
+        data, names = records.packed(), [str(place) for place in places or [0]]
+        with suppress(pa.ArrowInvalid):
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(data) + 1,
+                    column_names=[*map(str, range(self._fields))],
+                ),
+                csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=names,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+            if table.num_rows == len(records):
+                return {int(name): _one_array(table[name]) for name in names}
+        return None
+
+    def _split_slowly(self, records: Records, places: list[int]) -> dict[int, pa.Array]:
+        rows = records.rows()
+        for line, row in zip(records.lines, rows, strict=True):
+            if len(row) < self._width or "".join(row[self._width :]).strip(PADDING):
+                raise self._ragged(line, f"{counted(len(row), 'cell')}, not {self._width}")
+            row += [""] * (self._fields - len(row))
+        return {p: pa.array([row[p] or None for row in rows], pa.string()) for p in places}
+
+    def _ragged(self, line: int, fault: str) -> InputError:
+        return InputError(
+            f"The row on line {line} has {fault}. Correct or remove that line, put quotes round "
+            f"cells that hold {self._delimiter!r}, or give --delimiter or --header-row."
+        )
+
+    def _note_encoding(self) -> None:
+        self.detected = self.detected.replace(encoding=self._text.encoding)
+        if self._text.looks_misread:
+            self.warnings.append(
+                "It is not UTF-8, and is read as cp1252, which suits Western European text only. "
+                "For other scripts give --encoding."
+            )
+
+
+def _one_array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map in order, with only a few items in memory at a time."""
+    threads = min(_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

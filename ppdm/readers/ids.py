@@ -1,0 +1,77 @@
+"""IDs in the form in which parties compare them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.text import counted
+from ppdm.common.data.cells import Texts, flags, matches
+from ppdm.common.data.dataset import Holding
+from ppdm.common.model.study_config import IdMatching
+from ppdm.readers.places import place
+from ppdm.readers.tidying import tidy, tidy_text
+
+
+def matching_ids(holding: Holding, id_matching: IdMatching) -> pa.Array:
+    """One large_string for each row. Empty and repeated IDs are refused."""
+    if holding.ids is None:
+        raise InputError("No column is named as the ID. Give it with --id.")
+    ids = tidy(holding.ids.cast(pa.large_string()).fill_null(""))
+    empty = np.flatnonzero(flags(pc.equal(ids, "")))
+    if len(empty):
+        raise InputError(
+            f"The ID column {holding.id_name!r} is empty in {counted(len(empty), 'row')}: "
+            f"{place(holding.lines, empty)}. Give each person an ID, or remove those rows."
+        )
+    if id_matching == "number":
+        ids = _as_numbers(ids, holding)
+    elif id_matching == "casefold":
+        ids = _casefolded(ids)
+    _refuse_repeats(ids, holding, id_matching)
+    return ids
+
+
+def _as_numbers(ids: pa.Array, holding: Holding) -> pa.Array:
+    """Done on the text, so that any number of digits stays exact."""
+    if pc.all(pc.ascii_is_decimal(ids)).as_py():
+        return pc.ascii_lpad(pc.ascii_ltrim(ids, "0"), 1, "0")
+    others = np.flatnonzero(~matches(ids, r"[+-]?[0-9]+([.,]0{1,2})?"))
+    if len(others):
+        raise InputError(
+            f'The study has id_matching = "number", but {holding.id_name!r} is not a whole number '
+            f"in {counted(len(others), 'row')}: {place(holding.lines, others)}. Correct them, or "
+            'ask for a study with id_matching = "exact" or "casefold".'
+        )
+    return pc.replace_substring_regex(ids, r"^\+?(-?)0*([0-9]+)([.,]0+)?$", r"\1\2")
+
+
+def _casefolded(ids: pa.Array) -> pa.Array:
+    # Arrow only lowers, which leaves ß and ς apart from ss and σ.
+    beyond_ascii = ~flags(pc.string_is_ascii(ids))
+    folded = [tidy_text(text.casefold()) for text in ids.filter(beyond_ascii).to_pylist()]
+    return pc.replace_with_mask(pc.ascii_lower(ids), beyond_ascii, pa.array(folded, ids.type))
+
+
+def _refuse_repeats(ids: pa.Array, holding: Holding, id_matching: IdMatching) -> None:
+    if not _may_repeat(ids):
+        return
+    texts = Texts.of(ids)
+    repeated = texts.counts() > 1
+    if repeated.any():
+        rows = np.flatnonzero(texts.spread(repeated, False))
+        rows = rows[np.argsort(texts.codes[rows], kind="stable")]
+        under = "" if id_matching == "exact" else f' under id_matching = "{id_matching}"'
+        raise InputError(
+            f"The ID column {holding.id_name!r} has {counted(int(repeated.sum()), 'duplicate ID')}"
+            f"{under}, in {len(rows):,} rows: {place(holding.lines, rows)}. Keep one row for each "
+            "person, or name another column with --id."
+        )
+
+
+def _may_repeat(ids: pa.Array) -> bool:
+    """Sorting IDs that are numbers takes far less time and memory than hashing their text."""
+    if not pc.all(pc.ascii_is_decimal(ids)).as_py() or pc.max(pc.binary_length(ids)).as_py() > 19:
+        return True
+    ordered = np.sort(ids.cast(pa.uint64()).to_numpy())
+    return bool((ordered[1:] == ordered[:-1]).any())

@@ -1,0 +1,71 @@
+"""Match the column names in a party's flags to its table."""
+
+import difflib
+from dataclasses import dataclass
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import find_column, unknown
+from ppdm.common.model.options import ColumnRoles
+from ppdm.readers.source import Source, Wanted
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The table's own names for the columns in each role."""
+
+    id: str | None
+    label: str | None
+    features: tuple[str, ...]
+    categorical: frozenset[str]
+    sensitive: tuple[str, ...]
+
+    @property
+    def wanted(self) -> Wanted:
+        text = [name for name in self.features if name in self.categorical]
+        return Wanted(
+            inferred=tuple(name for name in self.features if name not in self.categorical),
+            text=tuple(text if self.label is None else [*text, self.label]),
+            id=self.id,
+        )
+
+
+def cast_columns(source: Source, roles: ColumnRoles, *, lenient: bool = False) -> Cast:
+    def matched(flag: str, typed: tuple[str, ...]) -> set[str]:
+        found = {name: find_column(name, source.names) for name in typed}
+        for name, column in found.items():
+            if column is None and (flag == "--id" or not lenient):
+                raise _absent(flag, name, source)
+        return {column for column in found.values() if column is not None}
+
+    id_name = None if roles.id is None else matched("--id", (roles.id,)).pop()
+    keep, drop = matched("--keep", roles.keep), matched("--drop", roles.drop)
+    sensitive = matched("--sensitive", roles.sensitive)
+    label = None if roles.label is None else find_column(roles.label, source.names)
+    label = None if label in drop else label
+    if id_name is not None and id_name == label:
+        raise InputError(f"Column {label!r} cannot be both the ID and the label.")
+    if both := sorted(keep & drop):
+        raise InputError(f"Column {both[0]!r} is in both --keep and --drop. Choose one.")
+    features = tuple(
+        name
+        for name in source.names
+        if name not in (id_name, label) and name not in drop and (name in keep or not roles.keep)
+    )
+    return Cast(
+        id_name,
+        label,
+        features,
+        frozenset(matched("--categorical", roles.categorical)),
+        tuple(name for name in (*features, label) if name is not None and name in sensitive),
+    )
+
+
+def _absent(flag: str, name: str, source: Source) -> InputError:
+    if source.header_is_certain:
+        return InputError(f"{flag}: {unknown('column', name, source.names)}")
+    if near := difflib.get_close_matches(name, source.names):
+        return InputError(f"{flag}: {unknown('column', name, near)}")
+    return InputError(
+        f"{flag}: There is no column {name!r}. `ppdm inspect` lists the names. If the file has no "
+        "header, give --header-row 0."
+    )

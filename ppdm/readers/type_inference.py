@@ -1,0 +1,187 @@
+"""Give each column that is wanted its type, judged over all of its cells."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.cells import Texts, matches, texts_of
+from ppdm.common.data.table import Numbers, Positions
+from ppdm.readers import missing_values
+from ppdm.readers.conventions import Conventions
+from ppdm.readers.dates import is_all_digits
+from ppdm.readers.footers import ends_in_its_sum
+from ppdm.readers.places import place
+from ppdm.readers.plain import PlainNumbers
+from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted
+from ppdm.readers.spelled import SpelledColumn
+from ppdm.readers.tidying import tidy, unguarded
+
+_MOST_FAULTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class TypedCells:
+    columns: dict[str, Numbers | Texts]
+    rows: int
+    ids: pa.Array | None
+    lines: Positions | None
+    detected: Detected
+    warnings: tuple[str, ...]
+
+
+def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCells:
+    cells = source.read(wanted)
+    if not cells.rows:
+        raise InputError("It has no rows. Give a table with one row for each person.")
+    columns = _Columns(source, cells, stated)
+    if doubtful := columns.misjudged():
+        columns.add(source.read(Wanted(text=doubtful)).columns)
+    typed, faults = {}, []
+    for name in (*wanted.inferred, *wanted.text):
+        try:
+            typed[name] = columns.typed(name, as_categories=name in wanted.text)
+        except InputError as fault:
+            faults.append(str(fault))
+    if faults:
+        more = len(faults) - _MOST_FAULTS
+        rest = [f"There are faults in {more} more of the columns."] if more > 0 else []
+        raise InputError("\n".join(faults[:_MOST_FAULTS] + rest))
+    ids = None if cells.ids is None else columns.checked_ids(str(wanted.id), cells.ids)
+    warnings = tuple(dict.fromkeys(source.warnings + columns.warnings + _totals(typed, cells)))
+    detected = source.detected.replace(decimal=columns.file.mark)
+    return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
+
+
+def _totals(typed: dict[str, Numbers | Texts], cells: Cells) -> list[str]:
+    for name, column in typed.items():
+        if isinstance(column, Numbers) and ends_in_its_sum(column.values):
+            return [
+                f"The last value of column {name!r} ({place(cells.lines, [cells.rows - 1])}) is "
+                "the sum of those above it, and is read as a person's. If that row holds totals, "
+                "remove it."
+            ]
+    return []
+
+
+class _Columns:
+    def __init__(self, source: Source, cells: Cells, stated: Conventions) -> None:
+        self.file = replace(stated, delimiter=source.detected.delimiter)
+        self.warnings: list[str] = []
+        self._source = source
+        self._lines = cells.lines
+        self._columns: dict[str, RawColumn | SpelledColumn] = {}
+        self._declared: set[str] = set()
+        self.add(cells.columns)
+        self.file = _with_evidence(self.file, self._columns.values())
+
+    def add(self, columns: dict[str, RawColumn]) -> None:
+        for name, column in columns.items():
+            if isinstance(column, Texts) and not self._source.is_final(name):
+                if (too_long := _too_long(column.spellings)) is not None:
+                    raise self._long_cell(name, int(np.argmax(column.codes == too_long)))
+                self._declared |= {name} if column.declared else set()
+                self._columns[name] = SpelledColumn(name, column, self._lines, self.file)
+            else:
+                self._columns[name] = column
+
+    def misjudged(self) -> tuple[str, ...]:
+        """Columns that were read as plain numbers, and whose text must be seen after all."""
+        usual = self.file.mark or ("." if self.file.delimiter == "," else None)
+        return tuple(
+            name
+            for name, column in self._columns.items()
+            if isinstance(column, PlainNumbers)
+            and column.mark is not None
+            and column.mark != usual
+            and (self.file.stated_mark or not column.proven)
+        )
+
+    def typed(self, name: str, *, as_categories: bool) -> Numbers | Texts:
+        column = self._columns.pop(name)
+        if isinstance(column, Texts):
+            return column.without(missing_values.spelled(column.spellings, self.file.missing))
+        if isinstance(column, PlainNumbers):
+            column = Numbers(column.values)
+        if isinstance(column, Numbers):
+            if as_categories:
+                return texts_of(self._without_stated_gaps(column))
+            if not self._may_be_dates(column):
+                return self._finite(name, self._without_stated_gaps(column))
+            column = SpelledColumn(name, texts_of(column), self._lines, self.file)
+        declared = as_categories or name in self._declared
+        typed = column.categories(self.file) if declared else column.inferred(self.file)
+        self.warnings += column.warnings
+        if isinstance(typed, Texts):
+            return typed
+        return self._finite(name, self._without_stated_gaps(typed))
+
+    def _may_be_dates(self, column: Numbers) -> bool:
+        """With a format such as %Y%m%d."""
+        stated = self.file.date_format
+        return bool(stated and is_all_digits(stated) and not np.any(column.values % 1 > 0))
+
+    def _without_stated_gaps(self, column: Numbers) -> Numbers:
+        if column.is_date or not (stated := self.file.missing_numbers):
+            return column
+        return Numbers(np.where(np.isin(column.values, stated), np.nan, column.values))
+
+    def _finite(self, name: str, column: Numbers) -> Numbers:
+        if len(rows := np.flatnonzero(np.isinf(column.values))):
+            raise InputError(
+                f"Column {name!r} has an infinite value: {place(self._lines, rows)}. "
+                "Correct it, or give --missing inf to read it as a gap."
+            )
+        return column
+
+    def checked_ids(self, name: str, cells: pa.Array) -> pa.Array:
+        ids = unguarded(tidy(cells.fill_null("")))
+        if (too_long := _too_long(ids)) is not None:
+            raise self._long_cell(name, too_long)
+        if pc.all(pc.ascii_is_decimal(ids)).as_py():
+            return ids
+        if len(rows := np.flatnonzero(matches(ids, r"\d([.,]\d+)?[eE]\+\d\d"))):
+            raise InputError(
+                f"The ID column {name!r} has been rounded to scientific notation, as spreadsheets "
+                f"and R do with long numbers: {place(self._lines, rows)}. Export it again as text."
+            )
+        if len(
+            rows := np.flatnonzero(missing_values.spelled(ids, (*missing_values.ANYWHERE, "NA")))
+        ):
+            self.warnings.append(
+                f"An ID in column {name!r} is spelled like a gap ({place(self._lines, rows)}). It "
+                "matches the same spelling at other parties, so remove the row if it is nobody's."
+            )
+        return ids
+
+    def _long_cell(self, name: str, row: int) -> InputError:
+        return InputError(
+            f"The cell in column {name!r} on {place(self._lines, [row])} is longer than the limit "
+            f"of {limits.MAX_CELL_LENGTH:,} characters. Shorten it, or give --drop {name!r}."
+        )
+
+
+def _too_long(texts: pa.Array) -> int | None:
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= limits.MAX_CELL_LENGTH:
+        return None
+    position = pc.index(pc.greater(pc.utf8_length(texts), limits.MAX_CELL_LENGTH), True).as_py()
+    return int(position) if position >= 0 else None
+
+
+def _with_evidence(
+    stated: Conventions, columns: Iterable[RawColumn | SpelledColumn]
+) -> Conventions:
+    marks, writes_na = set(), False
+    for column in columns:
+        if isinstance(column, PlainNumbers):
+            marks.add(column.mark if column.proven else None)
+            writes_na |= column.has_na and not np.isnan(column.values).all()
+        elif isinstance(column, SpelledColumn):
+            marks.add(column.proven_mark)
+            writes_na |= column.has_na_among_numbers
+    marks.discard(None)
+    return replace(stated, shown_mark=marks.pop() if len(marks) == 1 else None, writes_na=writes_na)

@@ -1,0 +1,43 @@
+"""A confusion matrix as a page shows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ppdm.common.model.metrics import Scores
+
+_MOST_CLASSES_DRAWN = 16
+_MOST_MISTAKES = 15
+
+
+@dataclass(frozen=True)
+class Cell:
+    truth: str
+    predicted: str
+    rows: int
+    share: float
+    """Of the true class."""
+
+
+@dataclass(frozen=True)
+class Confusion:
+    grid: list[list[Cell]]
+    """Empty where there are too many classes to draw."""
+    mistakes: list[Cell]
+    """The commonest, in place of a grid."""
+
+
+def confusion_of(classes: Sequence[str], scores: Scores) -> Confusion | None:
+    """None if the matrix does not fit the classes."""
+    matrix = scores.confusion
+    if not classes or {len(matrix), *map(len, matrix)} != {len(classes)}:
+        return None
+    totals = [sum(row) or 1 for row in matrix]
+
+    def cell(i: int, j: int) -> Cell:
+        return Cell(classes[i], classes[j], matrix[i][j], matrix[i][j] / totals[i])
+
+    each = range(len(classes))
+    if len(classes) <= _MOST_CLASSES_DRAWN:
+        return Confusion([[cell(i, j) for j in each] for i in each], [])
+    wrong = sorted((-matrix[i][j], i, j) for i in each for j in each if i != j and matrix[i][j])
+    return Confusion([], [cell(i, j) for _, i, j in wrong[:_MOST_MISTAKES]])

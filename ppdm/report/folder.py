@@ -1,0 +1,86 @@
+"""Write the files of an output folder."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.model.results import Findings
+from ppdm.report.page_contents import preview_page, study_page
+from ppdm.report.preview import Preview
+from ppdm.report.rulebook import rulebooks_of, rules_text
+
+# A model's name comes from the server or from an old file, and becomes part of a path.
+_MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+
+def write_findings(
+    out: Path, findings: Findings, *, reader: str | None = None, own: Preview | None = None
+) -> None:
+    """`reader` is the party, or None for the operator. The trees are in that reader's units."""
+    findings = _with_usable_names(findings)
+    rulebooks = rulebooks_of(findings)
+    models = {
+        _model_file(name): f"{tree.model_dump_json(ensure_ascii=True)}\n"
+        for name, tree in findings.trees.items()
+    }
+    files = {
+        **models,
+        "rules.txt": rules_text(findings.report, rulebooks),
+        "timings.json": _json({name: cost.model_dump() for name, cost in findings.costs.items()}),
+        "report.html": study_page(findings, rulebooks, reader, own),
+        # Last, so that a script that waits for it finds the rest.
+        "report.json": _json(findings.report.to_dict()),
+    }
+    with _writing_to(out):
+        for stale in _earlier_model_files(out) - models.keys():
+            (out / stale).unlink(missing_ok=True)
+        for name, text in files.items():
+            write_atomically(out / name, text.encode())
+
+
+def write_preview(out: Path, preview: Preview) -> None:
+    page = preview_page(preview)
+    with _writing_to(out):
+        # The page shows real rows.
+        write_atomically(out / "report.html", page.encode(), private=True)
+        write_atomically(out / "report.json", _json(preview.to_dict()).encode())
+
+
+def _with_usable_names(findings: Findings) -> Findings:
+    trees = {name: tree for name, tree in findings.trees.items() if _MODEL_NAME.fullmatch(name)}
+    if len(trees) < len(findings.trees):
+        progress.warn("A tree was left out, as its name cannot name a file. Tell the operator.")
+    return findings.replace(trees=trees)
+
+
+def _model_file(name: str) -> str:
+    return f"model-{name}.json"
+
+
+def _earlier_model_files(out: Path) -> set[str]:
+    try:
+        names = json.loads((out / "report.json").read_bytes())["models"].keys()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return set()
+    return {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)}
+
+
+@contextmanager
+def _writing_to(out: Path) -> Iterator[None]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        cause = "it is a file" if out.is_file() else error.strerror or "it cannot be written"
+        raise InputError(
+            f"The report cannot be written to {out}: {cause}. Give another folder in --out."
+        ) from None
+
+
+def _json(document: object) -> str:
+    return json.dumps(document, indent=2) + "\n"

@@ -1,0 +1,68 @@
+"""What every reader must be told, whatever the figures are."""
+
+from collections.abc import Sequence
+
+from ppdm.common.model.metrics import PartyFigures, Report
+from ppdm.report.formatting import listed
+
+MERGED_RISK = (
+    "The merged table's risk is higher than any party's, as an attacker who knows several "
+    "parties' columns has more to match on."
+)
+NOT_DIFFERENTIAL_PRIVACY = (
+    "The ceiling is not differential privacy. It bounds measured re-identification, not all that "
+    "can be learned about a person."
+)
+_GROUPS_DO_NOT_SURVIVE = (
+    "A party's own groups of k do not survive the merge: people who look alike at one party can "
+    "be unique in the merged table."
+)
+_ADD_UP = "hiding failure and misses cost are both taken over all patterns, and add up to 1 (100%)."
+
+
+def notes_for(report: Report) -> tuple[str, ...]:
+    merged = MERGED_RISK
+    linkages = [figures.risk.linkage or 0.0 for figures in report.parties.values()]
+    measured = report.joint_risk.linkage if report.joint_risk else None
+    if len(report.parties) == 1:
+        merged += " This study has one party, so here the two are the same."
+    elif measured is not None and measured <= max(linkages, default=0.0):
+        merged += " That is the rule: here, the linkage measured on it was no higher."
+    return (
+        merged,
+        NOT_DIFFERENTIAL_PRIVACY,
+        *_on_groups(list(report.parties.values())),
+        *_on_unmarked(report),
+    )
+
+
+def all_notes(report: Report) -> tuple[str, ...]:
+    """Ours and the report's own, each once. A server cannot leave ours out."""
+    return tuple(dict.fromkeys((*notes_for(report), *report.notes)))
+
+
+def preview_notes(
+    figures: PartyFigures, *, marked: bool, max_hiding_failure: float | None
+) -> tuple[str, ...]:
+    notes = [MERGED_RISK, NOT_DIFFERENTIAL_PRIVACY, *_on_groups([figures])]
+    if not marked:
+        notes.append(f"No column is marked sensitive, so {_ADD_UP}")
+    if max_hiding_failure is None:
+        notes.append(
+            "Marking a column sensitive only measures it. To give such columns more protection, "
+            "set --max-hiding-failure."
+        )
+    return tuple(notes)
+
+
+def _on_groups(releases: Sequence[PartyFigures]) -> list[str]:
+    return [_GROUPS_DO_NOT_SURVIVE] if any("k" in each.settings for each in releases) else []
+
+
+def _on_unmarked(report: Report) -> list[str]:
+    unmarked = [name for name, each in report.parties.items() if each.sensitive_patterns is None]
+    if len(unmarked) == len(report.parties):
+        return [f"No column is marked sensitive, so {_ADD_UP}"]
+    if unmarked:
+        return [f"No column of {listed(unmarked)} is marked sensitive, so there {_ADD_UP}"]
+    return []

@@ -1,0 +1,58 @@
+"""report.html, for a study and for a preview."""
+
+from collections.abc import Mapping
+
+from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.common.model.results import Findings
+from ppdm.report import privacy_metrics
+from ppdm.report.confusion import confusion_of
+from ppdm.report.judging import borrowed_from, judged_models
+from ppdm.report.notes import all_notes
+from ppdm.report.outline import outline_of, strongest
+from ppdm.report.pages import render
+from ppdm.report.preview import Preview
+from ppdm.report.preview_verdict import preview_verdict
+from ppdm.report.ranking import ranking_of
+from ppdm.report.rulebook import Rulebook, without_rules
+from ppdm.report.verdict import verdict_of
+
+_STRONGEST_RULES = 6
+
+
+def study_page(
+    findings: Findings, rulebooks: Mapping[str, Rulebook], reader: str | None, own: Preview | None
+) -> str:
+    report = findings.report
+    judged = {model.name: model for model in judged_models(report)}
+    return render(
+        "study.html",
+        report=report,
+        reader=reader,
+        own=own,
+        verdict=verdict_of(report, reader),
+        notes=all_notes(report),
+        borrowed_from=borrowed_from(report),
+        judged=judged,
+        ranking=ranking_of(report),
+        privacy_metrics=privacy_metrics,
+        usual_ceiling=DEFAULT_MAX_RISK,
+        model_names=list(dict.fromkeys([*report.models, *rulebooks])),
+        rulebooks=rulebooks,
+        outlines={name: outline_of(book.tree) for name, book in rulebooks.items()},
+        strongest={
+            name: strongest(book.tree, book.rules, _STRONGEST_RULES)
+            for name, book in rulebooks.items()
+        },
+        without_rules={name: without_rules(report, name) for name in report.models},
+        confusions={name: confusion_of(report.classes, m.scores) for name, m in judged.items()},
+    )
+
+
+def preview_page(preview: Preview) -> str:
+    return render(
+        "preview.html",
+        preview=preview,
+        verdict=preview_verdict(preview),
+        privacy_metrics=privacy_metrics,
+        usual_ceiling=DEFAULT_MAX_RISK,
+    )

@@ -1,0 +1,185 @@
+"""What a party sees of its own release. None of it goes to the server."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ppdm import __version__
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.text import counted
+from ppdm.common.data.dataset import Holding
+from ppdm.common.data.table import Categories, Kind, Positions
+from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, PartyFigures
+from ppdm.common.model.release import Release
+from ppdm.report.column_changes import Change, cell_texts, change_of
+from ppdm.report.formatting import listed, settings_line, shortened
+from ppdm.report.notes import preview_notes
+
+_ROWS_SHOWN = 3
+_MOST_ROWS_SUMMED = 20_000
+_FEWEST_ROWS_SUMMED = 2_000
+_MOST_CELLS_SUMMED = 4_000_000
+
+
+class Cells(Frozen):
+    """A column's first few cells. None is a gap."""
+
+    before: tuple[str | None, ...]
+    sent: tuple[str | None, ...]
+    unmasked: tuple[str | None, ...]
+    """What was sent, back in real units."""
+
+    def stages(self, masked: bool) -> dict[str, tuple[str | None, ...]]:
+        stages = {"yours": self.before, "sent": self.sent}
+        return {**stages, "unmasked": self.unmasked} if masked else stages
+
+
+class ColumnPreview(Frozen):
+    name: str
+    kind: Kind
+    missing: int
+    categories: int | None
+    sensitive: bool
+    masked: bool
+    risk: ColumnRisk
+    change: Change
+    cells: Cells
+
+
+class Preview(Frozen):
+    """It holds a few real rows, without their IDs."""
+
+    rows: int
+    rows_summed: int
+    """How many rows the columns' changes were taken from."""
+    id_name: str | None
+    label: str | None
+    label_is_sensitive: bool
+    unlabelled: int
+    withheld: tuple[str, ...]
+    """The columns of the file that do not leave, other than the ID."""
+    columns: tuple[ColumnPreview, ...]
+    figures: PartyFigures
+    max_hiding_failure: float | None = None
+
+    @property
+    def is_masked(self) -> bool:
+        return any(column.masked for column in self.columns)
+
+    @property
+    def sensitive_first(self) -> list[ColumnPreview]:
+        return sorted(self.columns, key=lambda column: not column.sensitive)
+
+    @property
+    def rows_shown(self) -> int:
+        return min(self.rows, _ROWS_SHOWN)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        marked = self.label_is_sensitive or any(column.sensitive for column in self.columns)
+        return preview_notes(
+            self.figures, marked=marked, max_hiding_failure=self.max_hiding_failure
+        )
+
+    @property
+    def terms(self) -> list[tuple[str, str]]:
+        """What becomes of each part of the file."""
+        method, settings = self.figures.method, settings_line(self.figures.settings)
+        named = any(column.kind == "category" and not column.masked for column in self.columns)
+        in_clear = "Column names, category names" if named else "Column names"
+        columns = counted(len(self.columns), "column")
+        terms = [
+            ("Released", f"{columns}. {in_clear} and gaps leave as they are."),
+            ("Method", f"{method} ({settings})" if settings else method),
+        ]
+        if self.label is not None:
+            marked = ", though it is marked sensitive" if self.label_is_sensitive else ""
+            empty = f" It is empty in {counted(self.unlabelled, 'row')}." if self.unlabelled else ""
+            terms.append(("Label", f"'{self.label}' leaves as it is{marked}.{empty}"))
+        if self.id_name is not None:
+            terms.append(("ID", f"'{self.id_name}' stays here. Only keyed hashes of it leave."))
+        if self.withheld:
+            terms.append(("Stays here", listed(map(shortened, self.withheld), 30)))
+        return terms
+
+    def to_dict(self, party: str = "preview") -> dict[str, Any]:
+        """The content of a preview's report.json: figures, and no cell or category name."""
+        return {
+            "format": REPORT_FORMAT,
+            "preview": True,
+            "label": self.label,
+            "rows": {"read": self.rows, "unlabelled": self.unlabelled},
+            "parties": {party: self.figures.model_dump(mode="json")},
+            "columns": [
+                {
+                    **column.risk.model_dump(mode="json"),
+                    **column.model_dump(include={"kind", "missing", "categories", "sensitive"}),
+                    "changed": column.change.changed,
+                }
+                for column in self.columns
+            ],
+            "withheld": list(self.withheld),
+            "max_hiding_failure": self.max_hiding_failure,
+            "versions": {"ppdm": __version__},
+            "notes": list(self.notes),
+        }
+
+
+def preview_of(
+    holding: Holding, release: Release, *, max_hiding_failure: float | None = None
+) -> Preview:
+    sample = _sample(holding.rows, len(holding.features))
+    label_name = None if holding.label is None else holding.label_name
+    placed = {*holding.features, holding.id_name, label_name}
+    return Preview(
+        rows=holding.rows,
+        rows_summed=len(sample),
+        id_name=holding.id_name,
+        label=label_name,
+        label_is_sensitive=label_name in holding.sensitive,
+        unlabelled=0 if holding.label is None else int(np.count_nonzero(holding.label.missing)),
+        withheld=tuple(name for name in holding.all_columns if name not in placed),
+        columns=_columns(holding, release, sample),
+        figures=release.figures,
+        max_hiding_failure=max_hiding_failure,
+    )
+
+
+def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[ColumnPreview, ...]:
+    before, sent = holding.features.take(sample), release.table.take(sample)
+    unmasked = release.mask.invert(sent)
+    risks = {risk.column: risk for risk in release.column_risks}
+    mask = release.mask
+    masked = {*mask.numbers, *mask.categories, *(mask.rotation.columns if mask.rotation else ())}
+    shown = slice(_ROWS_SHOWN)
+    return tuple(
+        ColumnPreview(
+            name=name,
+            kind=column.kind,
+            missing=int(np.count_nonzero(column.missing)),
+            categories=(
+                int(np.count_nonzero(column.counts())) if isinstance(column, Categories) else None
+            ),
+            sensitive=name in holding.sensitive,
+            masked=name in masked,
+            risk=risks.get(name) or ColumnRisk(column=name),
+            change=change_of(before[name], unmasked[name]),
+            cells=Cells(
+                before=cell_texts(before[name].take(shown), digits=12),
+                sent=cell_texts(sent[name].take(shown)),
+                unmasked=cell_texts(unmasked[name].take(shown)),
+            ),
+        )
+        for name, column in holding.features.items()
+    )
+
+
+def _sample(rows: int, columns: int) -> Positions:
+    """The rows that are shown, then enough others to draw a column's shape."""
+    most = min(_MOST_ROWS_SUMMED, max(_FEWEST_ROWS_SUMMED, _MOST_CELLS_SUMMED // max(columns, 1)))
+    if rows <= most:
+        return np.arange(rows)
+    others = np.random.default_rng(0).choice(rows - _ROWS_SHOWN, most - _ROWS_SHOWN, replace=False)
+    return np.concatenate([np.arange(_ROWS_SHOWN), np.sort(others) + _ROWS_SHOWN])

@@ -1,0 +1,134 @@
+"""Each privacy figure as it is shown: its name, how to read it, and why it may be absent."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ppdm.common.model.metrics import Interval, PartyFigures, PatternFigures, Report, Risk
+from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.report.formatting import percent, sentence
+
+Tone: TypeAlias = Literal["neutral", "good", "caution", "bad"]
+
+_MEANINGS = {
+    "Linkage": "The share of people whose own released row is picked out by an attacker who holds "
+    "their true values; lower is safer.",
+    "Interval": "The share of numbers that the same attacker recovers to within a few hundredths "
+    "of the column's standard deviation; lower is safer.",
+    "Hiding failure": "The share of the sensitive patterns that can still be found in the "
+    "release; at 0% all are hidden.",
+    "Misses cost": "The share of the other patterns that the release has lost; at 0% all survived.",
+    "Artifactual patterns": "The share of the release's patterns that are not in the original; "
+    "at 0% sanitizing made none up.",
+    "Information loss": "How surely the release's means, spreads, correlations and quantiles can "
+    "be told from the original's; it rises with the number of rows, and 0% is best.",
+    "Unchanged columns": "The share of released columns that equal the original; a released "
+    "label always does.",
+}
+_NOT_REPORTED = "not reported"
+
+
+@dataclass(frozen=True)
+class Reading:
+    name: str
+    value: float | None
+    reason: str
+    """Why there is no value, if there is none."""
+    interval: Interval | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a release stands against its ceiling."""
+
+    tone: Tone
+    words: str
+
+
+def meanings(*names: str) -> list[tuple[str, str]]:
+    return [(name, _MEANINGS[name]) for name in names]
+
+
+def risk_readings(risk: Risk) -> list[Reading]:
+    no_numbers = "no numeric column has more than 10 distinct values to recover"
+    return [
+        Reading("Linkage", risk.linkage, "there is nothing to link on", risk.linkage_ci),
+        Reading("Interval", risk.interval, no_numbers, risk.interval_ci),
+    ]
+
+
+def loss_readings(figures: PartyFigures) -> list[Reading]:
+    return [
+        Reading("Information loss", figures.information_loss, "no numeric column varies"),
+        Reading("Unchanged columns", figures.unchanged_columns, "no column was released"),
+    ]
+
+
+def pattern_readings(figures: PatternFigures, absent: str = _NOT_REPORTED) -> list[Reading]:
+    no_hiding = no_misses = absent
+    if figures.original_patterns == 0:
+        no_hiding = no_misses = "the original has no patterns"
+    elif figures.sensitive_patterns == 0:
+        no_hiding = "no pattern touches a sensitive column"
+    elif figures.original_patterns and figures.sensitive_patterns == figures.original_patterns:
+        no_misses = "every pattern touches a sensitive column"
+    no_artifacts = "the release has no patterns" if figures.released_patterns == 0 else absent
+    return [
+        Reading("Hiding failure", figures.hiding_failure, no_hiding),
+        Reading("Misses cost", figures.misses_cost, no_misses),
+        Reading("Artifactual patterns", figures.artifactual_patterns, no_artifacts),
+    ]
+
+
+def joined_readings(report: Report) -> list[Reading]:
+    if report.audit.reason:
+        return pattern_readings(PatternFigures(), "no audit")
+    return pattern_readings(report.patterns)
+
+
+def audit_sentence(report: Report) -> str:
+    audit = report.audit
+    if audit.reason:
+        return (
+            "There was no audit, so the joined table's patterns and the models were not checked "
+            f"against the true values. The reason: {sentence(audit.reason)}"
+        )
+    if audit.sampled:
+        return (
+            f"The audit took a sample of {audit.rows:,} of the {report.rows.matched:,} rows, so "
+            "its figures are estimates."
+        )
+    return f"The audit counted on the true values of {audit.rows:,} rows."
+
+
+def audited_columns(report: Report) -> str:
+    columns = len(report.features) + 1
+    if report.audit.reason or report.audit.columns >= columns:
+        return ""
+    return (
+        f"The joined table's patterns cover {report.audit.columns:,} of its {columns:,} columns: "
+        "the label, the sensitive ones, then the best ranked."
+    )
+
+
+def standing(figures: PartyFigures) -> Standing:
+    risk, ceiling, usual = figures.risk.highest, figures.max_risk, percent(DEFAULT_MAX_RISK)
+    if is_over_ceiling(figures):
+        return Standing("bad", f"over its ceiling of {percent(ceiling)}")
+    if risk > DEFAULT_MAX_RISK:
+        held = "no ceiling" if ceiling is None else f"within a raised ceiling of {percent(ceiling)}"
+        return Standing("bad" if ceiling is None else "caution", f"{held}, over the usual {usual}")
+    if figures.method == "none":
+        return Standing("caution", "released unchanged")
+    if not is_measured(figures.risk):
+        return Standing("caution", "no risk could be measured")
+    if ceiling is None:
+        return Standing("caution", f"no ceiling, within the usual {usual}")
+    return Standing("good", f"within its ceiling of {percent(ceiling)}")
+
+
+def is_over_ceiling(figures: PartyFigures) -> bool:
+    return figures.max_risk is not None and figures.risk.highest > figures.max_risk
+
+
+def is_measured(risk: Risk) -> bool:
+    return risk.linkage is not None or risk.interval is not None

@@ -1,0 +1,258 @@
+"""A study's findings and a party's preview, as a terminal shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ppdm.common.basics.text import counted, printable
+from ppdm.common.model.metrics import Report
+from ppdm.common.model.results import Findings
+from ppdm.common.model.rules import Rule, rules_of
+from ppdm.report import privacy_metrics
+from ppdm.report.formatting import (
+    count,
+    decimal,
+    listed,
+    percent,
+    percent_range,
+    points,
+    shortened,
+)
+from ppdm.report.judging import best_model, judged_models
+from ppdm.report.notes import all_notes
+from ppdm.report.outline import strongest
+from ppdm.report.preview import Preview
+from ppdm.report.preview_verdict import preview_verdict
+from ppdm.report.privacy_metrics import Reading
+from ppdm.report.rulebook import on_figures
+from ppdm.report.verdict import Answer, verdict_of
+
+_COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
+_RULES_SHOWN = 3
+_COLUMNS_WITH_CELLS = 6
+_INDENT = "  "
+
+
+def show_findings(findings: Findings, console: Console, *, reader: str | None = None) -> None:
+    report, screen = findings.report, _Screen(console)
+    people = counted(report.rows.matched, "person", "people")
+    parties = counted(len(report.parties), "party", "parties")
+    screen.heading(f"Study {report.study}: {people}, {parties}, predicting {report.label}")
+    screen.verdict(verdict_of(report, reader))
+    _show_models(screen, report)
+    _show_rules(screen, findings)
+    _show_releases(screen, report, reader)
+    screen.remarks("Note", all_notes(report))
+    screen.remarks("Warning", list(dict.fromkeys(report.warnings)))
+
+
+def show_preview(preview: Preview, console: Console, *, with_cells: bool = True) -> None:
+    """The verdict comes last, next to the question that `submit` then asks."""
+    figures, screen = preview.figures, _Screen(console)
+    screen.heading(f"What would leave, for {counted(preview.rows, 'row')}")
+    for term, meaning in preview.terms:
+        screen.line(f"{term}: {meaning}")
+    _show_columns(screen, preview)
+    if with_cells:
+        _show_cells(screen, preview)
+    measured = [
+        *privacy_metrics.risk_readings(figures.risk),
+        *privacy_metrics.pattern_readings(figures),
+        *privacy_metrics.loss_readings(figures),
+    ]
+    screen.table(
+        ["Measure", "Value", "95% confidence"],
+        [[each.name, percent(each.value), percent_range(each.interval)] for each in measured],
+    )
+    screen.reasons(measured)
+    screen.verdict(preview_verdict(preview))
+    screen.remarks("Note", preview.notes)
+
+
+def _show_models(screen: _Screen, report: Report) -> None:
+    headings = ["Model", "Accuracy", "Tested on", "Guessing", "AUC", "Rules", "Artifactual"]
+    rows = []
+    for model in judged_models(report):
+        scores, figures = model.scores, model.figures
+        row = [model.name, percent(scores.accuracy)]
+        row += ["true values" if model.on_true_values else "released"]
+        row += [percent(scores.majority_rate), decimal(scores.auc)]
+        row += [count(figures.leaves), percent(figures.artifactual_patterns)]
+        if report.baseline:
+            row.append(percent(model.baseline.accuracy if model.baseline else None))
+        rows.append(row)
+    screen.table([*headings, "Baseline"] if report.baseline else headings, rows)
+    for name, figures in report.models.items():
+        if figures.reason and figures.reason != report.audit.reason:
+            screen.line(f"n/a for {name}: {figures.reason}")
+
+
+def _show_rules(screen: _Screen, findings: Findings) -> None:
+    """Those of the verdict's model if it has any, or else of the first tree."""
+    best = best_model(findings.report)
+    name = best.name if best and best.name in findings.trees else next(iter(findings.trees), None)
+    if name is None:
+        return
+    tree = findings.trees[name]
+    if rules := strongest(tree, rules_of(tree), _RULES_SHOWN):
+        screen.heading(f"The strongest rules of {name}")
+        for rule in rules:
+            screen.line(str(_brief(rule) if screen.is_terminal else rule))
+        screen.line(" ".join(on_figures(findings.report, name)))
+
+
+def _brief(rule: Rule) -> Rule:
+    """A condition can list thousands of categories."""
+    return replace(rule, conditions=tuple(shortened(text, 200) for text in rule.conditions))
+
+
+def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
+    risks, patterns = [], []
+    for name, figures in report.parties.items():
+        shown = f"{name} (you)" if name == reader else name
+        risks.append(
+            (
+                shown,
+                privacy_metrics.risk_readings(figures.risk),
+                privacy_metrics.standing(figures).words,
+            )
+        )
+        loss = privacy_metrics.loss_readings(figures)[:1]
+        patterns.append((shown, privacy_metrics.pattern_readings(figures) + loss))
+    if report.joint_risk:
+        risks.append(("merged table", privacy_metrics.risk_readings(report.joint_risk), ""))
+    patterns.append(("joined table", privacy_metrics.joined_readings(report)))
+    screen.table(
+        ["Risk", "Linkage", "Interval", "Standing"],
+        [[name, *_values(some), words] for name, some, words in risks],
+    )
+    screen.reasons(reading for _, some, _ in risks for reading in some)
+    screen.table(
+        ["Patterns", "Hiding failure", "Misses cost", "Artifactual", "Information loss"],
+        [[name, *_values(some)] for name, some in patterns],
+    )
+    screen.reasons(reading for _, some in patterns for reading in some)
+    if report.audit.reason and not judged_models(report):
+        screen.line(privacy_metrics.audit_sentence(report))
+    if partial := privacy_metrics.audited_columns(report):
+        screen.line(partial)
+
+
+def _show_columns(screen: _Screen, preview: Preview) -> None:
+    headings = ["Column", "Read as", "Gaps", "Changed", "Guessed exactly", "Interval"]
+    rows = [
+        [
+            *(column.name, column.kind, count(column.missing), percent(column.change.changed)),
+            *(percent(column.risk.guessed_exactly), percent(column.risk.interval)),
+        ]
+        for column in preview.columns
+    ]
+    screen.table(headings, rows)
+    screen.table(
+        ["Sensitive column", "Inferred better than a blind guess by"],
+        [[each.name, points(each.risk.inference)] for each in preview.columns if each.sensitive],
+    )
+
+
+def _show_cells(screen: _Screen, preview: Preview) -> None:
+    masked, rows = preview.is_masked, []
+    for column in preview.sensitive_first[:_COLUMNS_WITH_CELLS]:
+        for position, (stage, cells) in enumerate(column.cells.stages(masked).items()):
+            texts = ["(gap)" if cell is None else cell for cell in cells]
+            rows.append(["" if position else column.name, stage, *texts])
+    screen.table(["Column", "", *(f"Row {row + 1}" for row in range(preview.rows_shown))], rows)
+    if len(preview.columns) > _COLUMNS_WITH_CELLS:
+        screen.line(f"These are {_COLUMNS_WITH_CELLS} of the {len(preview.columns):,} columns.")
+    if masked:
+        screen.line('"Unmasked" is what is sent, back in your units, as an attacker can work out.')
+
+
+def _values(some: Iterable[Reading]) -> list[str]:
+    return [percent(reading.value) for reading in some]
+
+
+class _Screen:
+    """Prints text as text, never as markup. Piped, no line is wrapped or cut."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.is_terminal = console.is_terminal
+        self._started = False
+
+    def heading(self, words: str, style: str = "bold") -> None:
+        self._gap()
+        self._print(self._safe(words), style)
+
+    def line(self, words: str) -> None:
+        if self.is_terminal:
+            self._console.print(Padding.indent(Text(self._safe(words)), len(_INDENT)))
+        else:
+            self._print(_INDENT + self._safe(words))
+
+    def verdict(self, answers: Sequence[Answer]) -> None:
+        for answer in answers:
+            self.heading(f"{answer.question}: {answer.headline}", _COLOURS[answer.tone])
+            if answer.details:
+                self.line(" ".join(answer.details))
+
+    def remarks(self, kind: str, remarks: Sequence[str]) -> None:
+        if remarks:
+            self._gap()
+        for remark in remarks:
+            self._print(self._safe(f"{kind}: {remark}"))
+
+    def reasons(self, some: Iterable[Reading]) -> None:
+        absent: dict[str, list[str]] = {}
+        for reading in some:
+            if reading.value is None:
+                absent.setdefault(reading.reason, []).append(reading.name.lower())
+        for reason, names in absent.items():
+            self.line(f"n/a for {listed(dict.fromkeys(names))}: {reason}.")
+
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        if not rows:
+            return
+        self._gap()
+        cells = [
+            [*map(self._safe, row), *[""] * (len(headings) - len(row))] for row in (headings, *rows)
+        ]
+        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+        if self.is_terminal and sum(widths) + 2 * len(widths) - 2 > self._console.width:
+            self._folded_table(cells)
+            return
+        lines = [
+            "  ".join(
+                cell + " " * (width - cell_len(cell))
+                for cell, width in zip(row, widths, strict=True)
+            ).rstrip()
+            for row in cells
+        ]
+        self._print(lines[0], "bold")
+        self._print("\n".join(lines[1:]))
+
+    def _folded_table(self, cells: Sequence[Sequence[str]]) -> None:
+        table = Table(box=None, pad_edge=False)
+        for heading in cells[0]:
+            table.add_column(Text(heading), overflow="fold")
+        for row in cells[1:]:
+            table.add_row(*map(Text, row))
+        self._console.print(table)
+
+    def _gap(self) -> None:
+        if self._started:
+            self._console.print()
+        self._started = True
+
+    def _print(self, safe: str, style: str = "") -> None:
+        self._console.print(Text(safe, style), soft_wrap=not self.is_terminal)
+
+    def _safe(self, words: str) -> str:
+        encoding = self._console.encoding
+        return printable(words).encode(encoding, "backslashreplace").decode(encoding)

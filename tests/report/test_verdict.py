@@ -1,0 +1,154 @@
+import pytest
+
+from ppdm.common.model.metrics import (
+    AuditFigures,
+    ColumnRisk,
+    ModelFigures,
+    PatternFigures,
+    Risk,
+    RowCounts,
+)
+from ppdm.report.preview_verdict import preview_verdict
+from ppdm.report.verdict import verdict_of
+from tests.report.samples import model, party, preview, report, scores
+
+BALANCED = {"class_weight": "balanced"}
+
+
+def words(answer):
+    return " ".join([answer.headline, *answer.details])
+
+
+@pytest.mark.parametrize(
+    ("confusion", "settings", "tone", "expected"),
+    [
+        (((180, 20), (10, 90)), {}, "good", "clearly beats guessing"),
+        (((200, 0), (100, 0)), {}, "bad", "no better than guessing the most common"),
+        (((120, 80), (60, 40)), {}, "bad", "no better than guessing the most common"),
+        (((180, 20), (75, 25)), {}, "caution", "may be no better"),
+        (((1000, 0), (300, 200)), {}, "caution", "finds 40% of the 500 test rows of class 'yes'"),
+        (((970, 0), (30, 0)), {}, "bad", 'class_weight = "balanced"'),
+        (((780, 190), (6, 24)), BALANCED, "caution", "ranks people better than chance"),
+        (((600, 398), (0, 2)), BALANCED, "bad", "no better than guessing"),
+        (((968, 2), (3, 27)), {}, "good", "finds 90% of the 30 test rows"),
+        (((300, 0), (0, 0)), {}, "caution", "only one class"),
+    ],
+)
+def test_the_model_is_judged_against_guessing(confusion, settings, tone, expected):
+    learned = verdict_of(report(models={"cart": model(confusion)}, settings=settings))[0]
+    assert learned.tone == tone
+    assert expected in words(learned)
+
+
+def test_a_rare_outcome_picks_the_model_that_finds_it():
+    models = {"idle": model(((970, 0), (30, 0))), "alert": model(((900, 70), (5, 25)))}
+    learned = verdict_of(report(models=models))[0]
+    assert "The best model, alert," in words(learned)
+    assert "accuracy says little" in words(learned)
+
+
+def test_true_values_outrank_released_ones():
+    flattered = model(((200, 0), (100, 0)), on_released=scores())
+    assert verdict_of(report(models={"cart": flattered}))[0].tone == "bad"
+
+
+@pytest.mark.parametrize(
+    ("changes", "tone", "expected"),
+    [
+        ({}, "good", "checked on true values"),
+        ({"models": {"cart": model(((6, 1), (1, 4)))}}, "caution", "too few test rows"),
+        ({"models": {"cart": model(((200, 0), (100, 0)))}}, "bad", "Do not act on"),
+        ({"models": {"cart": model(artifactual_patterns=0.4)}}, "caution", "40% of its rules"),
+        ({"audit": AuditFigures(rows=500, columns=4, sampled=True)}, "good", "estimates"),
+        (
+            {
+                "models": {"cart": model(((160, 40), (20, 80)))},
+                "baseline": {"cart": scores(((200, 0), (3, 97)))},
+            },
+            "caution",
+            "the same model gets 99%",
+        ),
+        (
+            {
+                "models": {"cart": model(on_original=None, artifactual_patterns=None)},
+                "audit": AuditFigures(reason="insurer declined the audit"),
+            },
+            "caution",
+            "insurer declined the audit.",
+        ),
+    ],
+)
+def test_trust_names_its_weak_point(changes, tone, expected):
+    trust = verdict_of(report(**changes))[1]
+    assert trust.tone == tone
+    assert expected in words(trust)
+
+
+@pytest.mark.parametrize(
+    ("other", "tone", "expected"),
+    [
+        (party(0.2), "good", "Each party's release met its ceiling."),
+        (party(0.21), "bad", "The risk at b is over its ceiling."),
+        (party(0.15, max_risk=0.1), "bad", "The risk at b is over its ceiling."),
+        (party(0.4, max_risk=0.5), "caution", "The risk at b is over the usual ceiling of 20%."),
+        (party(0.9, max_risk=None), "bad", "The risk at b is over the usual ceiling of 20%."),
+        (party(0.1, max_risk=None), "caution", "No ceiling was enforced at b."),
+        (party(0.01, method="none"), "caution", "True values were released by b."),
+        (party(risk=Risk(linkage=0.01, interval=0.3)), "bad", "The risk at b is over its ceiling."),
+        (
+            party(risk=Risk(linkage=None, interval=None)),
+            "caution",
+            "No risk could be measured at b.",
+        ),
+    ],
+)
+def test_one_release_is_enough_to_spoil_the_verdict(other, tone, expected):
+    exposed = verdict_of(report(parties={"a": party(), "b": other}))[2]
+    assert (exposed.tone, exposed.headline) == (tone, expected)
+
+
+def test_a_missing_ceiling_is_named_once_whatever_the_headline():
+    for risk in (0.1, 0.9):
+        exposed = verdict_of(report(parties={"a": party(risk, max_risk=None)}))[2]
+        assert words(exposed).count("No ceiling was enforced at a.") == 1
+
+
+def test_a_high_merged_risk_is_not_passed_off_as_safe():
+    exposed = verdict_of(report(joint_risk=Risk(linkage=0.8, interval=0.1)), "insurer")[2]
+    assert exposed.tone == "caution"
+    assert "picks out 80% of people" in words(exposed)
+    assert "15% (hospital). Yours is 10%." in words(exposed)
+
+
+def test_a_study_that_borrows_models_claims_no_accuracy():
+    borrowed = report(
+        settings={"model_from": "last year"},
+        models={"cart": ModelFigures(leaves=3)},
+        rows=RowCounts(matched=50, train=0, test=0, unlabelled=50),
+        patterns=PatternFigures(),
+    )
+    learned, trust, _ = verdict_of(borrowed)
+    assert "Nothing was trained. The models of the study 'last year'" in words(learned)
+    assert "%" not in words(learned) + words(trust)
+
+
+@pytest.mark.parametrize(("limit", "tone"), [(None, "caution"), (0.8, "good"), (0.5, "bad")])
+def test_a_preview_holds_hiding_failure_to_the_limit(limit, tone):
+    shown = preview(figures=party(sensitive_patterns=4), limit=limit, sensitive=("age",))
+    assert preview_verdict(shown)[1].tone == tone
+
+
+def test_a_preview_names_what_the_ceiling_does_not_bound():
+    shown = preview(figures=party(sensitive_patterns=0, hiding_failure=None), sensitive=("town",))
+    age, town = shown.columns
+    town = town.replace(risk=ColumnRisk(column="town", guessed_exactly=0.9, inference=0.25))
+    risk, hiding, _ = preview_verdict(shown.replace(columns=(age, town)))
+    assert "90% of the cells of 'town'" in words(risk)
+    assert "infers 'town' 25 points" in words(hiding)
+    assert hiding.tone == "caution"
+
+
+def test_a_preview_does_not_call_an_unmeasured_release_safe():
+    risk = preview_verdict(preview(figures=party(risk=Risk(linkage=None, interval=None))))[0]
+    assert risk.tone == "caution"
+    assert "0%" not in words(risk)
