@@ -15,7 +15,7 @@ from pyarrow import csv
 from benchmarks.harness import Timing, show, timed
 from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.identifiers import refuse_identifiers
-from ppdm.readers import load_holding, read_table
+from ppdm.readers import load_dataset, read_table
 from ppdm.readers.ids import matching_ids
 
 BATCH = 250_000
@@ -39,9 +39,9 @@ def write(path: Path, rows: int, columns: int, *, mixed: bool) -> None:
 
 
 def as_a_party(path: Path) -> None:
-    holding = load_holding(path, ColumnRoles(id="id", label="label"))
-    matching_ids(holding, "exact")
-    refuse_identifiers(holding, ())
+    dataset = load_dataset(path, ColumnRoles(id="id", label="label"))
+    matching_ids(dataset, "exact")
+    refuse_identifiers(dataset, ())
 
 
 def _measure(work: Callable[[Path], object], path: Path) -> list[Timing]:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import SHARED, Timing, show, timed
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import categories_from, table_from_frame
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -48,15 +48,15 @@ def normal(rows: int) -> pd.DataFrame:
     return pd.DataFrame(np.random.default_rng(0).standard_normal((rows, 10)))
 
 
-def ours(holding: Holding, method: str, **settings: object) -> Timing:
+def ours(dataset: Dataset, method: str, **settings: object) -> Timing:
     sanitizer, rng = sanitizer_for(method, settings), np.random.default_rng(1)
-    sanitizer.perturb(holding.take(np.arange(1000)), rng)  # Loads the kernels.
-    return timed(lambda: sanitizer.perturb(holding, rng))
+    sanitizer.perturb(dataset.take(np.arange(1000)), rng)  # Loads the kernels.
+    return timed(lambda: sanitizer.perturb(dataset, rng))
 
 
 def ours_with_loss(frame: pd.DataFrame, method: str, **settings: object) -> Timing:
     table = table_from_frame(frame)
-    timing = ours(Holding(table), method, **settings)
+    timing = ours(Dataset(table), method, **settings)
     pairs = zip(table.numbers.values(), timing.result.table.numbers.values(), strict=True)
     losses = [np.mean((a.values - b.values) ** 2) / a.values.var() for a, b in pairs]
     return replace(timing, result=100 * np.mean(losses))
@@ -95,10 +95,10 @@ def mondrian_on_adult() -> None:
     # anonypy cannot group gaps, so both sides get them as a category.
     frame = adult[[*ADULT_COLUMNS, "income"]].fillna("?")
     frame = frame.astype(dict.fromkeys(frame.columns[1:], "category"))
-    holding = Holding(
+    dataset = Dataset(
         table_from_frame(frame[ADULT_COLUMNS]), "income", categories_from(frame["income"])
     )
-    own, peer = ours(holding, "mondrian", k=5), None
+    own, peer = ours(dataset, "mondrian", k=5), None
     groups = f"  groups: ppdm {own.result.groups.max() + 1:,}"
     if importlib.util.find_spec("anonypy"):
         from anonypy.mondrian import Mondrian

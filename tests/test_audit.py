@@ -100,7 +100,7 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         if class_weight == "balanced"
         else Counter(training["outcome"].unique())
     )
-    for name, figures in report["models"].items():
+    for name, metrics in report["models"].items():
         tree = json.loads((federation.out("insurer") / f"model-{name}.json").read_text())
         says = {
             index: tree["classes"][np.argmax(node["weights"])]
@@ -114,9 +114,9 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         right = [
             says[leaf_of(tree, person)] == person["outcome"] for _, person in testing.iterrows()
         ]
-        assert figures["leaves"] == len(says) > 1
-        assert figures["artifactual_patterns"] == pytest.approx(np.mean(wrong))
-        assert figures["on_original"]["accuracy"] == pytest.approx(np.mean(right))
+        assert metrics["leaves"] == len(says) > 1
+        assert metrics["artifactual_patterns"] == pytest.approx(np.mean(wrong))
+        assert metrics["on_original"]["accuracy"] == pytest.approx(np.mean(right))
         assert min(tree["nodes"][leaf]["people"] for leaf in says) >= 10
 
 
@@ -130,9 +130,9 @@ def test_with_no_protection_nothing_is_hidden_lost_or_made_up(class_weight):
         class_weight=class_weight,
         seed=1,
     ).to_dict()
-    for figures in (report["patterns"], report["parties"]["hospital"]):
+    for metrics in (report["patterns"], report["parties"]["hospital"]):
         names = ("hiding_failure", "misses_cost", "artifactual_patterns")
-        assert [figures[name] for name in names] == [1, 0, 0]
+        assert [metrics[name] for name in names] == [1, 0, 0]
     for name, model in report["models"].items():
         assert model["artifactual_patterns"] == 0
         assert model["on_original"]["confusion"] == model["on_released"]["confusion"]

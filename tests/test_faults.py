@@ -45,7 +45,7 @@ def assert_one_release_each(federation):
     assert len(list(study.folder.glob("release-*"))) == len(PARTIES)
     for party, home in federation.homes.items():
         logged = [entry.digest for entry in Ledger(home.path).entries() if entry.sent == "release"]
-        assert logged == [study.seats[party].uploads["release"].hex()]
+        assert logged == [study.participants[party].uploads["release"].hex()]
 
 
 def test_the_server_is_killed_at_every_step(federation, clean, tmp_path):

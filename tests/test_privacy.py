@@ -114,7 +114,7 @@ def test_a_party_sees_real_units_only_for_its_own_columns_and_shared_ones(federa
     assert features("pharmacy")["ward"][0] == "real"
     request = wire.DownloadRequest(study="study", kind=wire.DOWNLOAD_KIND_FINDINGS)
     sent = b"".join(chunk.data for chunk in federation.stub("pharmacy").Download(request))
-    operators = operations.results_of(federation.home, "study").findings_for(None).model_dump_json()
+    operators = operations.results_of(federation.home, "study").view_for(None).model_dump_json()
     for seen in (every_byte_in(federation.out("pharmacy")), sent, operators.encode()):
         assert b"planted-west" in seen
         assert b"planted-gold" not in seen

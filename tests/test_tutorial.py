@@ -89,7 +89,7 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     assert reports[0] == reports[1] == reports[2]
     assert reports[0]["rows"]["matched"] == 470
     assert reports[0]["models"]["cart"]["on_original"]["accuracy"] > 0.65
-    assert all(figures["risk"]["linkage"] <= 0.2 for figures in reports[0]["parties"].values())
+    assert all(metrics["risk"]["linkage"] <= 0.2 for metrics in reports[0]["parties"].values())
     assert all("Hiding failure" in summary and "\x1b" not in summary for summary in summaries)
     assert json.loads(log.splitlines()[-1])["event"] == "stopped"
 

@@ -160,7 +160,9 @@ def _table(title: str, printed: dict, ours, **units: int) -> str:
 
 
 def _by_classes(comparison: Comparison) -> str:
-    classes = {own.dataset.name: len(own.dataset.sample.label.names) for own in comparison.findings}
+    classes = {
+        own.dataset.name: len(own.dataset.sample.label.names) for own in comparison.by_dataset
+    }
     is_binary = pd.Series(classes) == 2
     rows = []
     for title, chosen in (("two classes", is_binary), ("more", ~is_binary)):

@@ -97,13 +97,13 @@ def tables(comparison: Comparison) -> Iterator[str]:
 def _still_rotated(comparison: Comparison) -> str:
     """A comparison undoes a rotation before it measures. The paper does not."""
     rows = []
-    for findings, printed in zip(comparison.findings, (ABALONE, VEHICLE), strict=True):
-        holding, rng = findings.dataset.sample.holding, np.random.default_rng(0)
-        perturbed, mask = sanitize_once(holding, sanitizer_for("rotation", {"p": 0.05}), rng)
-        tables = mask.replace(rotation=None).apply(holding.features), mask.apply(perturbed.table)
+    for results, printed in zip(comparison.by_dataset, (ABALONE, VEHICLE), strict=True):
+        data, rng = results.dataset.sample.data, np.random.default_rng(0)
+        perturbed, mask = sanitize_once(data, sanitizer_for("rotation", {"p": 0.05}), rng)
+        tables = mask.replace(rotation=None).apply(data.features), mask.apply(perturbed.table)
         ours = information_loss(*tables), disclosure_risk(*tables)
         pairs = zip(ours, printed["rotation, p 0.05"][:2], strict=True)
-        rows.append([findings.dataset.name, *(beside(*pair, places=0) for pair in pairs)])
+        rows.append([results.dataset.name, *(beside(*pair, places=0) for pair in pairs)])
     return table("Table 5, measured without undoing the rotation, %", ["", "PIL", "DR"], rows)
 
 
@@ -113,11 +113,11 @@ def _table(comparison: Comparison, title: str, dataset: str, printed: dict) -> s
         if not ((summary["dataset"] == dataset) & (summary["variant"] == variant)).any():
             continue
         ours = partial(mean_of, comparison, dataset=dataset, variant=variant)
-        figures = [ours("information_loss"), ours("disclosure_risk")]
-        figures += [*(ours("accuracy", classifier=name) for name in CLASSIFIERS), ours("auc")]
+        metrics = [ours("information_loss"), ours("disclosure_risk")]
+        metrics += [*(ours("accuracy", classifier=name) for name in CLASSIFIERS), ours("auc")]
         theirs = printed.get(label.partition(" as ")[0])
-        theirs = [*theirs[:6], sum(theirs[6:]) / 4] if theirs else [None] * len(figures)
-        cells = [beside(*pair, places=0) for pair in zip(figures, theirs, strict=True)]
+        theirs = [*theirs[:6], sum(theirs[6:]) / 4] if theirs else [None] * len(metrics)
+        cells = [beside(*pair, places=0) for pair in zip(metrics, theirs, strict=True)]
         rows.append([label, *cells, beside(ours("risk"), places=0)])
     return table(title, ["", "PIL", "DR", *CLASSIFIERS, "mean AUC", "our risk"], rows)
 

@@ -132,8 +132,8 @@ def _by_party(comparison: Comparison) -> str:
         rows.append([name, *(beside(ours, p, places=3, scale=1) for ours, p in pairs)])
         for variant in (AS_PRINTED, TUNED):
             ours = partial(mean_of, comparison, dataset=name, variant=variant)
-            figures = ("hiding_failure", "misses_cost", "joint_linkage")
-            rows[-1].append(" / ".join(beside(ours(figure), places=0) for figure in figures))
+            metrics = ("hiding_failure", "misses_cost", "joint_linkage")
+            rows[-1].append(" / ".join(beside(ours(figure), places=0) for figure in metrics))
     title = (
         "Second Table 10: each party's unchanged columns beside its printed hiding failure, then "
         "the joined table's hiding failure / misses cost / linkage, %"

@@ -19,21 +19,21 @@ from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
-from ppdm.server.results import Results
+from ppdm.server.results import StoredResults
 from ppdm.server.settings import ServerSettings
 from ppdm.server.studies import Studies
 from ppdm.server.study import Study
 
 
 @contextmanager
-def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Federation]:
+def federation(config: StudyConfig, seed: int | None, out: Path | None) -> Iterator[Federation]:
     """A server with the study open. Its files, and the parties', last until the block ends."""
     settings = ServerSettings(host="127.0.0.1", port=0, enrol_port=0)
     with (
@@ -41,7 +41,7 @@ def federation(terms: Terms, seed: int | None, out: Path | None) -> Iterator[Fed
         ServerHome.create(folder / "server", settings) as home,
         Aggregator(home) as aggregator,
     ):
-        running = Federation(folder, home, aggregator, terms, seed, out)
+        running = Federation(folder, home, aggregator, config, seed, out)
         try:
             yield running
         except Exception:
@@ -71,7 +71,7 @@ class Federation:
         folder: Path,
         home: ServerHome,
         aggregator: Aggregator,
-        terms: Terms,
+        config: StudyConfig,
         seed: int | None,
         out: Path | None,
     ) -> None:
@@ -82,8 +82,8 @@ class Federation:
             out,
         )
         members = Members(home)
-        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in terms.parties}
-        self._uid = self._studies.open(terms).uid
+        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in config.parties}
+        self._uid = self._studies.open(config).uid
         self._threads: list[threading.Thread] = []
         self._errors: dict[str, Exception] = {}
 
@@ -91,13 +91,13 @@ class Federation:
     def study(self) -> Study:
         return self._studies.with_uid(self._uid)
 
-    def submit(self, holdings: Mapping[str, Holding], options: PartyOptions) -> None:
+    def submit(self, datasets: Mapping[str, Dataset], options: PartyOptions) -> None:
         """Set every party going, and return once all have released."""
-        for party, holding in holdings.items():
+        for party, dataset in datasets.items():
             submission = Submission(
                 self.study.name,
-                holding,
-                own_options(holding, options),
+                dataset,
+                own_options(dataset, options),
                 always_enforce=False,
                 noise_seed=None
                 if self._seed is None
@@ -119,7 +119,7 @@ class Federation:
             p: Workspace(home.path, self._uid).rows("matched") for p, home in self._homes.items()
         }
 
-    def results(self) -> Results:
+    def results(self) -> StoredResults:
         """Wait for the end, and raise the first cause if anything went wrong."""
         for thread in self._threads:
             thread.join()
@@ -133,7 +133,7 @@ class Federation:
                 raise type(error)(f"{party}: {error}") from None
         if errors:
             raise errors[0][1] from None
-        return Results.load(self.study.results_file)
+        return StoredResults.load(self.study.results_file)
 
     def cancel(self) -> None:
         with suppress(InputError):  # It has ended already.

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import match_column, quoted
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import (
     categories_from,
     names_of,
@@ -22,48 +22,48 @@ from ppdm.common.data.frames import (
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.category_transitions import Changes
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 from ppdm.readers.dates import read_dates
 from ppdm.readers.numerals import Numerals
 
 
-def holding_of(frame: pd.DataFrame, roles: ColumnRoles) -> Holding:
+def dataset_of(frame: pd.DataFrame, roles: ColumnRoles) -> Dataset:
     names = _names(frame)
     if roles.label is not None:
         match_column(roles.label, names)
-    holding = load_holding(frame, roles)
-    if not holding.features:
+    dataset = load_dataset(frame, roles)
+    if not dataset.features:
         raise InputError("The table has no column besides the label and the ID.")
-    return holding
+    return dataset
 
 
 def paired(
     original: pd.DataFrame, released: pd.DataFrame, roles: ColumnRoles
-) -> tuple[Holding, Table]:
+) -> tuple[Dataset, Table]:
     """The part of the original that was released, and the release in the same shape."""
     # Matched by position, a reordered copy would measure as safe.
     original, released = (with_id_column(_checked(f), roles.id) for f in (original, released))
-    holding, names = holding_of(original, roles), _names(released)
+    dataset, names = dataset_of(original, roles), _names(released)
     if extra := [name for name in names if name not in _names(original)]:
         raise InputError(
             f"The release has columns that the original lacks: {quoted(extra)}. "
             "Columns match by name, so rename or drop them."
         )
     cells = {name: series for name, (_, series) in zip(names, released.items(), strict=True)}
-    if holding.id_name in cells:
-        own_ids = original.iloc[:, _names(original).index(holding.id_name)]
-        holding = holding.take(_rows_of(cells[holding.id_name], own_ids))
+    if dataset.id_name in cells:
+        own_ids = original.iloc[:, _names(original).index(dataset.id_name)]
+        dataset = dataset.take(_rows_of(cells[dataset.id_name], own_ids))
     elif len(released) != len(original):
         raise InputError(
             f"The original has {len(original):,} rows and the release {len(released):,}. Rows "
             "match by position; to match them by a column that both have, name it as `id`."
         )
-    holding = _with_label_as_shown(holding, cells)
-    kept = holding.features.select(name for name in holding.features if name in cells)
+    dataset = _with_label_as_shown(dataset, cells)
+    kept = dataset.features.select(name for name in dataset.features if name in cells)
     if not kept:
         raise InputError("The release has no column besides the label and the ID.")
     shown = {name: _as_kind_of(column, cells[name]) for name, column in kept.items()}
-    return holding.with_features(kept), Table(shown, holding.rows)
+    return dataset.with_features(kept), Table(shown, dataset.rows)
 
 
 def frame_like(frame: pd.DataFrame, original: Table, released: Table) -> pd.DataFrame:
@@ -104,16 +104,16 @@ def _rows_of(released_ids: pd.Series[Any], original_ids: pd.Series[Any]) -> Posi
     return _a_row_of_each(known)[codes]
 
 
-def _with_label_as_shown(holding: Holding, cells: dict[str, pd.Series[Any]]) -> Holding:
+def _with_label_as_shown(dataset: Dataset, cells: dict[str, pd.Series[Any]]) -> Dataset:
     """A label that was left out is no clue, and one that was changed is a column like any other."""
-    if holding.label is None:
-        return holding
-    if holding.label_name in cells:
-        shown = categories_from(cells[holding.label_name])
-        same_gaps = np.array_equal(shown.missing, holding.label.missing)
-        if same_gaps and Changes(holding.label, shown).is_one_to_one:
-            return holding
-    return replace(holding, features=holding.labelled(), label=None, label_name=None)
+    if dataset.label is None:
+        return dataset
+    if dataset.label_name in cells:
+        shown = categories_from(cells[dataset.label_name])
+        same_gaps = np.array_equal(shown.missing, dataset.label.missing)
+        if same_gaps and Changes(dataset.label, shown).is_one_to_one:
+            return dataset
+    return replace(dataset, features=dataset.labelled(), label=None, label_name=None)
 
 
 def _as_kind_of(original: Column, series: pd.Series[Any]) -> Column:

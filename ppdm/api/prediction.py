@@ -14,7 +14,7 @@ from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.data.table import MISSING, Categories, Column, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.common.model.tree import Feature, Tree
-from ppdm.readers import column_names, load_holding
+from ppdm.readers import column_names, load_dataset
 
 _CONTENTS = {"number": "numbers", "date": "dates", "category": "text"}
 
@@ -35,18 +35,18 @@ def predict_file(
     id_name = _id_column(id, names, sources.values())
     categorical = tuple(sources[f.name] for f in tree.features if f.kind == "category")
     roles = ColumnRoles(id=id_name, keep=tuple(sources.values()), categorical=categorical)
-    holding = load_holding(file, roles, reader)
+    dataset = load_dataset(file, roles, reader)
     columns = {
-        feature.name: _as_trained(feature, sources[feature.name], holding.features)
+        feature.name: _as_trained(feature, sources[feature.name], dataset.features)
         for feature in tree.features
     }
-    leaves = tree.leaf_of(Table(columns, holding.rows))
+    leaves = tree.leaf_of(Table(columns, dataset.rows))
     by_node = predictions_frame(tree.algorithm, tree.classes, tree.node_probabilities())
     frame = by_node.iloc[leaves].reset_index(drop=True)
-    if id_name is not None and holding.ids is not None:
-        frame.insert(0, id_name, holding.ids.to_pandas(), allow_duplicates=True)
+    if id_name is not None and dataset.ids is not None:
+        frame.insert(0, id_name, dataset.ids.to_pandas(), allow_duplicates=True)
     write_csv(frame, out)
-    return holding.rows
+    return dataset.rows
 
 
 def _load(model: Path) -> Tree:

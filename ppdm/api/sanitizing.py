@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppdm.api.pairing import frame_like, holding_of, paired
+from ppdm.api.pairing import dataset_of, frame_like, paired
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
@@ -77,22 +77,22 @@ def sanitize(
     protection = Protection.checked({"method": method, "settings": settings, **limits}, "sanitize")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError("The seed must be a whole number from 0 up, or None.")
-    holding = holding_of(frame, _roles(label, id, sensitive, categorical))
-    if max_hiding_failure is not None and not holding.sensitive:
+    dataset = dataset_of(frame, _roles(label, id, sensitive, categorical))
+    if max_hiding_failure is not None and not dataset.sensitive:
         raise InputError("max_hiding_failure needs columns to hide. Name them in `sensitive`.")
-    release = protect(holding, protection, np.random.default_rng(seed))
-    figures = release.figures
+    release = protect(dataset, protection, np.random.default_rng(seed))
+    metrics = release.metrics
     return Sanitized(
-        **figures.risk.model_dump(),
-        information_loss=figures.information_loss,
+        **metrics.risk.model_dump(),
+        information_loss=metrics.information_loss,
         columns=_column_view(release.column_risks),
-        table=frame_like(frame, holding.features, release.table),
-        method=figures.method,
-        settings=dict(figures.settings),
-        unchanged_columns=figures.unchanged_columns,
-        hiding_failure=figures.hiding_failure,
-        misses_cost=figures.misses_cost,
-        artifactual_patterns=figures.artifactual_patterns,
+        table=frame_like(frame, dataset.features, release.table),
+        method=metrics.method,
+        settings=dict(metrics.settings),
+        unchanged_columns=metrics.unchanged_columns,
+        hiding_failure=metrics.hiding_failure,
+        misses_cost=metrics.misses_cost,
+        artifactual_patterns=metrics.artifactual_patterns,
     )
 
 
@@ -110,15 +110,15 @@ def assess(
     Columns match by name, and those that the release lacks are left out. Rows match by position,
     or by `id` where both frames have that column; the ID itself is not attacked.
     """
-    holding, shown = paired(original, released, _roles(label, id, sensitive, categorical))
-    check_measurable(holding)
-    check_measurable(holding.with_features(shown))
-    found = measure_risk(holding.features, shown, holding.label)
-    unmasked = unmasked_blindly(holding.features, shown)
+    dataset, shown = paired(original, released, _roles(label, id, sensitive, categorical))
+    check_measurable(dataset)
+    check_measurable(dataset.with_features(shown))
+    found = measure_risk(dataset.features, shown, dataset.label)
+    unmasked = unmasked_blindly(dataset.features, shown)
     return Assessment(
         **found.risk.model_dump(),
-        information_loss=information_loss(holding.features, unmasked),
-        columns=_column_view(with_inference(found.columns, holding, unmasked)),
+        information_loss=information_loss(dataset.features, unmasked),
+        columns=_column_view(with_inference(found.columns, dataset, unmasked)),
     )
 
 

@@ -16,30 +16,30 @@ from ppdm.api.vertical_split import read_each
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.memory import return_freed_memory
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.model.metrics import Scores
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.results import Findings
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.results import Results
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.scores import score
-from ppdm.mining.training import check_label, forewarn, train
-from ppdm.report.folder import write_findings
+from ppdm.mining.training import check_label, preflight, train
+from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.modelling import split_rows
 
-_STUDY_KEYS = set(Terms.model_fields) - {"label", "parties", "model_from"}
+_STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
 _REPEATING = ("keep", "drop", "categorical", "sensitive", "missing", "classifiers")
 
 
 class Simulation:
     """The outcome of `ppdm.simulate`."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._report = findings.report
+    def __init__(self, results: Results) -> None:
+        self._report = results.report
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
@@ -73,71 +73,71 @@ def simulate(
     settings = {key: options.pop(key) for key in options.keys() - PartyOptions.model_fields.keys()}
     options["settings"] = {**options.get("settings", {}), **settings}
     chosen = PartyOptions.checked({"id": str(id), **options}, "simulate")
-    terms = terms_for(list(parties), str(label), study)
+    config = config_for(list(parties), str(label), study)
     sanitizer_for(chosen.method, chosen.settings)
     sources = {p: t if isinstance(t, pd.DataFrame) else Path(t) for p, t in parties.items()}
-    holdings = read_each(sources, terms.label, chosen)
+    datasets = read_each(sources, config.label, chosen)
     folder = None if out is None else Path(out)
-    return Simulation(run(holdings, terms, chosen, seed=seed, baseline=baseline, out=folder))
+    return Simulation(run(datasets, config, chosen, seed=seed, baseline=baseline, out=folder))
 
 
-def terms_for(parties: Sequence[str], label: str, keys: Mapping[str, Any]) -> Terms:
-    return Terms.checked(
+def config_for(parties: Sequence[str], label: str, keys: Mapping[str, Any]) -> StudyConfig:
+    return StudyConfig.checked(
         {"name": "simulation", **keys, "label": label, "parties": parties}, "The study"
     )
 
 
 def run(
-    holdings: Mapping[str, Holding],
-    terms: Terms,
+    datasets: Mapping[str, Dataset],
+    config: StudyConfig,
     options: PartyOptions,
     *,
     seed: int | None,
     baseline: bool,
     out: Path | None,
-) -> Findings:
-    for holding in holdings.values():
-        if holding.label_name is not None and holding.label is not None:
-            check_label(holding.label_name, holding.label)
-            terms = terms.replace(label=holding.label_name)
-    rows = round(min(holding.rows for holding in holdings.values()) * (1 - terms.test_share))
-    for warning in forewarn(terms, rows, sum(len(each.features) for each in holdings.values())):
+) -> Results:
+    for dataset in datasets.values():
+        if dataset.label_name is not None and dataset.label is not None:
+            check_label(dataset.label_name, dataset.label)
+            config = config.replace(label=dataset.label_name)
+    rows = round(min(dataset.rows for dataset in datasets.values()) * (1 - config.test_share))
+    for warning in preflight(config, rows, sum(len(each.features) for each in datasets.values())):
         progress.warn(warning)
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
 
     return_freed_memory()
-    with federation(terms, seed, out) as running:
-        running.submit(holdings, options)
+    with federation(config, seed, out) as running:
+        running.submit(datasets, options)
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
-        merge, pooled = Merge(running.study), _Pooled(holdings, running.matched())
+        merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
         joint_risk = measure_risk(pooled.rows(everyone), merge.features(everyone), label).risk
-        findings = running.results().findings_for(None)
-    scores = _baseline(pooled, label, terms) if baseline else None
-    report = findings.report.replace(joint_risk=joint_risk, baseline=scores)
-    findings = findings.replace(report=report.replace(notes=notes_for(report)))
+        results = running.results().view_for(None)
+    scores = _baseline(pooled, label, config) if baseline else None
+    report = results.report.replace(joint_risk=joint_risk, baseline=scores)
+    results = results.replace(report=report.replace(notes=notes_for(report)))
     if out is not None:
-        write_findings(out, findings)
-    return findings
+        write_results(out, results)
+    return results
 
 
 @dataclass(frozen=True)
 class _Pooled:
     """The joined original, which no deployment has."""
 
-    holdings: Mapping[str, Holding]
+    datasets: Mapping[str, Dataset]
     matched: Mapping[str, Positions]
 
     def rows(self, rows: Positions) -> Table:
-        tables = {p: own.features.take(self.matched[p][rows]) for p, own in self.holdings.items()}
+        tables = {p: own.features.take(self.matched[p][rows]) for p, own in self.datasets.items()}
         return Table(side_by_side(tables), len(rows))
 
 
-def _baseline(pooled: _Pooled, label: Categories, terms: Terms) -> dict[str, Scores]:
+def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Scores]:
     progress.step("Mining the unsanitized join, for comparison")
-    training, testing, _ = split_rows(label, terms.test_share)
-    trained = train(pooled.rows(training), label.take(training), terms)
+    training, testing, _ = split_rows(label, config.test_share)
+    trained = train(pooled.rows(training), label.take(training), config)
     test_rows = pooled.rows(testing)
     return {
         name: score(label.names, label.codes[testing], model.probabilities(test_rows))

@@ -13,9 +13,9 @@ import pyarrow as pa
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError, PpdmError
 from ppdm.common.basics.names import find_column, match_column, unknown
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 from ppdm.sanitizers.registry import sanitizer_for
 
 Source = Path | pd.DataFrame
@@ -23,66 +23,66 @@ Source = Path | pd.DataFrame
 _QUASI_IDENTIFIERS = "quasi_identifiers"
 
 
-def deal(holding: Holding, parties: int) -> dict[str, Holding]:
+def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
     """The columns in order among party1, party2 and so on, each with the label and the IDs."""
-    names = list(holding.features)
+    names = list(dataset.features)
     if not 1 <= parties <= min(len(names), limits.MAX_PARTIES):
         raise InputError(
             f"{len(names)} columns besides the label cannot be dealt among {parties} parties. "
             f"Give --parties a number from 1 to {min(len(names), limits.MAX_PARTIES)}."
         )
-    if holding.ids is None:
+    if dataset.ids is None:
         id_name = "row"
-        while id_name in holding.all_columns:
+        while id_name in dataset.all_columns:
             id_name += "_"
-        ids = pa.array(np.arange(holding.rows)).cast(pa.large_string())
-        holding = replace(holding, id_name=id_name, ids=ids)
+        ids = pa.array(np.arange(dataset.rows)).cast(pa.large_string())
+        dataset = replace(dataset, id_name=id_name, ids=ids)
     cuts = [round(i * len(names) / parties) for i in range(parties + 1)]
     dealt = {}
     for i in range(parties):
-        part = holding.with_features(holding.features.select(names[cuts[i] : cuts[i + 1]]))
-        own = (holding.id_name, *part.features, holding.label_name)
+        part = dataset.with_features(dataset.features.select(names[cuts[i] : cuts[i + 1]]))
+        own = (dataset.id_name, *part.features, dataset.label_name)
         dealt[f"party{i + 1}"] = replace(part, all_columns=tuple(filter(None, own)))
     return dealt
 
 
-def read_and_deal(
+def read_and_split(
     path: Path, label: str, parties: int, options: PartyOptions
-) -> dict[str, Holding]:
+) -> dict[str, Dataset]:
     progress.step("Reading the table")
-    holding = load_holding(path, options.roles(label), options.reader)
-    _check_names([holding], label, options)
-    return deal(holding, parties)
+    dataset = load_dataset(path, options.roles(label), options.reader)
+    _check_names([dataset], label, options)
+    return split_vertically(dataset, parties)
 
 
 def read_each(
     sources: Mapping[str, Source], label: str, options: PartyOptions
-) -> dict[str, Holding]:
+) -> dict[str, Dataset]:
     """One set of options serves all parties, so a column that it names need only be at one."""
-    holdings = {}
+    datasets = {}
     for party, source in sources.items():
         progress.step(f"Reading {party}'s table")
         try:
-            holdings[party] = load_holding(
+            datasets[party] = load_dataset(
                 source, options.roles(label), options.reader, lenient=True
             )
         except PpdmError as error:
             raise type(error)(f"{party}: {error}") from None
-    _check_names(list(holdings.values()), label, options)
-    return holdings
+    _check_names(list(datasets.values()), label, options)
+    return datasets
 
 
-def own_options(holding: Holding, options: PartyOptions) -> PartyOptions:
+def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
     """The options with only those column names that this party has."""
 
     def own(typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name for name in typed if find_column(name, holding.all_columns))
+        return tuple(name for name in typed if find_column(name, dataset.all_columns))
 
     names = {
         key: own(getattr(options, key)) for key in ("keep", "drop", "categorical", "sensitive")
     }
     # A limit that is meant for the sensitive columns does not bind a party that has none.
-    if options.sensitive and not holding.sensitive:
+    if options.sensitive and not dataset.sensitive:
         options = options.replace(max_hiding_failure=None)
     settings = dict(options.settings)
     if listed := _quasi_identifiers(options):
@@ -97,13 +97,13 @@ def _quasi_identifiers(options: PartyOptions) -> tuple[str, ...]:
     return () if listed in (None, ("information-gain",)) else tuple(listed or ())
 
 
-def _check_names(holdings: list[Holding], label: str, options: PartyOptions) -> None:
-    columns = dict.fromkeys(name for holding in holdings for name in holding.all_columns)
+def _check_names(datasets: list[Dataset], label: str, options: PartyOptions) -> None:
+    columns = dict.fromkeys(name for dataset in datasets for name in dataset.all_columns)
     typed = (*options.keep, *options.drop, *options.categorical, *options.sensitive)
     for name in (*typed, *_quasi_identifiers(options)):
-        if not any(find_column(name, holding.all_columns) for holding in holdings):
+        if not any(find_column(name, dataset.all_columns) for dataset in datasets):
             raise unknown("column", name, columns)
-    if all(holding.label is None for holding in holdings):
+    if all(dataset.label is None for dataset in datasets):
         try:
             match_column(label, columns)
         except InputError as error:

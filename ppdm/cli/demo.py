@@ -10,8 +10,8 @@ from ppdm.api.vertical_split import Source, read_each
 from ppdm.common.basics.files import read_toml, write_atomically
 from ppdm.common.data.frames import write_csv
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.results import Findings
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.results import Results
+from ppdm.common.model.study_config import StudyConfig
 
 _SEED = 1
 _ID, _LABEL = "patient_id", "diagnosis"
@@ -30,12 +30,12 @@ _OPTIONS = PartyOptions(
 _ABSENT_AT_EACH = 8
 
 
-def run_demo(out: Path) -> Findings:
+def run_demo(out: Path) -> Results:
     out.mkdir(parents=True, exist_ok=True)
     write_atomically(out / "study.toml", _STUDY.encode())
-    terms = Terms.checked(read_toml(out / "study.toml"), "study.toml")
-    holdings = read_each(_write_files(out, terms.parties), _LABEL, _OPTIONS)
-    return simulation.run(holdings, terms, _OPTIONS, seed=_SEED, baseline=True, out=out)
+    config = StudyConfig.checked(read_toml(out / "study.toml"), "study.toml")
+    datasets = read_each(_write_files(out, config.parties), _LABEL, _OPTIONS)
+    return simulation.run(datasets, config, _OPTIONS, seed=_SEED, baseline=True, out=out)
 
 
 def _write_files(out: Path, parties: tuple[str, ...]) -> dict[str, Source]:

@@ -9,7 +9,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.cells import Texts
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Kind, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.measures.identifiers import find_identifiers
@@ -45,7 +45,7 @@ def inspect_file(path: Path, reader: ReaderOptions, roles: ColumnRoles = _NO_ROL
         columns[id_name] = Texts.of(pc.if_else(pc.equal(cells.ids, ""), None, cells.ids))
         try:
             matching_ids(
-                Holding(Table({}), id_name=id_name, ids=cells.ids, lines=cells.lines), "exact"
+                Dataset(Table({}), id_name=id_name, ids=cells.ids, lines=cells.lines), "exact"
             )
         except InputError as fault:
             warnings.append(str(fault))
@@ -78,4 +78,4 @@ def _identifier(name: str, column: Numbers | Texts, loaded: Loaded) -> str | Non
     if isinstance(column, Texts) and len(column.spellings) > limits.MAX_CATEGORIES:
         return "has more categories than the limit"
     alone = Table({name: column if isinstance(column, Numbers) else column.categories()})
-    return find_identifiers(Holding(alone, ids=loaded.cells.ids)).get(name)
+    return find_identifiers(Dataset(alone, ids=loaded.cells.ids)).get(name)

@@ -22,7 +22,7 @@ from ppdm.terminal.flags import (
 from ppdm.terminal.running import say
 
 if TYPE_CHECKING:
-    from ppdm.common.model.results import Findings
+    from ppdm.common.model.results import Results
 
 app = running.application("Try privacy-preserving data mining with every party in one process.")
 
@@ -61,10 +61,10 @@ def main() -> None:
     running.run(app)
 
 
-def _show(findings: "Findings", out: Path) -> None:
-    from ppdm.terminal.summary import show_findings
+def _show(results: "Results", out: Path) -> None:
+    from ppdm.terminal.summary import show_results
 
-    show_findings(findings, running.console())
+    show_results(results, running.console())
     say(f"\nThe report is in {out / 'report.html'}, and each party's own in {out / 'parties'}.")
 
 
@@ -103,16 +103,16 @@ def simulate(
         raise InputError("Give either one FILE to deal out, or --party NAME=FILE for each party.")
     options, files = chosen.options(reader), _party_files(party or [])
     sanitizer_for(options.method, options.settings)
-    terms = simulation.terms_for(list(files) or ["party1"], label, study.keys())
+    config = simulation.config_for(list(files) or ["party1"], label, study.keys())
     if file is not None:
-        holdings = vertical_split.read_and_deal(
+        datasets = vertical_split.read_and_split(
             file, label, 3 if parties is None else parties, options
         )
     else:
-        holdings = vertical_split.read_each(files, label, options.replace(id=options.id or "id"))
-    terms = terms.replace(parties=tuple(holdings))
+        datasets = vertical_split.read_each(files, label, options.replace(id=options.id or "id"))
+    config = config.replace(parties=tuple(datasets))
     _show(
-        simulation.run(holdings, terms, options, seed=seed, baseline=not no_baseline, out=out), out
+        simulation.run(datasets, config, options, seed=seed, baseline=not no_baseline, out=out), out
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.client.column_choice import narrowed
+from ppdm.client.column_choice import select_columns
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
@@ -24,13 +24,13 @@ class Respondent:
         record, release = workspace.record, ReleaseFile(workspace.release_file)
         assert record.release is not None
         self._party, self._plan, self._key = party, plan, record.key
-        self._label, self._test_share = release.label(), record.terms.test_share
+        self._label, self._test_share = release.label(), record.config.test_share
         self._mask, self._features = record.release.mask, release.manifest.features
         self._check_plan(release)
 
         audited = np.arange(plan.rows)
-        original = workspace.holding(workspace.rows("matched")[audited])
-        self._original = narrowed(original, record.options).features
+        original = workspace.dataset(workspace.rows("matched")[audited])
+        self._original = select_columns(original, record.options).features
         self._unmasked = self._mask.invert(release.features(audited))
         if self._label is not None and release.manifest.label is not None:
             label = {release.manifest.label: self._label.take(audited)}

@@ -49,10 +49,10 @@ def _connected(home: Path) -> "Connection":
 
 def _write_report(connection: "Connection", state: "StudyState", out: Path) -> None:
     from ppdm.client.outputs import write_outputs
-    from ppdm.terminal.summary import show_findings
+    from ppdm.terminal.summary import show_results
 
-    findings = write_outputs(connection, state, out)
-    show_findings(findings, running.console(), reader=connection.home.party)
+    results = write_outputs(connection, state, out)
+    show_results(results, running.console(), reader=connection.home.party)
     say(f"\nThe report is in {out / 'report.html'}.")
 
 
@@ -112,12 +112,12 @@ def submit(
     """Go through a whole study and write its report. Run it again to resume."""
     from ppdm.client.study import take_part
     from ppdm.client.submission import Submission
-    from ppdm.client.terminal import TerminalSteward
+    from ppdm.client.terminal import TerminalApprover
 
     submission = Submission(study, file, party.options(reader), not no_wait, allow_repeat_release)
     out.mkdir(parents=True, exist_ok=True)  # A wrong --out should show now, not after the study.
     with _connected(home) as connection:
-        state = take_part(connection, submission, TerminalSteward(assume_yes=yes))
+        state = take_part(connection, submission, TerminalApprover(assume_yes=yes))
         say("")
         _write_report(connection, state, out)
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, match_column, quoted
 from ppdm.common.data.cells import texts_of
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.mining.training import check_label
-from ppdm.readers import column_names, load_holding
+from ppdm.readers import column_names, load_dataset
 
 
-def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Holding:
+def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Dataset:
     if options.id is None:
         names = column_names(path, options.reader)
         if find_column("id", names) is None:
@@ -25,36 +25,36 @@ def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Hold
                 "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )
         options = options.replace(id="id")
-    return load_holding(path, options.roles(label), options.reader)
+    return load_dataset(path, options.roles(label), options.reader)
 
 
-def check_releasable(holding: Holding, options: PartyOptions) -> None:
-    if holding.label is None and not holding.features:
+def check_releasable(dataset: Dataset, options: PartyOptions) -> None:
+    if dataset.label is None and not dataset.features:
         raise InputError("No column is left to release. Check --keep and --drop.")
-    if holding.label_name is not None and holding.label is not None:
+    if dataset.label_name is not None and dataset.label is not None:
         # It leaves as it is, and the study file names it, so it must be no more than a class.
-        check_label(holding.label_name, holding.label)
-    refuse_identifiers(holding, options.keep)
+        check_label(dataset.label_name, dataset.label)
+    refuse_identifiers(dataset, options.keep)
 
 
-def narrowed(holding: Holding, options: PartyOptions) -> Holding:
+def select_columns(dataset: Dataset, options: PartyOptions) -> Dataset:
     """The stored copy under the options as they are now, which may have changed since."""
 
     def columns(typed: Iterable[str]) -> set[str]:
-        return {match_column(name, holding.all_columns) for name in typed}
+        return {match_column(name, dataset.all_columns) for name in typed}
 
     keep, drop, categorical = map(columns, (options.keep, options.drop, options.categorical))
-    if holding.label_name in drop:
+    if dataset.label_name in drop:
         raise InputError("The study counts on this party's label now, so it cannot be dropped.")
-    if absent := keep - drop - {*holding.features, holding.id_name, holding.label_name}:
+    if absent := keep - drop - {*dataset.features, dataset.id_name, dataset.label_name}:
         raise InputError(f"The copy that the first submit took leaves out {quoted(absent)}.")
-    names = [name for name in holding.features if name not in drop and (name in keep or not keep)]
-    features = holding.features.select(names)
+    names = [name for name in dataset.features if name not in drop and (name in keep or not keep)]
+    features = dataset.features.select(names)
     recast = {
         name: texts_of(column).categories()
         for name, column in features.items()
         if name in categorical and isinstance(column, Numbers)
     }
-    sensitive = columns(options.sensitive) & {*names, holding.label_name}
-    marked = tuple(name for name in holding.all_columns if name in sensitive)
-    return replace(holding, features=features.updated(recast), sensitive=marked)
+    sensitive = columns(options.sensitive) & {*names, dataset.label_name}
+    marked = tuple(name for name in dataset.all_columns if name in sensitive)
+    return replace(dataset, features=features.updated(recast), sensitive=marked)

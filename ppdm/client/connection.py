@@ -15,7 +15,7 @@ from ppdm.client.retries import Retries
 from ppdm.client.route import Route
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import NotAccepted
-from ppdm.common.model.study_config import Terms, check_study_name
+from ppdm.common.model.study_config import StudyConfig, check_study_name
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.status import PHASES
 from ppdm.common.v1 import federation_pb2 as wire
@@ -24,7 +24,7 @@ from ppdm.common.v1 import federation_pb2_grpc as stubs
 _CALL_SECONDS = 30
 # A transfer that takes longer is taken up again where it stopped, so this only ends stalls.
 _TRANSFER_SECONDS = 90
-_MOST_STUDIES = 100_000
+_MAX_STUDIES = 100_000
 
 
 class Connection(AbstractContextManager["Connection"]):
@@ -52,7 +52,7 @@ class Connection(AbstractContextManager["Connection"]):
     def studies(self) -> list[wire.StudyState]:
         def listed() -> list[wire.StudyState]:
             replies = self._stub.ListStudies(wire.ListStudiesRequest(), _CALL_SECONDS)
-            return list(islice(replies, _MOST_STUDIES))
+            return list(islice(replies, _MAX_STUDIES))
 
         return [self._checked(state, None) for state in self.retries.run(listed)]
 
@@ -122,15 +122,15 @@ class Connection(AbstractContextManager["Connection"]):
         return self._checked(state, request.study)
 
     def _checked(self, state: wire.StudyState, name: str | None) -> wire.StudyState:
-        terms = terms_of(state)
+        config = config_of(state)
         is_sound = (
             re.fullmatch(r"[0-9a-f]{32}", state.uid)  # It names a folder.
             and re.fullmatch(r"([0-9a-f]{32})?", state.model_from_uid)
-            and bool(state.model_from_uid) == bool(terms.model_from)
-            and name in (None, terms.name)
+            and bool(state.model_from_uid) == bool(config.model_from)
+            and name in (None, config.name)
             and 1 <= state.phase <= len(PHASES)
-            and tuple(party.name for party in state.parties) == terms.parties
-            and self.home.party in terms.parties
+            and tuple(party.name for party in state.parties) == config.parties
+            and self.home.party in config.parties
         )
         if not is_sound:
             raise NotAccepted("The server's account of the study is not sound. Tell its operator.")
@@ -142,5 +142,5 @@ def route_of(home: ClientHome) -> Route:
     return Route(destination.host, destination.port, home.authority, home.membership.proxy)
 
 
-def terms_of(state: wire.StudyState) -> Terms:
-    return Terms.from_json(state.terms, "The server's statement of the terms")
+def config_of(state: wire.StudyState) -> StudyConfig:
+    return StudyConfig.from_json(state.terms, "The server's statement of the terms")

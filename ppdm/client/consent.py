@@ -1,12 +1,12 @@
 """A party's consent to publishing, which is logged like all else that leaves."""
 
-from ppdm.client.connection import Connection, terms_of
+from ppdm.client.connection import Connection, config_of
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.common.v1 import federation_pb2 as wire
 
 
 def allow_publishing(connection: Connection, state: wire.StudyState) -> wire.StudyState:
-    name = terms_of(state).name
+    name = config_of(state).name
     Ledger(connection.home.path).add(
         Entry(study=name, study_uid=state.uid, sent="consent to publish")
     )

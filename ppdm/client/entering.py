@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ppdm.client.column_choice import check_releasable, narrowed, read_for_study
-from ppdm.client.connection import terms_of
+from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
+from ppdm.client.connection import config_of
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.study_key import stretched_secret
-from ppdm.client.submission import Steward, Submission
+from ppdm.client.submission import Approver, Submission
 from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
@@ -26,13 +26,13 @@ _CHOICE_OF_COLUMNS = {"keep", "drop", "categorical", "sensitive"}
 
 
 def enter(
-    workspace: Workspace, state: wire.StudyState, submission: Submission, steward: Steward
+    workspace: Workspace, state: wire.StudyState, submission: Submission, approver: Approver
 ) -> None:
-    """Check all that can be checked here, get the steward's approval, and take the copy."""
-    terms, source, given = terms_of(state), submission.source, submission.options
+    """Check all that can be checked here, get the approver's approval, and take the copy."""
+    config, source, given = config_of(state), submission.source, submission.options
     if workspace.exists:
         given = given.over(workspace.record.given_options)
-    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, terms.model_from)
+    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, config.model_from)
     inherited = earlier.options() if earlier else {}
     options = given.over(inherited)
     sanitizer_for(options.method, options.settings)
@@ -43,13 +43,13 @@ def enter(
     stamp = _stamp(source)
     if isinstance(source, Path):
         progress.step("Reading the table")
-        source = read_for_study(source, options, None if earlier else terms.label)
-    matching_ids(source, terms.id_matching)
+        source = read_for_study(source, options, None if earlier else config.label)
+    matching_ids(source, config.id_matching)
     if earlier:
         earlier.check_like(source, options)
     else:
         check_releasable(source, options)
-    steward.approve_terms(terms, source, options, has_secret=bool(secret))
+    approver.approve_study(config, source, options, has_secret=bool(secret))
 
     workspace.store_table(source)
     copy = Copy(
@@ -60,7 +60,7 @@ def enter(
         file_stamp=stamp,
     )
     record = Record(
-        terms=terms,
+        config=config,
         given_options=given.given(),
         inherited_options=inherited,
         table=copy,
@@ -80,7 +80,7 @@ def resume(
 ) -> None:
     """Take up a study again. An option can change until what it governs has left."""
     record, given = workspace.record, submission.options
-    if terms_of(state).replace(deadline=None) != record.terms.replace(deadline=None):
+    if config_of(state).replace(deadline=None) != record.config.replace(deadline=None):
         raise PrivacyRefusal("The study's terms are not those that this party agreed to.")
     changed = _changed(record, given)
     if fixed := changed - _NEVER_FIXED if record.release else changed & _FIXED_BY_TOKENS:
@@ -115,10 +115,12 @@ def _check_usable(workspace: Workspace, record: Record) -> None:
     """Before the options are stored: a wrong --drop could never be taken back."""
     options = record.options
     sanitizer_for(options.method, options.settings)
-    holding = narrowed(workspace.holding(np.arange(1)), options)
-    if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.terms.model_from):
-        earlier.check_like(holding, options)
-    elif holding.label is None and not holding.features:
+    dataset = select_columns(workspace.dataset(np.arange(1)), options)
+    if earlier := EarlierStudy.find(
+        workspace.home, record.model_from_uid, record.config.model_from
+    ):
+        earlier.check_like(dataset, options)
+    elif dataset.label is None and not dataset.features:
         raise InputError("No column would be left to release. Check --keep and --drop.")
 
 
@@ -133,7 +135,7 @@ def _changed(record: Record, given: PartyOptions) -> set[str]:
     return {name for name, value in after if value != getattr(before, name)}
 
 
-def _stamp(source: Path | Holding) -> tuple[int, int] | None:
+def _stamp(source: Path | Dataset) -> tuple[int, int] | None:
     if isinstance(source, Path) and source.is_file():
         return source.stat().st_size, source.stat().st_mtime_ns
     return None

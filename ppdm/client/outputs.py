@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ppdm.client.connection import Connection, terms_of
+from ppdm.client.connection import Connection, config_of
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StillWaiting, StudyFailed
@@ -20,16 +20,16 @@ from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Positions
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.predictions import read_predictions
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
 from ppdm.common.model.units import in_real_units, without_units
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.report.folder import write_findings
+from ppdm.report.folder import write_results
 
 
-def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Findings:
+def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
     status, home = StudyStatus.of(state), connection.home
     if status.phase in ("failed", "cancelled"):
         raise StudyFailed(status.summary)
@@ -37,7 +37,7 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
         raise StillWaiting(f"The report is not ready. {status.summary}")
     progress.step("Writing the report")
     document = connection.fetch(status.study, wire.DOWNLOAD_KIND_FINDINGS)
-    findings = Findings.from_json(document, "The server's report")
+    results = Results.from_json(document, "The server's report")
 
     workspace = Workspace(home.path, state.uid)
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
@@ -45,15 +45,15 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
     trees = {
         name: _own_view(tree, home.party, sent.mask if sent else None)
-        for name, tree in findings.trees.items()
+        for name, tree in results.trees.items()
     }
-    findings = findings.replace(trees=trees)
+    results = results.replace(trees=trees)
     out.mkdir(parents=True, exist_ok=True)
     if sent:
         write_released(workspace, out)
-        _write_predictions(connection, state, workspace, findings.report, out / "predictions.csv")
-    write_findings(out, findings, reader=home.party, own=sent.preview if sent else None)
-    return findings
+        _write_predictions(connection, state, workspace, results.report, out / "predictions.csv")
+    write_results(out, results, reader=home.party, own=sent.preview if sent else None)
+    return results
 
 
 def write_released(workspace: Workspace, out: Path) -> None:
@@ -103,7 +103,7 @@ def _write_predictions(
         download = Path(folder) / "predictions"
         most = (len(predicted) + 1000) * len(report.models) * len(report.classes) * 16 + 2**20
         with download.open("wb") as file:
-            connection.download(terms_of(state).name, wire.DOWNLOAD_KIND_PREDICTIONS, file, most)
+            connection.download(config_of(state).name, wire.DOWNLOAD_KIND_PREDICTIONS, file, most)
         by_model = read_predictions(download, report, len(predicted))
 
     frames = [predictions_frame(name, report.classes, shares) for name, shares in by_model.items()]

@@ -8,7 +8,7 @@ from ppdm.client.column_choice import check_releasable
 from ppdm.common.basics import progress
 from ppdm.common.basics.names import find_column, match_column
 from ppdm.common.model.options import PartyOptions
-from ppdm.readers import column_names, load_holding
+from ppdm.readers import column_names, load_dataset
 from ppdm.readers.ids import matching_ids
 from ppdm.report.folder import write_preview
 from ppdm.report.preview import Preview, preview_of
@@ -23,11 +23,11 @@ def preview_file(path: Path, options: PartyOptions, label: str | None, out: Path
     if label is not None:
         match_column(label, names)
     options = options.replace(id=options.id or find_column("id", names))
-    holding = load_holding(path, options.roles(label), options.reader)
-    if holding.ids is not None:
-        matching_ids(holding, "exact")
-    check_releasable(holding, options)
-    release = protect(holding, options.protection(always_enforce=True), default_rng())
-    preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
+    dataset = load_dataset(path, options.roles(label), options.reader)
+    if dataset.ids is not None:
+        matching_ids(dataset, "exact")
+    check_releasable(dataset, options)
+    release = protect(dataset, options.protection(always_enforce=True), default_rng())
+    preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
     write_preview(out, preview)
     return preview

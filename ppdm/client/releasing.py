@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from numpy.random import default_rng
 
-from ppdm.client.column_choice import narrowed
+from ppdm.client.column_choice import select_columns
 from ppdm.client.entering import forget_protection
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.repeats import refuse_repeat
-from ppdm.client.submission import Steward, Submission
+from ppdm.client.submission import Approver, Submission
 from ppdm.client.workspace import Sent, Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
@@ -24,29 +24,29 @@ from ppdm.sanitizers.protection import protect
 
 
 def make_release(
-    workspace: Workspace, rows: Positions, submission: Submission, steward: Steward
+    workspace: Workspace, rows: Positions, submission: Submission, approver: Approver
 ) -> Sent:
     if not submission.allow_repeat_release:  # Checked again when it is logged; this saves the wait.
         refuse_repeat(workspace, rows)
     options = workspace.record.options
-    holding = narrowed(workspace.holding(rows), options)
-    release = _protected(holding, workspace, submission)
-    preview = preview_of(holding, release, max_hiding_failure=options.max_hiding_failure)
+    dataset = select_columns(workspace.dataset(rows), options)
+    release = _protected(dataset, workspace, submission)
+    preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
     try:
-        steward.approve_release(preview, options)
+        approver.approve_release(preview, options)
     except PrivacyRefusal:
         forget_protection(workspace)
         raise
     workspace.store_rows("matched", rows)
     with replacing(workspace.release_file, private=True) as file:
-        write_release(file, holding, release, share_units=options.share_units)
+        write_release(file, dataset, release, share_units=options.share_units)
     sent = Sent(sha256=sha256_of(workspace.release_file).hex(), mask=release.mask, preview=preview)
     workspace.update(release=sent)
     return sent
 
 
 def log_release(workspace: Workspace, sent: Sent, submission: Submission) -> None:
-    ledger, preview, figures = Ledger(workspace.home), sent.preview, sent.preview.figures
+    ledger, preview, metrics = Ledger(workspace.home), sent.preview, sent.preview.metrics
     entry = Entry(
         study=submission.study,
         study_uid=workspace.uid,
@@ -54,10 +54,10 @@ def log_release(workspace: Workspace, sent: Sent, submission: Submission) -> Non
         rows=preview.rows,
         columns=tuple(column.name for column in preview.columns),
         label=preview.label,
-        method=figures.method,
-        settings=figures.settings,
-        risk=figures.risk,
-        max_risk=figures.max_risk,
+        method=metrics.method,
+        settings=metrics.settings,
+        risk=metrics.risk,
+        max_risk=metrics.max_risk,
         shared_units=workspace.record.options.share_units,
         digest=sent.sha256,
     )
@@ -67,16 +67,16 @@ def log_release(workspace: Workspace, sent: Sent, submission: Submission) -> Non
         ledger.add(entry)
 
 
-def _protected(holding: Holding, workspace: Workspace, submission: Submission) -> Release:
+def _protected(dataset: Dataset, workspace: Workspace, submission: Submission) -> Release:
     record, rng = workspace.record, default_rng(submission.noise_seed)
     protection = record.options.protection(always_enforce=submission.always_enforce)
-    earlier = EarlierStudy.find(workspace.home, record.model_from_uid, record.terms.model_from)
+    earlier = EarlierStudy.find(workspace.home, record.model_from_uid, record.config.model_from)
     try:
         if earlier is None:
-            return protect(holding, protection, rng)
-        holding = replace(holding, precedent=earlier.some_rows())
-        settings = earlier.sent.preview.figures.settings
-        return protect(holding, protection, rng, mask=earlier.sent.mask, at_least=settings)
+            return protect(dataset, protection, rng)
+        dataset = replace(dataset, reference_sample=earlier.some_rows())
+        settings = earlier.sent.preview.metrics.settings
+        return protect(dataset, protection, rng, mask=earlier.sent.mask, at_least=settings)
     except (InputError, PrivacyRefusal) as error:
         forget_protection(workspace)
         if earlier is None:

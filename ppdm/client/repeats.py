@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.client.column_choice import narrowed
+from ppdm.client.column_choice import select_columns
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
@@ -18,7 +18,7 @@ from ppdm.readers.tidying import tidy
 
 _ROWS_COMPARED = 1000
 # With fewer people, two different columns could hold the same cells by chance.
-_FEWEST_COMPARED = 30
+_MIN_COMPARED = 30
 
 
 def refuse_repeat(workspace: Workspace, rows: Positions) -> None:
@@ -54,13 +54,13 @@ def _overlap(
     now = _features(workspace, rows[again[first]])
     known = {_fingerprint(column) for column in _features(earlier, then).values()} - {None}
     renamed = [
-        name for name in now if len(then) >= _FEWEST_COMPARED and _fingerprint(now[name]) in known
+        name for name in now if len(then) >= _MIN_COMPARED and _fingerprint(now[name]) in known
     ]
     return f"{len(again):,} of these people", list(dict.fromkeys(_among(now, released) + renamed))
 
 
 def _features(workspace: Workspace, rows: Positions) -> Table:
-    return narrowed(workspace.holding(rows), workspace.record.options).features
+    return select_columns(workspace.dataset(rows), workspace.record.options).features
 
 
 def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
@@ -77,4 +77,4 @@ def _fingerprint(column: Column) -> bytes | None:
     """None for a column that says too little to be recognised under another name."""
     cells = column.compact().codes if isinstance(column, Categories) else column.values
     commonest = np.unique(cells, return_counts=True)[1].max()
-    return cells.tobytes() if len(cells) - commonest >= _FEWEST_COMPARED // 2 else None
+    return cells.tobytes() if len(cells) - commonest >= _MIN_COMPARED // 2 else None

@@ -16,7 +16,7 @@ from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmEr
 
 Reply = TypeVar("Reply")
 
-BRIEF_PATIENCE = 2.0
+BRIEF_TIMEOUT = 2.0
 _LONGEST_PAUSE = 5.0
 _FINAL: dict[grpc.StatusCode, type[PpdmError]] = {
     grpc.StatusCode.UNAUTHENTICATED: NotAccepted,
@@ -33,7 +33,7 @@ _FROM_SERVER = ("The aggregator", "The stored", "Too many", "A bug")
 class Retries:
     def __init__(self, route: Route) -> None:
         self._route = route
-        self.patience = BRIEF_PATIENCE
+        self.timeout = BRIEF_TIMEOUT
         """How many seconds to keep trying while nothing gets through."""
         self._failing_since: float | None = None
         self._pause = 0.1
@@ -55,7 +55,7 @@ class Retries:
     def _wait_or_give_up(self, details: str) -> None:
         now = time.monotonic()
         self._failing_since = self._failing_since or now
-        if now - self._failing_since >= self.patience:
+        if now - self._failing_since >= self.timeout:
             if details.startswith(_FROM_SERVER):
                 raise Unreachable(f"{details} Nothing is lost: run the command again later.")
             check_route(self._route)
@@ -63,8 +63,8 @@ class Retries:
                 f"The aggregator at {self._route.address} is up, but the call did not get through "
                 f"({details}). Nothing is lost: run `ppdm-client doctor`, then the command again."
             )
-        if self._pause == 0.8 and self.patience > BRIEF_PATIENCE:
-            progress.note(f"The aggregator is not answering. Trying for {self.patience:.0f} s.")
+        if self._pause == 0.8 and self.timeout > BRIEF_TIMEOUT:
+            progress.note(f"The aggregator is not answering. Trying for {self.timeout:.0f} s.")
         # Jitter, so that parties do not all return at once to a server that has restarted.
         time.sleep(self._pause * random.uniform(0.5, 1))
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)

@@ -16,14 +16,14 @@ from ppdm.client.connection import Connection
 from ppdm.client.consent import allow_publishing
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.releasing import log_release, make_release
-from ppdm.client.submission import Steward, Submission
+from ppdm.client.submission import Approver, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
 from ppdm.common.basics.files import replacing, sha256_of, write_atomically
 from ppdm.common.basics.memory import return_freed_memory
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.status import StudyStatus, phase_of
@@ -31,20 +31,22 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
 
 # Seconds to keep trying. A server that has not answered yet is likelier to be down for long.
-_FIRST_PATIENCE, _PATIENCE, _NO_WAIT_PATIENCE = 15.0, 120.0, 10.0
+_FIRST_RETRY_TIMEOUT, _RETRY_TIMEOUT, _NO_WAIT_RETRY_TIMEOUT = 15.0, 120.0, 10.0
 # Even with --no-wait, a step that is the aggregator's alone is worth a short wait.
 _SHORT_WAIT = 5.0
-_MOST_MISSTEPS = 5
+_MAX_MISSTEPS = 5
 _START_AGAIN = "Ask the operator to open a new study."
 
 
-def take_part(connection: Connection, submission: Submission, steward: Steward) -> wire.StudyState:
+def take_part(
+    connection: Connection, submission: Submission, approver: Approver
+) -> wire.StudyState:
     """Carry a party through a study, to the state in which its report is ready."""
     if submission.wait:
-        connection.retries.patience = max(connection.retries.patience, _FIRST_PATIENCE)
+        connection.retries.timeout = max(connection.retries.timeout, _FIRST_RETRY_TIMEOUT)
     state = connection.study(submission.study)
-    connection.retries.patience = _PATIENCE if submission.wait else _NO_WAIT_PATIENCE
-    participation = Participation(connection, submission, steward, state)
+    connection.retries.timeout = _RETRY_TIMEOUT if submission.wait else _NO_WAIT_RETRY_TIMEOUT
+    participation = Participation(connection, submission, approver, state)
     with participation.workspace.locked():
         return participation.run()
 
@@ -54,10 +56,10 @@ class Participation:
         self,
         connection: Connection,
         submission: Submission,
-        steward: Steward,
+        approver: Approver,
         state: wire.StudyState,
     ) -> None:
-        self._server, self._submission, self._steward = connection, submission, steward
+        self._server, self._submission, self._approver = connection, submission, approver
         self._home, self._study, self._state = connection.home, submission.study, state
         self._ledger = Ledger(self._home.path)
         self.workspace = Workspace(self._home.path, state.uid)
@@ -74,7 +76,7 @@ class Participation:
                 newer = self._act()
             except OutOfStep:  # The study moved on, or back to a backup, while this party acted.
                 missteps += 1
-                if missteps > _MOST_MISSTEPS:
+                if missteps > _MAX_MISSTEPS:
                     raise
                 newer = self._server.study(self._study)
             if newer is not None:
@@ -123,7 +125,7 @@ class Participation:
         if workspace.exists and (keyed or not entering.changes_the_copy(workspace, submission)):
             entering.resume(workspace, self._state, submission, keyed=keyed)
         elif wire.UPLOAD_KIND_TOKENS not in committed:
-            entering.enter(workspace, self._state, submission, self._steward)
+            entering.enter(workspace, self._state, submission, self._approver)
         elif wire.UPLOAD_KIND_RELEASE not in committed:
             raise InputError(
                 f"This party entered the study from a folder other than {self._home.path}. Use "
@@ -154,8 +156,8 @@ class Participation:
                 raise StudyFailed(f"The study key changed after the release. {_START_AGAIN}")
             self._keep_key(drawn)
         record = workspace.record
-        people = Holding(Table({}), id_name=record.table.id_name, ids=workspace.ids())
-        tokens, order = record.key.sorted_tokens(matching_ids(people, record.terms.id_matching))
+        people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
+        tokens, order = record.key.sorted_tokens(matching_ids(people, record.config.id_matching))
         workspace.store_rows("token_order", order)
         write_atomically(workspace.tokens_file, tokens, private=True)
         commit = wire.Commit(
@@ -171,7 +173,7 @@ class Participation:
         workspace, rows = self.workspace, self._matched_rows()
         sent = workspace.record.release
         if sent is None:
-            sent = make_release(workspace, rows, self._submission, self._steward)
+            sent = make_release(workspace, rows, self._submission, self._approver)
         elif not np.array_equal(rows, workspace.rows("matched")):
             raise StudyFailed(f"The matched people changed after the release. {_START_AGAIN}")
         log_release(workspace, sent, self._submission)
@@ -240,14 +242,14 @@ class Participation:
                 raise StillWaiting(f"{status.summary} Run the same command later to go on.")
             time.sleep(0.1)
             return self._server.study(self._study)
-        self._steward.tell(status.summary)
+        self._approver.tell(status.summary)
         self._server.renew_if_due()
         return self._server.study(self._study, self._state.version)
 
     def _stop_if_failed(self) -> None:
         for warning in set(self._state.warnings) - self._told:
             self._told.add(warning)
-            self._steward.warn(warning)
+            self._approver.warn(warning)
         if phase_of(self._state) in ("failed", "cancelled"):
             raise StudyFailed(self._state.failure or "The study failed.")
 

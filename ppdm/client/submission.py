@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.report.preview import Preview
 
 
 @dataclass(frozen=True)
 class Submission:
     study: str
-    source: Path | Holding
+    source: Path | Dataset
     options: PartyOptions = field(default_factory=PartyOptions)
     wait: bool = True
     allow_repeat_release: bool = False
@@ -25,11 +25,11 @@ class Submission:
     drawn_key: bytes | None = field(default=None, repr=False)
 
 
-class Steward(Protocol):
+class Approver(Protocol):
     """Whoever signs off. To refuse, a method raises an error."""
 
-    def approve_terms(
-        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    def approve_study(
+        self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None: ...
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None: ...
@@ -40,8 +40,8 @@ class Steward(Protocol):
 
 
 class ApprovesAll:
-    def approve_terms(
-        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    def approve_study(
+        self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None:
         pass
 

@@ -5,36 +5,36 @@ import sys
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import quoted
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions
-from ppdm.common.model.study_config import Terms
-from ppdm.mining.training import forewarn
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.mining.training import preflight
 from ppdm.report.preview import Preview
 from ppdm.terminal.running import console, say, tell
 from ppdm.terminal.summary import show_preview
 
 
-class TerminalSteward:
+class TerminalApprover:
     def __init__(self, *, assume_yes: bool) -> None:
         self._assume_yes, self._last_news = assume_yes, ""
 
-    def approve_terms(
-        self, terms: Terms, holding: Holding, options: PartyOptions, *, has_secret: bool
+    def approve_study(
+        self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None:
-        say(f"The study {terms.name}")
-        for topic, words in _terms(terms, holding, options, has_secret):
+        say(f"The study {config.name}")
+        for topic, words in _terms(config, dataset, options, has_secret):
             say(f"  {topic:<12}{words}")
         # The other parties' columns are not known yet, so take each to be like this one.
-        columns = len(holding.features) * len(terms.parties)
-        for warning in forewarn(terms, round(holding.rows * (1 - terms.test_share)), columns):
+        columns = len(dataset.features) * len(config.parties)
+        for warning in preflight(config, round(dataset.rows * (1 - config.test_share)), columns):
             progress.warn(warning)
-        self._ask(f"Send keyed hashes of {holding.rows:,} IDs, to find the people that all hold?")
+        self._ask(f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold?")
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         say("")
         # In a pipe, the rows would put real cells into someone's log file.
         show_preview(preview, console(), with_cells=sys.stdout.isatty())
-        if preview.figures.settings.get("spread"):
+        if preview.metrics.settings.get("spread"):
             say("Each group's variances and shares leave too. The measured risk leaves them out.")
         units = ", with the way back to your real units" if options.share_units else ""
         self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
@@ -63,24 +63,24 @@ class TerminalSteward:
 
 
 def _terms(
-    terms: Terms, holding: Holding, options: PartyOptions, has_secret: bool
+    config: StudyConfig, dataset: Dataset, options: PartyOptions, has_secret: bool
 ) -> list[tuple[str, str]]:
-    holds = "You hold it, and it leaves unchanged." if holding.label else "You do not send it."
-    models = f"{', '.join(terms.classifiers)}, after selection by {terms.selection}"
-    if terms.model_from:
-        models = f"the trees of {terms.model_from}, with the mask that you used there"
+    holds = "You hold it, and it leaves unchanged." if dataset.label else "You do not send it."
+    models = f"{', '.join(config.classifiers)}, after selection by {config.selection}"
+    if config.model_from:
+        models = f"the trees of {config.model_from}, with the mask that you used there"
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
     return [
-        ("Parties", ", ".join(terms.parties)),
-        ("Label", f"{terms.label!r}. {holds}"),
+        ("Parties", ", ".join(config.parties)),
+        ("Label", f"{config.label!r}. {holds}"),
         ("Models", models),
-        ("Rules", f"each on at least {terms.min_leaf or 10} people"),
-        ("IDs", f"{holding.id_name!r}, matched by {terms.id_matching}. They stay here."),
+        ("Rules", f"each on at least {config.min_leaf or 10} people"),
+        ("IDs", f"{dataset.id_name!r}, matched by {config.id_matching}. They stay here."),
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
-        ("Deadline", f"{terms.deadline:%Y-%m-%d %H:%M} UTC" if terms.deadline else "none"),
-        ("Columns", quoted(holding.features) or "none besides the label"),
+        ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
+        ("Columns", quoted(dataset.features) or "none besides the label"),
         ("Protection", f"{options.method}, risk at most {options.max_risk or DEFAULT_MAX_RISK:g}"),
         ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
-        ("Audit", "none" if options.no_audit or terms.model_from else audit),
+        ("Audit", "none" if options.no_audit or config.model_from else audit),
         ("Publishing", "you consent" if options.allow_publish else "not without your consent"),
     ]

@@ -17,12 +17,12 @@ from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import private_folder, replacing, sweep_unfinished, write_atomically
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Positions
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.report.preview import Preview
 
 
@@ -47,7 +47,7 @@ class Sent(Frozen):
 
 class Record(Frozen):
     format: Literal[1] = 1
-    terms: Terms
+    config: StudyConfig = Field(alias="terms")
     """As the party agreed to them."""
     given_options: dict[str, Any]
     inherited_options: dict[str, Any] = Field(default_factory=dict)
@@ -114,11 +114,11 @@ class Workspace:
     def update(self, **changes: Any) -> None:
         self.save(self.record.replace(**changes))
 
-    def store_table(self, holding: Holding) -> None:
+    def store_table(self, dataset: Dataset) -> None:
         self._record_file.unlink(missing_ok=True)
         with replacing(self.folder / "table.arrows", private=True) as file:
-            write_table(file, holding.labelled())
-        ids = pa.table({"id": holding.ids})
+            write_table(file, dataset.labelled())
+        ids = pa.table({"id": dataset.ids})
         with (
             replacing(self.folder / "ids.arrows", private=True) as file,
             pa.ipc.new_stream(pa.PythonFile(file, "w"), ids.schema) as writer,
@@ -130,10 +130,10 @@ class Workspace:
             ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
         return ids if rows is None else ids.take(rows)
 
-    def holding(self, rows: Positions) -> Holding:
+    def dataset(self, rows: Positions) -> Dataset:
         """These rows of the copy, without their IDs."""
         copy, table = self.record.table, TableFile(self.folder / "table.arrows").read(rows)
-        return Holding(
+        return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
             None if copy.label_name is None else table.categories[copy.label_name],

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from ppdm.compare.comparison import DatasetFindings
-from ppdm.compare.rankings import Standing
+from ppdm.compare.comparison import DatasetResults
+from ppdm.compare.rankings import Ranking
 from ppdm.sanitizers.registry import METHODS
 
 _INK, _MUTED, _LINE, _WASH = "#1b2430", "#525d6b", "#d5dae1", "#fbeee6"
@@ -30,9 +30,9 @@ class Curve:
     svg: Markup
 
 
-def key_of(findings: DatasetFindings) -> list[tuple[str, str, str]]:
+def key_of(results: DatasetResults) -> list[tuple[str, str, str]]:
     """The name, colour and symbol of each method on the frontier chart."""
-    methods = {own.variant.method for own in _placed(findings)}
+    methods = {own.variant.method for own in _placed(results)}
     return [
         (name, tint, _SHAPES[shape]) for name, (tint, shape) in _LOOKS.items() if name in methods
     ]
@@ -47,8 +47,8 @@ def frontier(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]
     return best
 
 
-def frontier_chart(findings: DatasetFindings, ceiling: float, score_name: str) -> Markup | None:
-    placed = _placed(findings)
+def frontier_chart(results: DatasetResults, ceiling: float, score_name: str) -> Markup | None:
+    placed = _placed(results)
     if not placed:
         return None
     figure, axes = _axes(7.2, 4.0)
@@ -57,7 +57,7 @@ def frontier_chart(findings: DatasetFindings, ceiling: float, score_name: str) -
     axes.axvspan(ceiling, right, color=_WASH, linewidth=0)
     axes.axvline(ceiling, color=CURVE_COLOURS["risk"], linewidth=1)
     _label(axes, "over the ceiling", (ceiling, 0), ("data", "axes fraction"))
-    if (unsanitized := findings.baseline.score) is not None:
+    if (unsanitized := results.baseline.score) is not None:
         axes.axhline(unsanitized, color=_MUTED, linewidth=1, linestyle="--")
         _label(axes, "unsanitized", (0, unsanitized), ("axes fraction", "data"))
     axes.step(*zip(*frontier(points), strict=True), where="post", color=_INK, linewidth=1)
@@ -67,7 +67,7 @@ def frontier_chart(findings: DatasetFindings, ceiling: float, score_name: str) -
         axes.plot(
             *point, shape, color=colour, markerfacecolor=fill, markeredgewidth=1.5, markersize=7
         )
-        if findings.recommendation and own is findings.recommendation.standing:
+        if results.recommendation and own is results.recommendation.ranking:
             axes.plot(*point, "o", color=_INK, markerfacecolor="none", markersize=17)
     axes.margins(y=0.1)
     axes.set(xlim=(-0.01 * right, right), xlabel="risk", ylabel=score_name)
@@ -75,26 +75,26 @@ def frontier_chart(findings: DatasetFindings, ceiling: float, score_name: str) -
     return _svg(figure, "Score against risk for each method and setting")
 
 
-def curves(findings: DatasetFindings, ceiling: float) -> list[Curve]:
+def curves(results: DatasetResults, ceiling: float) -> list[Curve]:
     """One for each method whose main setting took several values."""
-    families: dict[str, list[Standing]] = {}
-    for own in findings.standings:
+    families: dict[str, list[Ranking]] = {}
+    for own in results.rankings:
         if own.score is not None and "setting" in own.means:
             families.setdefault(own.variant.family.written, []).append(own)
     return [
         Curve(
-            title, _curve(findings, sorted(members, key=lambda own: own.means["setting"]), ceiling)
+            title, _curve(results, sorted(members, key=lambda own: own.means["setting"]), ceiling)
         )
         for title, members in sorted(families.items())
         if len(members) > 1
     ]
 
 
-def _curve(findings: DatasetFindings, members: Sequence[Standing], ceiling: float) -> Markup:
+def _curve(results: DatasetResults, members: Sequence[Ranking], ceiling: float) -> Markup:
     figure, axes = _axes(3.4, 2.4)
     settings = [own.means["setting"] for own in members]
     lines = {
-        "score": [findings.kept(own) for own in members],
+        "score": [results.kept(own) for own in members],
         "risk": [own.risk for own in members],
         "loss": [own.means.get("information_loss") for own in members],
     }
@@ -113,8 +113,8 @@ def _curve(findings: DatasetFindings, members: Sequence[Standing], ceiling: floa
     return _svg(figure, "Score, risk and information loss against the main setting")
 
 
-def _placed(findings: DatasetFindings) -> list[Standing]:
-    return [own for own in findings.standings[1:] if None not in (own.risk, own.score)]
+def _placed(results: DatasetResults) -> list[Ranking]:
+    return [own for own in results.rankings[1:] if None not in (own.risk, own.score)]
 
 
 def _axes(width: float, height: float) -> tuple[Figure, Axes]:

@@ -13,17 +13,17 @@ from urllib.parse import urlsplit
 from ppdm.common.basics import progress
 from ppdm.common.basics.addresses import is_loopback
 from ppdm.common.basics.errors import InputError, PpdmError, Unreachable
-from ppdm.compare.datasets import Sample
+from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.evaluation import evaluate
-from ppdm.compare.experiments import Cell, Outcome, failed_outcome
+from ppdm.compare.experiments import Experiment, Outcome, failed_outcome
 from ppdm.compare.workers import WORKER_DIED
 
 CONNECT_SECONDS = 10
 
 
 def run_on_cluster(
-    samples: Mapping[str, Sample], cells: Sequence[Cell], address: str
-) -> Generator[tuple[Cell, Outcome], None, None]:
+    samples: Mapping[str, PartitionedSample], cells: Sequence[Experiment], address: str
+) -> Generator[tuple[Experiment, Outcome], None, None]:
     """Each outcome as it is ready. Closing the iterator withdraws the cells that remain."""
     try:
         import distributed
@@ -95,5 +95,5 @@ def _client_quiet() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _hold(sample: Sample) -> Sample:
+def _hold(sample: PartitionedSample) -> PartitionedSample:
     return sample

@@ -11,9 +11,9 @@ import pandas as pd
 from ppdm.common.model.options import ReaderOptions
 from ppdm.compare import contests, tables
 from ppdm.compare.contests import Contest
-from ppdm.compare.datasets import Dataset
+from ppdm.compare.datasets import PreparedDataset
 from ppdm.compare.grid import Grid, Metric
-from ppdm.compare.rankings import Standing, standings_of
+from ppdm.compare.rankings import Ranking, rankings_of
 from ppdm.compare.recommendation import Recommendation, recommend
 
 PAGE = "comparison.html"
@@ -21,23 +21,23 @@ _LOPSIDED = 0.85
 
 
 @dataclass(frozen=True, eq=False)
-class DatasetFindings:
+class DatasetResults:
     """Of one dataset."""
 
-    dataset: Dataset
-    standings: tuple[Standing, ...]
+    dataset: PreparedDataset
+    rankings: tuple[Ranking, ...]
     """The baseline, then those within the ceiling, then the rest; each part best first."""
     recommendation: Recommendation | None
     contest: Contest | None
     warnings: tuple[str, ...]
 
     @property
-    def baseline(self) -> Standing:
-        return self.standings[0]
+    def baseline(self) -> Ranking:
+        return self.rankings[0]
 
-    def kept(self, standing: Standing) -> float | None:
+    def kept(self, ranking: Ranking) -> float | None:
         """Its score over the baseline's."""
-        before, after = self.baseline.score, standing.score
+        before, after = self.baseline.score, ranking.score
         return after / before if before and after is not None else None
 
 
@@ -46,7 +46,7 @@ class Comparison:
     grid: Grid
     metric: Metric
     out: Path
-    findings: tuple[DatasetFindings, ...]
+    by_dataset: tuple[DatasetResults, ...]
     contests: tuple[Contest, ...]
     """Over the datasets, if there are several."""
     results: pd.DataFrame
@@ -55,43 +55,45 @@ class Comparison:
 
     @property
     def tests(self) -> pd.DataFrame:
-        on_folds = (own.contest for own in self.findings if own.contest)
+        on_folds = (own.contest for own in self.by_dataset if own.contest)
         return contests.tests_table([*self.contests, *on_folds])
 
 
 def comparison_of(
-    datasets: Sequence[Dataset],
+    datasets: Sequence[PreparedDataset],
     finished: tables.Finished,
     grid: Grid,
     reader: ReaderOptions,
     out: Path,
 ) -> Comparison:
     results, metric = tables.results_table(finished), _metric(grid, datasets)
-    summary, findings = tables.summary_table(results), []
+    summary, by_dataset = tables.summary_table(results), []
     for dataset in datasets:
         own = [(cell, outcome) for cell, outcome in finished if cell.dataset == dataset.name]
         rows = results[results["dataset"] == dataset.name]
-        baseline, *others = standings_of(dataset.variants, rows, own, metric)
+        baseline, *others = rankings_of(dataset.variants, rows, own, metric)
         others.sort(
             key=lambda s: (s.score is None, not s.is_within(grid.max_risk), -(s.score or 0))
         )
-        standings = (baseline, *others)
-        findings.append(
-            DatasetFindings(
+        rankings = (baseline, *others)
+        by_dataset.append(
+            DatasetResults(
                 dataset=dataset,
-                standings=standings,
-                recommendation=recommend(dataset, standings, grid, reader),
-                contest=contests.variants_on_folds(dataset.name, standings, metric, grid.folds),
+                rankings=rankings,
+                recommendation=recommend(dataset, rankings, grid, reader),
+                contest=contests.variants_on_folds(dataset.name, rankings, metric, grid.folds),
                 warnings=tuple(dict.fromkeys(w for _, outcome in own for w in outcome.warnings)),
             )
         )
-    overall = contests.variants_on_datasets({f.dataset.name: f.standings for f in findings}, metric)
+    overall = contests.variants_on_datasets(
+        {f.dataset.name: f.rankings for f in by_dataset}, metric
+    )
     across = (*filter(None, [overall]), *contests.models_on_datasets(summary, metric))
     parties = tables.parties_table(finished)
-    return Comparison(grid, metric, out, tuple(findings), across, results, summary, parties)
+    return Comparison(grid, metric, out, tuple(by_dataset), across, results, summary, parties)
 
 
-def _metric(grid: Grid, datasets: Sequence[Dataset]) -> Metric:
+def _metric(grid: Grid, datasets: Sequence[PreparedDataset]) -> Metric:
     """Where nearly everyone is in one class, accuracy would reward a model that learns nothing."""
     if grid.metric != "auto":
         return grid.metric

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ppdm.compare.grid import BASELINE, Metric
-from ppdm.compare.rankings import Standing
+from ppdm.compare.rankings import Ranking
 from ppdm.compare.statistics import Friedman, Verdict, corrected_t, friedman, holm, wilcoxon
 from ppdm.compare.tables import MODEL
 
-MOST_CONTENDERS = 50
+MAX_CONTENDERS = 50
 _COLUMNS = [
     *("compared", "within", "metric", "n", "test", "first", "second"),
     *("mean_rank", "statistic", "p", "p_holm"),
@@ -74,20 +74,20 @@ def contest(
 
 
 def variants_on_folds(
-    dataset: str, standings: Sequence[Standing], metric: Metric, folds: int
+    dataset: str, rankings: Sequence[Ranking], metric: Metric, folds: int
 ) -> Contest | None:
-    scored = [own for own in standings if own.score is not None][:MOST_CONTENDERS]
+    scored = [own for own in rankings if own.score is not None][:MAX_CONTENDERS]
     scores = pd.DataFrame({own.variant.name: own.by_fold for own in scored})
     return contest(scores, "variant", dataset, metric, folds)
 
 
 def variants_on_datasets(
-    standings: Mapping[str, Sequence[Standing]], metric: Metric
+    rankings: Mapping[str, Sequence[Ranking]], metric: Metric
 ) -> Contest | None:
     """Among the variants that ran in full on every dataset."""
-    rows = [{own.variant.name: own.score for own in each} for each in standings.values()]
+    rows = [{own.variant.name: own.score for own in each} for each in rankings.values()]
     scores = pd.DataFrame(rows, dtype=float).dropna(axis=1)
-    return contest(scores.iloc[:, :MOST_CONTENDERS], "variant", "", metric)
+    return contest(scores.iloc[:, :MAX_CONTENDERS], "variant", "", metric)
 
 
 def models_on_datasets(summary: pd.DataFrame, metric: Metric) -> Iterator[Contest]:

@@ -11,50 +11,50 @@ from pathlib import Path
 
 import numpy as np
 
-from ppdm.api.vertical_split import deal
+from ppdm.api.vertical_split import split_vertically
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, match_column, quoted, unknown
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Numbers, Positions
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.compare.grid import Grid, Preparation, RowLimit, Variant
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.identifiers import find_identifiers
 from ppdm.mining.training import check_label
-from ppdm.readers import column_names, load_holding
+from ppdm.readers import column_names, load_dataset
 
 _AUTO_ROWS = (500, 5_000)
 _AUTO_CELLS = 100_000
 _REHEARSAL_CELLS = 2_000_000
-_FEWEST_TO_JUDGE = 20
+_MIN_TO_JUDGE = 20
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PartitionedSample:
     """All that a worker gets of a file: labelled rows in random order, and no ID."""
 
-    holding: Holding
+    data: Dataset
     shares: dict[str, tuple[str, ...]]
     """Each party's columns."""
 
     @property
     def label(self) -> Categories:
-        assert self.holding.label is not None
-        return self.holding.label
+        assert self.data.label is not None
+        return self.data.label
 
-    def parties(self) -> list[Holding]:
-        features = self.holding.features
-        return [self.holding.with_features(features.select(own)) for own in self.shares.values()]
+    def parties(self) -> list[Dataset]:
+        features = self.data.features
+        return [self.data.with_features(features.select(own)) for own in self.shares.values()]
 
-    def take(self, rows: Positions) -> Sample:
-        return Sample(self.holding.take(rows), self.shares)
+    def take(self, rows: Positions) -> PartitionedSample:
+        return PartitionedSample(self.data.take(rows), self.shares)
 
     def digest(self) -> str:
-        roles = [self.holding.label_name, self.holding.sensitive, self.shares]
+        roles = [self.data.label_name, self.data.sensitive, self.shares]
         digest = hashlib.sha256(json.dumps(roles).encode())
-        for name, column in self.holding.labelled().items():
+        for name, column in self.data.labelled().items():
             names = column.names if isinstance(column, Categories) else ()
             digest.update(json.dumps([name, column.kind, len(column), names]).encode())
             cells = column.codes if isinstance(column, Categories) else column.values
@@ -63,12 +63,12 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class PreparedDataset:
     name: str
     variants: tuple[Variant, ...]
     file_rows: int
-    sample: Sample
-    rehearsal: Sample
+    sample: PartitionedSample
+    rehearsal: PartitionedSample
     """The table as `submit` would take it, unlabelled rows too, or a large sample of it."""
     roles: ColumnRoles
     """What a party must pass to release these same columns."""
@@ -81,7 +81,7 @@ def load_datasets(
     grid: Grid,
     variants: Sequence[Variant],
     reader: ReaderOptions,
-) -> list[Dataset]:
+) -> list[PreparedDataset]:
     _check_names(files, {*grid.datasets, *(name for v in variants for name in v.only_on)})
     stems, datasets = Counter(map(_stem, files)), []
     for path in files:
@@ -135,41 +135,41 @@ def _prepare(
     grid: Grid,
     variants: tuple[Variant, ...],
     reader: ReaderOptions,
-) -> Dataset:
-    holding = _labelled_holding(path, wanted, reader)
-    identifiers = _identifiers(holding, wanted.keep)
-    features = holding.features.select(n for n in holding.features if n not in identifiers)
+) -> PreparedDataset:
+    data = _labelled_data(path, wanted, reader)
+    identifiers = _identifiers(data, wanted.keep)
+    features = data.features.select(n for n in data.features if n not in identifiers)
     if not features:
         raise InputError("No column is left to learn from, beside the label and identifiers.")
-    holding = holding.with_features(features)
-    whole = Sample(holding, _shares(holding, grid.parties))
+    data = data.with_features(features)
+    whole = PartitionedSample(data, _shares(data, grid.parties))
 
-    order = np.random.default_rng(grid.seed).permutation(holding.rows)
+    order = np.random.default_rng(grid.seed).permutation(data.rows)
     labelled = order[~whole.label.missing[order]]
     if len(labelled) < 2 * grid.folds:
         raise InputError(
             f"{len(labelled)} rows with a label are too few for {grid.folds} folds. "
             "Use more rows, or lower folds in the grid."
         )
-    most = _row_limit(wanted.max_rows or grid.max_rows, holding)
+    most = _row_limit(wanted.max_rows or grid.max_rows, data)
     if most < 2 * grid.folds:
         raise InputError(f"max_rows is too small for {grid.folds} folds. Raise it, or lower folds.")
     sample = _compacted(whole.take(labelled[even_steps(whole.label.take(labelled), most)]))
-    check_label(holding.label_name or "", sample.label)
+    check_label(data.label_name or "", sample.label)
     notes = [f"Left out {column!r}, which {reason}." for column, reason in identifiers.items()]
     roles = wanted.model_dump(include={"keep", "drop", "categorical", "sensitive"})
-    return Dataset(
+    return PreparedDataset(
         name=name,
         variants=variants,
-        file_rows=holding.rows,
+        file_rows=data.rows,
         sample=sample,
         rehearsal=whole.take(order[: max(most, _REHEARSAL_CELLS // len(features))]),
         roles=ColumnRoles(**{**roles, "drop": (*wanted.drop, *identifiers)}),
-        notes=(*notes, *_row_notes(holding.rows, len(labelled), sample, grid.folds)),
+        notes=(*notes, *_row_notes(data.rows, len(labelled), sample, grid.folds)),
     )
 
 
-def _labelled_holding(path: Path, wanted: Preparation, reader: ReaderOptions) -> Holding:
+def _labelled_data(path: Path, wanted: Preparation, reader: ReaderOptions) -> Dataset:
     columns = column_names(path, reader)
     name = match_column(wanted.label, columns) if wanted.label else columns[-1]
     if any(find_column(dropped, columns) == name for dropped in wanted.drop):
@@ -177,20 +177,20 @@ def _labelled_holding(path: Path, wanted: Preparation, reader: ReaderOptions) ->
     roles = ColumnRoles(**wanted.model_dump(include=set(ColumnRoles.model_fields)))
     if wanted.label_cuts:
         keep = (*wanted.keep, name) if wanted.keep else ()
-        holding = load_holding(path, roles.replace(label=None, keep=keep), reader)
-        label = _cut(name, holding.features[name], sorted(set(wanted.label_cuts)))
-        features = holding.features.select(n for n in holding.features if n != name)
-        return Holding(features, name, label, holding.sensitive)
-    holding = load_holding(path, roles.replace(label=name), reader)
-    assert holding.label is not None
+        data = load_dataset(path, roles.replace(label=None, keep=keep), reader)
+        label = _cut(name, data.features[name], sorted(set(wanted.label_cuts)))
+        features = data.features.select(n for n in data.features if n != name)
+        return Dataset(features, name, label, data.sensitive)
+    data = load_dataset(path, roles.replace(label=name), reader)
+    assert data.label is not None
     try:
-        check_label(name, holding.label)
+        check_label(name, data.label)
     except InputError as error:
         guess = "" if wanted.label else "The label is the last column, unless --label names one. "
         raise InputError(
             f"{error} {guess}A grid's label_cuts turns numbers into classes."
         ) from None
-    return Holding(holding.features, name, holding.label, holding.sensitive)
+    return Dataset(data.features, name, data.label, data.sensitive)
 
 
 def _cut(name: str, column: Column, cuts: list[float]) -> Categories:
@@ -201,11 +201,11 @@ def _cut(name: str, column: Column, cuts: list[float]) -> Categories:
     return Categories(codes.astype(np.int32), names)
 
 
-def _identifiers(holding: Holding, kept: Sequence[str]) -> dict[str, str]:
+def _identifiers(data: Dataset, kept: Sequence[str]) -> dict[str, str]:
     """What a client would refuse to release, and serial numbers, which it would take as the ID."""
-    asked_for = {find_column(name, holding.features) for name in kept}
-    found = find_identifiers(holding, skip=asked_for)
-    for name, column in holding.features.numbers.items():
+    asked_for = {find_column(name, data.features) for name in kept}
+    found = find_identifiers(data, skip=asked_for)
+    for name, column in data.features.numbers.items():
         if name not in asked_for and _is_serial(name, column):
             found[name] = "looks like an ID or a row number"
     return found
@@ -213,40 +213,40 @@ def _identifiers(holding: Holding, kept: Sequence[str]) -> dict[str, str]:
 
 def _is_serial(name: str, column: Numbers) -> bool:
     values = column.values
-    if column.is_date or len(values) < _FEWEST_TO_JUDGE or np.any(values != np.floor(values)):
+    if column.is_date or len(values) < _MIN_TO_JUDGE or np.any(values != np.floor(values)):
         return False
     packed = np.ptp(values) < 1.1 * len(values)
     headed = name.casefold() == "id" or name.endswith(("ID", "Id", "_id", " id", "-id", ".id"))
     return bool(packed or headed) and len(np.unique(values)) == len(values)
 
 
-def _shares(holding: Holding, parties: int) -> dict[str, tuple[str, ...]]:
+def _shares(data: Dataset, parties: int) -> dict[str, tuple[str, ...]]:
     if parties == 1:
-        return {"party1": tuple(holding.features)}
-    if parties > len(holding.features):
+        return {"party1": tuple(data.features)}
+    if parties > len(data.features):
         raise InputError(
-            f"{len(holding.features)} columns are too few for {parties} parties. "
+            f"{len(data.features)} columns are too few for {parties} parties. "
             "Lower parties in the grid."
         )
-    return {party: tuple(own.features) for party, own in deal(holding, parties).items()}
+    return {party: tuple(own.features) for party, own in split_vertically(data, parties).items()}
 
 
-def _row_limit(limit: RowLimit, holding: Holding) -> int:
+def _row_limit(limit: RowLimit, data: Dataset) -> int:
     if limit == "auto":
-        return int(np.clip(_AUTO_CELLS // len(holding.features), *_AUTO_ROWS))
-    return max(holding.rows, 1) if limit == "all" else limit
+        return int(np.clip(_AUTO_CELLS // len(data.features), *_AUTO_ROWS))
+    return max(data.rows, 1) if limit == "all" else limit
 
 
-def _compacted(sample: Sample) -> Sample:
+def _compacted(sample: PartitionedSample) -> PartitionedSample:
     """Without the category names of rows that are not in it."""
-    features = sample.holding.features
+    features = sample.data.features
     features = features.updated({name: own.compact() for name, own in features.categories.items()})
-    holding = replace(sample.holding, features=features, label=sample.label.compact())
-    return Sample(holding, sample.shares)
+    data = replace(sample.data, features=features, label=sample.label.compact())
+    return PartitionedSample(data, sample.shares)
 
 
-def _row_notes(in_file: int, labelled: int, sample: Sample, folds: int) -> list[str]:
-    rows, notes = sample.holding.rows, []
+def _row_notes(in_file: int, labelled: int, sample: PartitionedSample, folds: int) -> list[str]:
+    rows, notes = sample.data.rows, []
     if labelled < in_file:
         notes.append(f"Rows with no label are left out: {in_file - labelled:,}.")
     if rows < labelled:
@@ -256,7 +256,7 @@ def _row_notes(in_file: int, labelled: int, sample: Sample, folds: int) -> list[
         )
     if rare := int(np.count_nonzero(sample.label.counts() < folds)):
         notes.append(f"Classes with fewer rows than there are folds: {rare}.")
-    repeats = 1 - (equivalence_classes(sample.holding.labelled()).max() + 1) / rows
+    repeats = 1 - (equivalence_classes(sample.data.labelled()).max() + 1) / rows
     if repeats > 0.25:
         notes.append(
             f"{repeats:.0%} of the rows repeat another. If they are copies of one record, a model "

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
-from ppdm.compare.datasets import Sample
+from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import (
-    Cell,
+    Experiment,
     Failure,
     Fit,
     Outcome,
@@ -28,7 +28,7 @@ from ppdm.compare.releases import settle
 _FOLDS, _NOISE = 0, 3
 
 
-def evaluate(sample: Sample, cell: Cell) -> Outcome:
+def evaluate(sample: PartitionedSample, cell: Experiment) -> Outcome:
     """A failure becomes part of the outcome. Only a wrongly installed worker raises."""
     _check_versions(cell.plan.versions)
     try:
@@ -39,7 +39,7 @@ def evaluate(sample: Sample, cell: Cell) -> Outcome:
         return failed_outcome(cell.plan, Failure.of(error))
 
 
-def _evaluate(sample: Sample, cell: Cell, settings: dict[str, Any]) -> Outcome:
+def _evaluate(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]) -> Outcome:
     settled = settle(sample, cell, settings)
     numbers = fold_numbers(sample.label, cell.plan.folds, cell.rng(_FOLDS))
     fits: list[Fit] = []
@@ -65,7 +65,7 @@ def _check_versions(wanted: dict[str, str]) -> None:
 
 
 @contextmanager
-def _local_settings(cell: Cell) -> Iterator[dict[str, Any]]:
+def _local_settings(cell: Experiment) -> Iterator[dict[str, Any]]:
     if not cell.hierarchies:
         yield cell.variant.settings
         return

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from pydantic import Field
 
 from ppdm import __version__
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.grid import Measure, Variant
 
@@ -35,7 +36,7 @@ class Plan(Frozen):
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class Experiment:
     dataset: str
     data_digest: str
     variant: Variant
@@ -73,7 +74,7 @@ class Failure(Frozen):
         return cls(message=f"{type(error).__name__}{place}.", is_final=False)
 
 
-class TableFigures(Frozen):
+class TableMetrics(Frozen):
     """Of one release of the whole sample. With several parties, risk is the worst one's."""
 
     setting: float | None = None
@@ -93,7 +94,7 @@ class TableFigures(Frozen):
     discernibility: int | None = None
 
 
-class FitFigures(Frozen):
+class FitMetrics(Frozen):
     accuracy: float | None = None
     error_rate: float | None = None
     precision: float | None = None
@@ -116,7 +117,7 @@ class Fit(Frozen):
     fold: int
     selection: str
     classifier: str
-    figures: FitFigures = FitFigures()
+    metrics: FitMetrics = Field(FitMetrics(), alias="figures")
     selected: tuple[int, ...] | None = None
     """Positions of the columns. None where the selection mixes columns and picks none."""
     note: str | None = None
@@ -124,8 +125,8 @@ class Fit(Frozen):
 
 
 class Outcome(Frozen):
-    table: TableFigures = TableFigures()
-    parties: dict[str, PartyFigures] = {}  # noqa: RUF012
+    table: TableMetrics = TableMetrics()
+    parties: dict[str, PartyMetrics] = {}  # noqa: RUF012
     fits: tuple[Fit, ...]
     warnings: tuple[str, ...] = ()
 

@@ -10,13 +10,13 @@ from time import perf_counter
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Flags, Floats, Positions, Table
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
-from ppdm.compare.datasets import Sample
-from ppdm.compare.experiments import Failure, Fit, FitFigures
+from ppdm.compare.datasets import PartitionedSample
+from ppdm.compare.experiments import Failure, Fit, FitMetrics
 from ppdm.compare.releases import joined
 from ppdm.measures.scores import score
 from ppdm.mining.training import Model, train
@@ -32,7 +32,7 @@ class Fold:
 
     number: int
     released: Table
-    spread: Spread
+    spread: GroupStatistics
     noise: dict[str, float]
     label: Categories
     true_training: Table
@@ -50,7 +50,11 @@ def fold_numbers(label: Categories, folds: int, rng: Generator) -> Positions:
 
 
 def sanitized_fold(
-    number: int, sample: Sample, is_test: Flags, sanitizers: Sequence[Sanitizer], rng: Generator
+    number: int,
+    sample: PartitionedSample,
+    is_test: Flags,
+    sanitizers: Sequence[Sanitizer],
+    rng: Generator,
 ) -> Fold:
     training, test = sample.take(np.flatnonzero(~is_test)), sample.take(np.flatnonzero(is_test))
     started = perf_counter()
@@ -67,7 +71,7 @@ def sanitized_fold(
     return Fold(
         number=number,
         released=released.updated({n: own.compact() for n, own in released.categories.items()}),
-        spread=Spread(
+        spread=GroupStatistics(
             {name: values for spread in spreads for name, values in spread.variances.items()},
             {name: shares for spread in spreads for name, shares in spread.shares.items()},
         ),
@@ -114,7 +118,7 @@ def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
             fold=fold.number,
             selection=mining.selection,
             classifier=name,
-            figures=_figures(fold, model, mining).replace(select_seconds=select_seconds),
+            metrics=_figures(fold, model, mining).replace(select_seconds=select_seconds),
             selected=None if mining.selection in _MIXING_SELECTIONS else selected,
             note=model.variant,
         )
@@ -122,7 +126,7 @@ def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
     ]
 
 
-def _figures(fold: Fold, model: Model, mining: MiningSettings) -> FitFigures:
+def _figures(fold: Fold, model: Model, mining: MiningSettings) -> FitMetrics:
     started = perf_counter()
     probabilities = model.probabilities(fold.true_test)
     predict_seconds = perf_counter() - started
@@ -132,8 +136,8 @@ def _figures(fold: Fold, model: Model, mining: MiningSettings) -> FitFigures:
         weights = class_weights(fold.label, balanced=mining.class_weight == "balanced")
         leaves = len(model.tree.leaves)
         artifactual = artifactual_rules(model.tree, fold.true_training, fold.label, weights)
-    return FitFigures(
-        **scores.model_dump(include=set(FitFigures.model_fields)),
+    return FitMetrics(
+        **scores.model_dump(include=set(FitMetrics.model_fields)),
         weighted_precision=scores.weighted.precision,
         weighted_f1=scores.weighted.f1,
         leaves=leaves,

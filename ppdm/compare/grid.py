@@ -27,7 +27,7 @@ RowLimit: TypeAlias = Annotated[int, Field(ge=10)] | Literal["all", "auto"]
 
 DEFAULT_GRID = Path(__file__).with_name("default.toml")
 TUNED = "tuned"
-MOST_VARIANTS = 2_000
+MAX_VARIANTS = 2_000
 
 
 @dataclass(frozen=True)
@@ -192,9 +192,9 @@ def _add(variants: list[Variant], new: Variant) -> None:
         old = variants[place]
         only_on = old.only_on + new.only_on if old.only_on and new.only_on else ()
         variants[place] = Variant(old.method, old.settings, only_on)
-    elif len(variants) > MOST_VARIANTS:
+    elif len(variants) > MAX_VARIANTS:
         raise InputError(
-            f"The grid has over {MOST_VARIANTS:,} combinations of settings. List fewer."
+            f"The grid has over {MAX_VARIANTS:,} combinations of settings. List fewer."
         )
     else:
         variants.append(new)

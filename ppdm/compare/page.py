@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from ppdm.compare import charts, verdict
-from ppdm.compare.comparison import Comparison, DatasetFindings
+from ppdm.compare.comparison import Comparison, DatasetResults
 from ppdm.compare.contests import Contest, Difference
 from ppdm.compare.experiments import versions
 from ppdm.compare.recommendation import SIGNIFICANCE
 from ppdm.report.pages import render
 from ppdm.report.verdict import Answer
 
-_MOST_IN_A_MAP = 12
+_MAX_IN_A_MAP = 12
 _SHADES = (0.2, SIGNIFICANCE, 0.01, 0.001)
 
 
@@ -33,7 +33,7 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Section:
-    findings: DatasetFindings
+    results: DatasetResults
     answers: list[Answer]
     notes: list[str]
     warnings: list[str]
@@ -51,7 +51,7 @@ def page_of(comparison: Comparison) -> str:
         comparison=comparison,
         grid=comparison.grid,
         score_name=verdict.metric_name(comparison.metric),
-        sections=[_section(comparison, findings) for findings in comparison.findings],
+        sections=[_section(comparison, results) for results in comparison.by_dataset],
         across=[_heat_map(own, _contenders(own, risky)) for own in comparison.contests],
         risky=risky,
         colours=charts.CURVE_COLOURS,
@@ -60,16 +60,16 @@ def page_of(comparison: Comparison) -> str:
     )
 
 
-def _section(comparison: Comparison, findings: DatasetFindings) -> Section:
-    ceiling, contest = comparison.grid.max_risk, findings.contest
+def _section(comparison: Comparison, results: DatasetResults) -> Section:
+    ceiling, contest = comparison.grid.max_risk, results.contest
     return Section(
-        findings=findings,
-        answers=verdict.answers_of(comparison, findings),
-        notes=verdict.notes_of(comparison, findings),
-        warnings=verdict.warnings_of(comparison, findings),
-        frontier=charts.frontier_chart(findings, ceiling, verdict.metric_name(comparison.metric)),
-        key=charts.key_of(findings),
-        curves=charts.curves(findings, ceiling),
+        results=results,
+        answers=verdict.answers_of(comparison, results),
+        notes=verdict.notes_of(comparison, results),
+        warnings=verdict.warnings_of(comparison, results),
+        frontier=charts.frontier_chart(results, ceiling, verdict.metric_name(comparison.metric)),
+        key=charts.key_of(results),
+        curves=charts.curves(results, ceiling),
         heat_map=_heat_map(contest, list(contest.means)) if contest else None,
     )
 
@@ -78,8 +78,8 @@ def _risky(comparison: Comparison) -> set[str]:
     """The sanitizers that break the ceiling on some dataset."""
     return {
         own.variant.name
-        for findings in comparison.findings
-        for own in findings.standings[1:]
+        for results in comparison.by_dataset
+        for own in results.rankings[1:]
         if (own.risk or 0) > comparison.grid.max_risk
     }
 
@@ -91,7 +91,7 @@ def _contenders(contest: Contest, risky: set[str]) -> list[str]:
 
 
 def _heat_map(contest: Contest, names: Sequence[str]) -> HeatMap:
-    shown = names[:_MOST_IN_A_MAP]
+    shown = names[:_MAX_IN_A_MAP]
     return HeatMap(contest, {a: [_square(contest.between(a, b)) for b in shown] for a in shown})
 
 

@@ -13,7 +13,7 @@ from ppdm.compare.tables import MODEL, TIMES, Finished
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Ranking:
     variant: Variant
     by_fold: "pd.Series[float]"
     """The score in each fold, averaged over the models. Empty if a fold failed."""
@@ -50,9 +50,9 @@ class Standing:
         return self.is_within(ceiling) and (self.variant.is_tuned or has_margin)
 
 
-def standings_of(
+def rankings_of(
     variants: Sequence[Variant], results: pd.DataFrame, finished: Finished, metric: Metric
-) -> list[Standing]:
+) -> list[Ranking]:
     """From one dataset's results and cells, in the grid's order."""
     rows_of = dict(list(results.groupby("variant", sort=False)))
     outcomes: dict[str, list[Outcome]] = {}
@@ -72,14 +72,14 @@ def _standing(
     outcomes: Sequence[Outcome],
     models: list[tuple[str, str]],
     metric: Metric,
-) -> Standing:
+) -> Ranking:
     by_model, errors = _model_scores(rows, metric), rows["error"].dropna()
     complete = bool(models) and all(model in by_model for model in models)
     counted = rows[pd.MultiIndex.from_frame(rows[MODEL]).isin(models) & complete]
-    figures = (counted if complete else rows).select_dtypes(float)
+    metrics = (counted if complete else rows).select_dtypes(float)
     times = rows.groupby(MODEL)[TIMES].median().mean()
-    means = pd.concat([figures.drop(columns=TIMES).mean(), times]).dropna()
-    return Standing(
+    means = pd.concat([metrics.drop(columns=TIMES).mean(), times]).dropna()
+    return Ranking(
         variant=variant,
         by_fold=counted.groupby(["repeat", "fold"])[metric].mean().dropna(),
         by_model=by_model,

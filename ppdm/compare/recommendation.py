@@ -9,24 +9,24 @@ import numpy as np
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.model.options import Protection, ReaderOptions
-from ppdm.compare.datasets import Dataset
+from ppdm.compare.datasets import PreparedDataset
 from ppdm.compare.grid import BASELINE, Grid, Variant
-from ppdm.compare.rankings import Standing
+from ppdm.compare.rankings import Ranking
 from ppdm.compare.statistics import corrected_t
 from ppdm.sanitizers.protection import protect
 
 SIGNIFICANCE = 0.05
-_MOST_REHEARSALS = 5
+_MAX_REHEARSALS = 5
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    standing: Standing
+    ranking: Ranking
     flags: tuple[str, ...]
     selection: str
     classifier: str
     """The model that did best under this variant."""
-    as_good: tuple[Standing, ...]
+    as_good: tuple[Ranking, ...]
     """Other candidates that the folds cannot tell from it."""
     rivals: int
     """How many candidates ranked below it."""
@@ -37,10 +37,10 @@ class Recommendation:
 
 
 def recommend(
-    dataset: Dataset, standings: Sequence[Standing], grid: Grid, reader: ReaderOptions
+    dataset: PreparedDataset, rankings: Sequence[Ranking], grid: Grid, reader: ReaderOptions
 ) -> Recommendation | None:
-    ranked = candidates(standings, grid.max_risk)
-    for place, best in enumerate(ranked[:_MOST_REHEARSALS]):
+    ranked = candidates(rankings, grid.max_risk)
+    for place, best in enumerate(ranked[:_MAX_REHEARSALS]):
         if _passes_rehearsal(dataset, best.variant, grid):
             selection, classifier = max(best.by_model, key=best.by_model.__getitem__)
             rivals = ranked[place + 1 :]
@@ -50,11 +50,11 @@ def recommend(
     return None
 
 
-def candidates(standings: Sequence[Standing], ceiling: float) -> list[Standing]:
+def candidates(rankings: Sequence[Ranking], ceiling: float) -> list[Ranking]:
     """Best first. A tuned variant stands for its family, as it follows the rows that match."""
     passing = [
         own
-        for own in standings
+        for own in rankings
         if own.variant != BASELINE and own.score is not None and own.clears(ceiling)
     ]
     tuned = [own.variant for own in passing if own.variant.is_tuned]
@@ -62,12 +62,12 @@ def candidates(standings: Sequence[Standing], ceiling: float) -> list[Standing]:
     return sorted(distinct, key=lambda own: -(own.score or 0))
 
 
-def _beats(first: Standing, second: Standing, folds: int) -> bool:
+def _beats(first: Ranking, second: Ranking, folds: int) -> bool:
     ahead, behind = (own.to_numpy() for own in first.by_fold.align(second.by_fold, join="inner"))
     return len(ahead) > 1 and corrected_t(ahead, behind, folds).p <= SIGNIFICANCE
 
 
-def _passes_rehearsal(dataset: Dataset, variant: Variant, grid: Grid) -> bool:
+def _passes_rehearsal(dataset: PreparedDataset, variant: Variant, grid: Grid) -> bool:
     """Make the release as `submit` does, on new noise and on the rows that the sample left out."""
     progress.step(f"Trying {variant.name} on {dataset.name} as a client would")
     protection = Protection(
@@ -75,15 +75,15 @@ def _passes_rehearsal(dataset: Dataset, variant: Variant, grid: Grid) -> bool:
     )
     rng = np.random.default_rng([grid.seed, 1])
     try:
-        for holding in dataset.rehearsal.parties():
-            protect(holding, protection, rng)
+        for data in dataset.rehearsal.parties():
+            protect(data, protection, rng)
     except PpdmError:
         return False
     return True
 
 
 def _flags(
-    dataset: Dataset, variant: Variant, ceiling: float, reader: ReaderOptions
+    dataset: PreparedDataset, variant: Variant, ceiling: float, reader: ReaderOptions
 ) -> tuple[str, ...]:
     options = {
         "method": variant.method,

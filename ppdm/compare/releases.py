@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Numbers, Table
-from ppdm.common.model.metrics import PartyFigures, PatternFigures
+from ppdm.common.model.metrics import PartyMetrics, PatternMetrics
 from ppdm.common.model.options import Protection
 from ppdm.common.model.release import Release
-from ppdm.compare.datasets import Sample
-from ppdm.compare.experiments import Cell, TableFigures
+from ppdm.compare.datasets import PartitionedSample
+from ppdm.compare.experiments import Experiment, TableMetrics
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.figures import measure_anonymity
 from ppdm.measures.herranz import disclosure_risk
-from ppdm.measures.patterns import pattern_figures
+from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import measure_risk
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import protect, sanitize_once
@@ -30,11 +30,11 @@ _MEASURED, _DRAWN_AGAIN = 1, 2
 class Settled:
     sanitizers: list[Sanitizer]
     """Each party's, with its main setting given or tuned."""
-    table: TableFigures
-    parties: dict[str, PartyFigures]
+    table: TableMetrics
+    parties: dict[str, PartyMetrics]
 
 
-def settle(sample: Sample, cell: Cell, settings: dict[str, Any]) -> Settled:
+def settle(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]) -> Settled:
     """`settings` are the variant's, with paths that hold on this machine."""
     variant, measures, parties = cell.variant, cell.plan.measures, sample.parties()
     releases = []
@@ -44,32 +44,30 @@ def settle(sample: Sample, cell: Cell, settings: dict[str, Any]) -> Settled:
         releases = [
             protect(own, protection, cell.rng(_MEASURED, i)) for i, own in enumerate(parties)
         ]
-    chosen = [{**settings, **release.figures.settings} for release in releases]
+    chosen = [{**settings, **release.metrics.settings} for release in releases]
     sanitizers = [sanitizer_for(variant.method, own) for own in chosen or [settings] * len(parties)]
 
-    figures = _release_figures(sample, releases) if releases else {}
+    metrics = _release_figures(sample, releases) if releases else {}
     if main := variant.main_setting:
-        figures["setting"] = fmean(getattr(sanitizer, main) for sanitizer in sanitizers)
+        metrics["setting"] = fmean(getattr(sanitizer, main) for sanitizer in sanitizers)
     if "disclosure" in measures or "groups" in measures:
-        figures |= _papers_figures(parties, sanitizers, cell)
-    by_party = {name: own.figures for name, own in zip(sample.shares, releases, strict=False)}
-    return Settled(sanitizers, TableFigures(**figures), by_party)
+        metrics |= _papers_metrics(parties, sanitizers, cell)
+    by_party = {name: own.metrics for name, own in zip(sample.shares, releases, strict=False)}
+    return Settled(sanitizers, TableMetrics(**metrics), by_party)
 
 
 def joined(tables: Iterable[Table]) -> Table:
     return Table({name: column for table in tables for name, column in table.items()})
 
 
-def _release_figures(sample: Sample, releases: Sequence[Release]) -> dict[str, Any]:
-    parties, holding = [release.figures for release in releases], sample.holding
-    patterns: PatternFigures = parties[0]
+def _release_figures(sample: PartitionedSample, releases: Sequence[Release]) -> dict[str, Any]:
+    parties, data = [release.metrics for release in releases], sample.data
+    patterns: PatternMetrics = parties[0]
     joint_linkage = None
     if len(parties) > 1:
         unmasked = joined(release.mask.invert(release.table) for release in releases)
-        patterns = pattern_figures(
-            holding.labelled(), holding.labelled(unmasked), holding.sensitive
-        )
-        joint_linkage = measure_risk(holding.features, unmasked, holding.label).risk.linkage
+        patterns = pattern_metrics(data.labelled(), data.labelled(unmasked), data.sensitive)
+        joint_linkage = measure_risk(data.features, unmasked, data.label).risk.linkage
     return {
         "risk": max(party.risk.highest for party in parties),
         "linkage": max(_known(party.risk.linkage for party in parties), default=None),
@@ -83,8 +81,8 @@ def _release_figures(sample: Sample, releases: Sequence[Release]) -> dict[str, A
     }
 
 
-def _papers_figures(
-    parties: Sequence[Holding], sanitizers: Sequence[Sanitizer], cell: Cell
+def _papers_metrics(
+    parties: Sequence[Dataset], sanitizers: Sequence[Sanitizer], cell: Experiment
 ) -> dict[str, Any]:
     """Herranz's disclosure risk and Ilavarasi's group figures, which a study does not measure."""
     unmasked, groups = [], {}
@@ -93,17 +91,17 @@ def _papers_figures(
         unmasked.append(mask.invert(mask.apply(perturbed.table)))
         group = equivalence_classes(unmasked[-1]) if perturbed.groups is None else perturbed.groups
         groups[str(place)] = Numbers(group.astype(np.float64))
-    figures: dict[str, Any] = {}
+    metrics: dict[str, Any] = {}
     if "disclosure" in cell.plan.measures:
         original = joined(own.features for own in parties)
-        figures["disclosure_risk"] = disclosure_risk(original, joined(unmasked))
+        metrics["disclosure_risk"] = disclosure_risk(original, joined(unmasked))
     if "groups" in cell.plan.measures:
         # After the merge, people are together only if every party put them together.
         anonymity = measure_anonymity(equivalence_classes(Table(groups)))
-        figures["smallest_group"] = anonymity.k
-        figures["average_group_size"] = anonymity.average_group_size
-        figures["discernibility"] = anonymity.discernibility
-    return figures
+        metrics["smallest_group"] = anonymity.k
+        metrics["average_group_size"] = anonymity.average_group_size
+        metrics["discernibility"] = anonymity.discernibility
+    return metrics
 
 
 def _known(values: Iterable[float | None]) -> list[float]:

@@ -13,8 +13,8 @@ from ppdm.common.data.frames import write_csv
 from ppdm.common.model.options import ReaderOptions
 from ppdm.compare.cluster import run_on_cluster
 from ppdm.compare.comparison import PAGE, Comparison, comparison_of
-from ppdm.compare.datasets import Dataset, load_datasets
-from ppdm.compare.experiments import Cell, Outcome, Plan, versions
+from ppdm.compare.datasets import PreparedDataset, load_datasets
+from ppdm.compare.experiments import Experiment, Outcome, Plan, versions
 from ppdm.compare.grid import Grid, Variant, read_grid
 from ppdm.compare.page import page_of
 from ppdm.compare.store import CellStore
@@ -75,12 +75,12 @@ def _check_out(files: Sequence[Path], out: Path) -> None:
             raise InputError(f"The results would overwrite {file}. Choose another --out.")
 
 
-def _repeats_for(datasets: Sequence[Dataset]) -> int:
-    tables = [dataset.sample.holding.features for dataset in datasets]
+def _repeats_for(datasets: Sequence[PreparedDataset]) -> int:
+    tables = [dataset.sample.data.features for dataset in datasets]
     return 2 if all(table.rows * max(len(table), 10) <= _SMALL_TABLE for table in tables) else 1
 
 
-def _cells(datasets: Sequence[Dataset], grid: Grid) -> list[Cell]:
+def _cells(datasets: Sequence[PreparedDataset], grid: Grid) -> list[Experiment]:
     shared = grid.model_dump(include=set(Plan.model_fields))
     plan = Plan(**shared, mining=grid.mining(), versions=versions())
     cells = []
@@ -89,7 +89,7 @@ def _cells(datasets: Sequence[Dataset], grid: Grid) -> list[Cell]:
         for variant in dataset.variants:
             files = _hierarchies(variant)
             cells += [
-                Cell(dataset.name, digest, variant, n, plan, files)
+                Experiment(dataset.name, digest, variant, n, plan, files)
                 for n in range(grid.repeats or 1)
             ]
     return cells
@@ -109,8 +109,8 @@ def _hierarchies(variant: Variant) -> dict[str, bytes]:
 
 
 def _run(
-    cells: Sequence[Cell],
-    datasets: Sequence[Dataset],
+    cells: Sequence[Experiment],
+    datasets: Sequence[PreparedDataset],
     store: CellStore,
     scheduler: str | None,
     workers: int,

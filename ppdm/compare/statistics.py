@@ -13,7 +13,7 @@ from scipy import stats
 
 from ppdm.common.data.table import Floats
 
-_MOST_EXACT = 50
+_MAX_EXACT = 50
 # Means of the same scores, summed in another order, must still tie.
 _DECIMALS = 12
 
@@ -51,7 +51,7 @@ def wilcoxon(first: Floats, second: Floats) -> Verdict:
     ranks = stats.rankdata(np.abs(differences))
     smaller = float(min(ranks[differences > 0].sum(), ranks[differences < 0].sum()))
     statistic = smaller + float(ranks[differences == 0].sum()) / 2
-    if len(ranks) <= _MOST_EXACT:
+    if len(ranks) <= _MAX_EXACT:
         tail = _share_of_signings(ranks[differences != 0], at_most=smaller)
     else:
         # The squared ranks sum to n(n + 1)(2n + 1)/6, less the correction for ties.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
-from ppdm.compare.experiments import Cell, Outcome
+from ppdm.compare.experiments import Experiment, Outcome
 
 
 class CellStore:
@@ -14,15 +14,15 @@ class CellStore:
         self._folder = out / "cells"
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def find(self, cell: Cell) -> Outcome | None:
+    def find(self, cell: Experiment) -> Outcome | None:
         try:
             return Outcome.from_json(self._path(cell).read_bytes(), "A stored cell")
         except (OSError, InputError):
             return None
 
-    def keep(self, cell: Cell, outcome: Outcome) -> None:
+    def keep(self, cell: Experiment, outcome: Outcome) -> None:
         if outcome.is_final:
             write_atomically(self._path(cell), outcome.model_dump_json().encode())
 
-    def _path(self, cell: Cell) -> Path:
+    def _path(self, cell: Experiment) -> Path:
         return self._folder / f"{cell.key}.json"

@@ -6,16 +6,16 @@ from rich.text import Text
 
 from ppdm.common.basics.text import counted, printable
 from ppdm.compare import verdict
-from ppdm.compare.comparison import PAGE, Comparison, DatasetFindings
+from ppdm.compare.comparison import PAGE, Comparison, DatasetResults
 from ppdm.report.formatting import percent
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 
 
 def show_comparison(comparison: Comparison, console: Console) -> None:
     _say(console, verdict.design_of(comparison))
-    for findings in comparison.findings:
-        _show_dataset(comparison, findings, console)
+    for results in comparison.by_dataset:
+        _show_dataset(comparison, results, console)
     for contest in comparison.contests:
         if contest.compared == "variant":
             _say(console, f"Over {contest.n} datasets", heading=True)
@@ -27,33 +27,33 @@ def show_comparison(comparison: Comparison, console: Console) -> None:
     )
 
 
-def _show_dataset(comparison: Comparison, findings: DatasetFindings, console: Console) -> None:
-    holding = findings.dataset.sample.holding
-    rows = counted(holding.rows, "row")
-    _say(console, f"{findings.dataset.name}: {rows}, predicting {holding.label_name}", heading=True)
+def _show_dataset(comparison: Comparison, results: DatasetResults, console: Console) -> None:
+    data = results.dataset.sample.data
+    rows = counted(data.rows, "row")
+    _say(console, f"{results.dataset.name}: {rows}, predicting {data.label_name}", heading=True)
     table = Table(box=None, pad_edge=False)
     table.add_column("Method", overflow="fold")
     for heading in (verdict.metric_name(comparison.metric), "kept", "risk", "loss", ""):
         table.add_column(heading, justify="right", no_wrap=True)
-    scored = [own for own in findings.standings if own.score is not None]
-    for own in scored[:_MOST_ROWS]:
-        shares = (own.score, findings.kept(own), own.risk, own.means.get("information_loss"))
+    scored = [own for own in results.rankings if own.score is not None]
+    for own in scored[:_MAX_ROWS]:
+        shares = (own.score, results.kept(own), own.risk, own.means.get("information_loss"))
         is_over = (own.risk or 0) > comparison.grid.max_risk
         table.add_row(_text(console, own.variant.name), *map(percent, shares), "over" * is_over)
     console.print(table)
-    if len(scored) > _MOST_ROWS:
-        _say(console, f"The page has {len(scored) - _MOST_ROWS} more.")
+    if len(scored) > _MAX_ROWS:
+        _say(console, f"The page has {len(scored) - _MAX_ROWS} more.")
     console.print()
-    for note in verdict.notes_of(comparison, findings):
+    for note in verdict.notes_of(comparison, results):
         _say(console, f"Note: {note}")
-    for warning in verdict.warnings_of(comparison, findings):
+    for warning in verdict.warnings_of(comparison, results):
         _say(console, f"Warning: {warning}")
-    for answer in verdict.answers_of(comparison, findings):
+    for answer in verdict.answers_of(comparison, results):
         _say(console, f"{answer.question}: {answer.headline}. {' '.join(answer.details)}")
-    if findings.recommendation:
+    if results.recommendation:
         _say(console, "Recommended flags:", heading=True)
         # Never wrapped, so that it can be pasted.
-        console.print(_text(console, f"  {findings.recommendation.command_line}"), soft_wrap=True)
+        console.print(_text(console, f"  {results.recommendation.command_line}"), soft_wrap=True)
 
 
 def _say(console: Console, words: str, *, heading: bool = False) -> None:

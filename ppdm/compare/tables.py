@@ -5,17 +5,17 @@ from typing import Any, TypeAlias, get_args
 
 import pandas as pd
 
-from ppdm.compare.experiments import Cell, Fit, FitFigures, Outcome, TableFigures
+from ppdm.compare.experiments import Experiment, Fit, FitMetrics, Outcome, TableMetrics
 from ppdm.compare.grid import BASELINE, Metric
 from ppdm.compare.statistics import jaccard, stability
 
-Finished: TypeAlias = Sequence[tuple[Cell, Outcome]]
+Finished: TypeAlias = Sequence[tuple[Experiment, Outcome]]
 
 METRICS = list(get_args(Metric))
 MODEL = ["selection", "classifier"]
 _VARIANT = ["dataset", "variant", "method", "settings", "tuned"]
 _SELECTION = ["selected_columns", "selection_stability", "selection_agreement"]
-_FIGURES = [*FitFigures.model_fields, *_SELECTION, *TableFigures.model_fields]
+_FIGURES = [*FitMetrics.model_fields, *_SELECTION, *TableMetrics.model_fields]
 TIMES = [name for name in _FIGURES if name.endswith("_seconds")]
 """Summed up by their median, as a worker's first fit also loads code."""
 _PARTY_FIGURES = [
@@ -71,17 +71,17 @@ def parties_table(finished: Finished) -> pd.DataFrame:
         {
             **_variant_columns(cell),
             "party": party,
-            "setting": figures.settings.get(cell.variant.main_setting or ""),
-            **figures.risk.model_dump(),
-            **figures.model_dump(include=set(_PARTY_FIGURES)),
+            "setting": metrics.settings.get(cell.variant.main_setting or ""),
+            **metrics.risk.model_dump(),
+            **metrics.model_dump(include=set(_PARTY_FIGURES)),
         }
         for cell, outcome in finished
-        for party, figures in outcome.parties.items()
+        for party, metrics in outcome.parties.items()
     ]
     return pd.DataFrame(rows, columns=[*_VARIANT, "repeat", "party", "setting", *_PARTY_FIGURES])
 
 
-def _variant_columns(cell: Cell) -> dict[str, Any]:
+def _variant_columns(cell: Experiment) -> dict[str, Any]:
     return {
         "dataset": cell.dataset,
         "variant": cell.variant.name,
@@ -94,7 +94,7 @@ def _variant_columns(cell: Cell) -> dict[str, Any]:
 
 def _fit_columns(fit: Fit) -> dict[str, Any]:
     return {
-        **fit.figures.model_dump(),
+        **fit.metrics.model_dump(),
         "selection": fit.selection,
         "classifier": fit.classifier,
         "fold": fit.fold + 1,

@@ -1,15 +1,15 @@
 """A comparison in plain words, the same on the page and in a terminal."""
 
 from ppdm.common.basics.text import counted
-from ppdm.compare.comparison import Comparison, DatasetFindings
+from ppdm.compare.comparison import Comparison, DatasetResults
 from ppdm.compare.contests import Contest
-from ppdm.compare.rankings import Standing
+from ppdm.compare.rankings import Ranking
 from ppdm.compare.recommendation import SIGNIFICANCE, Recommendation
 from ppdm.report.formatting import listed, number, percent
 from ppdm.report.verdict import Answer
 
 METRIC_NAMES = {"f1": "F1", "auc": "AUC"}
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 _SMALL_LOSS = 0.15
 
 
@@ -29,34 +29,34 @@ def design_of(comparison: Comparison) -> str:
     )
 
 
-def setting_of(standing: Standing) -> str:
+def setting_of(ranking: Ranking) -> str:
     """What tuning chose, if it did."""
-    if standing.variant.is_tuned and "setting" in standing.means:
-        rounded = float(f"{standing.means['setting']:.2g}")
-        return f"{standing.variant.main_setting} about {rounded:g}"
+    if ranking.variant.is_tuned and "setting" in ranking.means:
+        rounded = float(f"{ranking.means['setting']:.2g}")
+        return f"{ranking.variant.main_setting} about {rounded:g}"
     return ""
 
 
-def answers_of(comparison: Comparison, findings: DatasetFindings) -> list[Answer]:
-    chosen = findings.recommendation
+def answers_of(comparison: Comparison, results: DatasetResults) -> list[Answer]:
+    chosen = results.recommendation
     if chosen is None:
-        return [_no_choice(comparison, findings)]
+        return [_no_choice(comparison, results)]
     return [
         _choice(chosen, comparison.grid.max_risk),
-        _cost(comparison, findings, chosen),
+        _cost(comparison, results, chosen),
         _certainty(chosen),
     ]
 
 
-def notes_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
-    dataset, notes = findings.dataset, list(findings.dataset.notes)
+def notes_of(comparison: Comparison, results: DatasetResults) -> list[str]:
+    dataset, notes = results.dataset, list(results.dataset.notes)
     if comparison.grid.metric == "auto" and comparison.metric == "auc":
         notes.append("Methods are ranked by AUC, as one class holds most rows of a dataset.")
-    if findings.recommendation and (tried := dataset.rehearsal.holding.rows) < dataset.file_rows:
+    if results.recommendation and (tried := dataset.rehearsal.data.rows) < dataset.file_rows:
         notes.append(f"The flags were tried on {tried:,} of the {dataset.file_rows:,} rows.")
-    if findings.baseline.is_within(comparison.grid.max_risk):
+    if results.baseline.is_within(comparison.grid.max_risk):
         notes.append("Even the unsanitized table is within the ceiling: many rows are alike.")
-    if passed_over := _passed_over(findings, comparison.grid.max_risk):
+    if passed_over := _passed_over(results, comparison.grid.max_risk):
         notes.append(
             f"{listed(passed_over)} scored higher within the ceiling, but a client could refuse "
             "it: the risk is too near the ceiling for new noise, or broke it on the whole table."
@@ -64,21 +64,21 @@ def notes_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
     rows = comparison.summary[comparison.summary["dataset"] == dataset.name]
     for note, noted in rows.dropna(subset="note").groupby("note", sort=False):
         variants = noted["variant"].unique()
-        where = "" if len(variants) == len(findings.standings) else f", under {listed(variants, 3)}"
+        where = "" if len(variants) == len(results.rankings) else f", under {listed(variants, 3)}"
         notes.append(f"{listed(noted['classifier'].unique())}{where}: {note}.")
     return notes
 
 
-def warnings_of(comparison: Comparison, findings: DatasetFindings) -> list[str]:
-    warnings = list(findings.warnings)
-    joint = findings.recommendation and findings.recommendation.standing.means.get("joint_linkage")
+def warnings_of(comparison: Comparison, results: DatasetResults) -> list[str]:
+    warnings = list(results.warnings)
+    joint = results.recommendation and results.recommendation.ranking.means.get("joint_linkage")
     if joint and joint > comparison.grid.max_risk:
         warnings.append(
             f"The ceiling holds for each party alone. Someone with every party's columns links "
             f"{percent(joint)} of the people in the merged table."
         )
     by_cause: dict[str, list[str]] = {}
-    for own in findings.standings:
+    for own in results.rankings:
         if own.failure:
             by_cause.setdefault(own.failure, []).append(own.variant.name)
     return warnings + [f"{listed(names)} failed: {cause}" for cause, names in by_cause.items()]
@@ -108,40 +108,40 @@ def p_value(p: float) -> str:
     return f"{p:.3f}" if p >= 0.001 else f"{p:.0e}"
 
 
-def _passed_over(findings: DatasetFindings, ceiling: float) -> list[str]:
-    if findings.recommendation is None:
+def _passed_over(results: DatasetResults, ceiling: float) -> list[str]:
+    if results.recommendation is None:
         return []
-    chosen = findings.recommendation.standing
+    chosen = results.recommendation.ranking
     return [
         own.variant.name
-        for own in findings.standings[1 : findings.standings.index(chosen)]
+        for own in results.rankings[1 : results.rankings.index(chosen)]
         if own.is_within(ceiling) and own.variant.family != chosen.variant
     ]
 
 
 def _choice(chosen: Recommendation, ceiling: float) -> Answer:
-    standing = chosen.standing
+    ranking = chosen.ranking
     details = [
-        f"Its risk was at most {percent(standing.risk)}, under a ceiling of {percent(ceiling)}."
+        f"Its risk was at most {percent(ranking.risk)}, under a ceiling of {percent(ceiling)}."
     ]
-    if setting := setting_of(standing):
+    if setting := setting_of(ranking):
         details.append(f"The client tunes it to the rows that match; here it chose {setting}.")
     else:
         details.append("Nothing is tuned, so the client may refuse it if far fewer rows match.")
-    return Answer("Which method", "neutral", standing.variant.written, tuple(details))
+    return Answer("Which method", "neutral", ranking.variant.written, tuple(details))
 
 
-def _cost(comparison: Comparison, findings: DatasetFindings, chosen: Recommendation) -> Answer:
-    standing, name = chosen.standing, metric_name(comparison.metric)
-    after, before = standing.score or 0.0, findings.baseline.score or 0.0
-    best = standing.by_model[chosen.selection, chosen.classifier]
-    blind = {"accuracy": standing.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
+def _cost(comparison: Comparison, results: DatasetResults, chosen: Recommendation) -> Answer:
+    ranking, name = chosen.ranking, metric_name(comparison.metric)
+    after, before = ranking.score or 0.0, results.baseline.score or 0.0
+    best = ranking.by_model[chosen.selection, chosen.classifier]
+    blind = {"accuracy": ranking.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
     guess = "" if blind is None else f", and {percent(blind)} by a blind guess"
     details = (
         f"The mean is {percent(after)}, against {percent(before)} unsanitized{guess}.",
         f"{chosen.classifier} with selection {chosen.selection} did best, at {percent(best)}.",
     )
-    if blind is not None and best < blind + _LEAST_GAIN:
+    if blind is not None and best < blind + _MIN_GAIN:
         return Answer("What it costs", "bad", "No model beats a blind guess", details)
     if after >= before:
         return Answer("What it costs", "good", f"No {name} was lost", details)
@@ -163,8 +163,8 @@ def _certainty(chosen: Recommendation) -> Answer:
     return Answer("How sure", "good", "It has no close rival in this grid", (detail,))
 
 
-def _no_choice(comparison: Comparison, findings: DatasetFindings) -> Answer:
-    grid, others = comparison.grid, findings.standings[1:]
+def _no_choice(comparison: Comparison, results: DatasetResults) -> Answer:
+    grid, others = comparison.grid, results.rankings[1:]
     if not others:
         return Answer(
             "Which method", "neutral", "None was compared", ("The grid lists no method.",)

@@ -11,9 +11,9 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 
 from ppdm.common.basics.errors import PpdmError
-from ppdm.compare.datasets import Sample
+from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.evaluation import evaluate
-from ppdm.compare.experiments import Cell, Failure, Outcome, failed_outcome
+from ppdm.compare.experiments import Experiment, Failure, Outcome, failed_outcome
 
 WORKER_DIED = Failure(
     message="Its worker died, perhaps for lack of memory. Lower workers or max_rows in the grid.",
@@ -22,8 +22,8 @@ WORKER_DIED = Failure(
 
 
 def run_here(
-    samples: Mapping[str, Sample], cells: Sequence[Cell], workers: int
-) -> Generator[tuple[Cell, Outcome], None, None]:
+    samples: Mapping[str, PartitionedSample], cells: Sequence[Experiment], workers: int
+) -> Generator[tuple[Experiment, Outcome], None, None]:
     """Each outcome as it is ready. Closing the iterator ends the processes at once."""
     if min(workers, len(cells)) <= 1:
         for cell in cells:
@@ -51,19 +51,19 @@ def run_here(
 class _Worker:
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self.cell: Cell | None = None
+        self.cell: Experiment | None = None
         self.pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
         with _interrupts_held():
             self._process.start()
         far_end.close()
 
-    def begin(self, sample: Sample, cell: Cell) -> None:
+    def begin(self, sample: PartitionedSample, cell: Experiment) -> None:
         self.cell = cell
         with suppress(OSError):  # If it has died, `finish` says so.
             self.pipe.send((sample, cell))
 
-    def finish(self) -> tuple[Cell, Outcome]:
+    def finish(self) -> tuple[Experiment, Outcome]:
         cell, self.cell = self.cell, None
         assert cell is not None
         try:

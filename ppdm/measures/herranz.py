@@ -9,9 +9,9 @@ from ppdm.common.data.table import Floats, Positions, Table
 from ppdm.measures.matching import Candidates, Targets, linked_shares
 from ppdm.measures.moments import sample_rows, summarise
 
-MOST_TARGETS = 1000
-MOST_STEPS = 20
-_MOST_VALUES = 50_000
+MAX_TARGETS = 1000
+MAX_STEPS = 20
+_MAX_VALUES = 50_000
 _ROWS_AT_ONCE = 8192
 
 
@@ -36,7 +36,7 @@ def _linkage(pairs: list[tuple[Floats, Floats]]) -> float:
             table[:, i] = np.nan_to_num((values - summary.mean) / np.sqrt(summary.variance or 1))
     # Stretched, so that the search's allowance for rounding does not tie close neighbours.
     before, after = before * 1e4, after * 1e4
-    sizes = np.unique(np.linspace(1, len(pairs), MOST_STEPS).round().astype(np.intp))
+    sizes = np.unique(np.linspace(1, len(pairs), MAX_STEPS).round().astype(np.intp))
     return float(np.mean([_nearest_is_own(before[:, :known], after[:, :known]) for known in sizes]))
 
 
@@ -45,7 +45,7 @@ def _nearest_is_own(before: Floats, after: Floats) -> float:
         no_codes, one_key = np.zeros((len(rows), 0), np.int32), np.zeros(len(rows), np.uint64)
         return Candidates(rows, np.ascontiguousarray(after[rows]), no_codes, one_key)
 
-    chosen = sample_rows(len(before), MOST_TARGETS)
+    chosen = sample_rows(len(before), MAX_TARGETS)
     nothing = np.zeros((len(chosen), 0))
     points = np.ascontiguousarray(before[chosen])
     targets = Targets(points, nothing.astype(np.intp), nothing, np.zeros(0), candidates(chosen))
@@ -55,7 +55,7 @@ def _nearest_is_own(before: Floats, after: Floats) -> float:
 
 def _interval(pairs: list[tuple[Floats, Floats]]) -> float:
     """The share of values within 1% to 10% of their released value."""
-    sample = sample_rows(len(pairs[0][0]), _MOST_VALUES)
+    sample = sample_rows(len(pairs[0][0]), _MAX_VALUES)
     inside = known = 0
     for whole_x, whole_y in pairs:
         x, y = whole_x[sample], whole_y[sample]

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import find_column
 from ppdm.common.data.cells import flags, matches
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Floats, Numbers, Positions
 
-_FEWEST_PEOPLE = 10
+_MIN_PEOPLE = 10
 """Below this, any column's values may all differ."""
 _PROBE_ROWS = 2_000
 
@@ -63,10 +63,10 @@ _NUMBER_HEADING = re.compile(
 )
 
 
-def refuse_identifiers(holding: Holding, kept: Collection[str]) -> None:
+def refuse_identifiers(dataset: Dataset, kept: Collection[str]) -> None:
     """Stop unless each feature that looks like a direct identifier is named in `kept`."""
-    allowed = {find_column(name, holding.features) for name in kept}
-    found = find_identifiers(holding, skip=allowed)
+    allowed = {find_column(name, dataset.features) for name in kept}
+    found = find_identifiers(dataset, skip=allowed)
     if not found:
         return
     reasons = "; ".join(f"{name!r} {reason}" for name, reason in found.items())
@@ -74,16 +74,16 @@ def refuse_identifiers(holding: Holding, kept: Collection[str]) -> None:
     raise PrivacyRefusal(
         f"{'A column looks' if len(found) == 1 else 'Some columns look'} like a direct "
         f"identifier: {reasons}. Leave {'it' if len(found) == 1 else 'them'} out with {drops}"
-        f"{', or name the ID column with --id' if holding.ids is None else ''}. To release such a "
+        f"{', or name the ID column with --id' if dataset.ids is None else ''}. To release such a "
         "column all the same, name it in --keep, along with every other column to release."
     )
 
 
-def find_identifiers(holding: Holding, skip: Collection[str | None] = ()) -> dict[str, str]:
+def find_identifiers(dataset: Dataset, skip: Collection[str | None] = ()) -> dict[str, str]:
     """The features that look like direct identifiers, each with the reason."""
-    ids = None if holding.ids is None else _IdProbe(holding.ids)
+    ids = None if dataset.ids is None else _IdProbe(dataset.ids)
     found = {}
-    for name, column in holding.features.items():
+    for name, column in dataset.features.items():
         if name in skip:
             continue
         if ids is not None and ids.is_copied_in(column):
@@ -132,14 +132,14 @@ def _holds_names(names: pa.Array, counts: Positions, heading: str) -> bool:
         return bool(rare or (len(names) >= 20 and capitalised))
     if _RELATIVE_HEADING.search(heading) and rare and matches(names, _FULL_NAME).mean() >= 0.8:
         return True
-    mostly_single = len(names) >= _FEWEST_PEOPLE and len(names) > counts.sum() / 2
+    mostly_single = len(names) >= _MIN_PEOPLE and len(names) > counts.sum() / 2
     return bool(mostly_single and matches(names, _FULL_NAME).mean() >= 0.9)
 
 
 def _nearly_unique(counts: Positions) -> bool:
     """Also where a filler such as "none" stands in most rows, or each value occurs twice."""
     others = counts.sum() - counts.max()
-    if counts.sum() >= _FEWEST_PEOPLE and len(counts) >= 0.9 * counts.sum():
+    if counts.sum() >= _MIN_PEOPLE and len(counts) >= 0.9 * counts.sum():
         return True
     return bool(len(counts) >= 50 and counts[counts <= 2].sum() >= 0.8 * others)
 
@@ -150,7 +150,7 @@ def _judge_numbers(values: Floats, heading: str) -> str:
         return ""
     if _PERSONAL_KEY_HEADING.search(heading):
         keys = values[values > 0]
-        if len(keys) >= _FEWEST_PEOPLE and len(np.unique(keys)) >= 0.9 * len(keys):
+        if len(keys) >= _MIN_PEOPLE and len(np.unique(keys)) >= 0.9 * len(keys):
             return "holds personal numbers"
     long = values[values >= 1e6]
     # Zeros and -1 often stand for "no number".
@@ -165,7 +165,7 @@ def _judge_numbers(values: Floats, heading: str) -> str:
         return "holds phone numbers"
     if _NUMBER_HEADING.search(heading):
         return "holds personal numbers"
-    if distinct >= _FEWEST_PEOPLE and not _AMOUNT_HEADING.search(heading) and _dialable(ordered):
+    if distinct >= _MIN_PEOPLE and not _AMOUNT_HEADING.search(heading) and _dialable(ordered):
         return "holds phone numbers or other personal numbers"
     return ""
 

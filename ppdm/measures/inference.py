@@ -8,24 +8,24 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Codes, Column, Numbers, Table
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.patterns import bins, quartile_cuts
 
-MOST_ROWS = 5000
-_FEWEST_ROWS = 10
-_MOST_CLASSES = 50
+MAX_ROWS = 5000
+_MIN_ROWS = 10
+_MAX_CLASSES = 50
 
 
 def with_inference(
-    risks: Iterable[ColumnRisk], holding: Holding, unmasked: Table
+    risks: Iterable[ColumnRisk], dataset: Dataset, unmasked: Table
 ) -> tuple[ColumnRisk, ...]:
     """The per-column view, with the figure of each sensitive column added."""
     by_name = {risk.column: risk for risk in risks}
-    for name in holding.sensitive:
-        gain = inference_gain(holding.labelled(), holding.labelled(unmasked), name)
+    for name in dataset.sensitive:
+        gain = inference_gain(dataset.labelled(), dataset.labelled(unmasked), name)
         # Only the label is not there yet, and it leaves as it is.
         risk = by_name.get(name, ColumnRisk(column=name, guessed_exactly=1.0))
         by_name[name] = risk.replace(inference=gain)
@@ -41,11 +41,11 @@ def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
     # Imported here, because most releases mark no column and need not wait for it.
     from sklearn.ensemble import RandomForestClassifier
 
-    rows = sample_rows(original.rows, MOST_ROWS)
+    rows = sample_rows(original.rows, MAX_ROWS)
     original, unmasked = original.take(rows), unmasked.take(rows)
     truth, shown = _classes(original[name], unmasked[name])
     others = [_cells(original[other], unmasked[other]) for other in original if other != name]
-    if not others or np.count_nonzero(truth >= 0) < _FEWEST_ROWS:
+    if not others or np.count_nonzero(truth >= 0) < _MIN_ROWS:
         return None
     true_rows, released_rows = np.stack(others, axis=2)
     half = np.random.default_rng(0).permutation(len(rows)) % 2 == 0
@@ -56,9 +56,9 @@ def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
             forest = RandomForestClassifier(25, min_samples_leaf=5, random_state=0)
             forest.fit(released_rows[learn], shown[learn])
             guesses = forest.predict(true_rows[test])
-            right += int(((guesses == truth[test]) & (guesses < _MOST_CLASSES)).sum())
+            right += int(((guesses == truth[test]) & (guesses < _MAX_CLASSES)).sum())
     counts = np.bincount(truth[truth >= 0])
-    return float((right - counts[:_MOST_CLASSES].max()) / counts.sum())
+    return float((right - counts[:_MAX_CLASSES].max()) / counts.sum())
 
 
 def _classes(original: Column, unmasked: Column) -> tuple[Codes, Codes]:
@@ -66,7 +66,7 @@ def _classes(original: Column, unmasked: Column) -> tuple[Codes, Codes]:
         cuts = quartile_cuts(original.values)
         return bins(original.values, cuts), bins(unmasked.values, cuts)
     truth, shown = _by_frequency(original, unmasked)
-    return np.minimum(truth, _MOST_CLASSES), np.minimum(shown, _MOST_CLASSES)
+    return np.minimum(truth, _MAX_CLASSES), np.minimum(shown, _MAX_CLASSES)
 
 
 def _cells(original: Column, unmasked: Column) -> NDArray[np.float32]:

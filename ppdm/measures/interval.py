@@ -12,7 +12,7 @@ from ppdm.measures.moments import deviation
 
 WIDTHS = 10
 """Intervals of 1% to 10% of the standard deviation."""
-FEWEST_VALUES = 11
+MIN_VALUES = 11
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def guessed_exactly(column: Floats, sample: Positions, guesses: Sequence[Floats]
 
 def _has_many_values(sampled: Floats, column: Floats) -> bool:
     return any(
-        np.count_nonzero(~np.isnan(np.unique(values))) >= FEWEST_VALUES
+        np.count_nonzero(~np.isnan(np.unique(values))) >= MIN_VALUES
         for values in (sampled[:200], sampled, column)
     )
 

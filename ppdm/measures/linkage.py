@@ -13,11 +13,11 @@ from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import Space, shrunk
 
-FEWEST_TARGETS = 2000
-MOST_TARGETS = 5000
+MIN_TARGETS = 2000
+MAX_TARGETS = 5000
 _PILOT_ROWS = 10_000
 _CELLS_AT_ONCE = 2**17
-_MOST_CROWDS = 8
+_MAX_CROWDS = 8
 
 
 class Clues:
@@ -98,10 +98,10 @@ def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
     choices: Sequence[Space | None] = spaces or [None]
     if clues.rows > 2 * _PILOT_ROWS and len(choices) > 1:
         pilot = sample_rows(clues.rows, _PILOT_ROWS, stream=1)
-        tried = pilot[:: _PILOT_ROWS // FEWEST_TARGETS].copy()
+        tried = pilot[:: _PILOT_ROWS // MIN_TARGETS].copy()
         choices = [max(spaces, key=lambda space: _link(clues, space, tried, pilot, width).sum())]
     affordable = 2_500_000_000 // (clues.rows * max(width, 10))
-    targets = sample_rows(clues.rows, min(max(affordable, FEWEST_TARGETS), MOST_TARGETS), stream=2)
+    targets = sample_rows(clues.rows, min(max(affordable, MIN_TARGETS), MAX_TARGETS), stream=2)
     if clues.rows <= 2 * _PILOT_ROWS:
         everyone = np.arange(clues.rows)
         return max((_link(clues, space, targets, everyone, width) for space in choices), key=np.sum)
@@ -115,10 +115,10 @@ def _crowds(keys: Keys, targets: Positions) -> list[tuple[Positions, Positions]]
     """The targets in separate lots, each with the only rows that could be theirs."""
     wanted = np.unique(keys[targets])
     place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
-    lots = np.where(wanted[place] == keys, place % _MOST_CROWDS, -1).astype(np.int8)
+    lots = np.where(wanted[place] == keys, place % _MAX_CROWDS, -1).astype(np.int8)
     return [
         (targets[lots[targets] == lot], np.flatnonzero(lots == lot))
-        for lot in range(min(len(wanted), _MOST_CROWDS))
+        for lot in range(min(len(wanted), _MAX_CROWDS))
     ]
 
 

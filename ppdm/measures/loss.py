@@ -11,8 +11,8 @@ import numpy as np
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
 from ppdm.measures.moments import sample_rows, summarise
 
-MOST_ROWS = 50_000
-MOST_PAIRED_COLUMNS = 200
+MAX_ROWS = 50_000
+MAX_PAIRED_COLUMNS = 200
 _LEVELS = np.arange(1, 20) / 20
 _HALF_STEP = 0.025
 _ROUNDING = 1e-8
@@ -20,7 +20,7 @@ _ROUNDING = 1e-8
 
 def information_loss(original: Table, unmasked: Table) -> float | None:
     """From 0 to 1, over the numeric columns that vary. None where there are none."""
-    sample, shown = sample_rows(original.rows, MOST_ROWS), unmasked.numbers
+    sample, shown = sample_rows(original.rows, MAX_ROWS), unmasked.numbers
     pairs = []
     for name, column in original.numbers.items():
         x, y = column.values[sample], shown[name].values[sample]
@@ -31,7 +31,7 @@ def information_loss(original: Table, unmasked: Table) -> float | None:
     if not pairs:
         return None
     kinds = list(np.mean([_column_losses(x, y) for x, y in pairs], axis=0))
-    paired = [pairs[i] for i in sample_rows(len(pairs), MOST_PAIRED_COLUMNS)]
+    paired = [pairs[i] for i in sample_rows(len(pairs), MAX_PAIRED_COLUMNS)]
     kinds += _pair_losses(np.stack([x for x, _ in paired]), np.stack([y for _, y in paired]))
     return float(np.mean(kinds))
 

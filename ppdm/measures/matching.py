@@ -21,7 +21,7 @@ Keys: TypeAlias = NDArray[np.uint64]
 
 TIE = 1e-7
 """Scores this close, relative to their size, differ by rounding alone."""
-MOST_TIES = 2000
+MAX_TIES = 2000
 """Counting stops here, which overstates one person's share by less than 1/2000."""
 _PAIRS_AT_ONCE = 200_000
 
@@ -99,7 +99,7 @@ class _Search:
                 candidates.keys[start:stop],
             )
             if closed:
-                still = (self.ties[self.open] > 0) & (self.ties[self.open] < MOST_TIES)
+                still = (self.ties[self.open] > 0) & (self.ties[self.open] < MAX_TIES)
                 self.open, screens = self.open[still], screens[still]
             start = stop
 
@@ -152,5 +152,5 @@ def _compare(
                 ties[target] = 0
                 break
             ties[target] += score <= scores[target] + slack
-        closed += ties[target] == 0 or ties[target] >= MOST_TIES
+        closed += ties[target] == 0 or ties[target] >= MAX_TIES
     return closed

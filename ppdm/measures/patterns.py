@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from ppdm.common.basics.kernels import kernel
 from ppdm.common.data.table import MISSING, Categories, Codes, Column, Flags, Floats, Numbers, Table
-from ppdm.common.model.metrics import PatternFigures
+from ppdm.common.model.metrics import PatternMetrics
 
-MOST_ITEMS = 64
+MAX_ITEMS = 64
 ROWS_PER_SUPPORT = 20
 """Support of at least 5%, in whole numbers so that a count on the line is not lost to rounding."""
 
@@ -61,7 +61,7 @@ def bins(values: Floats, cuts: Floats) -> Codes:
 
 def contingency(first: Codes, second: Codes) -> Counts:
     """Rows by pair of items. The last row and column count no item, so the margins are whole."""
-    side = MOST_ITEMS + 1
+    side = MAX_ITEMS + 1
     cells = first.astype(np.intp) % side * side + second.astype(np.intp) % side
     return np.bincount(cells, minlength=side * side).reshape(side, side)
 
@@ -87,21 +87,21 @@ class PatternTally:
         kinds = 2 * original.ravel() + released.ravel()
         self._counts[int(sensitive)] += np.bincount(kinds, minlength=4).reshape(2, 2)
 
-    def figures(self) -> PatternFigures:
-        return _figures(self._counts, self._any_sensitive)
+    def metrics(self) -> PatternMetrics:
+        return _metrics(self._counts, self._any_sensitive)
 
 
-def pattern_figures(original: Table, unmasked: Table, sensitive: Collection[str]) -> PatternFigures:
+def pattern_metrics(original: Table, unmasked: Table, sensitive: Collection[str]) -> PatternMetrics:
     """The figures of one party's own columns. Both tables include the label."""
     columns = [_ItemBits.of(original[name], unmasked[name]) for name in original]
     marked = np.array([name in sensitive for name in original], bool)
-    return _figures(_tally(columns, marked, original.rows), bool(marked.any()))
+    return _metrics(_tally(columns, marked, original.rows), bool(marked.any()))
 
 
-def _figures(counts: Counts, any_sensitive: bool) -> PatternFigures:
+def _metrics(counts: Counts, any_sensitive: bool) -> PatternMetrics:
     everything = counts.sum(axis=0)
     plain, marked = counts if any_sensitive else (everything, everything)
-    return PatternFigures(
+    return PatternMetrics(
         hiding_failure=_share(marked[1, 1], marked[1].sum()),
         misses_cost=_share(plain[1, 0], plain[1].sum()),
         artifactual_patterns=_share(everything[0, 1], everything[:, 1].sum()),

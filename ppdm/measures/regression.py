@@ -13,7 +13,7 @@ from ppdm.measures.moments import summarise
 
 ROWS_PER_COLUMN = 10
 """With fewer, columns are fitted one by one."""
-_LEAST_VARIANCE = 1e-10
+_MIN_VARIANCE = 1e-10
 """What an exact fit leaves, in place of 0."""
 _FARTHEST = 1e9
 _RANK_KNOTS = 512
@@ -104,7 +104,7 @@ class Regression:
         left = self.unexplained(self._full_forward) * self._rows / spare
         clearly = 0.01 if self._rows < ROWS_PER_COLUMN * self._width else 0.8
         by_column = self.unexplained(self.correlations)
-        return self._full_forward if left + _LEAST_VARIANCE < clearly * by_column else None
+        return self._full_forward if left + _MIN_VARIANCE < clearly * by_column else None
 
     @cached_property
     def correlations(self) -> Floats:
@@ -147,9 +147,9 @@ class Regression:
         # A gap leaves no residual, and must not make its column look more exact than it is.
         residuals = residuals / np.sqrt(self.original.known * self._rows)
         if self._by_column:
-            return np.asarray(np.maximum(np.square(residuals).sum(axis=0), _LEAST_VARIANCE) ** -0.5)
+            return np.asarray(np.maximum(np.square(residuals).sum(axis=0), _MIN_VARIANCE) ** -0.5)
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
-        return np.asarray(axes / np.sqrt(np.maximum(variances, _LEAST_VARIANCE)))
+        return np.asarray(axes / np.sqrt(np.maximum(variances, _MIN_VARIANCE)))
 
 
 def times(left: Floats, right: Floats) -> Floats:

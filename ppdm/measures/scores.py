@@ -96,5 +96,5 @@ def _class_scores(right: int, actual: int, predicted: int) -> ClassScores:
 
 
 def _averages(per_class: Sequence[ClassScores], weights: Positions) -> list[float]:
-    figures = [[one.precision or 0, one.recall or 0, one.f1 or 0] for one in per_class]
-    return [min(float(mean), 1.0) for mean in np.average(figures, axis=0, weights=weights)]
+    metrics = [[one.precision or 0, one.recall or 0, one.f1 or 0] for one in per_class]
+    return [min(float(mean), 1.0) for mean in np.average(metrics, axis=0, weights=weights)]

@@ -9,16 +9,16 @@ import numpy as np
 from ppdm.common.data.table import Codes, Column, Floats, Positions, Table
 from ppdm.common.model.rules import DENOISED
 from ppdm.common.model.tree import Node, Split, Tree
-from ppdm.mining.classifiers.base import Fitted
+from ppdm.mining.classifiers.base import FittedModel
 from ppdm.mining.denoising import plausible_rows
 from ppdm.mining.examples import Examples
 from ppdm.mining.trees.study import grow_study_tree
 
 _DRAWN_ROWS = 12_000
 _DRAWN_CELLS = 2_100_000
-_MOST_ROWS = 10_000
-_FEWEST_COPIES, _MOST_COPIES = 3, 30
-_MOST_COLUMNS = 200
+_MAX_ROWS = 10_000
+_MIN_COPIES, _MAX_COPIES = 3, 30
+_MAX_COLUMNS = 200
 _FAINTEST_NOISE = 0.05
 _KEPT_AS_RELEASED = 0.3
 """The tree also scores released rows, so some of the copies that it learns from stay noisy."""
@@ -26,19 +26,19 @@ _LEAF_MARGIN = 1.5
 """Pruning takes copies for people. Larger leaves make up for that."""
 
 
-def fit_denoised(name: str, examples: Examples) -> Fitted | None:
+def fit_denoised(name: str, examples: Examples) -> FittedModel | None:
     """The model, or None where it is to be fitted in the usual way.
 
     Each row needs several draws, so a large table is left as it is.
     """
     features, label = examples.features, examples.label
     noise = {n: s for n, s in examples.noise.items() if n in features and s >= _FAINTEST_NOISE}
-    if name not in ("cart", "c45") or not 0 < len(noise) <= _MOST_COLUMNS:
+    if name not in ("cart", "c45") or not 0 < len(noise) <= _MAX_COLUMNS:
         return None
     affordable = _DRAWN_CELLS // (examples.rows * len(features))
-    if examples.rows > _MOST_ROWS or affordable < _FEWEST_COPIES or examples.nothing_to_learn():
+    if examples.rows > _MAX_ROWS or affordable < _MIN_COPIES or examples.nothing_to_learn():
         return None
-    copies = min(max(_DRAWN_ROWS // examples.rows, _FEWEST_COPIES), _MOST_COPIES, affordable)
+    copies = min(max(_DRAWN_ROWS // examples.rows, _MIN_COPIES), _MAX_COPIES, affordable)
     drawn = _with_released(plausible_rows(features, label, noise, copies), features)
     drawn_label = label.take(np.tile(np.arange(examples.rows), copies))
     grown = grow_study_tree(
@@ -49,7 +49,7 @@ def fit_denoised(name: str, examples: Examples) -> Fitted | None:
         class_weights=examples.class_weights / copies,
     )
     tree = _Recount(grown, examples, drawn, drawn_label.codes).tree()
-    return Fitted(lambda table, spread: tree.probabilities(table), tree, DENOISED)
+    return FittedModel(lambda table, spread: tree.probabilities(table), tree, DENOISED)
 
 
 def _with_released(drawn: Table, released: Table) -> Table:

@@ -14,10 +14,10 @@ from ppdm.measures.moments import summarise
 
 _POOLED_ROWS_PER_COLUMN = 3
 """How strongly a class's covariances lean toward those of all classes."""
-_LEAST_SIGNAL = 0.02
+_MIN_SIGNAL = 0.02
 _SCATTER = 0.7
 """Of the posterior's own. Full scatter would blur what a normal model cannot describe."""
-_MOST_GRID_POINTS = 200
+_MAX_GRID_POINTS = 200
 _ROUNDS = 100
 
 
@@ -66,7 +66,7 @@ def _normal_draws(scores: Floats, classes: Codes, copies: int, rng: Generator) -
     for own in members:
         scatter = centred[own].T @ centred[own] + borrowed * pooled
         variances, axes = np.linalg.eigh(scatter / (len(own) - 1 + borrowed))
-        signal = np.maximum(variances - 1, _LEAST_SIGNAL)
+        signal = np.maximum(variances - 1, _MIN_SIGNAL)
         trust = signal / (1 + signal)
         doubt = _SCATTER * np.sqrt(trust) * rng.standard_normal((copies, len(own), width))
         draws[:, own] += centred[own] @ (axes * trust @ axes.T)
@@ -90,7 +90,7 @@ def _reshaped(draws: Floats, released: Floats, share: float) -> Floats:
 
 def _deconvolved(values: Floats, blur: float) -> tuple[Floats, Floats]:
     """A histogram that normal noise of this deviation turns into that of the values, by EM."""
-    points = int(np.clip(3 * np.ptp(values) / blur, 16, _MOST_GRID_POINTS))
+    points = int(np.clip(3 * np.ptp(values) / blur, 16, _MAX_GRID_POINTS))
     grid, step = np.linspace(values.min(), values.max(), points, retstep=True)
     seen = np.bincount(np.rint((values - grid[0]) / step).astype(np.intp), minlength=points)
     spreading = np.exp(-0.5 * np.square((grid[:, None] - grid) / blur))

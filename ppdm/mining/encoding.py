@@ -12,15 +12,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Positions, Table
 from ppdm.mining.examples import Examples
 
 Matrix = NDArray[np.float32]
 
-_MOST_CATEGORIES = 100
-_MOST_CELLS = 60_000_000
-_MOST_WIDTH = 4_000
+_MAX_CATEGORIES = 100
+_MAX_CELLS = 60_000_000
+_MAX_WIDTH = 4_000
 _CELLS_PER_BATCH = 4_000_000
 # So that two different categories lie 1 apart (equation 28).
 _CATEGORY_HEIGHT = 0.5**0.5
@@ -163,7 +163,7 @@ class Encoder:
             for name, column in features.categories.items()
         }
         self.width = sum(coding.width for coding in self._numbers.values())
-        room = min(_MOST_CELLS // max(features.rows, 1), _MOST_WIDTH) - self.width
+        room = min(_MAX_CELLS // max(features.rows, 1), _MAX_WIDTH) - self.width
         most = _most_categories([len(listed) for listed in names.values()], room)
         self._categories = {name: _CategoryCoding(tuple(names[name][:most])) for name in names}
         self.width += sum(coding.width for coding in self._categories.values())
@@ -174,7 +174,7 @@ class Encoder:
             else None
         )
 
-    def points(self, table: Table, spread: Spread) -> Points:
+    def points(self, table: Table, spread: GroupStatistics) -> Points:
         means = np.zeros((table.rows, self.width), np.float32, order="F")
         variances = np.zeros(table.rows)
         numbers, categories, start = table.numbers, table.categories, 0
@@ -189,7 +189,12 @@ class Encoder:
         return Points(means, variances)
 
     def apply(
-        self, work: Callable[[Points], Floats], table: Table, spread: Spread, *, width: int = 0
+        self,
+        work: Callable[[Points], Floats],
+        table: Table,
+        spread: GroupStatistics,
+        *,
+        width: int = 0,
     ) -> Floats:
         """`work` on a batch of rows at a time. `width` is how many numbers it holds for a row."""
         step = max(_CELLS_PER_BATCH // max(self.width, width, 1), 1)
@@ -202,6 +207,6 @@ class Encoder:
 
 def _most_categories(sizes: list[int], room: int) -> int:
     """The highest cap on a column's categories at which all the columns fit in `room` places."""
-    caps = np.arange(_MOST_CATEGORIES, 1, -1)
+    caps = np.arange(_MAX_CATEGORIES, 1, -1)
     fits = (np.minimum(np.array(sizes, int)[:, None], caps) + 2).sum(axis=0) <= room
     return int(caps[fits.argmax()]) if fits.any() else 2

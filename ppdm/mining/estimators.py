@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from ppdm.common.data.table import Floats, Table
 from ppdm.common.model.rules import rules_of
 from ppdm.mining.trees import boosting, cost_complexity, pessimistic
-from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.export import describe_columns, export
-from ppdm.mining.trees.fitted import Fitted
+from ppdm.mining.trees.fitted import GrownTree
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import C45, CART, ID3, IMPROVED_ID3, Growth, entropy, gini
 from ppdm.mining.trees.inputs import flag, new_rows, real_number, training_sample, whole_number
@@ -53,12 +53,12 @@ class _TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     @abstractmethod
-    def _learn(self, sample: Sample) -> None: ...
+    def _learn(self, sample: TrainingRows) -> None: ...
 
     @abstractmethod
     def _probabilities(self, features: Table) -> Floats: ...
 
-    def _growth(self, algorithm: int, sample: Sample, weight_share: float = 0.0) -> Growth:
+    def _growth(self, algorithm: int, sample: TrainingRows, weight_share: float = 0.0) -> Growth:
         least = self.min_samples_leaf
         if isinstance(least, float) and 0 < least < 1:
             least = math.ceil(least * sample.rows)
@@ -69,14 +69,14 @@ class _TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return growth
         return growth._replace(max_depth=whole_number("max_depth", self.max_depth))
 
-    def _rules(self, tree: Fitted) -> list[str]:
+    def _rules(self, tree: GrownTree) -> list[str]:
         document = export(tree, type(self).__name__, self._columns, [*map(str, self.classes_)])
         return [str(rule) for rule in rules_of(document, all_listed=True)]
 
 
 class _TreeClassifier(_TableClassifier):
     _uses_entropy: ClassVar[bool] = True
-    _tree: Fitted
+    _tree: GrownTree
 
     def get_n_leaves(self) -> int:
         """The number of leaves, which is the number of rules."""
@@ -144,7 +144,7 @@ class C45Classifier(_TreeClassifier):
         self.max_depth = max_depth
         self.class_weight = class_weight
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: TrainingRows) -> None:
         confidence = real_number("confidence", self.confidence, 1e-15, 0.5)
         prune, raising = flag("prune", self.prune), flag("subtree_raising", self.subtree_raising)
         growth = self._growth(C45, sample)
@@ -191,7 +191,7 @@ class CARTClassifier(_TreeClassifier):
         self.ccp_alpha = ccp_alpha
         self.class_weight = class_weight
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: TrainingRows) -> None:
         alpha = real_number("ccp_alpha", self.ccp_alpha, 0)
         tree = grow(sample, self._growth(CART, sample, self.min_weight_fraction_leaf))
         self._tree = cost_complexity.prune(tree, alpha * tree.counts[0].sum()) if alpha else tree
@@ -224,7 +224,7 @@ class ID3Classifier(_TreeClassifier):
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.class_weight = class_weight
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: TrainingRows) -> None:
         self._tree = grow(sample, self._growth(ID3, sample, self.min_weight_fraction_leaf))
 
 
@@ -279,7 +279,7 @@ class BoostedID3Classifier(_TableClassifier):
             for rule in self._rules(tree)
         ]
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: TrainingRows) -> None:
         algorithm = IMPROVED_ID3 if flag("improved", self.improved) else ID3
         growth = self._growth(algorithm, sample, self.min_weight_fraction_leaf)
         rounds = whole_number("n_estimators", self.n_estimators)

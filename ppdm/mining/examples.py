@@ -8,11 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Column, Floats, Positions, Rows, Table
 
-_MOST_CELLS = 20_000_000
+_MAX_CELLS = 20_000_000
 _KEPT_OF_A_RARE_CLASS = 20
 
 
@@ -24,7 +24,7 @@ class Examples:
     label: Categories
     balanced: bool = False
     min_leaf: int = 1
-    spread: Spread = field(default_factory=Spread)
+    spread: GroupStatistics = field(default_factory=GroupStatistics)
     noise: Mapping[str, float] = field(default_factory=dict)
     """The strength of each column's independent noise. CART and C4.5 allow for it."""
     one_scale: bool = False
@@ -88,7 +88,7 @@ class RowLimit:
     most: int
 
     def at(self, columns: int) -> int:
-        return min(self.most, _MOST_CELLS // max(columns, 1))
+        return min(self.most, _MAX_CELLS // max(columns, 1))
 
     def apply(self, examples: Examples) -> tuple[Examples, str | None]:
         """The rows to learn from, and what to call them if they are not all."""

@@ -9,12 +9,12 @@ import numpy as np
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Floats, Table
-from ppdm.common.model.metrics import Cost, Scores, SelectionFigures
+from ppdm.common.model.metrics import Cost, Scores, SelectionMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
-from ppdm.mining.classifiers.base import Fitted
+from ppdm.mining.classifiers.base import FittedModel
 from ppdm.mining.classifiers.fitting import fit_safely
 from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.cost import with_cost
@@ -24,9 +24,9 @@ from ppdm.mining.labels import check_label
 from ppdm.mining.selection.base import Selection
 from ppdm.mining.selection.registry import selector_named
 
-__all__ = ["Model", "Trained", "check_label", "forewarn", "score_warnings", "train"]
+__all__ = ["Model", "Trained", "check_label", "preflight", "score_warnings", "train"]
 
-_EXACT = Spread()
+_EXACT = GroupStatistics()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,9 @@ class Model:
     cost: Cost
     _classes: int
     _selection: Selection
-    _fitted: Fitted
+    _fitted: FittedModel
 
-    def probabilities(self, table: Table, spread: Spread = _EXACT) -> Floats:
+    def probabilities(self, table: Table, spread: GroupStatistics = _EXACT) -> Floats:
         """From the whole table, with a column for each of the label's names."""
         if not table.rows:
             return np.empty((0, self._classes))
@@ -55,7 +55,7 @@ class Trained:
     scores: dict[str, float | None]
     """Best first."""
     selected: tuple[str, ...]
-    selection: SelectionFigures
+    selection: SelectionMetrics
     models: dict[str, Model]
     warnings: tuple[str, ...]
 
@@ -65,7 +65,7 @@ def train(
     label: Categories,
     settings: MiningSettings,
     *,
-    spread: Spread = _EXACT,
+    spread: GroupStatistics = _EXACT,
     noise: Mapping[str, float] = MappingProxyType({}),
 ) -> Trained:
     """Pass training rows only. The same rows in the same order give the same models."""
@@ -86,7 +86,7 @@ def train(
     return Trained(
         scores=dict(sorted(selection.scores.items(), key=lambda item: -item[1])),
         selected=selection.selected,
-        selection=SelectionFigures(
+        selection=SelectionMetrics(
             method=settings.selection, cutoff=selection.cutoff, note=selection.note
         ),
         models=models,
@@ -94,7 +94,7 @@ def train(
     )
 
 
-def forewarn(settings: MiningSettings, rows: int, columns: int) -> list[str]:
+def preflight(settings: MiningSettings, rows: int, columns: int) -> list[str]:
     """What will run differently from its usual form, on this many training rows and columns."""
     selector = selector_named(settings.selection)
     forecasts = {f"Selection by {settings.selection}": selector.forecast(rows, columns)}
@@ -136,7 +136,7 @@ def _as_selected(examples: Examples, selection: Selection, min_leaf: int) -> Exa
 def _fit(name: str, examples: Examples, selection: Selection) -> tuple[Model, str | None]:
     classifier = classifier_named(name)
 
-    def fit() -> tuple[Fitted, str | None]:
+    def fit() -> tuple[FittedModel, str | None]:
         denoised = fit_denoised(name, examples)
         return (denoised, None) if denoised else fit_safely(name, classifier, examples)
 

@@ -13,7 +13,7 @@ from ppdm.readers.tidying import tidy_text
 
 SAMPLE_ROWS = 200
 _JUDGED_COLUMNS = 300
-_MOST_TITLES = 50
+_MAX_TITLES = 50
 _VALUE = re.compile(
     r"[-+−(]?[$€£¥]? ?-?[.,]?\d[\d.,'’\s/:T+-]*([eE][-+]?\d+|Z|[AP]M)?\s?[$€£¥%)]?"
     r"|\d\d?[ -]?[a-z]{3,9}[ -]?\d{4}|[a-z]{3,9} \d\d?, \d{4}|true|false",
@@ -64,7 +64,7 @@ class _Sample:
         self._full = max(filled for filled, row in pairs if len(row) == usual)
 
     def first_of_table(self) -> int:
-        last = min(len(self._rows) - 1, _MOST_TITLES)
+        last = min(len(self._rows) - 1, _MAX_TITLES)
         top = next((row for row in range(last) if not self._is_title(row)), last)
         # A wider title shows only by the unmistakable header below it.
         for row in range(top, last):

@@ -7,40 +7,40 @@ import pyarrow.compute as pc
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.text import counted
 from ppdm.common.data.cells import Texts, flags, matches
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.study_config import IdMatching
 from ppdm.readers.places import place
 from ppdm.readers.tidying import tidy, tidy_text
 
 
-def matching_ids(holding: Holding, id_matching: IdMatching) -> pa.Array:
+def matching_ids(dataset: Dataset, id_matching: IdMatching) -> pa.Array:
     """One large_string for each row. Empty and repeated IDs are refused."""
-    if holding.ids is None:
+    if dataset.ids is None:
         raise InputError("No column is named as the ID. Give it with --id.")
-    ids = tidy(holding.ids.cast(pa.large_string()).fill_null(""))
+    ids = tidy(dataset.ids.cast(pa.large_string()).fill_null(""))
     empty = np.flatnonzero(flags(pc.equal(ids, "")))
     if len(empty):
         raise InputError(
-            f"The ID column {holding.id_name!r} is empty in {counted(len(empty), 'row')}: "
-            f"{place(holding.lines, empty)}. Give each person an ID, or remove those rows."
+            f"The ID column {dataset.id_name!r} is empty in {counted(len(empty), 'row')}: "
+            f"{place(dataset.lines, empty)}. Give each person an ID, or remove those rows."
         )
     if id_matching == "number":
-        ids = _as_numbers(ids, holding)
+        ids = _as_numbers(ids, dataset)
     elif id_matching == "casefold":
         ids = _casefolded(ids)
-    _refuse_repeats(ids, holding, id_matching)
+    _refuse_repeats(ids, dataset, id_matching)
     return ids
 
 
-def _as_numbers(ids: pa.Array, holding: Holding) -> pa.Array:
+def _as_numbers(ids: pa.Array, dataset: Dataset) -> pa.Array:
     """Done on the text, so that any number of digits stays exact."""
     if pc.all(pc.ascii_is_decimal(ids)).as_py():
         return pc.ascii_lpad(pc.ascii_ltrim(ids, "0"), 1, "0")
     others = np.flatnonzero(~matches(ids, r"[+-]?[0-9]+([.,]0{1,2})?"))
     if len(others):
         raise InputError(
-            f'The study has id_matching = "number", but {holding.id_name!r} is not a whole number '
-            f"in {counted(len(others), 'row')}: {place(holding.lines, others)}. Correct them, or "
+            f'The study has id_matching = "number", but {dataset.id_name!r} is not a whole number '
+            f"in {counted(len(others), 'row')}: {place(dataset.lines, others)}. Correct them, or "
             'ask for a study with id_matching = "exact" or "casefold".'
         )
     return pc.replace_substring_regex(ids, r"^\+?(-?)0*([0-9]+)([.,]0+)?$", r"\1\2")
@@ -53,7 +53,7 @@ def _casefolded(ids: pa.Array) -> pa.Array:
     return pc.replace_with_mask(pc.ascii_lower(ids), beyond_ascii, pa.array(folded, ids.type))
 
 
-def _refuse_repeats(ids: pa.Array, holding: Holding, id_matching: IdMatching) -> None:
+def _refuse_repeats(ids: pa.Array, dataset: Dataset, id_matching: IdMatching) -> None:
     if not _may_repeat(ids):
         return
     texts = Texts.of(ids)
@@ -63,8 +63,8 @@ def _refuse_repeats(ids: pa.Array, holding: Holding, id_matching: IdMatching) ->
         rows = rows[np.argsort(texts.codes[rows], kind="stable")]
         under = "" if id_matching == "exact" else f' under id_matching = "{id_matching}"'
         raise InputError(
-            f"The ID column {holding.id_name!r} has {counted(int(repeated.sum()), 'duplicate ID')}"
-            f"{under}, in {len(rows):,} rows: {place(holding.lines, rows)}. Keep one row for each "
+            f"The ID column {dataset.id_name!r} has {counted(int(repeated.sum()), 'duplicate ID')}"
+            f"{under}, in {len(rows):,} rows: {place(dataset.lines, rows)}. Keep one row for each "
             "person, or name another column with --id."
         )
 

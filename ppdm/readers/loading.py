@@ -14,7 +14,7 @@ from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.text import printable
 from ppdm.common.data.cells import Texts, is_whole
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import values_of
 from ppdm.common.data.table import Categories, Column, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
@@ -25,7 +25,7 @@ from ppdm.readers.roles import Cast, cast_columns
 from ppdm.readers.source import Source
 from ppdm.readers.type_inference import TypedCells, read_typed
 
-_MOST_WARNINGS = 8
+_MAX_WARNINGS = 8
 _MANY_SPELLINGS = 10_000
 _DETECT_ALL = ReaderOptions()
 
@@ -84,13 +84,13 @@ def read_table(
     return pd.DataFrame({name: columns[name] for name in loaded.names}, copy=False)
 
 
-def load_holding(
+def load_dataset(
     source: Path | pd.DataFrame,
     roles: ColumnRoles,
     options: ReaderOptions = _DETECT_ALL,
     *,
     lenient: bool = False,
-) -> Holding:
+) -> Dataset:
     """With `lenient`, flags may name columns that this table lacks, other than the ID."""
     loaded = load(source, roles, options, lenient=lenient)
     cast, cells = loaded.cast, loaded.cells
@@ -99,7 +99,7 @@ def load_holding(
         columns = {name: _column(name, column) for name, column in cells.columns.items()}
     label = None if cast.label is None else columns[cast.label]
     assert label is None or isinstance(label, Categories)
-    return Holding(
+    return Dataset(
         features=Table({name: columns[name] for name in cast.features}, cells.rows),
         label_name=cast.label,
         label=label,
@@ -146,9 +146,9 @@ def _naming(origin: Path | pd.DataFrame) -> Iterator[None]:
 
 
 def _warn(origin: Path | pd.DataFrame, warnings: tuple[str, ...]) -> None:
-    for warning in warnings[:_MOST_WARNINGS]:
+    for warning in warnings[:_MAX_WARNINGS]:
         progress.warn(_prefix(origin) + warning)
-    if (more := len(warnings) - _MOST_WARNINGS) > 0:
+    if (more := len(warnings) - _MAX_WARNINGS) > 0:
         progress.warn(f"{_prefix(origin)}`ppdm inspect` shows {more} more such warnings.")
 
 

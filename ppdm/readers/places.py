@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ppdm.common.data.table import Positions
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def place(lines: Positions | None, rows: Sequence[int] | Positions) -> str:
     """Such as "lines 3 and 4". A source without lines counts its rows from 1."""
-    shown = [str(row + 1 if lines is None else lines[row]) for row in rows[:_MOST_LISTED]]
+    shown = [str(row + 1 if lines is None else lines[row]) for row in rows[:_MAX_LISTED]]
     unit = "row" if lines is None else "line"
     if len(rows) == 1:
         return f"{unit} {shown[0]}"

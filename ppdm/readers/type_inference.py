@@ -21,7 +21,7 @@ from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted
 from ppdm.readers.spelled import SpelledColumn
 from ppdm.readers.tidying import tidy, unguarded
 
-_MOST_FAULTS = 3
+_MAX_FAULTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,9 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
         except InputError as fault:
             faults.append(str(fault))
     if faults:
-        more = len(faults) - _MOST_FAULTS
+        more = len(faults) - _MAX_FAULTS
         rest = [f"There are faults in {more} more of the columns."] if more > 0 else []
-        raise InputError("\n".join(faults[:_MOST_FAULTS] + rest))
+        raise InputError("\n".join(faults[:_MAX_FAULTS] + rest))
     ids = None if cells.ids is None else columns.checked_ids(str(wanted.id), cells.ids)
     warnings = tuple(dict.fromkeys(source.warnings + columns.warnings + _totals(typed, cells)))
     detected = source.detected.replace(decimal=columns.file.mark)

@@ -7,9 +7,9 @@ from ppdm.common.data.table import Categories, Column, Floats, Numbers
 from ppdm.report.formatting import number, shortened
 
 BINS = 20
-_MOST_CATEGORIES = 6
+_MAX_CATEGORIES = 6
 # A summary may be passed on, so it names no category that points at a few people.
-_FEWEST_PEOPLE = 5
+_MIN_PEOPLE = 5
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
 
 
@@ -88,8 +88,8 @@ def _histograms(before: Numbers, after: Numbers) -> Shape:
 
 def _category_shares(before: Categories, after: Categories) -> Shape:
     # Pooling and strength 0 make new names, so the commonest of either side are shown.
-    commonest = [*_commonest(before, _MOST_CATEGORIES - 2), *_commonest(after, _MOST_CATEGORIES)]
-    names = list(dict.fromkeys(commonest))[:_MOST_CATEGORIES]
+    commonest = [*_commonest(before, _MAX_CATEGORIES - 2), *_commonest(after, _MAX_CATEGORIES)]
+    names = list(dict.fromkeys(commonest))[:_MAX_CATEGORIES]
     counts = [
         np.bincount(
             side.codes_in(names, absent=len(names))[~side.missing], minlength=len(names) + 1
@@ -106,7 +106,7 @@ def _category_shares(before: Categories, after: Categories) -> Shape:
 def _commonest(column: Categories, most: int) -> list[str]:
     counts = column.counts()
     order = np.argsort(-counts, kind="stable")[:most]
-    return [column.names[code] for code in order if counts[code] >= _FEWEST_PEOPLE]
+    return [column.names[code] for code in order if counts[code] >= _MIN_PEOPLE]
 
 
 def _quantiles(column: Numbers, shares: tuple[float, ...]) -> Floats:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from ppdm.common.model.metrics import Scores
 
-_MOST_CLASSES_DRAWN = 16
-_MOST_MISTAKES = 15
+_MAX_CLASSES_DRAWN = 16
+_MAX_MISTAKES = 15
 
 
 @dataclass(frozen=True)
-class Cell:
+class ConfusionCell:
     truth: str
     predicted: str
     rows: int
@@ -20,9 +20,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Confusion:
-    grid: list[list[Cell]]
+    grid: list[list[ConfusionCell]]
     """Empty where there are too many classes to draw."""
-    mistakes: list[Cell]
+    mistakes: list[ConfusionCell]
     """The commonest, in place of a grid."""
 
 
@@ -33,11 +33,11 @@ def confusion_of(classes: Sequence[str], scores: Scores) -> Confusion | None:
         return None
     totals = [sum(row) or 1 for row in matrix]
 
-    def cell(i: int, j: int) -> Cell:
-        return Cell(classes[i], classes[j], matrix[i][j], matrix[i][j] / totals[i])
+    def cell(i: int, j: int) -> ConfusionCell:
+        return ConfusionCell(classes[i], classes[j], matrix[i][j], matrix[i][j] / totals[i])
 
     each = range(len(classes))
-    if len(classes) <= _MOST_CLASSES_DRAWN:
+    if len(classes) <= _MAX_CLASSES_DRAWN:
         return Confusion([[cell(i, j) for j in each] for i in each], [])
     wrong = sorted((-matrix[i][j], i, j) for i in each for j in each if i != j and matrix[i][j])
-    return Confusion([], [cell(i, j) for _, i, j in wrong[:_MOST_MISTAKES]])
+    return Confusion([], [cell(i, j) for _, i, j in wrong[:_MAX_MISTAKES]])

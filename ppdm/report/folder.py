@@ -9,7 +9,7 @@ from pathlib import Path
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.report.page_contents import preview_page, study_page
 from ppdm.report.preview import Preview
 from ppdm.report.rulebook import rulebooks_of, rules_text
@@ -18,23 +18,23 @@ from ppdm.report.rulebook import rulebooks_of, rules_text
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
-def write_findings(
-    out: Path, findings: Findings, *, reader: str | None = None, own: Preview | None = None
+def write_results(
+    out: Path, results: Results, *, reader: str | None = None, own: Preview | None = None
 ) -> None:
     """`reader` is the party, or None for the operator. The trees are in that reader's units."""
-    findings = _with_usable_names(findings)
-    rulebooks = rulebooks_of(findings)
+    results = _with_usable_names(results)
+    rulebooks = rulebooks_of(results)
     models = {
         _model_file(name): f"{tree.model_dump_json(ensure_ascii=True)}\n"
-        for name, tree in findings.trees.items()
+        for name, tree in results.trees.items()
     }
     files = {
         **models,
-        "rules.txt": rules_text(findings.report, rulebooks),
-        "timings.json": _json({name: cost.model_dump() for name, cost in findings.costs.items()}),
-        "report.html": study_page(findings, rulebooks, reader, own),
+        "rules.txt": rules_text(results.report, rulebooks),
+        "timings.json": _json({name: cost.model_dump() for name, cost in results.costs.items()}),
+        "report.html": study_page(results, rulebooks, reader, own),
         # Last, so that a script that waits for it finds the rest.
-        "report.json": _json(findings.report.to_dict()),
+        "report.json": _json(results.report.to_dict()),
     }
     with _writing_to(out):
         for stale in _earlier_model_files(out) - models.keys():
@@ -51,11 +51,11 @@ def write_preview(out: Path, preview: Preview) -> None:
         write_atomically(out / "report.json", _json(preview.to_dict()).encode())
 
 
-def _with_usable_names(findings: Findings) -> Findings:
-    trees = {name: tree for name, tree in findings.trees.items() if _MODEL_NAME.fullmatch(name)}
-    if len(trees) < len(findings.trees):
+def _with_usable_names(results: Results) -> Results:
+    trees = {name: tree for name, tree in results.trees.items() if _MODEL_NAME.fullmatch(name)}
+    if len(trees) < len(results.trees):
         progress.warn("A tree was left out, as its name cannot name a file. Tell the operator.")
-    return findings.replace(trees=trees)
+    return results.replace(trees=trees)
 
 
 def _model_file(name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ppdm.common.model.metrics import ClassScores, ModelFigures, Report, Scores
+from ppdm.common.model.metrics import ClassScores, ModelMetrics, Report, Scores
 
 RARE_SHARE = 0.1
 _Z_95 = 1.96
@@ -14,14 +14,14 @@ _Z_95 = 1.96
 @dataclass(frozen=True)
 class Judged:
     name: str
-    figures: ModelFigures
+    metrics: ModelMetrics
     scores: Scores
     """On the test rows' true values where the audit gave those, else on the released ones."""
     baseline: Scores | None
 
     @property
     def on_true_values(self) -> bool:
-        return self.figures.on_original is not None
+        return self.metrics.on_original is not None
 
     @property
     def beats_majority(self) -> bool:
@@ -64,9 +64,9 @@ class Judged:
 def judged_models(report: Report) -> list[Judged]:
     """The models that have scores, in the report's order."""
     return [
-        Judged(name, figures, scores, (report.baseline or {}).get(name))
-        for name, figures in report.models.items()
-        if (scores := figures.on_original or figures.on_released)
+        Judged(name, metrics, scores, (report.baseline or {}).get(name))
+        for name, metrics in report.models.items()
+        if (scores := metrics.on_original or metrics.on_released)
     ]
 
 

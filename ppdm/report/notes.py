@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ppdm.common.model.metrics import PartyFigures, Report
+from ppdm.common.model.metrics import PartyMetrics, Report
 from ppdm.report.formatting import listed
 
 MERGED_RISK = (
@@ -22,7 +22,7 @@ _ADD_UP = "hiding failure and misses cost are both taken over all patterns, and 
 
 def notes_for(report: Report) -> tuple[str, ...]:
     merged = MERGED_RISK
-    linkages = [figures.risk.linkage or 0.0 for figures in report.parties.values()]
+    linkages = [metrics.risk.linkage or 0.0 for metrics in report.parties.values()]
     measured = report.joint_risk.linkage if report.joint_risk else None
     if len(report.parties) == 1:
         merged += " This study has one party, so here the two are the same."
@@ -42,9 +42,9 @@ def all_notes(report: Report) -> tuple[str, ...]:
 
 
 def preview_notes(
-    figures: PartyFigures, *, marked: bool, max_hiding_failure: float | None
+    metrics: PartyMetrics, *, marked: bool, max_hiding_failure: float | None
 ) -> tuple[str, ...]:
-    notes = [MERGED_RISK, NOT_DIFFERENTIAL_PRIVACY, *_on_groups([figures])]
+    notes = [MERGED_RISK, NOT_DIFFERENTIAL_PRIVACY, *_on_groups([metrics])]
     if not marked:
         notes.append(f"No column is marked sensitive, so {_ADD_UP}")
     if max_hiding_failure is None:
@@ -55,7 +55,7 @@ def preview_notes(
     return tuple(notes)
 
 
-def _on_groups(releases: Sequence[PartyFigures]) -> list[str]:
+def _on_groups(releases: Sequence[PartyMetrics]) -> list[str]:
     return [_GROUPS_DO_NOT_SURVIVE] if any("k" in each.settings for each in releases) else []
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from ppdm.common.model.rules import Rule, branch_texts
 from ppdm.common.model.tree import Node, Tree
 
-MOST_NODES = 2_000
+MAX_NODES = 2_000
 # Browsers flatten markup that nests some hundreds deep, and a page is only so wide.
-MOST_LEVELS = 24
-MOST_BRANCHES = 100
+MAX_LEVELS = 24
+MAX_BRANCHES = 100
 _UNFOLDED_NODES = 18
 _CLASSES_IN_A_BAR = 6
 
@@ -50,13 +50,13 @@ def outline_of(tree: Tree) -> Branch:
 
     root = branch(0, "Everyone")
     pending, drawn = [(0, 0, 0, root)], 1
-    while pending and drawn < MOST_NODES:
+    while pending and drawn < MAX_NODES:
         _, index, level, parent = heapq.heappop(pending)
         split = tree.nodes[index].split
-        if split is None or level == MOST_LEVELS:
+        if split is None or level == MAX_LEVELS:
             continue
         by_size = sorted(split.children, key=lambda child: -tree.nodes[child].people)
-        largest = set(by_size[:MOST_BRANCHES])
+        largest = set(by_size[:MAX_BRANCHES])
         for child, condition in zip(split.children, texts_below(index), strict=True):
             if child in largest:
                 below = branch(child, condition)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ppdm.common.model.options import DEFAULT_MAX_RISK
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.report import privacy_metrics
 from ppdm.report.confusion import confusion_of
 from ppdm.report.judging import borrowed_from, judged_models
@@ -20,9 +20,9 @@ _STRONGEST_RULES = 6
 
 
 def study_page(
-    findings: Findings, rulebooks: Mapping[str, Rulebook], reader: str | None, own: Preview | None
+    results: Results, rulebooks: Mapping[str, Rulebook], reader: str | None, own: Preview | None
 ) -> str:
-    report = findings.report
+    report = results.report
     judged = {model.name: model for model in judged_models(report)}
     return render(
         "study.html",

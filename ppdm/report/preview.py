@@ -5,25 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from ppdm import __version__
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.text import counted
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Kind, Positions
-from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, PartyFigures
+from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, PartyMetrics
 from ppdm.common.model.release import Release
 from ppdm.report.column_changes import Change, cell_texts, change_of
 from ppdm.report.formatting import listed, settings_line, shortened
 from ppdm.report.notes import preview_notes
 
 _ROWS_SHOWN = 3
-_MOST_ROWS_SUMMED = 20_000
-_FEWEST_ROWS_SUMMED = 2_000
-_MOST_CELLS_SUMMED = 4_000_000
+_MAX_ROWS_SUMMED = 20_000
+_MIN_ROWS_SUMMED = 2_000
+_MAX_CELLS_SUMMED = 4_000_000
 
 
-class Cells(Frozen):
+class ExampleCells(Frozen):
     """A column's first few cells. None is a gap."""
 
     before: tuple[str | None, ...]
@@ -45,7 +46,7 @@ class ColumnPreview(Frozen):
     masked: bool
     risk: ColumnRisk
     change: Change
-    cells: Cells
+    cells: ExampleCells
 
 
 class Preview(Frozen):
@@ -61,7 +62,7 @@ class Preview(Frozen):
     withheld: tuple[str, ...]
     """The columns of the file that do not leave, other than the ID."""
     columns: tuple[ColumnPreview, ...]
-    figures: PartyFigures
+    metrics: PartyMetrics = Field(alias="figures")
     max_hiding_failure: float | None = None
 
     @property
@@ -80,13 +81,13 @@ class Preview(Frozen):
     def notes(self) -> tuple[str, ...]:
         marked = self.label_is_sensitive or any(column.sensitive for column in self.columns)
         return preview_notes(
-            self.figures, marked=marked, max_hiding_failure=self.max_hiding_failure
+            self.metrics, marked=marked, max_hiding_failure=self.max_hiding_failure
         )
 
     @property
     def terms(self) -> list[tuple[str, str]]:
         """What becomes of each part of the file."""
-        method, settings = self.figures.method, settings_line(self.figures.settings)
+        method, settings = self.metrics.method, settings_line(self.metrics.settings)
         named = any(column.kind == "category" and not column.masked for column in self.columns)
         in_clear = "Column names, category names" if named else "Column names"
         columns = counted(len(self.columns), "column")
@@ -111,7 +112,7 @@ class Preview(Frozen):
             "preview": True,
             "label": self.label,
             "rows": {"read": self.rows, "unlabelled": self.unlabelled},
-            "parties": {party: self.figures.model_dump(mode="json")},
+            "parties": {party: self.metrics.model_dump(mode="json")},
             "columns": [
                 {
                     **column.risk.model_dump(mode="json"),
@@ -128,27 +129,27 @@ class Preview(Frozen):
 
 
 def preview_of(
-    holding: Holding, release: Release, *, max_hiding_failure: float | None = None
+    dataset: Dataset, release: Release, *, max_hiding_failure: float | None = None
 ) -> Preview:
-    sample = _sample(holding.rows, len(holding.features))
-    label_name = None if holding.label is None else holding.label_name
-    placed = {*holding.features, holding.id_name, label_name}
+    sample = _sample(dataset.rows, len(dataset.features))
+    label_name = None if dataset.label is None else dataset.label_name
+    placed = {*dataset.features, dataset.id_name, label_name}
     return Preview(
-        rows=holding.rows,
+        rows=dataset.rows,
         rows_summed=len(sample),
-        id_name=holding.id_name,
+        id_name=dataset.id_name,
         label=label_name,
-        label_is_sensitive=label_name in holding.sensitive,
-        unlabelled=0 if holding.label is None else int(np.count_nonzero(holding.label.missing)),
-        withheld=tuple(name for name in holding.all_columns if name not in placed),
-        columns=_columns(holding, release, sample),
-        figures=release.figures,
+        label_is_sensitive=label_name in dataset.sensitive,
+        unlabelled=0 if dataset.label is None else int(np.count_nonzero(dataset.label.missing)),
+        withheld=tuple(name for name in dataset.all_columns if name not in placed),
+        columns=_columns(dataset, release, sample),
+        metrics=release.metrics,
         max_hiding_failure=max_hiding_failure,
     )
 
 
-def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[ColumnPreview, ...]:
-    before, sent = holding.features.take(sample), release.table.take(sample)
+def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[ColumnPreview, ...]:
+    before, sent = dataset.features.take(sample), release.table.take(sample)
     unmasked = release.mask.invert(sent)
     risks = {risk.column: risk for risk in release.column_risks}
     mask = release.mask
@@ -162,23 +163,23 @@ def _columns(holding: Holding, release: Release, sample: Positions) -> tuple[Col
             categories=(
                 int(np.count_nonzero(column.counts())) if isinstance(column, Categories) else None
             ),
-            sensitive=name in holding.sensitive,
+            sensitive=name in dataset.sensitive,
             masked=name in masked,
             risk=risks.get(name) or ColumnRisk(column=name),
             change=change_of(before[name], unmasked[name]),
-            cells=Cells(
+            cells=ExampleCells(
                 before=cell_texts(before[name].take(shown), digits=12),
                 sent=cell_texts(sent[name].take(shown)),
                 unmasked=cell_texts(unmasked[name].take(shown)),
             ),
         )
-        for name, column in holding.features.items()
+        for name, column in dataset.features.items()
     )
 
 
 def _sample(rows: int, columns: int) -> Positions:
     """The rows that are shown, then enough others to draw a column's shape."""
-    most = min(_MOST_ROWS_SUMMED, max(_FEWEST_ROWS_SUMMED, _MOST_CELLS_SUMMED // max(columns, 1)))
+    most = min(_MAX_ROWS_SUMMED, max(_MIN_ROWS_SUMMED, _MAX_CELLS_SUMMED // max(columns, 1)))
     if rows <= most:
         return np.arange(rows)
     others = np.random.default_rng(0).choice(rows - _ROWS_SHOWN, most - _ROWS_SHOWN, replace=False)

@@ -1,23 +1,23 @@
 """The verdict on one party's release, before it leaves."""
 
 from ppdm.common.basics.text import counted
-from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.report.formatting import percent, shortened
 from ppdm.report.preview import Preview
-from ppdm.report.privacy_metrics import Tone, is_measured, standing
+from ppdm.report.privacy_metrics import Tone, ceiling_status, is_measured
 from ppdm.report.verdict import Answer
 
-_MOST = 0.5
+_MAJORITY = 0.5
 _CLEAR_GAIN = 0.05
 
 
 def preview_verdict(preview: Preview) -> list[Answer]:
-    return [_exposure(preview), _hiding(preview), _cost(preview.figures)]
+    return [_exposure(preview), _hiding(preview), _cost(preview.metrics)]
 
 
 def _exposure(preview: Preview) -> Answer:
-    stands, risk = standing(preview.figures), preview.figures.risk
-    headline = f"The risk is {percent(risk.highest)}: {stands.words}."
+    status, risk = ceiling_status(preview.metrics), preview.metrics.risk
+    headline = f"The risk is {percent(risk.highest)}: {status.words}."
     details = []
     if risk.linkage is not None:
         details.append(
@@ -30,24 +30,24 @@ def _exposure(preview: Preview) -> Answer:
         headline = "No risk could be measured."
         details.append("That passes the ceiling, but does not show that the release is safe.")
     guessed = {column.name: column.risk.guessed_exactly or 0.0 for column in preview.columns}
-    if (worst := _highest(guessed)) is not None and guessed[worst] > _MOST:
+    if (worst := _highest(guessed)) is not None and guessed[worst] > _MAJORITY:
         details.append(
             f"{percent(guessed[worst])} of the cells of '{shortened(worst, 40)}' are guessed "
             "exactly, which the ceiling does not bound."
         )
-    return Answer("What it would expose", stands.tone, headline, tuple(details))
+    return Answer("What it would expose", status.tone, headline, tuple(details))
 
 
 def _hiding(preview: Preview) -> Answer:
-    question, figures, limit = "What it would hide", preview.figures, preview.max_hiding_failure
-    if figures.sensitive_patterns is None:
+    question, metrics, limit = "What it would hide", preview.metrics, preview.max_hiding_failure
+    if metrics.sensitive_patterns is None:
         advice = "Name a column in --sensitive to see how much of it still shows."
         return Answer(question, "neutral", "No column is marked sensitive.", (advice,))
     tone: Tone = "neutral"
     headline, details = "No pattern here touches a sensitive column.", []
-    if (failure := figures.hiding_failure) is not None:
+    if (failure := metrics.hiding_failure) is not None:
         headline = f"{percent(failure)} of the sensitive patterns can still be found."
-        details.append(f"The original has {counted(figures.sensitive_patterns, 'such pattern')}.")
+        details.append(f"The original has {counted(metrics.sensitive_patterns, 'such pattern')}.")
         if limit is None:
             tone = "caution" if failure else "good"
         else:
@@ -65,17 +65,17 @@ def _hiding(preview: Preview) -> Answer:
     return Answer(question, tone, headline, tuple(details))
 
 
-def _cost(figures: PartyFigures) -> Answer:
-    missed, loss = figures.misses_cost, figures.information_loss
-    patterns = "other patterns" if figures.sensitive_patterns else "patterns"
+def _cost(metrics: PartyMetrics) -> Answer:
+    missed, loss = metrics.misses_cost, metrics.information_loss
+    patterns = "other patterns" if metrics.sensitive_patterns else "patterns"
     headline = f"There are no {patterns} here to lose."
     if missed is not None:
         headline = f"{percent(1 - missed)} of the {patterns} survive."
     details = [] if loss is None else [f"Information loss is {percent(loss)}."]
-    if figures.artifactual_patterns is not None:
-        made_up = percent(figures.artifactual_patterns)
+    if metrics.artifactual_patterns is not None:
+        made_up = percent(metrics.artifactual_patterns)
         details.append(f"{made_up} of the release's patterns are not in the original.")
-    tone: Tone = "caution" if (missed or 0.0) > _MOST else "neutral"
+    tone: Tone = "caution" if (missed or 0.0) > _MAJORITY else "neutral"
     return Answer("What it would cost", tone, headline, tuple(details))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ppdm.common.model.metrics import Interval, PartyFigures, PatternFigures, Report, Risk
+from ppdm.common.model.metrics import Interval, PartyMetrics, PatternMetrics, Report, Risk
 from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.report.formatting import percent, sentence
 
@@ -28,7 +28,7 @@ _NOT_REPORTED = "not reported"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ShownMetric:
     name: str
     value: float | None
     reason: str
@@ -37,7 +37,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CeilingStatus:
     """How a release stands against its ceiling."""
 
     tone: Tone
@@ -48,41 +48,41 @@ def meanings(*names: str) -> list[tuple[str, str]]:
     return [(name, _MEANINGS[name]) for name in names]
 
 
-def risk_readings(risk: Risk) -> list[Reading]:
+def risk_metrics(risk: Risk) -> list[ShownMetric]:
     no_numbers = "no numeric column has more than 10 distinct values to recover"
     return [
-        Reading("Linkage", risk.linkage, "there is nothing to link on", risk.linkage_ci),
-        Reading("Interval", risk.interval, no_numbers, risk.interval_ci),
+        ShownMetric("Linkage", risk.linkage, "there is nothing to link on", risk.linkage_ci),
+        ShownMetric("Interval", risk.interval, no_numbers, risk.interval_ci),
     ]
 
 
-def loss_readings(figures: PartyFigures) -> list[Reading]:
+def loss_metrics(metrics: PartyMetrics) -> list[ShownMetric]:
     return [
-        Reading("Information loss", figures.information_loss, "no numeric column varies"),
-        Reading("Unchanged columns", figures.unchanged_columns, "no column was released"),
+        ShownMetric("Information loss", metrics.information_loss, "no numeric column varies"),
+        ShownMetric("Unchanged columns", metrics.unchanged_columns, "no column was released"),
     ]
 
 
-def pattern_readings(figures: PatternFigures, absent: str = _NOT_REPORTED) -> list[Reading]:
+def shown_patterns(metrics: PatternMetrics, absent: str = _NOT_REPORTED) -> list[ShownMetric]:
     no_hiding = no_misses = absent
-    if figures.original_patterns == 0:
+    if metrics.original_patterns == 0:
         no_hiding = no_misses = "the original has no patterns"
-    elif figures.sensitive_patterns == 0:
+    elif metrics.sensitive_patterns == 0:
         no_hiding = "no pattern touches a sensitive column"
-    elif figures.original_patterns and figures.sensitive_patterns == figures.original_patterns:
+    elif metrics.original_patterns and metrics.sensitive_patterns == metrics.original_patterns:
         no_misses = "every pattern touches a sensitive column"
-    no_artifacts = "the release has no patterns" if figures.released_patterns == 0 else absent
+    no_artifacts = "the release has no patterns" if metrics.released_patterns == 0 else absent
     return [
-        Reading("Hiding failure", figures.hiding_failure, no_hiding),
-        Reading("Misses cost", figures.misses_cost, no_misses),
-        Reading("Artifactual patterns", figures.artifactual_patterns, no_artifacts),
+        ShownMetric("Hiding failure", metrics.hiding_failure, no_hiding),
+        ShownMetric("Misses cost", metrics.misses_cost, no_misses),
+        ShownMetric("Artifactual patterns", metrics.artifactual_patterns, no_artifacts),
     ]
 
 
-def joined_readings(report: Report) -> list[Reading]:
+def joined_patterns(report: Report) -> list[ShownMetric]:
     if report.audit.reason:
-        return pattern_readings(PatternFigures(), "no audit")
-    return pattern_readings(report.patterns)
+        return shown_patterns(PatternMetrics(), "no audit")
+    return shown_patterns(report.patterns)
 
 
 def audit_sentence(report: Report) -> str:
@@ -110,24 +110,26 @@ def audited_columns(report: Report) -> str:
     )
 
 
-def standing(figures: PartyFigures) -> Standing:
-    risk, ceiling, usual = figures.risk.highest, figures.max_risk, percent(DEFAULT_MAX_RISK)
-    if is_over_ceiling(figures):
-        return Standing("bad", f"over its ceiling of {percent(ceiling)}")
+def ceiling_status(metrics: PartyMetrics) -> CeilingStatus:
+    risk, ceiling, usual = metrics.risk.highest, metrics.max_risk, percent(DEFAULT_MAX_RISK)
+    if is_over_ceiling(metrics):
+        return CeilingStatus("bad", f"over its ceiling of {percent(ceiling)}")
     if risk > DEFAULT_MAX_RISK:
         held = "no ceiling" if ceiling is None else f"within a raised ceiling of {percent(ceiling)}"
-        return Standing("bad" if ceiling is None else "caution", f"{held}, over the usual {usual}")
-    if figures.method == "none":
-        return Standing("caution", "released unchanged")
-    if not is_measured(figures.risk):
-        return Standing("caution", "no risk could be measured")
+        return CeilingStatus(
+            "bad" if ceiling is None else "caution", f"{held}, over the usual {usual}"
+        )
+    if metrics.method == "none":
+        return CeilingStatus("caution", "released unchanged")
+    if not is_measured(metrics.risk):
+        return CeilingStatus("caution", "no risk could be measured")
     if ceiling is None:
-        return Standing("caution", f"no ceiling, within the usual {usual}")
-    return Standing("good", f"within its ceiling of {percent(ceiling)}")
+        return CeilingStatus("caution", f"no ceiling, within the usual {usual}")
+    return CeilingStatus("good", f"within its ceiling of {percent(ceiling)}")
 
 
-def is_over_ceiling(figures: PartyFigures) -> bool:
-    return figures.max_risk is not None and figures.risk.highest > figures.max_risk
+def is_over_ceiling(metrics: PartyMetrics) -> bool:
+    return metrics.max_risk is not None and metrics.risk.highest > metrics.max_risk
 
 
 def is_measured(risk: Risk) -> bool:

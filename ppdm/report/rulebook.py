@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ppdm.common.basics.text import counted, printable
 from ppdm.common.model.metrics import Report
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.rules import DENOISED, Rule, rules_of
 from ppdm.common.model.tree import Tree
 from ppdm.report.formatting import listed, sentence
@@ -26,10 +26,10 @@ class Rulebook:
     """What a reader needs to know before reading the rules."""
 
 
-def rulebooks_of(findings: Findings) -> dict[str, Rulebook]:
+def rulebooks_of(results: Results) -> dict[str, Rulebook]:
     return {
-        name: Rulebook(tree, rules_of(tree), list(_legend(name, tree, findings.report)))
-        for name, tree in findings.trees.items()
+        name: Rulebook(tree, rules_of(tree), list(_legend(name, tree, results.report)))
+        for name, tree in results.trees.items()
     }
 
 
@@ -51,12 +51,12 @@ def without_rules(report: Report, model: str) -> str:
     return "This model is not one tree over the parties' columns, so it has no rules to show."
 
 
-def on_figures(report: Report, model: str) -> Iterator[str]:
+def on_metrics(report: Report, model: str) -> Iterator[str]:
     """What a rule's count of people and its share are."""
-    figures = report.models.get(model)
+    metrics = report.models.get(model)
     if earlier := borrowed_from(report):
         yield f"People and shares are those of the study '{earlier}', whose report explains them."
-    elif figures and figures.variant == DENOISED:
+    elif metrics and metrics.variant == DENOISED:
         yield "People are counted on the sanitized training rows. Shares are estimates."
     else:
         yield "People and shares are counted on the sanitized training rows."
@@ -71,4 +71,4 @@ def _legend(name: str, tree: Tree, report: Report) -> Iterator[str]:
         }
         if owners:
             yield words.format(listed(sorted(owners)))
-    yield from on_figures(report, name)
+    yield from on_metrics(report, name)

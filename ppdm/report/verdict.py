@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ppdm.common.basics.text import counted
-from ppdm.common.model.metrics import PartyFigures, PatternFigures, Report
+from ppdm.common.model.metrics import PartyMetrics, PatternMetrics, Report
 from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.report.formatting import (
     decimal,
@@ -17,9 +17,9 @@ from ppdm.report.judging import Judged, best_model, borrowed_from, is_balanced
 from ppdm.report.privacy_metrics import (
     Tone,
     audit_sentence,
+    ceiling_status,
     is_measured,
     is_over_ceiling,
-    standing,
 )
 
 _LEARNED = "What was learned"
@@ -30,11 +30,11 @@ _EXPOSED = "What it exposed"
 _WIDE_INTERVAL = 0.2
 _MANY_FALSE = 0.2
 _COSTLY = 0.9
-_MOST = 0.5
+_MAJORITY = 0.5
 
 _NO_CEILING = "No ceiling was enforced at {}."
 # The gravest first.
-_FAULTS: tuple[tuple[str, Callable[[PartyFigures], bool]], ...] = (
+_FAULTS: tuple[tuple[str, Callable[[PartyMetrics], bool]], ...] = (
     ("True values were released by {}.", lambda party: party.method == "none"),
     ("The risk at {} is over its ceiling.", is_over_ceiling),
     (
@@ -101,7 +101,7 @@ def _learned_headline(report: Report, best: Judged) -> tuple[Tone, str]:
     if len(best.classes) == 1:
         return "caution", "The test rows hold only one class, so they show nothing."
     if best.beats_majority:
-        if weakest and (weakest[1].recall or 0.0) < _MOST:
+        if weakest and (weakest[1].recall or 0.0) < _MAJORITY:
             return "caution", "The model beats guessing, but not for every class."
         return "good", "The model clearly beats guessing."
     if (best.is_lopsided or is_balanced(report)) and best.ranks_above_chance:
@@ -119,7 +119,7 @@ def _on_weak_classes(report: Report, best: Judged) -> Iterator[str]:
     if len(best.classes) < 2 or best.weakest_class is None:
         return
     name, weakest = best.weakest_class
-    misses_most = (weakest.recall or 0.0) < _MOST
+    misses_most = (weakest.recall or 0.0) < _MAJORITY
     if best.is_lopsided and not misses_most:
         name, weakest = list(best.classes.items())[-1]
     if misses_most or best.is_lopsided:
@@ -133,7 +133,7 @@ def _on_weak_classes(report: Report, best: Judged) -> Iterator[str]:
 
 
 def _trust(report: Report, best: Judged) -> Answer:
-    scores, false_rules = best.scores, best.figures.artifactual_patterns
+    scores, false_rules = best.scores, best.metrics.artifactual_patterns
     values = "true" if best.on_true_values else "sanitized"
     details = [
         f"On the {values} values of {counted(scores.rows, 'row')} kept out of training, accuracy "
@@ -163,7 +163,7 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
         return "caution", "It was tested on sanitized values only."
     if best.falls_short_of(_COSTLY):
         return "caution", "Sanitizing made the model much weaker."
-    if (best.figures.artifactual_patterns or 0.0) > _MANY_FALSE:
+    if (best.metrics.artifactual_patterns or 0.0) > _MANY_FALSE:
         return "caution", "Its score holds, but many of its rules do not."
     return (
         "good" if best.beats_majority else "neutral",
@@ -200,21 +200,23 @@ def _exposed(report: Report, reader: str | None) -> Answer:
     return Answer(_EXPOSED, tone, headline, tuple(details))
 
 
-def _exposed_headline(parties: dict[str, PartyFigures]) -> tuple[Tone, str]:
-    tone: Tone = "bad" if any(standing(p).tone == "bad" for p in parties.values()) else "caution"
+def _exposed_headline(parties: dict[str, PartyMetrics]) -> tuple[Tone, str]:
+    tone: Tone = (
+        "bad" if any(ceiling_status(p).tone == "bad" for p in parties.values()) else "caution"
+    )
     for words, applies in _FAULTS:
-        if names := [name for name, figures in parties.items() if applies(figures)]:
+        if names := [name for name, metrics in parties.items() if applies(metrics)]:
             return tone, words.format(_who(names, parties))
     if not parties:
         return "caution", "The report names no party."
     return "good", "Each party's release met its ceiling."
 
 
-def _who(names: list[str], parties: dict[str, PartyFigures]) -> str:
+def _who(names: list[str], parties: dict[str, PartyMetrics]) -> str:
     return "every party" if len(names) == len(parties) > 1 else listed(names, 3)
 
 
-def _on_sensitive(patterns: PatternFigures) -> list[str]:
+def _on_sensitive(patterns: PatternMetrics) -> list[str]:
     if not patterns.sensitive_patterns or patterns.hiding_failure is None:
         return []
     sensitive = counted(patterns.sensitive_patterns, "sensitive pattern")

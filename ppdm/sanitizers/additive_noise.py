@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Column, Floats, Numbers
 from ppdm.measures.moments import deviation
-from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
+from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
 from ppdm.sanitizers.replacement import redraw
 
 Strength = Annotated[float, Field(ge=0, le=1000)]
@@ -37,24 +37,26 @@ class Noise(Sanitizer):
         """The same columns, each with noise of its own strength."""
         raise NotImplementedError
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        features, strengths = holding.features, self.strengths(holding)
-        if holding.precedent is not None:  # Noise is then drawn for both, and kept for the batch.
-            features = features.followed_by(holding.precedent)
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        features, strengths = dataset.features, self.strengths(dataset)
+        if (
+            dataset.reference_sample is not None
+        ):  # Noise is then drawn for both, and kept for the batch.
+            features = features.followed_by(dataset.reference_sample)
         noisy: dict[str, Column] = {**self.noisy_numbers(features.numbers, strengths, rng)}
         for name, column in features.categories.items():
             noisy[name] = redraw(column, strengths[name], rng)
-        return Perturbed(features.updated(noisy).take(slice(holding.rows)))
+        return Perturbed(features.updated(noisy).take(slice(dataset.rows)))
 
-    def strengths(self, holding: Holding) -> dict[str, float]:
+    def strengths(self, dataset: Dataset) -> dict[str, float]:
         if self.strength is None:
             raise ValueError("The strength has been neither given nor tuned.")
         raised = max(self.strength, self.sensitive_strength or 0.0)
         # The label leaves as it is, so its patterns can only be hidden in the other columns.
         sensitive = (
-            holding.features if holding.label_name in holding.sensitive else holding.sensitive
+            dataset.features if dataset.label_name in dataset.sensitive else dataset.sensitive
         )
-        return {name: raised if name in sensitive else self.strength for name in holding.features}
+        return {name: raised if name in sensitive else self.strength for name in dataset.features}
 
     def draws(self, shape: int | tuple[int, ...], rng: Generator) -> Floats:
         """Noise with mean 0 and variance 1."""
@@ -62,8 +64,8 @@ class Noise(Sanitizer):
             return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
         return rng.standard_normal(shape)
 
-    def dial(self, holding: Holding) -> Dial:
-        return Dial(0.1, 100.0)
+    def search_range(self, dataset: Dataset) -> SearchRange:
+        return SearchRange(0.1, 100.0)
 
     @property
     def pools_rare_categories(self) -> bool:
@@ -82,6 +84,6 @@ class AdditiveNoise(Noise):
             noisy[name] = column.with_values(values)
         return noisy
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        noise = {name: s for name, s in self.strengths(holding).items() if s > 0}
-        return Perturbed(super().perturb(holding, rng).table, noise=noise)
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        noise = {name: s for name, s in self.strengths(dataset).items() if s > 0}
+        return Perturbed(super().perturb(dataset, rng).table, noise=noise)

@@ -11,14 +11,14 @@ from numpy.random import Generator
 from pydantic import JsonValue
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.dataset import Holding
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Positions, Table
 
 
 @dataclass(frozen=True)
-class Dial:
+class SearchRange:
     """The range that tuning searches. A higher value protects more."""
 
     lowest: float
@@ -29,8 +29,8 @@ class Dial:
 @dataclass(frozen=True, eq=False)
 class Perturbed:
     table: Table
-    """The holding's columns and rows, in its order and its real units."""
-    spread: Spread = field(default_factory=Spread)
+    """The dataset's columns and rows, in its order and its real units."""
+    spread: GroupStatistics = field(default_factory=GroupStatistics)
     groups: Positions | None = None
     """Each row's group, for a method that forms groups."""
     noise: Mapping[str, float] = field(default_factory=dict)
@@ -45,13 +45,13 @@ class Sanitizer(Frozen):
     """A setting on the same dial that protects the sensitive columns alone, if there is one."""
 
     @abstractmethod
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         """Change the features. The label is there to be read, and always leaves as it is."""
 
     def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
         return Mask()
 
-    def dial(self, holding: Holding) -> Dial:
+    def search_range(self, dataset: Dataset) -> SearchRange:
         """The range of the main setting that can work on this table."""
         raise NotImplementedError
 

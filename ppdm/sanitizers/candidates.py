@@ -9,42 +9,42 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from ppdm.common.data.dataset import Holding
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Table
-from ppdm.common.model.metrics import PatternFigures
+from ppdm.common.model.metrics import PatternMetrics
 from ppdm.measures.loss import is_unchanged
-from ppdm.measures.patterns import pattern_figures
+from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.pooling import pooled, with_pooling
 
-_MOST_CELLS_KEPT = 20_000_000
+_MAX_CELLS_KEPT = 20_000_000
 
 
 def sanitize_once(
-    holding: Holding, sanitizer: Sanitizer, rng: Generator, mask: Mask | None = None
+    dataset: Dataset, sanitizer: Sanitizer, rng: Generator, mask: Mask | None = None
 ) -> tuple[Perturbed, Mask]:
     """Pool, perturb and choose the mask, with no measuring. `mask.apply(table)` is what leaves."""
     if sanitizer.pools_rare_categories:
-        holding = holding.with_features(pooled(holding.features, mask))
-    perturbed = sanitizer.perturb(holding, rng)
+        dataset = dataset.with_features(pooled(dataset.features, mask))
+    perturbed = sanitizer.perturb(dataset, rng)
     if mask is None:
         mask = sanitizer.mask_for(perturbed.table, rng)
         if sanitizer.pools_rare_categories:
-            mask = with_pooling(mask, holding.features)
+            mask = with_pooling(mask, dataset.features)
     return perturbed, mask
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
-    holding: Holding
+class CandidateRelease:
+    dataset: Dataset
     sanitizer: Sanitizer
     table: Table
     """Exactly as it would leave."""
     mask: Mask
-    spread: Spread
+    spread: GroupStatistics
     noise: Mapping[str, float]
     rough: bool
 
@@ -52,55 +52,55 @@ class Draft:
     def attack(self) -> Attack:
         # With few rows least squares cannot undo a rotation, though other attacks can.
         shown = self.unmasked if self.mask.rotation else self.table
-        return Attack(self.holding.features, shown, self.holding.label, rough=self.rough)
+        return Attack(self.dataset.features, shown, self.dataset.label, rough=self.rough)
 
     @cached_property
     def unmasked(self) -> Table:
         return self.mask.invert(self.table)
 
     @cached_property
-    def patterns(self) -> PatternFigures:
-        labelled = self.holding.labelled
-        return pattern_figures(labelled(), labelled(self.unmasked), self.holding.sensitive)
+    def patterns(self) -> PatternMetrics:
+        labelled = self.dataset.labelled
+        return pattern_metrics(labelled(), labelled(self.unmasked), self.dataset.sensitive)
 
     @cached_property
     def changes_nothing(self) -> bool:
         return all(
             map(
                 is_unchanged,
-                self.holding.features.values(),
-                self.table.select(self.holding.features).values(),
+                self.dataset.features.values(),
+                self.table.select(self.dataset.features).values(),
             )
         )
 
 
-class Drafts:
+class CandidateReleases:
     def __init__(
-        self, holding: Holding, rng: Generator, mask: Mask | None = None, *, rough: bool = False
+        self, dataset: Dataset, rng: Generator, mask: Mask | None = None, *, rough: bool = False
     ) -> None:
-        self.holding, self.mask, self._rough = holding, mask, rough
+        self.dataset, self.mask, self._rough = dataset, mask, rough
         self._seed = rng.integers(2**63, size=4)
-        self._kept: list[Draft] = []
+        self._kept: list[CandidateRelease] = []
 
     def reseed(self) -> None:
         self._seed = np.random.default_rng(self._seed).integers(2**63, size=4)
         self._kept.clear()
 
-    def of(self, sanitizer: Sanitizer) -> Draft:
-        made = [draft.sanitizer for draft in self._kept]
+    def of(self, sanitizer: Sanitizer) -> CandidateRelease:
+        made = [candidate.sanitizer for candidate in self._kept]
         if sanitizer in made:
             return self._kept[made.index(sanitizer)]
-        cells = self.holding.rows * len(self.holding.features)
+        cells = self.dataset.rows * len(self.dataset.features)
         # Let go before the next is made: a large table has room for one draft only.
-        del self._kept[min(_MOST_CELLS_KEPT // max(cells, 1), 3) :]
+        del self._kept[min(_MAX_CELLS_KEPT // max(cells, 1), 3) :]
         rng = np.random.default_rng(self._seed)
-        perturbed, mask = sanitize_once(self.holding, sanitizer, rng, self.mask)
+        perturbed, mask = sanitize_once(self.dataset, sanitizer, rng, self.mask)
         table = mask.apply(perturbed.table)
         table = table.updated({name: column.compact() for name, column in table.categories.items()})
         self._kept.insert(
             0,
-            Draft(
-                self.holding, sanitizer, table, mask, perturbed.spread, perturbed.noise, self._rough
+            CandidateRelease(
+                self.dataset, sanitizer, table, mask, perturbed.spread, perturbed.noise, self._rough
             ),
         )
         return self._kept[0]

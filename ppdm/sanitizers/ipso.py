@@ -9,7 +9,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Column, Floats, Numbers, Positions
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.base import Perturbed, Sanitizer
@@ -18,7 +18,7 @@ from ppdm.sanitizers.standardized import standardized
 
 _CATEGORY_STRENGTH = 1.0
 _SMALLEST_CLASS = 5
-_LEAST_NOISE = 0.1
+_MIN_NOISE = 0.1
 """In deviations. Without it, a column that the others determine would come back as it was."""
 
 
@@ -26,19 +26,19 @@ class Ipso(Sanitizer):
     g: int = Field(2, ge=1)
     """Each g columns are drawn from a regression on the g before them; the first on the last."""
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        if holding.rows < _SMALLEST_CLASS:
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        if dataset.rows < _SMALLEST_CLASS:
             raise InputError(
                 f"ipso needs at least {_SMALLEST_CLASS} rows to fit its model, and the table has "
-                f"{holding.rows}. Use more rows or another method."
+                f"{dataset.rows}. Use more rows or another method."
             )
-        table = holding.features
+        table = dataset.features
         changed: dict[str, Column] = {
             name: redraw(column, _CATEGORY_STRENGTH, rng)
             for name, column in table.categories.items()
         }
         if varying := {n: c for n, c in table.numbers.items() if deviation(c.values) > 0}:
-            scores = self._synthetic(standardized(varying.values()), _classes(holding), rng)
+            scores = self._synthetic(standardized(varying.values()), _classes(dataset), rng)
             for values, (name, column) in zip(scores, varying.items(), strict=True):
                 changed[name] = _in_units_of(column, values)
         return Perturbed(table.updated(changed))
@@ -46,16 +46,16 @@ class Ipso(Sanitizer):
     def _synthetic(self, scores: Floats, classes: Positions, rng: Generator) -> Floats:
         """Rows are columns of the table. The class means are taken out, and put back at the end."""
         class_means = _centre(scores, classes)
-        draft = self._draft(scores, rng)
-        _centre(draft, classes)
-        synthetic = _matching(draft, scores) @ draft
+        candidate = self._draft(scores, rng)
+        _centre(candidate, classes)
+        synthetic = _matching(candidate, scores) @ candidate
         for values, means in zip(synthetic, class_means, strict=True):
             values += means[classes]
         return synthetic
 
     def _draft(self, scores: Floats, rng: Generator) -> Floats:
         blocks = [slice(start, start + self.g) for start in range(0, len(scores), self.g)]
-        draft = np.empty_like(scores)
+        candidate = np.empty_like(scores)
         for block, before in zip(blocks, [blocks[-1], *blocks], strict=False):
             own, fitted = scores[block], np.zeros_like(scores[block])
             if before != block:
@@ -63,16 +63,16 @@ class Ipso(Sanitizer):
                 fitted = own @ given.T @ np.linalg.pinv(given @ given.T, hermitian=True) @ given
             residuals = own - fitted
             covariance = residuals @ residuals.T / scores.shape[1]
-            root = np.linalg.cholesky(covariance + _LEAST_NOISE**2 * np.eye(len(own)))
-            draft[block] = fitted + root @ rng.standard_normal(own.shape)
-        return draft
+            root = np.linalg.cholesky(covariance + _MIN_NOISE**2 * np.eye(len(own)))
+            candidate[block] = fitted + root @ rng.standard_normal(own.shape)
+        return candidate
 
 
-def _classes(holding: Holding) -> Positions:
+def _classes(dataset: Dataset) -> Positions:
     """The label's classes. A small one would give its members away by its mean, so those merge."""
-    if holding.label is None:
-        return np.zeros(holding.rows, np.intp)
-    classes = holding.label.codes.astype(np.intp) + 1
+    if dataset.label is None:
+        return np.zeros(dataset.rows, np.intp)
+    classes = dataset.label.codes.astype(np.intp) + 1
     sizes = np.bincount(classes)
     small = sizes[classes] < _SMALLEST_CLASS
     classes[small] = len(sizes) if small.sum() >= _SMALLEST_CLASS else sizes.argmax()
@@ -88,12 +88,12 @@ def _centre(matrix: Floats, classes: Positions) -> Floats:
     return means
 
 
-def _matching(draft: Floats, target: Floats) -> Floats:
+def _matching(candidate: Floats, target: Floats) -> Floats:
     """The linear map that gives `draft` the covariances of `target` and moves it least.
 
     This is the orthogonal Procrustes problem, solved on matrices of columns × columns.
     """
-    draft_axes, draft_lengths = _principal_axes(draft)
+    draft_axes, draft_lengths = _principal_axes(candidate)
     axes, lengths = _principal_axes(target)
     overlap = (axes * lengths).T @ (draft_axes * draft_lengths)
     left, _, right = np.linalg.svd(overlap, full_matrices=False)

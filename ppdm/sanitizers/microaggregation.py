@@ -12,7 +12,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.basics.kernels import on_all_cores
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions, Table
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.clustering import cluster
@@ -23,10 +23,10 @@ from ppdm.sanitizers.groups.merging import merged_until_met
 from ppdm.sanitizers.groups.method import GroupMethod, generalized, quasi_identifiers_of, steering
 from ppdm.sanitizers.groups.partition import partition
 
-_MOST_WORK = 60_000**2 * 10
+_MAX_WORK = 60_000**2 * 10
 """Rows × rows in a block × columns. Up to this, the table is one block."""
 
-_LEAST_BLOCK = 2_000
+_MIN_BLOCK = 2_000
 
 
 class Microaggregation(GroupMethod):
@@ -37,11 +37,11 @@ class Microaggregation(GroupMethod):
     """l-diversity, by entropy."""
     spread: bool = False
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        guarantee = Guarantee(holding, self.least_size, distinct=self.p, entropy_l=self.l)
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        guarantee = Guarantee(dataset, self.least_size, distinct=self.p, entropy_l=self.l)
         guarantee.check_possible()
         columns = quasi_identifiers_of(guarantee)
-        groups = self._groups(steering(columns, holding), guarantee)
+        groups = self._groups(steering(columns, dataset), guarantee)
         return generalized(guarantee, columns, groups, rng, self.spread)
 
     def _groups(self, table: Table, guarantee: Guarantee) -> Positions:
@@ -68,10 +68,10 @@ class Microaggregation(GroupMethod):
 
 def _blocks(table: Table, guarantee: Guarantee) -> list[Positions]:
     """The rows of each block. Grouping takes the square of a block's size in steps."""
-    most = max(_MOST_WORK // (table.rows * max(len(table), 10)), _LEAST_BLOCK, 20 * guarantee.k)
+    most = max(_MAX_WORK // (table.rows * max(len(table), 10)), _MIN_BLOCK, 20 * guarantee.k)
     if table.rows <= most:
         return [np.arange(table.rows)]
-    regions = partition(table, Guarantee(guarantee.holding, most // 2))
+    regions = partition(table, Guarantee(guarantee.dataset, most // 2))
     in_order = np.argsort(regions, kind="stable")
     # Ties can leave a region too large, such as a million equal rows.
     return [

@@ -12,7 +12,7 @@ from typing import Literal, Self
 from numpy.random import Generator
 from pydantic import Field, model_validator
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.hierarchies import read_hierarchies
@@ -41,16 +41,16 @@ class Mondrian(GroupMethod):
             raise ValueError("diversity=entropy does nothing without l. Set l too, such as l=2")
         return self
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         guarantee = Guarantee(
-            holding,
+            dataset,
             self.least_size,
             distinct=math.ceil(self.l) if self.l and self.diversity == "distinct" else None,
             entropy_l=self.l if self.diversity == "entropy" else None,
             t=self.t,
-            hierarchies=read_hierarchies(self.hierarchies, holding.labelled()),
+            hierarchies=read_hierarchies(self.hierarchies, dataset.labelled()),
         )
         guarantee.check_possible()
         columns = quasi_identifiers_of(guarantee, self.quasi_identifiers)
-        groups = partition(steering(columns, holding), guarantee)
+        groups = partition(steering(columns, dataset), guarantee)
         return generalized(guarantee, columns, groups, rng, self.spread)

@@ -2,13 +2,13 @@
 
 from numpy.random import Generator
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 
 
 class NoProtection(Sanitizer):
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        return Perturbed(holding.features)
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        return Perturbed(dataset.features)
 
     @property
     def pools_rare_categories(self) -> bool:

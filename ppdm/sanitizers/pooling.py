@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ppdm.common.data.mask import RARE, CategoryMask, Mask
 from ppdm.common.data.table import Categories, Table
 
-FEWEST_HOLDERS = 5
+MIN_HOLDERS = 5
 
 
 def pooled(table: Table, earlier: Mask | None = None) -> Table:
@@ -31,7 +31,7 @@ def with_pooling(mask: Mask, pooled_table: Table) -> Mask:
 
 def _common(column: Categories) -> set[str]:
     counts = column.counts().tolist()
-    return {name for name, n in zip(column.names, counts, strict=True) if n >= FEWEST_HOLDERS}
+    return {name for name, n in zip(column.names, counts, strict=True) if n >= MIN_HOLDERS}
 
 
 def _keeping(column: Categories, kept: Collection[str]) -> Categories:

@@ -10,17 +10,17 @@ from pydantic import JsonValue
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.kernels import one_blas_thread
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
-from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_RISK, Protection
 from ppdm.common.model.release import Release
 from ppdm.measures.inference import with_inference
 from ppdm.measures.loss import information_loss, unchanged_columns
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.calibrator import Ceilings
-from ppdm.sanitizers.candidates import Draft, Drafts, sanitize_once
+from ppdm.sanitizers.calibrator import Calibrator
+from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sanitize_once
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -31,7 +31,7 @@ LARGEST_NUMBER = 1e100
 
 @one_blas_thread
 def protect(
-    holding: Holding,
+    dataset: Dataset,
     protection: Protection,
     rng: Generator,
     *,
@@ -43,34 +43,36 @@ def protect(
     `mask` and `at_least` are an earlier release's mask and settings. They are used again, and the
     main setting rises only if this table would break a limit.
     """
-    check_measurable(holding)
+    check_measurable(dataset)
     sanitizer = sanitizer_for(protection.method, _settings(protection, at_least))
-    if not holding.features:  # A party that brings only the label has nothing to protect.
+    if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(
-            Drafts(holding, rng).of(NoProtection()), protection.method, protection.max_risk
+            CandidateReleases(dataset, rng).of(NoProtection()),
+            protection.method,
+            protection.max_risk,
         )
     main = sanitizer.main_setting
     tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
     ceiling = protection.max_risk or (DEFAULT_MAX_RISK if tuned and at_least is None else None)
-    ceilings = Ceilings(Drafts(holding, rng, mask), protection.method, ceiling)
+    calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
     progress.step("Sanitizing, and attacking the result")
-    draft = ceilings.tuned(sanitizer) if tuned and ceiling else ceilings.as_given(sanitizer)
+    candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
     if protection.max_hiding_failure is not None:
-        draft = ceilings.hiding(draft, protection.max_hiding_failure, may_raise=tuned)
-    if draft.changes_nothing and not isinstance(sanitizer, NoProtection):
+        candidate = calibrator.hiding(candidate, protection.max_hiding_failure, may_raise=tuned)
+    if candidate.changes_nothing and not isinstance(sanitizer, NoProtection):
         raise PrivacyRefusal(
             f"With these settings {protection.method} would change nothing, so the table would "
             "leave as it is. Use a stronger setting or another method; the method 'none' "
             "releases a table unchanged on purpose."
         )
     progress.step("Measuring what the release keeps")
-    return _release(draft, protection.method, ceiling)
+    return _release(candidate, protection.method, ceiling)
 
 
-def check_measurable(holding: Holding) -> None:
-    if not holding.rows:
+def check_measurable(dataset: Dataset) -> None:
+    if not dataset.rows:
         raise InputError("The table has no rows, so there is nothing to sanitize.")
-    for name, column in holding.features.numbers.items():
+    for name, column in dataset.features.numbers.items():
         summary = summarise(column.values)
         if max(-summary.lowest, summary.highest) > LARGEST_NUMBER:
             raise InputError(
@@ -96,16 +98,18 @@ def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -
     return settings
 
 
-def _release(draft: Draft, method: str, ceiling: float | None) -> Release:
-    holding = draft.holding
-    figures = PartyFigures(
-        **draft.patterns.model_dump(),
+def _release(candidate: CandidateRelease, method: str, ceiling: float | None) -> Release:
+    dataset = candidate.dataset
+    metrics = PartyMetrics(
+        **candidate.patterns.model_dump(),
         method=method,
-        settings=draft.sanitizer.public_settings(),
+        settings=candidate.sanitizer.public_settings(),
         max_risk=ceiling,
-        risk=draft.attack.risk,
-        information_loss=information_loss(holding.features, draft.unmasked),
-        unchanged_columns=unchanged_columns(holding.labelled(), holding.labelled(draft.table)),
+        risk=candidate.attack.risk,
+        information_loss=information_loss(dataset.features, candidate.unmasked),
+        unchanged_columns=unchanged_columns(dataset.labelled(), dataset.labelled(candidate.table)),
     )
-    columns = with_inference(draft.attack.column_risks(), holding, draft.unmasked)
-    return Release(draft.table, draft.mask, figures, columns, draft.spread, draft.noise)
+    columns = with_inference(candidate.attack.column_risks(), dataset, candidate.unmasked)
+    return Release(
+        candidate.table, candidate.mask, metrics, columns, candidate.spread, candidate.noise
+    )

@@ -13,13 +13,13 @@ from pydantic import Field
 
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.kernels import kernel, on_all_cores
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Column, Numbers, Positions, Table
-from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
+from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
 from ppdm.sanitizers.replacement import redraw
 
-_MOST_DRAWS = 32
-_MOST_REDRAWN = 0.99
+_MAX_DRAWS = 32
+_MAX_REDRAWN = 0.99
 
 
 class RankSwap(Sanitizer):
@@ -28,13 +28,13 @@ class RankSwap(Sanitizer):
     window_percent: float | None = Field(None, gt=0, le=100)
     variant: Literal["p-distribution", "uniform"] = "p-distribution"
 
-    def dial(self, holding: Holding) -> Dial:
-        return Dial(max(_smallest_percent(holding.rows), 1), 100)
+    def search_range(self, dataset: Dataset) -> SearchRange:
+        return SearchRange(max(_smallest_percent(dataset.rows), 1), 100)
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         if self.window_percent is None:
             raise ValueError("window_percent must be given or tuned before the method runs.")
-        table = holding.features
+        table = dataset.features
         window = int(self.window_percent * table.rows / 100 + 1e-9)
         if window < 1 and table.numbers:
             raise PrivacyRefusal(
@@ -42,7 +42,7 @@ class RankSwap(Sanitizer):
                 "nothing would be swapped. The smallest window that changes anything is "
                 f"window_percent={_smallest_percent(table.rows):g}."
             )
-        redrawn = min(self.window_percent / 100, _MOST_REDRAWN)
+        redrawn = min(self.window_percent / 100, _MAX_REDRAWN)
 
         def change(job: tuple[Column, Generator]) -> Column:
             column, own_rng = job
@@ -82,7 +82,7 @@ def partners(count: int, window: int, uniform: bool, rng: Generator) -> Position
         room = count - 1 - rank
         reach = min(window, room) if uniform else room
         step = 0
-        for _ in range(_MOST_DRAWS):
+        for _ in range(_MAX_DRAWS):
             if uniform:
                 drawn = 1 + int(rng.random() * reach)
             else:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask, NumberMask, Rotation
 from ppdm.common.data.table import Floats, Numbers, Positions, Table
 from ppdm.sanitizers.base import Perturbed, Sanitizer
@@ -25,8 +25,8 @@ class RandomRotation(Sanitizer):
     p: float | None = Field(None, ge=0)
     """The least deviation of any column's change, on the scale from 0 to 1."""
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        table = holding.features
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        table = dataset.features
         redrawn = {n: redraw(c, _CATEGORY_STRENGTH, rng) for n, c in table.categories.items()}
         return Perturbed(table.updated(redrawn))
 

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Column, Flags, Positions, Table
 from ppdm.measures.association import association
 from ppdm.sanitizers.base import Perturbed
@@ -35,10 +35,10 @@ class Slicing(GroupMethod):
     overlap: ClassVar[int] = 1
     """The number of column groups that the label and each sensitive column belong to."""
 
-    def perturb(self, holding: Holding, rng: Generator) -> Perturbed:
-        guarantee = Guarantee(holding, self.least_size, distinct=self.l)
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        guarantee = Guarantee(dataset, self.least_size, distinct=self.l)
         guarantee.check_possible()
-        buckets = partition(steering(self._quasi_identifiers(guarantee), holding), guarantee)
+        buckets = partition(steering(self._quasi_identifiers(guarantee), dataset), guarantee)
         table = self._sliced(guarantee, buckets, rng)
         guarantee.verify(table, buckets)
         return Perturbed(table, groups=buckets)
@@ -46,7 +46,7 @@ class Slicing(GroupMethod):
     def _quasi_identifiers(self, guarantee: Guarantee) -> Table:
         if self.quasi_identifiers != BY_INFORMATION_GAIN:
             return quasi_identifiers_of(guarantee, self.quasi_identifiers)
-        label = guarantee.holding.label
+        label = guarantee.dataset.label
         if label is None:
             raise InputError(
                 "quasi_identifiers=information-gain ranks columns by the label, and this table "
@@ -56,21 +56,21 @@ class Slicing(GroupMethod):
         return candidates.select(informative_columns(candidates, label) if candidates else [])
 
     def _sliced(self, guarantee: Guarantee, buckets: Positions, rng: Generator) -> Table:
-        holding = guarantee.holding
-        table = holding.features
-        sample = holding.labelled().take(slice(None, None, -(-table.rows // _SAMPLE_ROWS)))
-        shared = [name for name in sample if name in holding.sensitive or name not in table]
+        dataset = guarantee.dataset
+        table = dataset.features
+        sample = dataset.labelled().take(slice(None, None, -(-table.rows // _SAMPLE_ROWS)))
+        shared = [name for name in sample if name in dataset.sensitive or name not in table]
         groups = column_groups(sample.select(name for name in table if name not in shared))
         # For each shared column and row, the column group that it travels with.
         homes = {
             name: self._homes(name, sample, groups, guarantee, rng)[buckets] for name in shared
         }
-        label_home = homes.pop(holding.label_name or "", np.full(table.rows, -1))
+        label_home = homes.pop(dataset.label_name or "", np.full(table.rows, -1))
 
         sliced: dict[str, Column] = {}
         shared_donors = {name: shuffled_within(buckets, rng) for name in homes}
         for index, names in enumerate(groups):
-            donors = _donors(buckets, label_home == index, holding, rng)
+            donors = _donors(buckets, label_home == index, dataset, rng)
             sliced |= table.select(names).take(donors)
             for name, home in homes.items():
                 shared_donors[name] = np.where(home == index, donors, shared_donors[name])
@@ -81,7 +81,7 @@ class Slicing(GroupMethod):
         self, name: str, sample: Table, groups: list[list[str]], wanted: Guarantee, rng: Generator
     ) -> Positions:
         """For each bucket, one of the column groups closest to this column, or -1 for none."""
-        most_buckets = wanted.holding.rows // wanted.k
+        most_buckets = wanted.dataset.rows // wanted.k
         # Beside true quasi-identifiers, a diverse bucket would hide nothing.
         if not groups or (name in wanted.protected and self.overlap == 1):
             return np.full(most_buckets, -1)
@@ -98,7 +98,7 @@ class OverlappedSlicing(Slicing):
     overlap: ClassVar[int] = 2
 
 
-def _donors(buckets: Positions, with_label: Flags, holding: Holding, rng: Generator) -> Positions:
+def _donors(buckets: Positions, with_label: Flags, dataset: Dataset, rng: Generator) -> Positions:
     """The label cannot move, so its column group moves only among the rows that share it."""
-    by_label = split_by_label(buckets, holding.label)
+    by_label = split_by_label(buckets, dataset.label)
     return shuffled_within(np.where(with_label, 2 * by_label + 1, 2 * buckets), rng)

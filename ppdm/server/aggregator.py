@@ -22,8 +22,8 @@ from ppdm.server.metrics import Metrics
 from ppdm.server.renewal import renewing_credentials
 from ppdm.server.service import AggregatorService, EnrolmentService
 
-_MOST_CALLS = 1024
-_MOST_ENROLMENTS = 128
+_MAX_CALLS = 1024
+_MAX_ENROLMENTS = 128
 _GRACE_SECONDS = 3
 # Anyone can reach this port, so calls are small, few and soon ended.
 _ENROLMENT_OPTIONS = (
@@ -65,12 +65,12 @@ class Aggregator(AbstractContextManager["Aggregator"]):
         self._cleanup.callback(self._stop_coordinator)
 
         address, enrol_address = settings.listening_on()
-        members = self._server(MembersOnly(Members(home)), _MOST_CALLS, ())
+        members = self._server(MembersOnly(Members(home)), _MAX_CALLS, ())
         service = AggregatorService(home, self.coordinator, self._metrics)
         stubs.add_AggregatorServicer_to_server(service, members)
         port = self._listen(members, address, mutual=True)
         # A server object of its own: two ports on one would both offer every service.
-        enrolment = self._server(FewFailures(), _MOST_ENROLMENTS, _ENROLMENT_OPTIONS)
+        enrolment = self._server(FewFailures(), _MAX_ENROLMENTS, _ENROLMENT_OPTIONS)
         stubs.add_EnrolmentServicer_to_server(EnrolmentService(home), enrolment)
         enrol_port = self._listen(enrolment, enrol_address, mutual=False)
         # Port 0 asks for any free one, which invitations must then carry.

@@ -23,10 +23,10 @@ def check_tokens(path: Path, rows: int) -> None:
         raise InputError("The token list must be sorted, with no token twice.")
 
 
-def check_seats(study: Study) -> None:
+def check_participants(study: Study) -> None:
     by_secret = defaultdict(list)
-    for party, seat in study.seats.items():
-        by_secret[seat.key_check].append(party)
+    for party, participant in study.participants.items():
+        by_secret[participant.key_check].append(party)
     if len(by_secret) > 1:
         groups = "; ".join(" and ".join(parties) for parties in by_secret.values())
         raise StudyFailed(
@@ -35,14 +35,14 @@ def check_seats(study: Study) -> None:
         )
     if not study.label_holders and not study.model_from_uid:
         raise StudyFailed(
-            f"No party holds the label column {study.terms.label!r}. Check its spelling in the "
+            f"No party holds the label column {study.config.label!r}. Check its spelling in the "
             "study file, and that its holder did not drop it."
         )
 
 
 def align(study: Study) -> int:
     """Store, for each party, which of its tokens all hold. Token order is then the row order."""
-    tokens = {party: _tokens(study.file_of(party, "tokens")) for party in study.seats}
+    tokens = {party: _tokens(study.file_of(party, "tokens")) for party in study.participants}
     common, *others = sorted(tokens.values(), key=len)
     for other in others:
         if not other.equals(common):
@@ -59,16 +59,20 @@ def align(study: Study) -> int:
 
 
 def overlap_warning(study: Study, matched: int) -> str:
-    if matched >= _LOW_OVERLAP * min(seat.people for seat in study.seats.values()):
+    if matched >= _LOW_OVERLAP * min(
+        participant.people for participant in study.participants.values()
+    ):
         return ""
     return f"The overlap is low. {_overlap(study, matched)}"
 
 
 def _overlap(study: Study, matched: int) -> str:
-    counts = ", ".join(f"{party} has {seat.people:,}" for party, seat in study.seats.items())
+    counts = ", ".join(
+        f"{party} has {participant.people:,}" for party, participant in study.participants.items()
+    )
     return (
         f"Of the IDs, {counts}, and {matched:,} are common to all. The study has "
-        f'id_matching = "{study.terms.id_matching}". Check that each party gave the same kind of '
+        f'id_matching = "{study.config.id_matching}". Check that each party gave the same kind of '
         'ID; "number" ignores leading zeros, and "casefold" ignores letter case.'
     )
 

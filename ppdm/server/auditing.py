@@ -18,21 +18,21 @@ from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.split import class_weights, held_out
 from ppdm.common.data.table import Categories, Floats, Positions
-from ppdm.common.model.metrics import AuditFigures, ModelFigures, PatternFigures
+from ppdm.common.model.metrics import AuditMetrics, ModelMetrics, PatternMetrics
 from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.audit import ITEM_CODES, AuditColumn, AuditPlan
 from ppdm.measures.patterns import PatternTally, contingency, patterns_in
 from ppdm.measures.scores import score
 from ppdm.server.merge import Merge
-from ppdm.server.results import Results
+from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
 
-class Mined(Frozen):
+class PendingAudit(Frozen):
     """A study between mining and the audit's end."""
 
     format: Literal[1] = 1
-    results: Results
+    results: StoredResults
     columns: tuple[AuditColumn, ...]
     sensitive: tuple[AuditColumn, ...]
     models: tuple[str, ...]
@@ -48,7 +48,7 @@ class Mined(Frozen):
         )
 
 
-def prepare(study: Study, results: Results) -> None:
+def prepare(study: Study, results: StoredResults) -> None:
     manifests, holder = Merge(study).manifests, results.label_holders[0]
     label = AuditColumn(party=holder, column=manifests[holder].label)
     sensitive = [
@@ -64,7 +64,7 @@ def prepare(study: Study, results: Results) -> None:
         if rules + len(tree.leaves) <= limits.AUDIT_RULES:
             models.append(name)
             rules += len(tree.leaves)
-    mined = Mined(
+    mined = PendingAudit(
         results=results,
         columns=(label, *ranked[: limits.AUDIT_COLUMNS - 1]),
         sensitive=tuple(sensitive),
@@ -74,8 +74,8 @@ def prepare(study: Study, results: Results) -> None:
 
 
 @lru_cache(maxsize=4)  # Each party's every call during the audit needs it.
-def _mined(document: bytes) -> Mined:
-    return parse_document(Mined, document, "The mined study")
+def _mined(document: bytes) -> PendingAudit:
+    return parse_document(PendingAudit, document, "The mined study")
 
 
 def plan_for(study: Study, party: str) -> AuditPlan:
@@ -94,10 +94,12 @@ def check_answers(path: Path, study: Study, party: str) -> None:
             raise InputError("An audit answer holds a code that its query does not allow.")
 
 
-def audited(study: Study) -> Results:
+def audited(study: Study) -> StoredResults:
     """The results with the audit's figures, or with the reason why there are none."""
     mined = _mined(study.mined_file.read_bytes())
-    if declined := [party for party, seat in study.seats.items() if seat.declined_audit]:
+    if declined := [
+        party for party, participant in study.participants.items() if participant.declined_audit
+    ]:
         return _without_audit(mined.results, f"{', '.join(declined)} declined the audit.")
     if late := study.missing("answers"):
         reason = f"{', '.join(late)} did not answer the audit before the deadline."
@@ -106,13 +108,14 @@ def audited(study: Study) -> Results:
     plan, report, label = mined.plan(None), mined.results.report, Merge(study).label()
     with ExitStack() as stack:
         answers = {
-            p: stack.enter_context(study.file_of(p, "answers").open("rb")) for p in study.seats
+            p: stack.enter_context(study.file_of(p, "answers").open("rb"))
+            for p in study.participants
         }
         patterns = _count_patterns(plan, answers, set(mined.sensitive))
         covered = _count_rules(plan, answers, len(label.names))
 
-    is_test = held_out(label, study.terms.test_share)
-    weights = class_weights(label.take(~is_test), balanced=study.terms.class_weight == "balanced")
+    is_test = held_out(label, study.config.test_share)
+    weights = class_weights(label.take(~is_test), balanced=study.config.class_weight == "balanced")
     expected = _class_counts(label.take(slice(plan.rows)), is_test[: plan.rows])
     sampled, models = plan.rows < report.rows.matched, dict(report.models)
     for name, tree in mined.results.trees.items():
@@ -124,24 +127,24 @@ def audited(study: Study) -> Results:
             return _without_audit(mined.results, reason)
         else:
             models[name] = _judged(models[name], tree, covered[name], weights, sampled)
-    audit = AuditFigures(rows=plan.rows, columns=len(plan.columns), sampled=sampled)
+    audit = AuditMetrics(rows=plan.rows, columns=len(plan.columns), sampled=sampled)
     return mined.results.replace(
         report=report.replace(patterns=patterns, audit=audit, models=models)
     )
 
 
-def _without_audit(results: Results, reason: str) -> Results:
+def _without_audit(results: StoredResults, reason: str) -> StoredResults:
     models = {
         name: model.replace(reason=model.reason or reason)
         for name, model in results.report.models.items()
     }
-    audit = AuditFigures(reason=reason)
+    audit = AuditMetrics(reason=reason)
     return results.replace(report=results.report.replace(audit=audit, models=models))
 
 
 def _count_patterns(
     plan: AuditPlan, answers: Mapping[str, BinaryIO], sensitive: set[AuditColumn]
-) -> PatternFigures:
+) -> PatternMetrics:
     tally = PatternTally(any_sensitive=bool(sensitive))
     for query in plan.pair_queries():
         first, second = (
@@ -153,7 +156,7 @@ def _count_patterns(
             in_original = found
         else:
             tally.add(in_original, found, sensitive=not sensitive.isdisjoint(query.columns))
-    return tally.figures()
+    return tally.metrics()
 
 
 def _count_rules(
@@ -174,8 +177,8 @@ def _count_rules(
 
 
 def _judged(
-    model: ModelFigures, tree: Tree, covered: Positions, weights: Floats, sampled: bool
-) -> ModelFigures:
+    model: ModelMetrics, tree: Tree, covered: Positions, weights: Floats, sampled: bool
+) -> ModelMetrics:
     leaves = np.array(tree.leaves)
     training, testing = covered[leaves, :, 0] * weights, covered[leaves, :, 1]
     own_class = training[np.arange(len(leaves)), [tree.nodes[leaf].predicted for leaf in leaves]]

@@ -99,15 +99,15 @@ def open_study(
 ) -> None:
     """Open a study for its parties to submit to."""
     from ppdm.common.basics.files import read_toml
-    from ppdm.common.model.study_config import Terms
+    from ppdm.common.model.study_config import StudyConfig
     from ppdm.server import operations
     from ppdm.server.studies import Studies
 
-    terms = Terms.checked(read_toml(file), str(file))
+    config = StudyConfig.checked(read_toml(file), str(file))
     with _opened(home) as opened:
-        study = Studies(opened).amend(terms) if amend else operations.open_study(opened, terms)
+        study = Studies(opened).amend(config) if amend else operations.open_study(opened, config)
         summary = operations.status_of(opened, study).summary
-    say(f"{'Amended' if amend else 'Opened'} {terms.name}. {summary}")
+    say(f"{'Amended' if amend else 'Opened'} {config.name}. {summary}")
 
 
 @app.command()
@@ -130,14 +130,14 @@ def status(
 @app.command()
 def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
     """Write a finished study's report, as the operator may see it."""
-    from ppdm.report.folder import write_findings
+    from ppdm.report.folder import write_results
     from ppdm.server.operations import results_of
-    from ppdm.terminal.summary import show_findings
+    from ppdm.terminal.summary import show_results
 
     with _opened(home) as opened:
-        findings = results_of(opened, study).findings_for(None)
-    write_findings(out, findings)
-    show_findings(findings, running.console())
+        results = results_of(opened, study).view_for(None)
+    write_results(out, results)
+    show_results(results, running.console())
     say(f"\nThe report is in {out / 'report.html'}.")
 
 
@@ -255,9 +255,9 @@ def restore(file: Annotated[Path, argument("FILE", "A backup.")], home: Home = H
     backup.restore(file, home.expanduser())
     with _opened(home) as opened:
         for study in Studies(opened).where(RUNNING):
-            if study.terms.deadline:
+            if study.config.deadline:
                 say(
-                    f"{study.name} is due on {study.terms.deadline:%Y-%m-%d %H:%M} UTC. If that is "
-                    "too soon, move it with `open --amend` before you start the server."
+                    f"{study.name} is due on {study.config.deadline:%Y-%m-%d %H:%M} UTC. If that "
+                    "is too soon, move it with `open --amend` before you start the server."
                 )
     say(f"Restored {home}. Check `ppdm-server parties` for any that were revoked since.")

@@ -2,17 +2,21 @@
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
 from ppdm.server.home import ServerHome
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.operations import finished, results_of
 
 
-def table_to_publish(home: ServerHome, name: str) -> Holding:
+def table_to_publish(home: ServerHome, name: str) -> Dataset:
     """The merged selected features and label, once every party has consented."""
     study = finished(home, name)
-    if silent := [party for party, seat in study.seats.items() if not seat.allows_publishing]:
+    if silent := [
+        party
+        for party, participant in study.participants.items()
+        if not participant.allows_publishing
+    ]:
         raise PrivacyRefusal(
             f"Publishing needs every party's consent, and {', '.join(silent)} gave none. "
             f"A party consents with `ppdm-client allow-publish {name}`."
@@ -29,9 +33,9 @@ def table_to_publish(home: ServerHome, name: str) -> Holding:
         tables[party] = units.invert(table) if units else table
     features = Table(side_by_side(tables), study.matched_rows)
     marked = {
-        study.terms.label if column == manifest.label else qualified(party, column)
+        study.config.label if column == manifest.label else qualified(party, column)
         for party, manifest in merge.manifests.items()
         for column in manifest.sensitive
     }
-    sensitive = tuple(column for column in (*features, study.terms.label) if column in marked)
-    return Holding(features, study.terms.label, merge.label(), sensitive)
+    sensitive = tuple(column for column in (*features, study.config.label) if column in marked)
+    return Dataset(features, study.config.label, merge.label(), sensitive)

@@ -19,7 +19,7 @@ from ppdm.server.study import Study
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 3
 _MINING_AT_ONCE = 2
-_MOST_ATTEMPTS = 10
+_MAX_ATTEMPTS = 10
 
 
 class Coordinator:
@@ -114,7 +114,7 @@ class Coordinator:
         # Counted first, so that a study which gets the server killed cannot do so for ever.
         self._studies.count_attempts(study, study.attempts + 1)
         try:
-            if study.attempts >= _MOST_ATTEMPTS:
+            if study.attempts >= _MAX_ATTEMPTS:
                 raise MemoryError
             step(self._studies, study)
             return

@@ -6,7 +6,7 @@ from typing import BinaryIO
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.auditing import plan_for
-from ppdm.server.results import Results
+from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
 _PHASES = {
@@ -26,9 +26,9 @@ def open_download(study: Study, party: str, kind: wire.DownloadKind) -> BinaryIO
         return study.file_of(party, "matches").open("rb")
     if kind == wire.DOWNLOAD_KIND_AUDIT_PLAN:
         return io.BytesIO(plan_for(study, party).model_dump_json().encode())
-    results = Results.load(study.results_file)
+    results = StoredResults.load(study.results_file)
     if kind == wire.DOWNLOAD_KIND_FINDINGS:
-        return io.BytesIO(results.findings_for(party).model_dump_json().encode())
+        return io.BytesIO(results.view_for(party).model_dump_json().encode())
     if party not in results.label_holders:
         raise NotAccepted("Predictions go to the label's holders alone.")
     if study.purged or not results.report.rows.unlabelled:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import qualified
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.study import Study
@@ -28,10 +28,10 @@ def side_by_side(by_party: Mapping[str, Mapping[str, Value]]) -> dict[str, Value
 class Merge:
     def __init__(self, study: Study) -> None:
         self.releases = {
-            party: ReleaseFile(study.file_of(party, "release")) for party in study.seats
+            party: ReleaseFile(study.file_of(party, "release")) for party in study.participants
         }
         self.manifests = {party: release.manifest for party, release in self.releases.items()}
-        self._label_name = study.terms.label
+        self._label_name = study.config.label
 
     def features(self, rows: Positions, only: Collection[str] | None = None) -> Table:
         tables = {}
@@ -41,9 +41,9 @@ class Merge:
             tables[party] = release.features(rows, wanted)
         return Table(side_by_side(tables), len(rows))
 
-    def spread(self, rows: Positions) -> Spread:
+    def spread(self, rows: Positions) -> GroupStatistics:
         spreads = {party: release.spread(rows) for party, release in self.releases.items()}
-        return Spread(
+        return GroupStatistics(
             side_by_side({party: spread.variances for party, spread in spreads.items()}),
             side_by_side({party: spread.shares for party, spread in spreads.items()}),
         )

@@ -14,10 +14,10 @@ from ppdm.common.basics.names import unqualified
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Categories, Floats, Positions
 from ppdm.common.model.metrics import (
-    AuditFigures,
+    AuditMetrics,
     FeatureScore,
-    ModelFigures,
-    PatternFigures,
+    ModelMetrics,
+    PatternMetrics,
     Report,
     RowCounts,
 )
@@ -25,21 +25,21 @@ from ppdm.common.model.predictions import write_predictions
 from ppdm.measures.scores import score
 from ppdm.mining.training import Trained, check_label, score_warnings, train
 from ppdm.server.merge import Merge
-from ppdm.server.results import Results, kept_and_shown
+from ppdm.server.results import StoredResults, kept_and_shown
 from ppdm.server.study import Study
 
 _BLOCK_ROWS = 2_000_000
 
 
-def mine(study: Study) -> Results:
-    terms, merge = study.terms, Merge(study)
+def mine(study: Study) -> StoredResults:
+    config, merge = study.config, Merge(study)
     label = merge.label()
-    training, testing, unlabelled = split_rows(label, terms.test_share)
+    training, testing, unlabelled = split_rows(label, config.test_share)
     _check_minable(study, merge, label, len(training), len(testing))
     trained = train(
         merge.features(training),
         label.take(training),
-        terms,
+        config,
         spread=merge.spread(training),
         noise=merge.noise(),
     )
@@ -58,22 +58,22 @@ def mine(study: Study) -> Results:
     }
     warnings = [*_warnings(study, merge), *trained.warnings]
     for name, scored in scores.items():
-        warnings += score_warnings(name, scored, terms)
-    settings = terms.model_dump(mode="json", exclude={"name", "label", "deadline"})
+        warnings += score_warnings(name, scored, config)
+    settings = config.model_dump(mode="json", exclude={"name", "label", "deadline"})
     report = Report(
         study=study.name,
-        label=terms.label,
+        label=config.label,
         classes=label.names,
         rows=RowCounts(
             matched=len(label), train=len(training), test=len(testing), unlabelled=len(unlabelled)
         ),
-        parties={party: manifest.figures for party, manifest in merge.manifests.items()},
+        parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
         features=_ranking(trained),
         selection=trained.selection,
-        patterns=PatternFigures(),
-        audit=AuditFigures(),
+        patterns=PatternMetrics(),
+        audit=AuditMetrics(),
         models={
-            name: ModelFigures(
+            name: ModelMetrics(
                 leaves=len(model.tree.leaves) if model.tree else None,
                 on_released=scores[name],
                 variant=model.variant,
@@ -81,11 +81,11 @@ def mine(study: Study) -> Results:
             )
             for name, model in trained.models.items()
         },
-        settings=settings | {"min_leaf": terms.leaf_size(len(training))},
+        settings=settings | {"min_leaf": config.leaf_size(len(training))},
         versions=_versions(),
         warnings=tuple(warnings),
     )
-    return Results(
+    return StoredResults(
         report=report,
         trees={name: kept for name, (kept, _) in trees.items()},
         shown_trees={name: shown for name, (_, shown) in trees.items()},
@@ -94,7 +94,7 @@ def mine(study: Study) -> Results:
     )
 
 
-def score_new_people(study: Study, earlier: Results) -> Results:
+def score_new_people(study: Study, earlier: StoredResults) -> StoredResults:
     """A `model_from` study: the earlier trees predict everyone, and nothing is trained."""
     merge, rows = Merge(study), study.matched_rows
     used = {feature.name: feature for tree in earlier.trees.values() for feature in tree.features}
@@ -102,26 +102,26 @@ def score_new_people(study: Study, earlier: Results) -> Results:
     for name, feature in used.items():
         if name not in table or (table[name].kind == "category") != (feature.kind == "category"):
             raise StudyFailed(
-                f"The trees of {study.terms.model_from!r} need {feature.party}'s column "
+                f"The trees of {study.config.model_from!r} need {feature.party}'s column "
                 f"{feature.column!r} as a {feature.kind}, and its new release has none."
             )
     with replacing(study.predictions_file) as file:
         write_predictions(file, {n: tree.probabilities(table) for n, tree in earlier.trees.items()})
     reason = (
-        f"Nothing was trained: the trees and their scores are those of {study.terms.model_from!r}."
+        f"Nothing was trained: the trees and their scores are those of {study.config.model_from!r}."
     )
     report = earlier.report.replace(
         study=study.name,
         rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
-        parties={party: manifest.figures for party, manifest in merge.manifests.items()},
-        patterns=PatternFigures(),
-        audit=AuditFigures(reason=reason),
+        parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
+        patterns=PatternMetrics(),
+        audit=AuditMetrics(reason=reason),
         models={
-            name: ModelFigures(leaves=len(tree.leaves), reason=reason)
+            name: ModelMetrics(leaves=len(tree.leaves), reason=reason)
             for name, tree in earlier.trees.items()
         },
         settings=earlier.report.settings
-        | study.terms.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
+        | study.config.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
         versions=_versions(),
         warnings=tuple(_warnings(study, merge)),
     )
@@ -136,14 +136,14 @@ def split_rows(label: Categories, test_share: float) -> tuple[Positions, Positio
 
 def _check_minable(study: Study, merge: Merge, label: Categories, training: int, test: int) -> None:
     try:
-        check_label(study.terms.label, label)
+        check_label(study.config.label, label)
     except InputError as error:
         raise StudyFailed(f"Among the matched people: {error}") from None
     if not any(manifest.features for manifest in merge.manifests.values()):
         raise StudyFailed(
             "No party released a column besides the label, so nothing can be learned."
         )
-    min_leaf = study.terms.leaf_size(training)
+    min_leaf = study.config.leaf_size(training)
     if training < min_leaf or test == 0:
         raise StudyFailed(
             f"Too few matched people have a label: {training} to train on and {test} to test. "

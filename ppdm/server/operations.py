@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -14,45 +14,45 @@ from ppdm.server.studies import Studies
 from ppdm.server.study import Study
 
 if TYPE_CHECKING:
-    from ppdm.server.results import Results
+    from ppdm.server.results import StoredResults
 
 
-def open_study(home: ServerHome, terms: Terms) -> Study:
+def open_study(home: ServerHome, config: StudyConfig) -> Study:
     studies, members = Studies(home), Members(home)
-    for party in terms.parties:
+    for party in config.parties:
         members.refuse_near_miss(party)
-    if terms.model_from is None:
-        return studies.open(terms)
-    earlier = studies.named(terms.model_from)
+    if config.model_from is None:
+        return studies.open(config)
+    earlier = studies.named(config.model_from)
     if earlier.phase != "done":
         raise InputError(
             f"model_from needs a finished study, and {earlier.name!r} is {earlier.phase}."
         )
-    if earlier.terms.model_from:
+    if earlier.config.model_from:
         raise InputError(
-            f"{earlier.name!r} trained nothing. Set model_from to {earlier.terms.model_from!r}."
+            f"{earlier.name!r} trained nothing. Set model_from to {earlier.config.model_from!r}."
         )
-    if set(terms.parties) != set(earlier.terms.parties) or terms.label != earlier.terms.label:
+    if set(config.parties) != set(earlier.config.parties) or config.label != earlier.config.label:
         raise InputError(
             f"A study with model_from has the label and the parties of {earlier.name!r}: "
-            f"{earlier.terms.label!r}, and {', '.join(earlier.terms.parties)}."
+            f"{earlier.config.label!r}, and {', '.join(earlier.config.parties)}."
         )
     if not results_of(home, earlier.name).trees:
         raise InputError(
             f"{earlier.name!r} has no tree over the parties' own columns, and other models are "
             "not kept. Train cart or c45, with a selection other than pca, kpca and lda."
         )
-    return studies.open(terms, model_from_uid=earlier.uid)
+    return studies.open(config, model_from_uid=earlier.uid)
 
 
 def status_of(home: ServerHome, study: Study) -> StudyStatus:
     return StudyStatus.of(state_of(study, Members(home)))
 
 
-def results_of(home: ServerHome, name: str) -> Results:
-    from ppdm.server.results import Results  # Here, so that `status` does not load Arrow.
+def results_of(home: ServerHome, name: str) -> StoredResults:
+    from ppdm.server.results import StoredResults  # Here, so that `status` does not load Arrow.
 
-    return Results.load(finished(home, name).results_file)
+    return StoredResults.load(finished(home, name).results_file)
 
 
 def finished(home: ServerHome, name: str) -> Study:

@@ -19,7 +19,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, write_atomically
 from ppdm.common.basics.names import unqualified
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import frame_from_table, write_csv
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Share
@@ -81,7 +81,7 @@ def sheet_path(out: Path) -> Path:
 
 
 def publish(
-    merged: Holding, protection: Protection, out: Path, *, ranges: bool = False, rng: Generator
+    merged: Dataset, protection: Protection, out: Path, *, ranges: bool = False, rng: Generator
 ) -> PublishedSheet:
     """Write the table and its sheet, or nothing. `merged` has qualified column names."""
     _check_place(out)
@@ -151,7 +151,7 @@ def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
     return sanitizer
 
 
-def _grouped(merged: Holding, method: GroupMethod, ceiling: float, rng: Generator) -> _Sanitized:
+def _grouped(merged: Dataset, method: GroupMethod, ceiling: float, rng: Generator) -> _Sanitized:
     progress.step("Forming groups")
     # Not `protect`, which would refuse a table that is already k-anonymous as unchanged.
     table = sanitize_once(merged, method, rng)[0].table
@@ -163,11 +163,11 @@ def _grouped(merged: Holding, method: GroupMethod, ceiling: float, rng: Generato
 
 
 def _perturbed(
-    merged: Holding, method: Sanitizer, protection: Protection, ceiling: float, rng: Generator
+    merged: Dataset, method: Sanitizer, protection: Protection, ceiling: float, rng: Generator
 ) -> _Sanitized:
     release = protect(merged, protection, rng)
     # These methods can carry a trace of one party's column into another's.
-    _refuse_over(ceiling, release.figures.risk.linkage, "the parties together", method)
+    _refuse_over(ceiling, release.metrics.risk.linkage, "the parties together", method)
     table = release.mask.invert(release.table)
     progress.step("Attacking the table with each party's columns")
     linkage = {}
@@ -175,7 +175,7 @@ def _perturbed(
         attack = Attack(merged.features.select(names), table.select(names), merged.label)
         linkage[party] = attack.risk.linkage
         _refuse_over(ceiling, linkage[party], f"the party {party!r}", method)
-    return _Sanitized(table, release.figures.settings, linkage)
+    return _Sanitized(table, release.metrics.settings, linkage)
 
 
 def _by_party(table: Table) -> dict[str, list[str]]:
@@ -195,7 +195,7 @@ def _refuse_over(ceiling: float, linkage: float | None, who: str, sanitizer: San
         )
 
 
-def _anonymity(merged: Holding, table: Table, sanitizer: Sanitizer) -> Anonymity:
+def _anonymity(merged: Dataset, table: Table, sanitizer: Sanitizer) -> Anonymity:
     protected = []
     if merged.label is not None and merged.label_name is not None:
         trees = read_hierarchies(getattr(sanitizer, "hierarchies", None), merged.labelled())

@@ -12,7 +12,7 @@ from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified, unqualified
 from ppdm.common.model.metrics import Cost, Report
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Node, Tree
 from ppdm.common.model.units import in_real_units, with_conditions_of, with_hidden_units
 from ppdm.server.merge import Merge
@@ -21,7 +21,7 @@ from ppdm.server.study import Study
 OpaqueNames = Mapping[str, Mapping[str, str]]
 
 
-class Results(Frozen):
+class StoredResults(Frozen):
     format: Literal[1] = 1
     report: Report
     trees: dict[str, Tree]
@@ -32,7 +32,7 @@ class Results(Frozen):
     label_holders: tuple[str, ...]
 
     @classmethod
-    def load(cls, path: Path) -> Results:
+    def load(cls, path: Path) -> StoredResults:
         return load_document(cls, path)
 
     def save(self, path: Path) -> None:
@@ -47,8 +47,8 @@ class Results(Frozen):
             for name, shown in self.shown_trees.items()
         }
 
-    def findings_for(self, reader: str | None) -> Findings:
-        return Findings(report=self.report, trees=self.trees_for(reader), costs=self.costs)
+    def view_for(self, reader: str | None) -> Results:
+        return Results(report=self.report, trees=self.trees_for(reader), costs=self.costs)
 
 
 def kept_and_shown(grown: Tree, study: Study, merge: Merge) -> tuple[Tree, Tree]:
@@ -57,7 +57,7 @@ def kept_and_shown(grown: Tree, study: Study, merge: Merge) -> tuple[Tree, Tree]
     for feature in grown.features:
         party, column = unqualified(feature.column)
         features.append(feature.replace(party=party, column=column))
-    tree = grown.replace(label=study.terms.label, features=tuple(features))
+    tree = grown.replace(label=study.config.label, features=tuple(features))
     opaque = _opaque_names(tree, study, merge)
     shown = tree = _in_opaque_order(tree, opaque)
     for party, manifest in merge.manifests.items():
@@ -72,7 +72,7 @@ def _opaque_names(tree: Tree, study: Study, merge: Merge) -> OpaqueNames:
     """Numbered in an order that only the column's owner and the server can work out."""
     used, opaque = {feature.name for feature in tree.features}, {}
     for party, release in merge.releases.items():
-        key = study.seats[party].uploads["release"]
+        key = study.participants[party].uploads["release"]
         for name, column in release.cells.columns.items():
             if qualified(party, name) in used:
                 digests = {

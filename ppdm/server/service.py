@@ -54,26 +54,26 @@ class AggregatorService(stubs.AggregatorServicer):
     def GetStudy(self, request: wire.GetStudyRequest, context: Context) -> wire.StudyState:
         give_up, seen = time.monotonic() + _LONGEST_WAIT_SECONDS, -1
         while True:
-            study, party = self._seat(request.study, context)
+            study, party = self._participant(request.study, context)
             is_over = time.monotonic() > give_up or self._coordinator.stopping.is_set()
             if study.version != request.known_version or is_over or not context.is_active():
                 return state_of(study, self._members, party)
             seen = self._coordinator.wait_for_change(seen)
 
     def OfferKey(self, request: wire.OfferKeyRequest, context: Context) -> wire.StudyState:
-        study, party = self._seat(request.study, context)
+        study, party = self._participant(request.study, context)
         self._studies.offer_key(study, party, request.key_id, request.sealed_keys)
         return self._changed(study, party)
 
     def GetUploadProgress(self, header: wire.UploadHeader, context: Context) -> wire.UploadProgress:
-        incoming = self._uploads.expect(*self._seat(header.study, context), header)
+        incoming = self._uploads.expect(*self._participant(header.study, context), header)
         return wire.UploadProgress(stored_size=incoming.stored_size())
 
     def Upload(self, parts: Iterator[wire.UploadPart], context: Context) -> wire.StudyState:
         first = next(parts, wire.UploadPart())
         if not first.HasField("header"):
             raise InputError("An upload starts with its header.")
-        study, party = self._seat(first.header.study, context)
+        study, party = self._participant(first.header.study, context)
         incoming = self._uploads.expect(study, party, first.header)
         for part in parts:
             self._caller(context)
@@ -86,7 +86,7 @@ class AggregatorService(stubs.AggregatorServicer):
         raise InputError("The upload ended without its commit, so it does not count.")
 
     def Download(self, request: wire.DownloadRequest, context: Context) -> Iterator[wire.Chunk]:
-        with open_download(*self._seat(request.study, context), request.kind) as source:
+        with open_download(*self._participant(request.study, context), request.kind) as source:
             offset = source.seek(min(request.offset, source.seek(0, 2)))
             while data := source.read(limits.CHUNK_BYTES):
                 self._caller(context)
@@ -94,12 +94,12 @@ class AggregatorService(stubs.AggregatorServicer):
                 offset += len(data)
 
     def DeclineAudit(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
-        study, party = self._seat(request.study, context)
+        study, party = self._participant(request.study, context)
         self._studies.set_choice(study, party, "declined_audit")
         return self._changed(study, party)
 
     def AllowPublish(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
-        study, party = self._seat(request.study, context)
+        study, party = self._participant(request.study, context)
         self._studies.set_choice(study, party, "allows_publishing")
         return self._changed(study, party)
 
@@ -107,7 +107,7 @@ class AggregatorService(stubs.AggregatorServicer):
         """Asked again at every turn of a long call, so that revoking a party ends it."""
         return self._members.identify(certificate_of(context))
 
-    def _seat(self, study: str, context: Context) -> tuple[Study, str]:
+    def _participant(self, study: str, context: Context) -> tuple[Study, str]:
         party = self._caller(context)
         return self._studies.for_party(study, party), party
 

@@ -17,22 +17,24 @@ def state_of(study: Study, members: Members, reader: str | None = None) -> wire.
         wire.PartyState(
             name=party,
             certificate=members.certificate_of(party),
-            committed=[kind for upload, kind in UPLOAD_KINDS.items() if upload in seat.uploads],
-            people=seat.people,
-            holds_label=bool(seat.holds_label),
-            declined_audit=bool(seat.declined_audit),
-            allows_publishing=bool(seat.allows_publishing),
-            release_sha256=seat.uploads.get("release") if party == reader else None,
+            committed=[
+                kind for upload, kind in UPLOAD_KINDS.items() if upload in participant.uploads
+            ],
+            people=participant.people,
+            holds_label=bool(participant.holds_label),
+            declined_audit=bool(participant.declined_audit),
+            allows_publishing=bool(participant.allows_publishing),
+            release_sha256=participant.uploads.get("release") if party == reader else None,
         )
-        for party, seat in study.seats.items()
+        for party, participant in study.participants.items()
     ]
     return wire.StudyState(
         uid=study.uid,
-        terms=study.terms.model_dump_json(),
+        terms=study.config.model_dump_json(),
         version=study.version,
         phase=phase_number(study.phase),
         parties=parties,
-        sealed_key=study.seats[reader].sealed_key if reader else None,
+        sealed_key=study.participants[reader].sealed_key if reader else None,
         matched_rows=study.matched_rows,
         failure=study.failure,
         warnings=[study.warning] if study.warning else [],

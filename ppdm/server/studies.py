@@ -10,10 +10,10 @@ from typing import Any, Literal
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.files import private_folder
 from ppdm.common.basics.names import unknown
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.status import Phase
 from ppdm.server.home import STUDIES, ServerHome
-from ppdm.server.study import Seat, Study, Upload
+from ppdm.server.study import Participant, Study, Upload
 
 RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
 
@@ -44,47 +44,47 @@ class Studies:
 
     def for_party(self, name: str, party: str) -> Study:
         found = self.where("name = ?", name)
-        if not found or party not in found[0].seats:
+        if not found or party not in found[0].participants:
             raise NoSuchStudy(
                 f"There is no study {name[:80]!r} that lists {party}. "
                 "`ppdm-client status` shows those that do."
             )
         return found[0]
 
-    def open(self, terms: Terms, model_from_uid: str = "") -> Study:
-        _refuse_past_deadline(terms)
+    def open(self, config: StudyConfig, model_from_uid: str = "") -> Study:
+        _refuse_past_deadline(config)
         uid = secrets.token_hex(16)
         with self._db.transaction():
-            if self.where("name = ?", terms.name):
+            if self.where("name = ?", config.name):
                 raise InputError(
-                    f"The study {terms.name!r} exists already. Give the new one another name, "
+                    f"The study {config.name!r} exists already. Give the new one another name, "
                     "or move this one's deadline with --amend."
                 )
             self._db.run(
                 "INSERT INTO studies (uid, name, terms, phase, phase_since, model_from_uid) "
                 "VALUES (?, ?, ?, 'aligning', ?, ?)",
-                *(uid, terms.name, terms.model_dump_json(), time.time(), model_from_uid),
+                *(uid, config.name, config.model_dump_json(), time.time(), model_from_uid),
             )
-            for position, party in enumerate(terms.parties):
+            for position, party in enumerate(config.parties):
                 self._db.run(
                     "INSERT INTO seats (study, party, position) VALUES (?, ?, ?)",
                     *(uid, party, position),
                 )
             private_folder(self._root / uid)
-            self._db.record("opened", study=terms.name)
+            self._db.record("opened", study=config.name)
         return self.with_uid(uid)
 
-    def amend(self, terms: Terms) -> Study:
+    def amend(self, config: StudyConfig) -> Study:
         with self._db.transaction():
-            study = self._running(terms.name)
-            changed = [key for key, old in study.terms if old != getattr(terms, key)]
+            study = self._running(config.name)
+            changed = [key for key, old in study.config if old != getattr(config, key)]
             if others := [key for key in changed if key != "deadline"]:
                 raise InputError(
                     "Only the deadline can be amended, as parties have agreed to the rest, but "
                     f"the file also changes {', '.join(others)}. Open a new study for that."
                 )
-            _refuse_past_deadline(terms)
-            self._change(study, "deadline moved", terms=terms.model_dump_json())
+            _refuse_past_deadline(config)
+            self._change(study, "deadline moved", terms=config.model_dump_json())
         return self.with_uid(study.uid)
 
     def cancel(self, name: str) -> None:
@@ -118,13 +118,13 @@ class Studies:
         self, study: Study, party: str, key_id: bytes, sealed: Mapping[str, bytes]
     ) -> None:
         sizes = [len(key_id), *map(len, sealed.values())]
-        if set(sealed) != set(study.seats) or not all(16 <= size <= 256 for size in sizes):
+        if set(sealed) != set(study.participants) or not all(16 <= size <= 256 for size in sizes):
             raise InputError("A key offer needs the key's name and a sealed copy for each party.")
         with self._db.transaction():
             study = self.with_uid(study.uid)
             if study.key_id is None and not study.has_ended:
                 for name, copy in sealed.items():
-                    self._update_seat(study, name, sealed_key=copy)
+                    self._update_participant(study, name, sealed_key=copy)
                 self._change(study, "key offered", party, key_id=key_id)
 
     def restart_key_exchange(self, party: str) -> None:
@@ -133,17 +133,21 @@ class Studies:
             for study in self.of_party(party):
                 if study.phase == "aligning":
                     self._db.run("DELETE FROM uploads WHERE study = ?", study.uid)
-                    for name in study.seats:
-                        self._update_seat(study, name, sealed_key=b"", people=0, holds_label=False)
+                    for name in study.participants:
+                        self._update_participant(
+                            study, name, sealed_key=b"", people=0, holds_label=False
+                        )
                     self._change(study, "ready for a key", party, key_id=None)
 
-    def accept(self, study: Study, party: str, upload: Upload, sha256: bytes, **seat: Any) -> None:
+    def accept(
+        self, study: Study, party: str, upload: Upload, sha256: bytes, **participant: Any
+    ) -> None:
         with self._db.transaction():
             self._db.run(
                 "INSERT INTO uploads VALUES (?, ?, ?, ?)", study.uid, party, upload, sha256
             )
-            if seat:
-                self._update_seat(study, party, **seat)
+            if participant:
+                self._update_participant(study, party, **participant)
             self._change(study, f"{upload} received", party)
 
     def set_choice(
@@ -151,11 +155,11 @@ class Studies:
     ) -> None:
         with self._db.transaction():
             study = self.with_uid(study.uid)
-            seat = study.seats[party]
-            if choice == "declined_audit" and (study.has_ended or "answers" in seat.uploads):
+            participant = study.participants[party]
+            if choice == "declined_audit" and (study.has_ended or "answers" in participant.uploads):
                 raise OutOfStep("It is too late to decline the audit.")
-            if not getattr(seat, choice):
-                self._update_seat(study, party, **{choice: True})
+            if not getattr(participant, choice):
+                self._update_participant(study, party, **{choice: True})
                 self._change(study, choice.replace("_", " "), party)
 
     def tidy(self, study: Study) -> None:
@@ -186,7 +190,7 @@ class Studies:
             )
             self._db.record(event, study=study.name, party=party)
 
-    def _update_seat(self, study: Study, party: str, **columns: Any) -> None:
+    def _update_participant(self, study: Study, party: str, **columns: Any) -> None:
         assignments = ", ".join(f"{column} = ?" for column in columns)
         self._db.run(
             f"UPDATE seats SET {assignments} WHERE study = ? AND party = ?",
@@ -195,19 +199,19 @@ class Studies:
 
     def _study(self, row: dict[str, Any]) -> Study:
         uid = row["uid"]
-        seats = {}
+        participants = {}
         for found in self._db.run("SELECT * FROM seats WHERE study = ? ORDER BY position", uid):
             fields = {key: value for key, value in dict(found).items() if key != "study"}
-            seats[found["party"]] = Seat(**fields, uploads={})
+            participants[found["party"]] = Participant(**fields, uploads={})
         for party, kind, sha256 in self._db.run(
             "SELECT party, kind, sha256 FROM uploads WHERE study = ?", uid
         ):
-            seats[party].uploads[kind] = sha256
+            participants[party].uploads[kind] = sha256
         del row["name"]
-        row["terms"] = Terms.model_validate_json(row["terms"])
-        return Study(**row, seats=seats, folder=self._root / uid)
+        row["config"] = StudyConfig.model_validate_json(row.pop("terms"))
+        return Study(**row, participants=participants, folder=self._root / uid)
 
 
-def _refuse_past_deadline(terms: Terms) -> None:
-    if terms.deadline and terms.deadline.timestamp() <= time.time():
-        raise InputError(f"The deadline, {terms.deadline:%Y-%m-%d %H:%M:%S} UTC, has passed.")
+def _refuse_past_deadline(config: StudyConfig) -> None:
+    if config.deadline and config.deadline.timestamp() <= time.time():
+        raise InputError(f"The deadline, {config.deadline:%Y-%m-%d %H:%M:%S} UTC, has passed.")

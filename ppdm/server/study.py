@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.status import ENDED, Phase
 
 Upload = Literal["tokens", "release", "answers"]
@@ -19,7 +19,7 @@ UPLOAD_OF_PHASE: dict[Phase, Upload] = {
 
 
 @dataclass(frozen=True)
-class Seat:
+class Participant:
     """A party's place in a study."""
 
     party: str
@@ -37,7 +37,7 @@ class Seat:
 @dataclass(frozen=True)
 class Study:
     uid: str
-    terms: Terms
+    config: StudyConfig
     phase: Phase
     phase_since: float
     version: int
@@ -48,12 +48,12 @@ class Study:
     warning: str
     model_from_uid: str
     purged: bool
-    seats: dict[str, Seat]
+    participants: dict[str, Participant]
     folder: Path
 
     @property
     def name(self) -> str:
-        return self.terms.name
+        return self.config.name
 
     @property
     def has_ended(self) -> bool:
@@ -61,14 +61,20 @@ class Study:
 
     @property
     def label_holders(self) -> list[str]:
-        return [party for party, seat in self.seats.items() if seat.holds_label]
+        return [
+            party for party, participant in self.participants.items() if participant.holds_label
+        ]
 
     def missing(self, upload: Upload) -> list[str]:
-        return [party for party, seat in self.seats.items() if upload not in seat.uploads]
+        return [
+            party
+            for party, participant in self.participants.items()
+            if upload not in participant.uploads
+        ]
 
     def file_of(self, party: str, kind: Upload | Literal["matches"]) -> Path:
         # By position: no name that a user chose becomes part of a path.
-        return self.folder / f"{kind}-{self.seats[party].position}"
+        return self.folder / f"{kind}-{self.participants[party].position}"
 
     @property
     def results_file(self) -> Path:

@@ -35,7 +35,7 @@ class Incoming:
 
     @property
     def is_committed(self) -> bool:
-        return self.study.seats[self.party].uploads.get(self.kind) == self.sha256
+        return self.study.participants[self.party].uploads.get(self.kind) == self.sha256
 
     @property
     def target(self) -> Path:
@@ -99,14 +99,14 @@ class Uploads:
             raise InputError("The commit names another digest than the header.")
         with self._locks[incoming.party]:
             study = self._studies.with_uid(incoming.study.uid)
-            if study.seats[incoming.party].uploads.get(incoming.kind) == incoming.sha256:
+            if study.participants[incoming.party].uploads.get(incoming.kind) == incoming.sha256:
                 return  # The first acknowledgement was lost.
             _check_turn(study, incoming.party, incoming.kind)
             if incoming.stored_size() < incoming.size:
                 raise OutOfStep("The commit came before the last chunk.")
             incoming.partial.touch()  # A party that no query concerns has nothing to send.
             try:
-                seat = _validate(incoming, commit)
+                participant = _validate(incoming, commit)
             except (InputError, Unreachable):
                 incoming.partial.unlink(missing_ok=True)
                 raise
@@ -118,11 +118,13 @@ class Uploads:
                 if incoming.kind == "tokens" and commit.key_id != study.key_id:
                     raise OutOfStep("These tokens were made with another key than the study's.")
                 move(incoming.partial, incoming.target)
-                self._studies.accept(study, incoming.party, incoming.kind, incoming.sha256, **seat)
+                self._studies.accept(
+                    study, incoming.party, incoming.kind, incoming.sha256, **participant
+                )
 
 
 def _check_turn(study: Study, party: str, kind: Upload) -> None:
-    if kind in study.seats[party].uploads:
+    if kind in study.participants[party].uploads:
         raise OutOfStep(f"{party} has already committed its {kind}, which cannot be replaced.")
     if UPLOAD_OF_PHASE.get(study.phase) != kind or study.key_id is None:
         raise OutOfStep(f"The study is {study.phase}, and takes no {kind} now.")
@@ -146,7 +148,7 @@ def _validate(incoming: Incoming, commit: wire.Commit) -> dict[str, Any]:
     if not release.rows == commit.rows == study.matched_rows:
         raise InputError(f"The release must have the study's {study.matched_rows:,} matched rows.")
     label = release.manifest.label
-    has_label = label is not None and find_column(study.terms.label, [label]) is not None
-    if not has_label == (label is not None) == bool(study.seats[incoming.party].holds_label):
+    has_label = label is not None and find_column(study.config.label, [label]) is not None
+    if not has_label == (label is not None) == bool(study.participants[incoming.party].holds_label):
         raise InputError("The release must hold the label if, and only if, its tokens said so.")
     return {}

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ppdm.common.basics.text import counted, printable
 from ppdm.common.model.metrics import Report
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.rules import Rule, rules_of
 from ppdm.report import privacy_metrics
 from ppdm.report.formatting import (
@@ -30,8 +30,8 @@ from ppdm.report.notes import all_notes
 from ppdm.report.outline import strongest
 from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
-from ppdm.report.privacy_metrics import Reading
-from ppdm.report.rulebook import on_figures
+from ppdm.report.privacy_metrics import ShownMetric
+from ppdm.report.rulebook import on_metrics
 from ppdm.report.verdict import Answer, verdict_of
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
@@ -40,14 +40,14 @@ _COLUMNS_WITH_CELLS = 6
 _INDENT = "  "
 
 
-def show_findings(findings: Findings, console: Console, *, reader: str | None = None) -> None:
-    report, screen = findings.report, _Screen(console)
+def show_results(results: Results, console: Console, *, reader: str | None = None) -> None:
+    report, screen = results.report, _Screen(console)
     people = counted(report.rows.matched, "person", "people")
     parties = counted(len(report.parties), "party", "parties")
     screen.heading(f"Study {report.study}: {people}, {parties}, predicting {report.label}")
     screen.verdict(verdict_of(report, reader))
     _show_models(screen, report)
-    _show_rules(screen, findings)
+    _show_rules(screen, results)
     _show_releases(screen, report, reader)
     screen.remarks("Note", all_notes(report))
     screen.remarks("Warning", list(dict.fromkeys(report.warnings)))
@@ -55,7 +55,7 @@ def show_findings(findings: Findings, console: Console, *, reader: str | None = 
 
 def show_preview(preview: Preview, console: Console, *, with_cells: bool = True) -> None:
     """The verdict comes last, next to the question that `submit` then asks."""
-    figures, screen = preview.figures, _Screen(console)
+    metrics, screen = preview.metrics, _Screen(console)
     screen.heading(f"What would leave, for {counted(preview.rows, 'row')}")
     for term, meaning in preview.terms:
         screen.line(f"{term}: {meaning}")
@@ -63,9 +63,9 @@ def show_preview(preview: Preview, console: Console, *, with_cells: bool = True)
     if with_cells:
         _show_cells(screen, preview)
     measured = [
-        *privacy_metrics.risk_readings(figures.risk),
-        *privacy_metrics.pattern_readings(figures),
-        *privacy_metrics.loss_readings(figures),
+        *privacy_metrics.risk_metrics(metrics.risk),
+        *privacy_metrics.shown_patterns(metrics),
+        *privacy_metrics.loss_metrics(metrics),
     ]
     screen.table(
         ["Measure", "Value", "95% confidence"],
@@ -80,32 +80,32 @@ def _show_models(screen: _Screen, report: Report) -> None:
     headings = ["Model", "Accuracy", "Tested on", "Guessing", "AUC", "Rules", "Artifactual"]
     rows = []
     for model in judged_models(report):
-        scores, figures = model.scores, model.figures
+        scores, metrics = model.scores, model.metrics
         row = [model.name, percent(scores.accuracy)]
         row += ["true values" if model.on_true_values else "released"]
         row += [percent(scores.majority_rate), decimal(scores.auc)]
-        row += [count(figures.leaves), percent(figures.artifactual_patterns)]
+        row += [count(metrics.leaves), percent(metrics.artifactual_patterns)]
         if report.baseline:
             row.append(percent(model.baseline.accuracy if model.baseline else None))
         rows.append(row)
     screen.table([*headings, "Baseline"] if report.baseline else headings, rows)
-    for name, figures in report.models.items():
-        if figures.reason and figures.reason != report.audit.reason:
-            screen.line(f"n/a for {name}: {figures.reason}")
+    for name, metrics in report.models.items():
+        if metrics.reason and metrics.reason != report.audit.reason:
+            screen.line(f"n/a for {name}: {metrics.reason}")
 
 
-def _show_rules(screen: _Screen, findings: Findings) -> None:
+def _show_rules(screen: _Screen, results: Results) -> None:
     """Those of the verdict's model if it has any, or else of the first tree."""
-    best = best_model(findings.report)
-    name = best.name if best and best.name in findings.trees else next(iter(findings.trees), None)
+    best = best_model(results.report)
+    name = best.name if best and best.name in results.trees else next(iter(results.trees), None)
     if name is None:
         return
-    tree = findings.trees[name]
+    tree = results.trees[name]
     if rules := strongest(tree, rules_of(tree), _RULES_SHOWN):
         screen.heading(f"The strongest rules of {name}")
         for rule in rules:
             screen.line(str(_brief(rule) if screen.is_terminal else rule))
-        screen.line(" ".join(on_figures(findings.report, name)))
+        screen.line(" ".join(on_metrics(results.report, name)))
 
 
 def _brief(rule: Rule) -> Rule:
@@ -115,30 +115,30 @@ def _brief(rule: Rule) -> Rule:
 
 def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
     risks, patterns = [], []
-    for name, figures in report.parties.items():
+    for name, metrics in report.parties.items():
         shown = f"{name} (you)" if name == reader else name
         risks.append(
             (
                 shown,
-                privacy_metrics.risk_readings(figures.risk),
-                privacy_metrics.standing(figures).words,
+                privacy_metrics.risk_metrics(metrics.risk),
+                privacy_metrics.ceiling_status(metrics).words,
             )
         )
-        loss = privacy_metrics.loss_readings(figures)[:1]
-        patterns.append((shown, privacy_metrics.pattern_readings(figures) + loss))
+        loss = privacy_metrics.loss_metrics(metrics)[:1]
+        patterns.append((shown, privacy_metrics.shown_patterns(metrics) + loss))
     if report.joint_risk:
-        risks.append(("merged table", privacy_metrics.risk_readings(report.joint_risk), ""))
-    patterns.append(("joined table", privacy_metrics.joined_readings(report)))
+        risks.append(("merged table", privacy_metrics.risk_metrics(report.joint_risk), ""))
+    patterns.append(("joined table", privacy_metrics.joined_patterns(report)))
     screen.table(
         ["Risk", "Linkage", "Interval", "Standing"],
         [[name, *_values(some), words] for name, some, words in risks],
     )
-    screen.reasons(reading for _, some, _ in risks for reading in some)
+    screen.reasons(metric for _, some, _ in risks for metric in some)
     screen.table(
         ["Patterns", "Hiding failure", "Misses cost", "Artifactual", "Information loss"],
         [[name, *_values(some)] for name, some in patterns],
     )
-    screen.reasons(reading for _, some in patterns for reading in some)
+    screen.reasons(metric for _, some in patterns for metric in some)
     if report.audit.reason and not judged_models(report):
         screen.line(privacy_metrics.audit_sentence(report))
     if partial := privacy_metrics.audited_columns(report):
@@ -174,8 +174,8 @@ def _show_cells(screen: _Screen, preview: Preview) -> None:
         screen.line('"Unmasked" is what is sent, back in your units, as an attacker can work out.')
 
 
-def _values(some: Iterable[Reading]) -> list[str]:
-    return [percent(reading.value) for reading in some]
+def _values(some: Iterable[ShownMetric]) -> list[str]:
+    return [percent(metric.value) for metric in some]
 
 
 class _Screen:
@@ -208,11 +208,11 @@ class _Screen:
         for remark in remarks:
             self._print(self._safe(f"{kind}: {remark}"))
 
-    def reasons(self, some: Iterable[Reading]) -> None:
+    def reasons(self, some: Iterable[ShownMetric]) -> None:
         absent: dict[str, list[str]] = {}
-        for reading in some:
-            if reading.value is None:
-                absent.setdefault(reading.reason, []).append(reading.name.lower())
+        for metric in some:
+            if metric.value is None:
+                absent.setdefault(metric.reason, []).append(metric.name.lower())
         for reason, names in absent.items():
             self.line(f"n/a for {listed(dict.fromkeys(names))}: {reason}.")
 

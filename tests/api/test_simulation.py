@@ -19,18 +19,18 @@ LABELLED = [
 
 def simulated(path, rows=None, **options):
     label, chosen = pd.read_csv(path, nrows=0).columns[-1], PartyOptions(**options)
-    holdings = vertical_split.read_and_deal(path, label, 3, chosen)
-    if rows and holdings["party1"].rows > rows:
-        sample = np.random.default_rng(0).permutation(holdings["party1"].rows)[:rows]
-        holdings = {party: holding.take(sample) for party, holding in holdings.items()}
-    terms = simulation.terms_for(list(holdings), label, {})
-    return simulation.run(holdings, terms, chosen, seed=1, baseline=False, out=None).report
+    datasets = vertical_split.read_and_split(path, label, 3, chosen)
+    if rows and datasets["party1"].rows > rows:
+        sample = np.random.default_rng(0).permutation(datasets["party1"].rows)[:rows]
+        datasets = {party: dataset.take(sample) for party, dataset in datasets.items()}
+    config = simulation.config_for(list(datasets), label, {})
+    return simulation.run(datasets, config, chosen, seed=1, baseline=False, out=None).report
 
 
 @pytest.mark.parametrize("name", LABELLED)
 def test_every_labelled_file_runs_under_the_ceiling(shared, name):
     report = simulated(next((shared / "data").glob(f"{name}.csv*")), rows=3000)
-    assert all(figures.risk.highest <= 0.2 for figures in report.parties.values())
+    assert all(metrics.risk.highest <= 0.2 for metrics in report.parties.values())
     assert all(model.on_original.rows == report.rows.test for model in report.models.values())
 
 
@@ -49,7 +49,7 @@ def test_a_measurement_is_no_class_label(shared):
 
 def test_strength_0_leaves_one_column_in_seven_of_vehicle_unchanged(shared):
     report = simulated(shared / "data" / "vehicle.csv", settings={"strength": 0})
-    assert [round(figures.unchanged_columns, 3) for figures in report.parties.values()] == [
+    assert [round(metrics.unchanged_columns, 3) for metrics in report.parties.values()] == [
         0.143
     ] * 3
     assert report.joint_risk.linkage > 0.99
@@ -142,7 +142,7 @@ def test_a_mistake_is_named(options, error, words):
 def test_the_demo_leaves_what_the_tutorial_needs_and_its_tree_can_predict(tmp_path):
     assert "Hiding failure" in run("ppdm", "demo", "--out", tmp_path).stdout
     report = json.loads((tmp_path / "report.json").read_text())
-    assert all(figures["hiding_failure"] <= 0.5 for figures in report["parties"].values())
+    assert all(metrics["hiding_failure"] <= 0.5 for metrics in report["parties"].values())
     assert (tmp_path / "study.toml").exists()
     first, *others = (pd.read_csv(tmp_path / f"{p}.csv", index_col=0) for p in report["parties"])
     joined = first.join(others, how="inner")

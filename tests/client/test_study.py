@@ -45,7 +45,7 @@ def test_a_release_that_is_not_approved_does_not_leave(federation):
     federation.open()
     federation.step("hospital", "insurer")
     with pytest.raises(PrivacyRefusal):
-        federation.submit("pharmacy", steward=Refuses())
+        federation.submit("pharmacy", approver=Refuses())
     assert sent_by(federation, "pharmacy") == ["tokens"]
     assert [
         f["column"]
@@ -224,7 +224,7 @@ def test_a_second_study_scores_new_people_with_the_first_ones_trees(federation):
     report = federation.run("next")["hospital"]
 
     assert report["rows"] == {"matched": 1470, "train": 0, "test": 0, "unlabelled": 1470}
-    assert all(figures["risk"]["linkage"] <= 0.2 for figures in report["parties"].values())
+    assert all(metrics["risk"]["linkage"] <= 0.2 for metrics in report["parties"].values())
     assert [(federation.out(p, "next") / "predictions.csv").exists() for p in PARTIES] == [
         True,
         False,
@@ -260,7 +260,7 @@ def test_a_refused_release_leaves_no_loose_option_behind(federation):
     federation.step("hospital", "pharmacy")
     loose = {"method": "none", "max_risk": 1, "share_units": True, "allow_publish": True}
     with pytest.raises(PrivacyRefusal):
-        federation.submit("insurer", steward=Refuses(), drop=("plan",), **loose)
+        federation.submit("insurer", approver=Refuses(), drop=("plan",), **loose)
     with pytest.raises(PrivacyRefusal, match="would pass"):
         federation.submit("insurer", settings={"strength": 0.001})
     assert federation.run()["insurer"]["parties"]["insurer"]["risk"]["interval"] <= 0.2

@@ -53,6 +53,6 @@ def run(run_in, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def figures():
+def metrics():
     """The results, less what depends on the machine."""
     return lambda comparison: comparison.results.filter(regex="^(?!.*_seconds|peak_memory_mb)")

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import categories_from, table_from_frame
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.compare import folds
-from ppdm.compare.datasets import Sample
+from ppdm.compare.datasets import PartitionedSample
 from ppdm.sanitizers.registry import sanitizer_for
 
 IS_TEST = np.arange(150) % 3 == 0
@@ -15,8 +15,8 @@ IS_TEST = np.arange(150) % 3 == 0
 
 def fold_of(frame, method, **settings):
     features = table_from_frame(frame.iloc[:, :-1])
-    holding = Holding(features, "outcome", categories_from(frame["outcome"]))
-    sample = Sample(holding, {"party1": tuple(features)})
+    data = Dataset(features, "outcome", categories_from(frame["outcome"]))
+    sample = PartitionedSample(data, {"party1": tuple(features)})
     sanitizers = [sanitizer_for(method, settings)]
     return folds.sanitized_fold(0, sample, IS_TEST, sanitizers, np.random.default_rng(0))
 
@@ -62,7 +62,7 @@ def test_a_failing_classifier_leaves_the_others_and_quotes_no_cell(people, monke
     monkeypatch.setattr(folds, "train", train)
     mining = MiningSettings(selection="none", classifiers=("knn", "naive-bayes"))
     failed, fine = folds.fit_and_score(fold_of(people(), "none"), mining)
-    assert fine.figures.accuracy > 0.75
+    assert fine.metrics.accuracy > 0.75
     assert failed.failure.message.startswith("RuntimeError")
     assert "Alice" not in failed.failure.message
 

@@ -16,7 +16,7 @@ NOISE = 'methods = [{method = "additive-noise", strength = %s}]'
 
 
 def chosen(comparison):
-    return comparison.findings[0].recommendation
+    return comparison.by_dataset[0].recommendation
 
 
 def shown(comparison):

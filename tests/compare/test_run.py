@@ -51,8 +51,8 @@ def test_a_label_of_pure_chance_is_not_learned(run, people):
     assert run("methods = []", {"chance": frame}, head=head).summary["accuracy"][0] < 0.6
 
 
-def test_an_interrupted_run_goes_on_and_ends_the_same(run, figures, evaluated, monkeypatch):
-    whole = figures(run(NOISE, out="whole"))
+def test_an_interrupted_run_goes_on_and_ends_the_same(run, metrics, evaluated, monkeypatch):
+    whole = metrics(run(NOISE, out="whole"))
     counting = workers.evaluate
 
     def interrupted(sample, cell):
@@ -65,7 +65,7 @@ def test_an_interrupted_run_goes_on_and_ends_the_same(run, figures, evaluated, m
         run(NOISE)
     monkeypatch.setattr(workers, "evaluate", counting)
     evaluated.clear()
-    pd.testing.assert_frame_equal(figures(run(NOISE)), whole, check_exact=True)
+    pd.testing.assert_frame_equal(metrics(run(NOISE)), whole, check_exact=True)
     assert evaluated == ["controlled-noise strength=3"]
 
 
@@ -116,11 +116,11 @@ def test_a_crash_is_tried_again_and_all_failing_is_an_error(run, monkeypatch):
     assert set(run("methods = []").results["status"]) == {"ok"}
 
 
-def test_odd_names_give_the_same_figures_and_stay_text(run, people, figures, tmp_path):
+def test_odd_names_give_the_same_figures_and_stay_text(run, people, metrics, tmp_path):
     names = ["weight (kg)", "owner's age", "=1+1", "{{ 7 * 7 }}", "<b>x</b>"]
     odd = run(NOISE, {"=SUM(1)<i>": people().set_axis(names, axis=1)}, out="odd")
     pd.testing.assert_frame_equal(
-        *(figures(own).drop(columns="dataset") for own in (odd, run(NOISE)))
+        *(metrics(own).drop(columns="dataset") for own in (odd, run(NOISE)))
     )
     page = (tmp_path / "odd" / "comparison.html").read_text("utf-8")
     assert "&lt;b&gt;x&lt;/b&gt;" in page

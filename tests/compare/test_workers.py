@@ -19,14 +19,14 @@ GRID = """methods = [
 
 
 @pytest.fixture
-def alone(run, figures, tmp_path):
+def alone(run, metrics, tmp_path):
     (tmp_path / "trees").mkdir()
     (tmp_path / "trees" / "region.csv").write_text("north;cold;*\nsouth;warm;*\neast;cold;*")
-    return figures(run(GRID, out="alone"))
+    return metrics(run(GRID, out="alone"))
 
 
 def test_a_killed_worker_costs_one_cell_and_the_figures_match_one_core(
-    run, figures, alone, monkeypatch
+    run, metrics, alone, monkeypatch
 ):
     real = workers._Worker.begin
 
@@ -41,7 +41,7 @@ def test_a_killed_worker_costs_one_cell_and_the_figures_match_one_core(
     died = results["error"].str.contains("worker died", na=False)
     assert set(results["variant"][died]) == {"controlled-noise (tuned)"}
     assert not multiprocessing.active_children()
-    pd.testing.assert_frame_equal(figures(run(GRID)), alone, check_exact=True)
+    pd.testing.assert_frame_equal(metrics(run(GRID)), alone, check_exact=True)
 
 
 def test_ctrl_c_ends_the_workers(run, monkeypatch):
@@ -56,7 +56,7 @@ def test_ctrl_c_ends_the_workers(run, monkeypatch):
 
 
 def test_a_cluster_gives_identical_figures_without_our_files(
-    run, figures, alone, tmp_path, monkeypatch
+    run, metrics, alone, tmp_path, monkeypatch
 ):
     distributed = pytest.importorskip("distributed")
     real = steps.run_on_cluster
@@ -83,7 +83,7 @@ def test_a_cluster_gives_identical_figures_without_our_files(
             patch.setattr(steps, "run_on_cluster", without_files)
             patch.setattr(workers, "evaluate", None)
             there = run(GRID, scheduler=local.scheduler_address)
-        pd.testing.assert_frame_equal(figures(there), alone, check_exact=True)
+        pd.testing.assert_frame_equal(metrics(there), alone, check_exact=True)
 
         monkeypatch.setattr(steps, "versions", lambda: {"numpy": "1.0"})
         with pytest.raises(InputError, match="same versions"):

@@ -6,7 +6,7 @@ from sklearn.datasets import load_breast_cancer
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.identifiers import find_identifiers, refuse_identifiers
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 
 ROWS = 200
 rng = np.random.default_rng(0)
@@ -20,7 +20,7 @@ LAST = rng.choice([a + b for a in ("Ash", "Wood", "Hol", "Bar", "Kings") for b i
 
 def holding_with(name, values):
     frame = pd.DataFrame({"key": [f"P-{key:06d}" for key in KEYS], name: values})
-    return load_holding(frame, ColumnRoles(id="key"))
+    return load_dataset(frame, ColumnRoles(id="key"))
 
 
 @pytest.mark.parametrize(
@@ -78,23 +78,23 @@ def test_ordinary_columns_pass(name, values):
 def test_phone_numbers_in_a_file_are_found_however_they_parse(tmp_path):
     rows = "".join(f"{n},+1{n},0{n},{n:_}\n".replace("_", " ") for n in PHONES)
     (path := tmp_path / "a.csv").write_text("a,b,c,d\n" + rows)
-    assert list(find_identifiers(load_holding(path, ColumnRoles()))) == list("abcd")
+    assert list(find_identifiers(load_dataset(path, ColumnRoles()))) == list("abcd")
 
 
 def test_the_refusal_names_the_remedy_and_keep_lifts_it():
-    holding = holding_with("E Mail", [f"p{key}@example.org" for key in PHONES])
+    dataset = holding_with("E Mail", [f"p{key}@example.org" for key in PHONES])
     with pytest.raises(PrivacyRefusal, match=r"--drop 'E Mail'.*--keep") as caught:
-        refuse_identifiers(holding, ["other"])
+        refuse_identifiers(dataset, ["other"])
     assert "example.org" not in str(caught.value)
-    refuse_identifiers(holding, ["email"])
+    refuse_identifiers(dataset, ["email"])
 
 
 def test_no_false_alarm_on_breast_cancer():
     frame = load_breast_cancer(as_frame=True).frame.reset_index()
-    assert find_identifiers(load_holding(frame, ColumnRoles(id="index"))) == {}
+    assert find_identifiers(load_dataset(frame, ColumnRoles(id="index"))) == {}
 
 
 def test_no_false_alarm_on_the_public_datasets(shared):
     paths = [*shared.glob("data/*.csv*"), *shared.glob("data/as-published/*")]
     for path in (path for path in paths if path.suffix not in (".json", ".sav")):
-        assert find_identifiers(load_holding(path, ColumnRoles())) == {}, path.name
+        assert find_identifiers(load_dataset(path, ColumnRoles())) == {}, path.name

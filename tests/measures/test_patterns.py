@@ -11,7 +11,7 @@ from ppdm.measures.patterns import (
     PatternTally,
     contingency,
     items,
-    pattern_figures,
+    pattern_metrics,
     patterns_in,
     quartile_cuts,
 )
@@ -45,18 +45,18 @@ def test_both_ways_of_counting_equal_the_definition(sensitive):
     hidden, plain = (marked, before - marked) if sensitive else (before, before)
 
     original, unmasked = table_from_frame(frame), table_from_frame(released)
-    figures = pattern_figures(original, unmasked, sensitive)
-    assert figures.hiding_failure == len(hidden & after) / len(hidden)
-    assert figures.misses_cost == len(plain - after) / len(plain)
-    assert figures.artifactual_patterns == len(after - before) / len(after)
-    assert figures.sensitive_patterns == (len(marked) if sensitive else None)
+    metrics = pattern_metrics(original, unmasked, sensitive)
+    assert metrics.hiding_failure == len(hidden & after) / len(hidden)
+    assert metrics.misses_cost == len(plain - after) / len(plain)
+    assert metrics.artifactual_patterns == len(after - before) / len(after)
+    assert metrics.sensitive_patterns == (len(marked) if sensitive else None)
 
     tally = PatternTally(any_sensitive=bool(sensitive))
     for a, b in combinations(original, 2):
         pairs = zip(items(original[a], unmasked[a]), items(original[b], unmasked[b]), strict=True)
         found = [patterns_in(contingency(*pair)) for pair in pairs]
         tally.add(*found, sensitive=a in sensitive or b in sensitive)
-    assert tally.figures() == figures
+    assert tally.metrics() == metrics
 
 
 def test_cuts_lie_halfway_from_the_lower_quartile_to_the_next_value():
@@ -82,5 +82,5 @@ def test_support_and_lift_exactly_on_the_line_count():
 
 def test_an_empty_denominator_gives_none():
     table = table_from_frame(pd.DataFrame({"x": [1.0, 2.0]}))
-    figures = pattern_figures(table, table, ())
-    assert figures.hiding_failure is figures.misses_cost is figures.artifactual_patterns is None
+    metrics = pattern_metrics(table, table, ())
+    assert metrics.hiding_failure is metrics.misses_cost is metrics.artifactual_patterns is None

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.examples import Examples, RowLimit
 from tests.mining.samples import coded
@@ -11,7 +11,10 @@ def numbered(counts, **options):
     codes = np.repeat(np.arange(len(counts)), counts)
     rows = np.arange(float(len(codes)))
     return Examples(
-        Table({"row": Numbers(rows)}), coded(codes), spread=Spread({"row": rows}), **options
+        Table({"row": Numbers(rows)}),
+        coded(codes),
+        spread=GroupStatistics({"row": rows}),
+        **options,
     )
 
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples
@@ -14,7 +14,7 @@ def test_expected_distances_are_the_mean_over_all_pairs_of_members():
     groups = [[(1, "a"), (3, "a"), (5, "b")], [(4, "b"), (6, "b"), (8, "c")]]
     table = Table({"x": Numbers(np.array([3.0, 6])), "c": Categories.of("ab")})
     shares = {"a": np.array([2, 0]) / 3, "b": np.array([1, 2]) / 3, "c": np.array([0, 1]) / 3}
-    spread = Spread({"x": np.array([8, 8]) / 3}, {"c": shares})
+    spread = GroupStatistics({"x": np.array([8, 8]) / 3}, {"c": shares})
     encoder = Encoder(Examples(table, Categories.of("yn"), spread=spread))
     variance = np.var([1, 3, 5, 4, 6, 8])
 
@@ -26,7 +26,7 @@ def test_expected_distances_are_the_mean_over_all_pairs_of_members():
     expected = [[mean_distance(a, b) for b in groups] for a in groups]
     assert expected_distances(generalized, generalized) == pytest.approx(np.array(expected), 1e-5)
     exact = encoder.points(
-        Table({"x": Numbers(np.array([2.0])), "c": Categories.of("c")}), Spread()
+        Table({"x": Numbers(np.array([2.0])), "c": Categories.of("c")}), GroupStatistics()
     )
     expected = [mean_distance([(2, "c")], group) for group in groups]
     assert expected_distances(exact, generalized)[0] == pytest.approx(expected, 1e-5)

@@ -12,7 +12,7 @@ from ppdm.measures.scores import score
 from ppdm.mining import examples
 from ppdm.mining.classifiers.registry import HOMES
 from ppdm.mining.selection.registry import MODULES
-from ppdm.mining.training import forewarn, score_warnings, train
+from ppdm.mining.training import preflight, score_warnings, train
 from tests.mining.samples import ODD_TABLES, accuracy, coded, held_out_accuracies, people
 
 every_selection = pytest.mark.parametrize("selection", SELECTIONS)
@@ -104,12 +104,12 @@ print(sorted({"sklearn", "scipy.stats", "pandas"} & set(sys.modules)))
 
 
 def test_small_and_default_studies_get_no_forewarning():
-    assert forewarn(MiningSettings(), 10_000_000, 2_000) == []
-    assert forewarn(MiningSettings(selection="kpca", classifiers=CLASSIFIERS), 1_000, 30) == []
+    assert preflight(MiningSettings(), 10_000_000, 2_000) == []
+    assert preflight(MiningSettings(selection="kpca", classifiers=CLASSIFIERS), 1_000, 30) == []
 
 
 def test_a_threshold_that_will_be_ignored_is_pointed_out():
-    (warning,) = forewarn(MiningSettings(selection="cfs", selection_threshold=0.1), 100, 5)
+    (warning,) = preflight(MiningSettings(selection="cfs", selection_threshold=0.1), 100, 5)
     assert "no effect" in warning
 
 
@@ -123,12 +123,12 @@ def sample_size(text):
     [("none", name) for name in CLASSIFIERS] + [(selection, "c45") for selection in SELECTIONS],
 )
 def test_a_sample_is_foretold_exactly_when_one_is_taken(monkeypatch, selection, name):
-    monkeypatch.setattr(examples, "_MOST_CELLS", 400)
+    monkeypatch.setattr(examples, "_MAX_CELLS", 400)
     settings = MiningSettings(selection=selection, classifiers=[name])
     for rows in 100, 101:
         trained = train(*people(rows), settings)
         ran = f"{trained.selection.note} {trained.models[name].variant}"
-        assert sample_size(" ".join(forewarn(settings, rows, 4))) == sample_size(ran)
+        assert sample_size(" ".join(preflight(settings, rows, 4))) == sample_size(ran)
 
 
 def test_approximations_are_foretold_named_and_accurate():
@@ -137,7 +137,7 @@ def test_approximations_are_foretold_named_and_accurate():
         settings = MiningSettings(**settings)
         trained = train(features, label, settings)
         model = trained.models[settings.classifiers[0]]
-        assert "Nyström" in forewarn(settings, 4_001, 4)[0]
+        assert "Nyström" in preflight(settings, 4_001, 4)[0]
         assert "Nyström" in (model.variant or trained.selection.note)
         assert accuracy(model, *people(classes=3, seed=1)) > 0.85
 

@@ -6,7 +6,7 @@ import pytest
 
 from ppdm.common.basics import limits
 from ppdm.common.model.options import ColumnRoles
-from ppdm.readers import column_names, load_holding
+from ppdm.readers import column_names, load_dataset
 
 PEOPLE = {"id": ["a1", "b2"], "age": [30, 41]}
 CLEAN = "id,age\na1,30\nb2,41\n"
@@ -147,7 +147,7 @@ def test_text_that_seldom_repeats(read, monkeypatch):
 
 def test_lines_count_blank_rows_and_breaks_within_cells(saved):
     path = saved('Title\n\nid,note,n\n1,"a\nb",5\n\n2,c,6\n')
-    assert load_holding(path, ColumnRoles()).lines.tolist() == [4, 7]
+    assert load_dataset(path, ColumnRoles()).lines.tolist() == [4, 7]
 
 
 def test_limits(refusal, monkeypatch):

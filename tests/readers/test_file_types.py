@@ -10,7 +10,7 @@ import xlwt
 
 import ppdm
 from ppdm.common.model.options import ColumnRoles
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 
 FRAME = pd.DataFrame(
     {
@@ -92,7 +92,7 @@ def test_files_as_published(shared):
 
 def test_na_is_a_category_in_census_income(shared):
     roles = ColumnRoles(keep=("hispanic_origin", "age"))
-    origin = load_holding(shared / "data/census-income.csv.gz", roles).features["hispanic_origin"]
+    origin = load_dataset(shared / "data/census-income.csv.gz", roles).features["hispanic_origin"]
     assert "NA" in origin.names and not origin.missing.any()
 
 
@@ -159,7 +159,7 @@ def test_parquet_keeps_long_integers_and_its_own_categories(tmp_path, read):
     frame.to_parquet(path)
     with pytest.raises(ppdm.InputError, match="'d'"):
         read(path)
-    assert len(load_holding(path, ColumnRoles(drop=("d",))).features) == 3
+    assert len(load_dataset(path, ColumnRoles(drop=("d",))).features) == 3
 
 
 def test_arff(read, refusal):

@@ -6,14 +6,14 @@ import pytest
 
 import ppdm
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 from ppdm.readers.ids import matching_ids
 
 TABLE = "Person ID,Age,broken,Outcome\n007,30,1,1.0\n008,41,oops,0\n009,52,3,NA\n"
 
 
 def ids_of(source, id_matching="exact"):
-    return matching_ids(load_holding(source, ColumnRoles(id="id")), id_matching).to_pylist()
+    return matching_ids(load_dataset(source, ColumnRoles(id="id")), id_matching).to_pylist()
 
 
 def test_read_table_has_a_keyword_for_each_reader_option():
@@ -29,20 +29,20 @@ def test_the_frame_can_be_changed(saved):
 @pytest.mark.parametrize("choice", [{"drop": ("BROKEN",)}, {"keep": ("age",)}])
 def test_roles_forgive_case_and_a_column_left_out_stops_nothing(saved, choice):
     roles = ColumnRoles(id="personid", label="outcome", sensitive=("outcome", "AGE"), **choice)
-    holding = load_holding(saved(TABLE), roles)
-    assert list(holding.features) == ["Age"] and holding.sensitive == ("Age", "Outcome")
-    assert holding.ids.to_pylist() == ["007", "008", "009"]
-    assert holding.label.names == ("0", "1") and holding.label.codes.tolist() == [1, 0, -1]
-    assert holding.all_columns == ("Person ID", "Age", "broken", "Outcome")
+    dataset = load_dataset(saved(TABLE), roles)
+    assert list(dataset.features) == ["Age"] and dataset.sensitive == ("Age", "Outcome")
+    assert dataset.ids.to_pylist() == ["007", "008", "009"]
+    assert dataset.label.names == ("0", "1") and dataset.label.codes.tolist() == [1, 0, -1]
+    assert dataset.all_columns == ("Person ID", "Age", "broken", "Outcome")
 
 
 def test_absent_names(saved):
     roles = ColumnRoles(label="other", drop=("broken", "agee"))
     with pytest.raises(ppdm.InputError, match="Did you mean 'Age'"):
-        load_holding(saved(TABLE), roles)
-    assert load_holding(saved(TABLE), roles, lenient=True).label is None
+        load_dataset(saved(TABLE), roles)
+    assert load_dataset(saved(TABLE), roles, lenient=True).label is None
     with pytest.raises(ppdm.InputError, match="--id"):
-        load_holding(saved(TABLE), ColumnRoles(id="key"), lenient=True)
+        load_dataset(saved(TABLE), ColumnRoles(id="key"), lenient=True)
 
 
 def test_a_row_that_may_be_data_is_not_listed_as_names(refusal):
@@ -59,7 +59,7 @@ def test_label_holders_agree_across_formats(saved, tmp_path, cells, values):
     frame.to_excel(tmp_path / "a.xlsx", index=False)
     text = "n,y\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
     sources = (saved(text), tmp_path / "a.xlsx", frame, frame.assign(y=cells))
-    labels = [load_holding(source, ColumnRoles(label="y")).label for source in sources]
+    labels = [load_dataset(source, ColumnRoles(label="y")).label for source in sources]
     assert len({label.names for label in labels}) == 1
     assert all(label.codes.tolist() == [1, 0, -1] for label in labels)
 
@@ -112,5 +112,5 @@ def test_a_frames_ids():
 
 def test_a_frames_text_is_taken_as_it_is(caplog):
     frame = pd.DataFrame({"a": ["TRUE", "?", "1.0"] * 10, "b": map(str, range(30))})
-    assert load_holding(frame, ColumnRoles()).features["a"].names == ("1.0", "?", "TRUE")
+    assert load_dataset(frame, ColumnRoles()).features["a"].names == ("1.0", "?", "TRUE")
     assert "'b' holds numbers or dates as text" in caplog.text

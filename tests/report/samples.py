@@ -4,23 +4,23 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.metrics import (
-    AuditFigures,
+    AuditMetrics,
     Cost,
     FeatureScore,
-    ModelFigures,
-    PartyFigures,
-    PatternFigures,
+    ModelMetrics,
+    PartyMetrics,
+    PatternMetrics,
     Report,
     Risk,
     RowCounts,
-    SelectionFigures,
+    SelectionMetrics,
 )
 from ppdm.common.model.release import Release
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.measures.scores import score
 from ppdm.report.preview import preview_of
@@ -38,14 +38,14 @@ def scores(confusion=((180, 20), (10, 90)), classes=CLASSES):
 
 def model(confusion=((180, 20), (10, 90)), classes=CLASSES, **changes):
     scored = scores(confusion, classes)
-    figures = ModelFigures(
+    metrics = ModelMetrics(
         leaves=3, artifactual_patterns=0.0, on_released=scored, on_original=scored
     )
-    return figures.replace(**changes)
+    return metrics.replace(**changes)
 
 
 def party(linkage=0.15, **changes):
-    figures = PartyFigures(
+    metrics = PartyMetrics(
         method="controlled-noise",
         settings={"strength": 0.5},
         max_risk=0.2,
@@ -58,7 +58,7 @@ def party(linkage=0.15, **changes):
         original_patterns=20,
         released_patterns=16,
     )
-    return figures.replace(**changes)
+    return metrics.replace(**changes)
 
 
 def report(**changes):
@@ -73,9 +73,9 @@ def report(**changes):
             FeatureScore(party="insurer", column="claims", score=0.4, selected=True),
             FeatureScore(party="insurer", column="region", score=0.01, selected=False),
         ),
-        selection=SelectionFigures(method="correlation", cutoff=0.3),
-        patterns=PatternFigures(hiding_failure=0.6, misses_cost=0.4, artifactual_patterns=0.1),
-        audit=AuditFigures(rows=1000, columns=4),
+        selection=SelectionMetrics(method="correlation", cutoff=0.3),
+        patterns=PatternMetrics(hiding_failure=0.6, misses_cost=0.4, artifactual_patterns=0.1),
+        audit=AuditMetrics(rows=1000, columns=4),
         models={"cart": model()},
         settings={"class_weight": "none", "min_leaf": 10},
         versions={"ppdm": "0.1.0"},
@@ -136,8 +136,8 @@ def grown_tree(leaves, *, chain=False, classes=CLASSES):
     )
 
 
-def findings(trees=None, **changes):
-    return Findings(
+def results(trees=None, **changes):
+    return Results(
         report=report(**changes),
         trees={"cart": tree()} if trees is None else trees,
         costs={"cart": Cost(seconds=0.5, peak_memory_mb=12)},
@@ -147,15 +147,15 @@ def findings(trees=None, **changes):
 def odd_findings():
     """Every text that a user or a server chooses is hostile."""
     classes = (ODD, "yes")
-    return findings(
+    return results(
         trees={"cart": tree(ODD, classes)},
         study=ODD,
         label=ODD,
         classes=classes,
         parties={ODD: party(method=ODD, settings={ODD: [ODD]})},
         features=(FeatureScore(party=ODD, column=ODD, score=0.5, selected=True),),
-        selection=SelectionFigures(method=ODD, note=ODD),
-        audit=AuditFigures(reason=ODD),
+        selection=SelectionMetrics(method=ODD, note=ODD),
+        audit=AuditMetrics(reason=ODD),
         models={"cart": model(classes=classes), ODD: model(classes=classes, variant=ODD)},
         settings={ODD: {ODD: ODD}},
         versions={ODD: ODD},
@@ -164,7 +164,7 @@ def odd_findings():
     )
 
 
-def preview(before=None, after=None, *, mask=None, figures=None, limit=None, **holding):
+def preview(before=None, after=None, *, mask=None, metrics=None, limit=None, **dataset):
     """`after` is in real units."""
     if before is None:
         rng = np.random.default_rng(1)
@@ -172,8 +172,8 @@ def preview(before=None, after=None, *, mask=None, figures=None, limit=None, **h
         before = {"age": Numbers(age), "town": Categories.of(["Ayr", "Ely", None, "Ayr"] * 50)}
         after = {**before, "age": Numbers(age + rng.normal(0, 5, 200))}
     mask = mask or Mask()
-    release = Release(mask.apply(Table(after or before)), mask, figures or party())
-    return preview_of(Holding(Table(before), **holding), release, max_hiding_failure=limit)
+    release = Release(mask.apply(Table(after or before)), mask, metrics or party())
+    return preview_of(Dataset(Table(before), **dataset), release, max_hiding_failure=limit)
 
 
 class Page(HTMLParser):

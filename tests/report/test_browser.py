@@ -12,7 +12,7 @@ import pytest
 
 from ppdm.common.data.table import Categories, Numbers
 from ppdm.common.model.metrics import Risk
-from ppdm.report.folder import write_findings, write_preview
+from ppdm.report.folder import write_preview, write_results
 from tests.report import samples
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -68,7 +68,7 @@ def folder(tmp_path_factory):
         sensitive=(long,),
     )
     classes = tuple(f"{i}{long}" for i in range(12))
-    crowded = samples.findings(
+    crowded = samples.results(
         {"cart": samples.grown_tree(501, chain=True, classes=classes)},
         label=long,
         classes=classes,
@@ -76,9 +76,9 @@ def folder(tmp_path_factory):
         models={"cart": samples.model(np.eye(12, dtype=int) * 10**6 + 1, classes)},
         joint_risk=Risk(linkage=0.8, interval=None),
     )
-    write_findings(out / "plain", samples.findings(), reader="hospital", own=samples.preview())
-    write_findings(out / "odd", samples.odd_findings())
-    write_findings(out / "crowded", crowded, reader="p" * 64, own=own)
+    write_results(out / "plain", samples.results(), reader="hospital", own=samples.preview())
+    write_results(out / "odd", samples.odd_findings())
+    write_results(out / "crowded", crowded, reader="p" * 64, own=own)
     write_preview(out / "preview", own)
     return out
 

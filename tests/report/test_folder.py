@@ -9,22 +9,22 @@ from rich.console import Console
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import (
-    AuditFigures,
+    AuditMetrics,
     FeatureScore,
-    ModelFigures,
-    PatternFigures,
+    ModelMetrics,
+    PatternMetrics,
     Report,
     Risk,
 )
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
-from ppdm.report.folder import write_findings
+from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.report.page_contents import study_page
 from ppdm.report.rulebook import rulebooks_of
-from ppdm.terminal.summary import show_findings
+from ppdm.terminal.summary import show_results
 from tests.report import samples
-from tests.report.samples import Page, findings, grown_tree, model, party, scores, tree
+from tests.report.samples import Page, grown_tree, model, party, results, scores, tree
 
 
 def page_of(found, reader=None, own=None):
@@ -36,8 +36,8 @@ def names_in(folder):
 
 
 def test_the_folder_holds_what_was_found(tmp_path):
-    found, out = findings(), tmp_path / "new" / "out"
-    write_findings(out, found)
+    found, out = results(), tmp_path / "new" / "out"
+    write_results(out, found)
     assert names_in(out) == {
         *("report.json", "report.html", "rules.txt", "model-cart.json", "timings.json")
     }
@@ -51,9 +51,9 @@ def test_the_folder_holds_what_was_found(tmp_path):
 
 def test_only_models_that_the_old_report_names_are_removed(tmp_path):
     both = {"cart": model(), "c45": model()}
-    write_findings(tmp_path, findings({"cart": tree(), "c45": tree()}, models=both))
+    write_results(tmp_path, results({"cart": tree(), "c45": tree()}, models=both))
     (tmp_path / "model-mine.json").write_text("{}")
-    write_findings(tmp_path, findings())
+    write_results(tmp_path, results())
     models = {name for name in names_in(tmp_path) if name.startswith("model-")}
     assert models == {"model-cart.json", "model-mine.json"}
 
@@ -66,13 +66,13 @@ def test_a_foreign_report_removes_nothing(old, tmp_path):
     (out / "model-x").mkdir(parents=True)
     (out / "report.json").write_bytes(old)
     (tmp_path / "kept.json").write_text("{}")
-    write_findings(out, findings())
+    write_results(out, results())
     assert names_in(tmp_path) == {"out", "kept.json"}
 
 
 def test_a_models_name_cannot_lead_out_of_the_folder(tmp_path, caplog):
     (tmp_path / "out" / "model-x").mkdir(parents=True)
-    write_findings(tmp_path / "out", findings({"x/../../escaped": tree()}))
+    write_results(tmp_path / "out", results({"x/../../escaped": tree()}))
     assert names_in(tmp_path) == {"out"}
     assert "A tree was left out" in caplog.text
 
@@ -80,11 +80,11 @@ def test_a_models_name_cannot_lead_out_of_the_folder(tmp_path, caplog):
 def test_a_file_in_the_folders_place_is_bad_input(tmp_path):
     (tmp_path / "out").write_text("")
     with pytest.raises(InputError, match="it is a file"):
-        write_findings(tmp_path / "out", findings())
+        write_results(tmp_path / "out", results())
 
 
 def test_odd_names_stay_text(tmp_path):
-    write_findings(tmp_path, samples.odd_findings(), reader=samples.ODD)
+    write_results(tmp_path, samples.odd_findings(), reader=samples.ODD)
     for file in tmp_path.iterdir():
         assert not {"\x1b", "\u202e"} & set(file.read_text("utf-8")), file.name
     html = (tmp_path / "report.html").read_text("utf-8")
@@ -95,7 +95,7 @@ def test_odd_names_stay_text(tmp_path):
 
 
 def test_the_page_loads_and_runs_nothing():
-    page = page_of(findings(), "hospital", samples.preview())
+    page = page_of(results(), "hospital", samples.preview())
     assert not {"script", "img", "iframe", "object", "form"} & set(page.tags)
     targets = {value for name, value in page.attributes if name in ("href", "src")}
     anchors = {f"#{value}" for name, value in page.attributes if name == "id"}
@@ -106,25 +106,25 @@ def test_the_page_loads_and_runs_nothing():
 def test_each_note_shows_once_whether_or_not_the_server_sent_it():
     notes = notes_for(samples.report())
     for sent in ((), notes):
-        text = page_of(findings(notes=sent)).text
+        text = page_of(results(notes=sent)).text
         assert [text.count(note) for note in notes] == [1, 1, 1]
 
 
 def test_only_a_party_sees_its_own_columns():
-    assert "Your columns" not in page_of(findings()).text
-    assert "Your columns" in page_of(findings(), "hospital", samples.preview()).text
+    assert "Your columns" not in page_of(results()).text
+    assert "Your columns" in page_of(results(), "hospital", samples.preview()).text
 
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
         (
-            {"audit": AuditFigures(reason="insurer declined"), "patterns": PatternFigures()},
+            {"audit": AuditMetrics(reason="insurer declined"), "patterns": PatternMetrics()},
             "n/a no audit",
         ),
-        ({"patterns": PatternFigures(original_patterns=0)}, "n/a the original has no patterns"),
+        ({"patterns": PatternMetrics(original_patterns=0)}, "n/a the original has no patterns"),
         (
-            {"patterns": PatternFigures(original_patterns=5, sensitive_patterns=0)},
+            {"patterns": PatternMetrics(original_patterns=5, sensitive_patterns=0)},
             "n/a no pattern touches a sensitive column",
         ),
         (
@@ -133,22 +133,22 @@ def test_only_a_party_sees_its_own_columns():
         ),
         ({"trees": {}, "models": {"svm": model(reason="It has no rules")}}, "It has no rules."),
         ({"trees": {"cart": grown_tree(1)}}, "It uses no column"),
-        ({"audit": AuditFigures(rows=1000, columns=2)}, "cover 2 of its 4 columns"),
+        ({"audit": AuditMetrics(rows=1000, columns=2)}, "cover 2 of its 4 columns"),
         ({"classes": ("a", "b", "c")}, "its size does not fit"),
         (
-            {"models": {"cart": ModelFigures()}, "classes": (), "settings": {"model_from": "old"}},
+            {"models": {"cart": ModelMetrics()}, "classes": (), "settings": {"model_from": "old"}},
             "learned in the study 'old'",
         ),
     ],
 )
 def test_what_is_absent_is_explained(changes, expected):
-    assert expected in page_of(findings(**changes)).text
+    assert expected in page_of(results(**changes)).text
 
 
 def test_the_largest_study_gives_a_page_of_bounded_size(tmp_path):
     classes = tuple(f"class {i}" for i in range(100))
     scored = model(np.eye(100, dtype=int) * 50 + np.eye(100, k=1, dtype=int), classes)
-    found = findings(
+    found = results(
         {"cart": grown_tree(2000, classes=classes), "c45": grown_tree(501, chain=True)},
         classes=classes,
         models={"cart": scored, "c45": scored},
@@ -158,7 +158,7 @@ def test_the_largest_study_gives_a_page_of_bounded_size(tmp_path):
             for i in range(2000)
         ),
     )
-    write_findings(tmp_path, found)
+    write_results(tmp_path, found)
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
     assert "Its commonest mistakes" in (tmp_path / "report.html").read_text("utf-8")
     assert len((tmp_path / "rules.txt").read_text("utf-8").splitlines()) > 2501
@@ -173,7 +173,7 @@ def slots(value):
 
 def test_no_figures_that_a_server_can_send_give_a_traceback():
     joint = Risk(linkage=0.5, interval=0.1)
-    honest = findings(baseline={"cart": scores()}, joint_risk=joint).model_dump_json()
+    honest = results(baseline={"cart": scores()}, joint_risk=joint).model_dump_json()
     rng = random.Random(1)
     for _ in range(150):
         document = json.loads(honest)
@@ -181,12 +181,12 @@ def test_no_figures_that_a_server_can_send_give_a_traceback():
             kept = holder[key]
             holder[key] = rng.choice([None, 0, 1, -1, 1e308, 10**400, 5e-324, "", [], {}, [[1]]])
             try:
-                Findings.model_validate_json(json.dumps(document))
+                Results.model_validate_json(json.dumps(document))
             except ValidationError:
                 holder[key] = kept
-        found = Findings.model_validate_json(json.dumps(document))
+        found = Results.model_validate_json(json.dumps(document))
         terminal = io.StringIO()
-        show_findings(found, Console(file=terminal), reader="hospital")
+        show_results(found, Console(file=terminal), reader="hospital")
         assert "not differential privacy" in terminal.getvalue()
         assert "not differential privacy" in study_page(found, rulebooks_of(found), None, None)
 
@@ -194,7 +194,7 @@ def test_no_figures_that_a_server_can_send_give_a_traceback():
 def test_the_manual_names_every_key_of_the_files(pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "report.md").read_text("utf-8")
     keys = set(samples.preview().to_dict()) | set(samples.preview().to_dict()["columns"][0])
-    schema = Findings.model_json_schema()
+    schema = Results.model_json_schema()
     for part in schema["$defs"].values():
         keys |= set(part.get("properties", ()))
     assert {key for key in keys if f"`{key}`" not in manual and f'"{key}"' not in manual} == set()

@@ -2,7 +2,7 @@ import pytest
 
 from ppdm.common.model.rules import rules_of
 from ppdm.common.model.tree import Feature, Node, Split, Tree
-from ppdm.report.outline import MOST_LEVELS, MOST_NODES, outline_of, strongest
+from ppdm.report.outline import MAX_LEVELS, MAX_NODES, outline_of, strongest
 from tests.report.samples import CLASSES, grown_tree, tree
 
 
@@ -43,8 +43,8 @@ def test_a_small_tree_is_drawn_whole_and_unfolded():
 def test_a_large_tree_is_cut_and_accounts_for_every_rule(make):
     large = make()
     drawn = list(walk(outline_of(large)))
-    assert len(drawn) <= MOST_NODES + 2
-    assert max(level for _, level in drawn) <= MOST_LEVELS
+    assert len(drawn) <= MAX_NODES + 2
+    assert max(level for _, level in drawn) <= MAX_LEVELS
     assert sum((b.rules == 1) + b.rules_left_out for b, _ in drawn) == len(large.leaves)
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
 from ppdm.common.data.table import Categories, Numbers
-from ppdm.report.folder import write_findings, write_preview
+from ppdm.report.folder import write_preview, write_results
 from ppdm.report.preview import Preview
-from tests.report.samples import ODD, Page, findings, preview
+from tests.report.samples import ODD, Page, preview, results
 
 
 def written(folder, shown):
@@ -99,14 +99,14 @@ def test_ids_are_nowhere_and_cells_only_on_the_previews_page(tmp_path):
     assert "PLANTED" in page.text
     assert "PLANTED" not in json.dumps(document)
     assert document["withheld"] == ["surname"]
-    write_findings(tmp_path / "study", findings(), reader="hospital", own=shown)
+    write_results(tmp_path / "study", results(), reader="hospital", own=shown)
     assert not any(b"PLANTED" in file.read_bytes() for file in (tmp_path / "study").iterdir())
 
 
 def test_a_previews_party_figures_have_a_studys_keys(tmp_path):
     _, document = written(tmp_path, preview())
-    (figures,) = document["parties"].values()
-    assert figures == findings().report.to_dict()["parties"]["hospital"]
+    (metrics,) = document["parties"].values()
+    assert metrics == results().report.to_dict()["parties"]["hospital"]
     assert sorted(file.name for file in tmp_path.iterdir()) == ["report.html", "report.json"]
 
 

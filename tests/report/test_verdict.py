@@ -1,10 +1,10 @@
 import pytest
 
 from ppdm.common.model.metrics import (
-    AuditFigures,
+    AuditMetrics,
     ColumnRisk,
-    ModelFigures,
-    PatternFigures,
+    ModelMetrics,
+    PatternMetrics,
     Risk,
     RowCounts,
 )
@@ -59,7 +59,7 @@ def test_true_values_outrank_released_ones():
         ({"models": {"cart": model(((6, 1), (1, 4)))}}, "caution", "too few test rows"),
         ({"models": {"cart": model(((200, 0), (100, 0)))}}, "bad", "Do not act on"),
         ({"models": {"cart": model(artifactual_patterns=0.4)}}, "caution", "40% of its rules"),
-        ({"audit": AuditFigures(rows=500, columns=4, sampled=True)}, "good", "estimates"),
+        ({"audit": AuditMetrics(rows=500, columns=4, sampled=True)}, "good", "estimates"),
         (
             {
                 "models": {"cart": model(((160, 40), (20, 80)))},
@@ -71,7 +71,7 @@ def test_true_values_outrank_released_ones():
         (
             {
                 "models": {"cart": model(on_original=None, artifactual_patterns=None)},
-                "audit": AuditFigures(reason="insurer declined the audit"),
+                "audit": AuditMetrics(reason="insurer declined the audit"),
             },
             "caution",
             "insurer declined the audit.",
@@ -123,9 +123,9 @@ def test_a_high_merged_risk_is_not_passed_off_as_safe():
 def test_a_study_that_borrows_models_claims_no_accuracy():
     borrowed = report(
         settings={"model_from": "last year"},
-        models={"cart": ModelFigures(leaves=3)},
+        models={"cart": ModelMetrics(leaves=3)},
         rows=RowCounts(matched=50, train=0, test=0, unlabelled=50),
-        patterns=PatternFigures(),
+        patterns=PatternMetrics(),
     )
     learned, trust, _ = verdict_of(borrowed)
     assert "Nothing was trained. The models of the study 'last year'" in words(learned)
@@ -134,12 +134,12 @@ def test_a_study_that_borrows_models_claims_no_accuracy():
 
 @pytest.mark.parametrize(("limit", "tone"), [(None, "caution"), (0.8, "good"), (0.5, "bad")])
 def test_a_preview_holds_hiding_failure_to_the_limit(limit, tone):
-    shown = preview(figures=party(sensitive_patterns=4), limit=limit, sensitive=("age",))
+    shown = preview(metrics=party(sensitive_patterns=4), limit=limit, sensitive=("age",))
     assert preview_verdict(shown)[1].tone == tone
 
 
 def test_a_preview_names_what_the_ceiling_does_not_bound():
-    shown = preview(figures=party(sensitive_patterns=0, hiding_failure=None), sensitive=("town",))
+    shown = preview(metrics=party(sensitive_patterns=0, hiding_failure=None), sensitive=("town",))
     age, town = shown.columns
     town = town.replace(risk=ColumnRisk(column="town", guessed_exactly=0.9, inference=0.25))
     risk, hiding, _ = preview_verdict(shown.replace(columns=(age, town)))
@@ -149,6 +149,6 @@ def test_a_preview_names_what_the_ceiling_does_not_bound():
 
 
 def test_a_preview_does_not_call_an_unmeasured_release_safe():
-    risk = preview_verdict(preview(figures=party(risk=Risk(linkage=None, interval=None))))[0]
+    risk = preview_verdict(preview(metrics=party(risk=Risk(linkage=None, interval=None))))[0]
     assert risk.tone == "caution"
     assert "0%" not in words(risk)

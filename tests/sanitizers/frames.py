@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import categories_from, frame_from_table, table_from_frame
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -29,11 +29,11 @@ def people(rows=400, seed=0, gaps=0.0):
     )
 
 
-def holding_of(frame, label="y", sensitive=()):
+def dataset_of(frame, label="y", sensitive=()):
     if label not in frame:
-        return Holding(table_from_frame(frame), sensitive=tuple(sensitive))
+        return Dataset(table_from_frame(frame), sensitive=tuple(sensitive))
     features = table_from_frame(frame.drop(columns=label))
-    return Holding(features, label, categories_from(frame[label]), tuple(sensitive))
+    return Dataset(features, label, categories_from(frame[label]), tuple(sensitive))
 
 
 def plain(table):
@@ -43,10 +43,10 @@ def plain(table):
 
 def perturbed(frame, method, *, label="y", sensitive=(), **settings):
     """The changed frame with its label, and each row's group."""
-    holding = holding_of(frame, label, sensitive)
+    dataset = dataset_of(frame, label, sensitive)
     # Not the seed of `people`, or the noise would repeat the data.
-    result = sanitizer_for(method, settings).perturb(holding, np.random.default_rng(1234))
-    return plain(holding.labelled(result.table)), result.groups
+    result = sanitizer_for(method, settings).perturb(dataset, np.random.default_rng(1234))
+    return plain(dataset.labelled(result.table)), result.groups
 
 
 def classes_of(frame, columns):

@@ -11,7 +11,7 @@ from ppdm.common.model.options import Protection
 from ppdm.measures.risk import measure_risk
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import METHODS, sanitizer_for
-from tests.sanitizers.frames import counted_k, holding_of, people, plain
+from tests.sanitizers.frames import counted_k, dataset_of, people, plain
 
 GIVEN = {"strength": "0.5", "window_percent": "20", "k": "5"}
 TUNABLE = [method for method in METHODS if sanitizer_for(method, {}).main_setting]
@@ -25,11 +25,11 @@ def released(frame, method, seed=1, **roles):
     """Run with an explicit main setting, as text, and check what holds for every table."""
     main = sanitizer_for(method, {}).main_setting
     protection = Protection(method=method, settings={main: GIVEN[main]} if main else {})
-    holding = holding_of(frame, **roles)
-    release = protect(holding, protection, np.random.default_rng(seed))
-    assert list(release.table) == list(holding.features)
+    dataset = dataset_of(frame, **roles)
+    release = protect(dataset, protection, np.random.default_rng(seed))
+    assert list(release.table) == list(dataset.features)
     assert release.table.rows == len(frame)
-    assert list(release.table.numbers) == list(holding.features.numbers)
+    assert list(release.table.numbers) == list(dataset.features.numbers)
     assert not any(np.isinf(column.values).any() for column in release.table.numbers.values())
     if method in GENERALIZING:
         assert counted_k(plain(release.table), release.table) >= 5
@@ -38,14 +38,14 @@ def released(frame, method, seed=1, **roles):
 
 @every_method
 def test_the_input_is_untouched(method):
-    holding = holding_of(people(gaps=0.1))
-    before = plain(holding.labelled()).copy(deep=True)
+    dataset = dataset_of(people(gaps=0.1))
+    before = plain(dataset.labelled()).copy(deep=True)
     main = sanitizer_for(method, {}).main_setting
     sanitizer = sanitizer_for(method, {main: GIVEN[main]} if main else {})
     sanitizer.mask_for(
-        sanitizer.perturb(holding, np.random.default_rng(0)).table, np.random.default_rng(0)
+        sanitizer.perturb(dataset, np.random.default_rng(0)).table, np.random.default_rng(0)
     )
-    pd.testing.assert_frame_equal(plain(holding.labelled()), before)
+    pd.testing.assert_frame_equal(plain(dataset.labelled()), before)
 
 
 @every_method
@@ -106,7 +106,7 @@ def test_one_column(method, column, label):
         with pytest.raises(PrivacyRefusal, match="change nothing"):
             released(frame, method)
     else:
-        assert released(frame, method).figures.risk.linkage > 0
+        assert released(frame, method).metrics.risk.linkage > 0
 
 
 @every_method
@@ -114,7 +114,7 @@ def test_one_column(method, column, label):
 def test_too_few_rows_never_pass_as_safe(method, rows):
     with pytest.raises(PpdmError):
         protection = Protection(method=method, max_risk=0.2)
-        protect(holding_of(people().head(rows)), protection, np.random.default_rng(0))
+        protect(dataset_of(people().head(rows)), protection, np.random.default_rng(0))
 
 
 @every_method
@@ -122,7 +122,7 @@ def test_odd_names_change_nothing(method):
     frame = people(gaps=0.05)
     odd = ["weight (kg)", "class", "owner's age", "<b>x</b>", "=1+1", "a,b", "y"]
     usual, renamed = released(frame, method), released(frame.set_axis(odd, axis=1), method)
-    assert renamed.figures == usual.figures
+    assert renamed.metrics == usual.metrics
     assert plain(renamed.table).set_axis(list(usual.table), axis=1).equals(plain(usual.table))
 
 
@@ -141,7 +141,7 @@ def test_more_columns_than_rows(method):
 
 @every_method
 def test_public_settings_are_json_and_make_the_same_method(method):
-    settings = released(people(), method).figures.settings
+    settings = released(people(), method).metrics.settings
     assert sanitizer_for(method, json.loads(json.dumps(settings))).public_settings() == settings
 
 
@@ -153,15 +153,15 @@ def test_an_unknown_setting_is_an_error(method):
 
 @pytest.mark.parametrize("method", TUNABLE)
 def test_tuning_meets_the_ceiling_on_the_table_that_leaves(method):
-    holding = holding_of(people(600, gaps=0.02))
-    release = protect(holding, Protection(method=method), np.random.default_rng(1))
-    assert release.figures.settings[sanitizer_for(method, {}).main_setting] > 0
-    assert measure_risk(holding.features, release.table, holding.label).risk.highest <= 0.2
+    dataset = dataset_of(people(600, gaps=0.02))
+    release = protect(dataset, Protection(method=method), np.random.default_rng(1))
+    assert release.metrics.settings[sanitizer_for(method, {}).main_setting] > 0
+    assert measure_risk(dataset.features, release.table, dataset.label).risk.highest <= 0.2
 
 
 @pytest.mark.parametrize("method", ["rotation", "none"])
 def test_methods_for_comparison_pass_no_useful_ceiling(method):
-    assert released(people(), method).figures.risk.linkage > 0.95
+    assert released(people(), method).metrics.risk.linkage > 0.95
     with pytest.raises(PrivacyRefusal, match="ceiling"):
         protection = Protection(method=method, max_risk=0.9)
-        protect(holding_of(people()), protection, np.random.default_rng(0))
+        protect(dataset_of(people()), protection, np.random.default_rng(0))

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 from ppdm.common.basics.errors import InputError
 from ppdm.sanitizers.registry import sanitizer_for
-from tests.sanitizers.frames import holding_of, people, perturbed, plain
+from tests.sanitizers.frames import dataset_of, people, perturbed, plain
 
 NUMBERS = ["age", "pay", "weight", "visits"]
 
@@ -64,7 +64,7 @@ def test_ipso_predicts_from_the_previous_g_columns():
 
 
 def rotated(frame, **settings):
-    table = holding_of(frame).features
+    table = dataset_of(frame).features
     mask = sanitizer_for("rotation", settings).mask_for(table, np.random.default_rng(0))
     return plain(mask.apply(table)), plain(mask.invert(mask.apply(table)))
 

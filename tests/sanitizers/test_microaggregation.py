@@ -50,8 +50,8 @@ def test_a_sensitive_column_is_protected_in_place_of_the_label():
 def test_blocks_keep_the_guarantee_and_cost_little(monkeypatch, settings):
     frame = people(3000)
     whole, _ = perturbed(frame, "microaggregation", k=5, **settings)
-    monkeypatch.setattr(microaggregation, "_MOST_WORK", 0)
-    monkeypatch.setattr(microaggregation, "_LEAST_BLOCK", 500)
+    monkeypatch.setattr(microaggregation, "_MAX_WORK", 0)
+    monkeypatch.setattr(microaggregation, "_MIN_BLOCK", 500)
     table, _ = perturbed(frame, "microaggregation", k=5, **settings)
     assert counted_k(table, FEATURES) >= 5
     assert counted_l(table, FEATURES, "y") >= settings.get("p", 1)

@@ -14,7 +14,7 @@ from tests.sanitizers.frames import (
     counted_k,
     counted_l,
     counted_t,
-    holding_of,
+    dataset_of,
     people,
     perturbed,
     plain,
@@ -25,18 +25,18 @@ FEATURES = list(people().columns[:-1])
 
 @pytest.mark.parametrize("hierarchies", [False, True])
 def test_adult_meets_k_l_and_t_when_counted_from_the_output(shared, hierarchies):
-    holding = holding_of(pd.read_csv(shared / "data/adult.csv.gz"), "income")
+    dataset = dataset_of(pd.read_csv(shared / "data/adult.csv.gz"), "income")
     settings = {"k": "5", "l": "2", "t": "0.2"}
     if hierarchies:
         settings["hierarchies"] = str(shared / "data/hierarchies/adult")
     protection = Protection(method="mondrian", settings=settings)
-    release = protect(holding, protection, np.random.default_rng(0))
-    table, columns = plain(holding.labelled(release.table)), list(release.table)
+    release = protect(dataset, protection, np.random.default_rng(0))
+    table, columns = plain(dataset.labelled(release.table)), list(release.table)
     assert counted_k(table, columns) >= 5
     assert counted_l(table, columns, "income") >= 2
     assert counted_t(table, columns, "income") <= 0.2
     assert classes_of(table, columns).nunique() > 1000
-    assert "hierarchies" not in release.figures.settings
+    assert "hierarchies" not in release.metrics.settings
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -115,7 +115,7 @@ def test_a_name_with_a_comma_can_be_quoted():
 def test_spread_holds_each_groups_variance_and_shares():
     frame = people(gaps=0.1)
     method = sanitizer_for("mondrian", {"k": 6, "spread": "true"})
-    result = method.perturb(holding_of(frame), np.random.default_rng(0))
+    result = method.perturb(dataset_of(frame), np.random.default_rng(0))
     table, groups = plain(result.table), result.groups
     variance = frame["age"].groupby(groups).transform("var", ddof=0)
     assert result.spread.variances["age"] == pytest.approx(variance.mask(table["age"].isna(), 0))
@@ -145,17 +145,17 @@ def test_what_cannot_be_met_is_an_error(settings, message):
 
 
 def test_an_output_that_falls_short_is_refused():
-    holding = holding_of(people(20))
-    by_label = holding.label.codes.astype(np.intp)
+    dataset = dataset_of(people(20))
+    by_label = dataset.label.codes.astype(np.intp)
     with pytest.raises(PrivacyRefusal, match="3 groups fall short"):
-        Guarantee(holding, 1, distinct=2).verify(holding.features, by_label)
+        Guarantee(dataset, 1, distinct=2).verify(dataset.features, by_label)
 
 
 @pytest.mark.parametrize("method", ["mondrian", "microaggregation"])
 def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
     frame = pd.DataFrame({"x": range(13), "c": list("aaaaabbbbbpqr")})
     protection = Protection(method=method, settings={"k": 3, "spread": True})
-    release = protect(holding_of(frame), protection, np.random.default_rng(0))
+    release = protect(dataset_of(frame), protection, np.random.default_rng(0))
     assert set(release.table["c"].names) <= {"a", "b", "(rare)"}
     assert {"a", "b"} <= set(release.table["c"].names)
     assert set(release.spread.shares["c"]) == {"a", "b", "(rare)"}
@@ -165,7 +165,7 @@ def test_rare_sensitive_values_count_as_one_towards_l():
     frame = pd.DataFrame({"age": range(15), "illness": list("abpabqabrabsabt")})
     protection = Protection(method="mondrian", settings={"k": 3, "l": 3})
     release = protect(
-        holding_of(frame, sensitive=["illness"]), protection, np.random.default_rng(0)
+        dataset_of(frame, sensitive=["illness"]), protection, np.random.default_rng(0)
     )
     assert counted_l(plain(release.table), ["age"], "illness") >= 3
     assert set(release.table["illness"].names) == {"a", "b", "(rare)"}

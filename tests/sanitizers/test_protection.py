@@ -6,9 +6,9 @@ import pytest
 
 import ppdm
 from ppdm.common.model.options import ColumnRoles, Protection
-from ppdm.readers import load_holding
+from ppdm.readers import load_dataset
 from ppdm.sanitizers import calibrator
-from ppdm.sanitizers.base import Dial
+from ppdm.sanitizers.base import SearchRange
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.tuning import lowest_passing
 from tests.measures.made import mixed, numbers
@@ -45,18 +45,18 @@ def test_a_large_table_is_tuned_from_samples_and_its_whole_interval_must_pass(mo
 def test_the_search_finds_the_least_whole_setting(least, start):
     tried = []
 
-    def figure_at(k):
+    def value_at(k):
         tried.append(k)
         return 0.1 if k >= least else 0.5
 
-    found = lowest_passing(figure_at, Dial(2, 1000, whole=True), 0.2, start=start)
+    found = lowest_passing(value_at, SearchRange(2, 1000, whole=True), 0.2, start=start)
     assert least <= found.setting <= least * 1.03
     assert len(tried) == len(set(tried)) < 25
 
 
 def test_a_search_that_cannot_pass_gives_its_closest_trial():
-    found = lowest_passing(lambda s: 0.3 + abs(np.log(s)) / 10, Dial(0.1, 100), 0.2)
-    assert 0.3 <= found.figure < 0.36
+    found = lowest_passing(lambda s: 0.3 + abs(np.log(s)) / 10, SearchRange(0.1, 100), 0.2)
+    assert 0.3 <= found.value < 0.36
 
 
 @pytest.mark.parametrize("strength", [0, 0.05])
@@ -128,28 +128,28 @@ def test_a_hiding_limit_that_these_settings_cannot_meet_is_refused(method, setti
 
 def test_new_people_get_the_earlier_mask_and_more_noise_only_if_they_need_it():
     def release(frame, earlier=None):
-        holding, rng = load_holding(frame, ColumnRoles(label="y")), np.random.default_rng(0)
-        given = {"mask": earlier.mask, "at_least": earlier.figures.settings} if earlier else {}
-        return protect(holding, Protection(max_risk=0.2), rng, **given)
+        dataset, rng = load_dataset(frame, ColumnRoles(label="y")), np.random.default_rng(0)
+        given = {"mask": earlier.mask, "at_least": earlier.metrics.settings} if earlier else {}
+        return protect(dataset, Protection(max_risk=0.2), rng, **given)
 
     first = release(mixed(600))
     many = release(mixed(3000, seed=5), first)
     few = release(mixed(150, seed=6).replace({"blue": "never seen"}), first)
     assert many.mask == few.mask == first.mask
-    assert many.figures.settings == first.figures.settings
-    assert few.figures.settings["strength"] > first.figures.settings["strength"]
-    assert few.figures.risk.highest <= 0.2
+    assert many.metrics.settings == first.metrics.settings
+    assert few.metrics.settings["strength"] > first.metrics.settings["strength"]
+    assert few.metrics.risk.highest <= 0.2
     assert first.mask.categories["colour"].pooled in few.table["colour"].names
 
 
 def test_a_mask_and_a_release_hold_no_rare_name():
     frame = mixed()
     frame.loc[:1, "colour"] = "octarine"
-    holding = load_holding(frame, ColumnRoles(label="y"))
+    dataset = load_dataset(frame, ColumnRoles(label="y"))
     for method in ("controlled-noise", "additive-noise", "mondrian"):
-        release = protect(holding, Protection(method=method), np.random.default_rng(0))
+        release = protect(dataset, Protection(method=method), np.random.default_rng(0))
         assert "octarine" not in (
             release.mask.model_dump_json() + str(release.table["colour"].names)
         )
-        masked = release.mask.apply(holding.features)["colour"]
+        masked = release.mask.apply(dataset.features)["colour"]
         assert masked.names[masked.codes[0]] == release.mask.categories["colour"].pooled

@@ -4,7 +4,7 @@ import pytest
 
 from ppdm.common.basics.errors import InputError
 from ppdm.sanitizers.groups.related import column_groups, informative_columns
-from tests.sanitizers.frames import holding_of, people, perturbed
+from tests.sanitizers.frames import dataset_of, people, perturbed
 
 both = pytest.mark.parametrize("method", ["slicing", "overlapped-slicing"])
 
@@ -66,13 +66,13 @@ def test_an_overlapped_column_travels_with_one_of_its_groups_in_each_bucket():
 
 def test_categories_are_grouped_by_association_too():
     frame = pairs().drop(columns="s").assign(b3=lambda f: np.where(f["b1"] > 0, "up", "down"))
-    assert column_groups(holding_of(frame).features) == [["a1", "a2"], ["b1", "b2", "b3"]]
+    assert column_groups(dataset_of(frame).features) == [["a1", "a2"], ["b1", "b2", "b3"]]
 
 
 def test_information_gain_picks_the_columns_that_tell_of_the_label():
     frame = pairs().drop(columns="s")
-    holding = holding_of(frame)
-    assert informative_columns(holding.features, holding.label) == ["a1", "a2"]
+    dataset = dataset_of(frame)
+    assert informative_columns(dataset.features, dataset.label) == ["a1", "a2"]
     _, picked = perturbed(frame, "slicing", k=5, quasi_identifiers="information-gain")
     assert np.array_equal(picked, perturbed(frame, "slicing", k=5, quasi_identifiers="a1,a2")[1])
     with pytest.raises(InputError, match="has none"):

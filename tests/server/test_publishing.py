@@ -15,7 +15,7 @@ from tests.sanitizers.frames import (
     counted_k,
     counted_l,
     counted_t,
-    holding_of,
+    dataset_of,
     people,
     plain,
 )
@@ -29,9 +29,9 @@ def merged():
 
 
 def published(frame, out, method="mondrian", *, ranges=False, label="y", sensitive=(), **settings):
-    holding = holding_of(frame, label, sensitive)
+    dataset = dataset_of(frame, label, sensitive)
     protection = Protection(method=method, settings=settings)
-    sheet = publish(holding, protection, out, ranges=ranges, rng=np.random.default_rng(1))
+    sheet = publish(dataset, protection, out, ranges=ranges, rng=np.random.default_rng(1))
     return (pd.read_csv if out.suffix == ".csv" else pd.read_parquet)(out), sheet
 
 
@@ -39,8 +39,8 @@ def test_each_partys_k_collapses_in_the_merge_and_the_published_table_holds_it(s
     adult = pd.read_csv(shared / "data/adult.csv.gz")
     protection, parts = Protection(method="mondrian", settings={"k": 5}), []
     for party, names in enumerate(np.array_split(adult.columns[:-1], 3)):
-        holding = holding_of(adult[[*names, "income"]], "income")
-        part = plain(protect(holding, protection, np.random.default_rng(0)).table)
+        dataset = dataset_of(adult[[*names, "income"]], "income")
+        part = plain(protect(dataset, protection, np.random.default_rng(0)).table)
         assert counted_k(part, names) >= 5
         parts.append(part.add_prefix(f"party{party}."))
     merged = pd.concat(parts, axis=1)

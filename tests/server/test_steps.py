@@ -89,8 +89,10 @@ def test_shared_secrets_must_match(federation, tmp_path):
 
 
 def due_in(federation, seconds):
-    terms = federation.studies.named("study").terms
-    federation.studies.amend(terms.replace(deadline=datetime.now(UTC) + timedelta(seconds=seconds)))
+    config = federation.studies.named("study").config
+    federation.studies.amend(
+        config.replace(deadline=datetime.now(UTC) + timedelta(seconds=seconds))
+    )
 
 
 def test_a_party_that_never_submits_is_named_and_the_deadline_fails_all(federation):
@@ -104,9 +106,9 @@ def test_a_party_that_never_submits_is_named_and_the_deadline_fails_all(federati
 
 
 def test_only_the_deadline_can_be_amended(federation):
-    terms = federation.open().terms
+    config = federation.open().config
     with pytest.raises(InputError, match="also changes label"):
-        federation.studies.amend(terms.replace(label="age"))
+        federation.studies.amend(config.replace(label="age"))
     with pytest.raises(InputError, match="exists already"):
         federation.open()
     with pytest.raises(InputError, match="has passed"):
@@ -130,7 +132,7 @@ def test_a_declined_audit_still_gives_a_report_and_nobody_answers(federation):
 
 
 def test_an_audit_that_misses_the_deadline_still_gives_a_report(federation, monkeypatch):
-    monkeypatch.setattr(steps, "_LEAST_AUDIT_SECONDS", 0)
+    monkeypatch.setattr(steps, "_MIN_AUDIT_SECONDS", 0)
     federation.open()
     federation.advance_to("auditing")
     federation.step("hospital", "insurer")

@@ -10,7 +10,7 @@ import pytest
 from ppdm.common.basics import limits
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import write_table
-from ppdm.common.model.metrics import PartyFigures, Risk
+from ppdm.common.model.metrics import PartyMetrics, Risk
 from ppdm.common.protocol.release_file import Manifest
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.auditing import plan_for
@@ -19,7 +19,7 @@ from tests.support.federation import eventually
 Code = grpc.StatusCode
 TOKENS, RELEASE = wire.UPLOAD_KIND_TOKENS, wire.UPLOAD_KIND_RELEASE
 ANSWERS = wire.UPLOAD_KIND_AUDIT_ANSWERS
-FIGURES = PartyFigures(
+METRICS = PartyMetrics(
     method="none",
     settings={},
     risk=Risk(linkage=1, interval=1),
@@ -46,7 +46,7 @@ def release(rows=370, label=None, **manifest):
     columns = {"x": Numbers(np.arange(rows, dtype=float))}
     if label:
         columns[label] = Categories(np.arange(rows, dtype=np.int32) % 2, ("a", "b"))
-    note = Manifest(**{"features": ("x",), "label": label, "figures": FIGURES, **manifest})
+    note = Manifest(**{"features": ("x",), "label": label, "metrics": METRICS, **manifest})
     file = io.BytesIO()
     write_table(file, Table(columns), note.model_dump_json().encode())
     return file.getvalue()

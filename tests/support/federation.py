@@ -13,7 +13,7 @@ from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
 from ppdm.common.basics.errors import PpdmError, StillWaiting
 from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
@@ -71,13 +71,13 @@ class Federation(ExitStack):
             self.homes[party] = join(self.folder / party, self.members.invite(party), proxy)
         return self
 
-    def open(self, name="study", tables=None, **terms):
+    def open(self, name="study", tables=None, **config):
         """Open a study, and save each party's table for it."""
         tables = split(population()) if tables is None else tables
         for party, table in tables.items():
             table.to_csv(self.file(party, name), index=False)
-        terms = {"name": name, "label": "outcome", "parties": tuple(tables), **terms}
-        return operations.open_study(self.home, Terms.checked(terms, "test"))
+        config = {"name": name, "label": "outcome", "parties": tuple(tables), **config}
+        return operations.open_study(self.home, StudyConfig.checked(config, "test"))
 
     def file(self, party, study="study"):
         return self.folder / f"{study}-{party}.csv"
@@ -104,10 +104,10 @@ class Federation(ExitStack):
             drawn_key=bytes(range(32)),
         )
 
-    def submit(self, party, study="study", steward=None, **how):
+    def submit(self, party, study="study", approver=None, **how):
         with Connection(self.homes[party]) as connection:
             state = take_part(
-                connection, self.submission(party, study, **how), steward or ApprovesAll()
+                connection, self.submission(party, study, **how), approver or ApprovesAll()
             )
             write_outputs(connection, state, self.out(party, study))
         return json.loads((self.out(party, study) / "report.json").read_text())
@@ -120,14 +120,14 @@ class Federation(ExitStack):
 
     def advance_to(self, phase, study="study", **how):
         """Stop as soon as the study is there, before anyone acts in it."""
-        for party in self.studies.named(study).seats:
+        for party in self.studies.named(study).participants:
             with suppress(StillWaiting, _Reached), Connection(self.homes[party]) as connection:
                 take_part(
                     connection, self.submission(party, study, False, **how), _StopsAtRelease()
                 )
         if phase == "auditing":
             eventually(lambda: self.studies.named(study).phase == "releasing")
-            for party in self.studies.named(study).seats:
+            for party in self.studies.named(study).participants:
                 with suppress(StillWaiting, _Reached), _NoAnswers(self.homes[party]) as connection:
                     take_part(
                         connection, self.submission(party, study, False, **how), ApprovesAll()
@@ -147,7 +147,7 @@ class Federation(ExitStack):
                     raise
                 return error
 
-        parties = list(self.studies.named(study).seats)
+        parties = list(self.studies.named(study).participants)
         with ThreadPoolExecutor(len(parties)) as pool:
             return dict(zip(parties, pool.map(outcome, parties), strict=True))
 

@@ -5,12 +5,12 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ppdm.common.data.table import Categories
-from ppdm.common.model.metrics import AuditFigures, PatternFigures, Risk
+from ppdm.common.model.metrics import AuditMetrics, PatternMetrics, Risk
 from ppdm.common.model.rules import DENOISED
 from ppdm.report.notes import notes_for
 from ppdm.report.rulebook import rulebooks_of, rules_text
-from ppdm.terminal.summary import show_findings, show_preview
-from tests.report.samples import ODD, findings, model, odd_findings, party, preview, scores
+from ppdm.terminal.summary import show_preview, show_results
+from tests.report.samples import ODD, model, odd_findings, party, preview, results, scores
 
 
 def printed(show, subject, *, terminal=False, encoding="utf-8", **options):
@@ -26,8 +26,8 @@ def row(text, first):
 
 
 def test_the_summary_has_every_partys_figures_and_the_joined_tables():
-    found = findings(baseline={"cart": scores()}, joint_risk=Risk(linkage=0.8, interval=0.1))
-    text = printed(show_findings, found, reader="insurer")
+    found = results(baseline={"cart": scores()}, joint_risk=Risk(linkage=0.8, interval=0.1))
+    text = printed(show_results, found, reader="insurer")
     assert row(text, "cart") == [
         ["cart", "90%", "true", "values", "66.7%", "0.900", "3", "0%", "90%"]
     ]
@@ -47,29 +47,29 @@ def test_the_summary_has_every_partys_figures_and_the_joined_tables():
     ],
 )
 def test_rules_come_with_what_their_figures_mean(changes, words):
-    found = findings(**changes)
-    assert words in printed(show_findings, found)
+    found = results(**changes)
+    assert words in printed(show_results, found)
     assert words in rules_text(found.report, rulebooks_of(found))
 
 
 def test_each_note_is_one_whole_line_when_piped():
-    notes = notes_for(findings().report)
-    lines = printed(show_findings, findings(notes=notes)).splitlines()
+    notes = notes_for(results().report)
+    lines = printed(show_results, results(notes=notes)).splitlines()
     assert [lines.count(f"Note: {note}") for note in notes] == [1, 1, 1]
 
 
 def test_long_names_are_whole_when_piped_and_folded_on_a_terminal():
-    found = findings(parties={"§" * 64: party()})
-    assert len(row(printed(show_findings, found), "§" * 64)) == 2
-    folded = printed(show_findings, found, terminal=True)
+    found = results(parties={"§" * 64: party()})
+    assert len(row(printed(show_results, found), "§" * 64)) == 2
+    folded = printed(show_results, found, terminal=True)
     assert max(map(cell_len, folded.splitlines())) <= 60
-    assert folded.count("§") == 64 * printed(show_findings, found).count("§" * 64)
+    assert folded.count("§") == 64 * printed(show_results, found).count("§" * 64)
 
 
 @pytest.mark.parametrize("terminal", [False, True])
 def test_odd_names_stay_text(terminal):
     odd_preview = preview({ODD: Categories.of([ODD, None])}, sensitive=(ODD,))
-    for show, subject in ((show_findings, odd_findings()), (show_preview, odd_preview)):
+    for show, subject in ((show_results, odd_findings()), (show_preview, odd_preview)):
         text = printed(show, subject, terminal=terminal)
         assert "[red]y" in text
         assert ":smile:" in text
@@ -77,12 +77,12 @@ def test_odd_names_stay_text(terminal):
 
 
 def test_a_terminal_that_knows_only_ascii_gets_escapes():
-    assert r"Zo\xeb" in printed(show_findings, findings(label="Zoë"), encoding="ascii")
+    assert r"Zo\xeb" in printed(show_results, results(label="Zoë"), encoding="ascii")
 
 
 def test_a_declined_audit_gives_its_reason():
-    found = findings(audit=AuditFigures(reason="insurer declined"), patterns=PatternFigures())
-    text = printed(show_findings, found)
+    found = results(audit=AuditMetrics(reason="insurer declined"), patterns=PatternMetrics())
+    text = printed(show_results, found)
     assert row(text, "joined table") == [["joined", "table", "n/a", "n/a", "n/a"]]
     assert text.count("insurer declined") == 1
 

@@ -16,6 +16,9 @@ class Frozen(BaseModel):
         allow_inf_nan=False,
         hide_input_in_errors=True,
         defer_build=True,
+        # An alias is a key's stored spelling, where the code has a better name.
+        validate_by_name=True,
+        serialize_by_alias=True,
     )
 
     @classmethod

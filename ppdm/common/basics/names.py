@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ppdm.common.basics.errors import InputError
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 def find_column(wanted: str, columns: Collection[str]) -> str | None:
@@ -38,8 +38,8 @@ def unknown(kind: str, wanted: str, known: Collection[str]) -> InputError:
 
 
 def quoted(names: Collection[str]) -> str:
-    listed = ", ".join(repr(name) for name in list(names)[:_MOST_LISTED])
-    more = len(names) - _MOST_LISTED
+    listed = ", ".join(repr(name) for name in list(names)[:_MAX_LISTED])
+    more = len(names) - _MAX_LISTED
     return f"{listed} and {more} more" if more > 0 else listed
 
 

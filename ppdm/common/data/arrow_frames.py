@@ -14,7 +14,7 @@ _COMPRESSION = 3
 _SCHEMA, _RECORD_BATCH = 1, 3
 _V5 = 4
 _CONTINUATION = 0xFFFFFFFF
-_MOST_BATCHES = 100_000
+_MAX_BATCHES = 100_000
 
 
 def check_frames(stream: BinaryIO) -> None:
@@ -22,7 +22,7 @@ def check_frames(stream: BinaryIO) -> None:
     size = stream.seek(0, 2)
     stream.seek(0)
     try:
-        for position in range(_MOST_BATCHES):
+        for position in range(_MAX_BATCHES):
             mark, length = struct.unpack("<II", stream.read(8))
             if mark != _CONTINUATION or length > min(size, limits.MAX_DOCUMENT_BYTES):
                 raise ValueError("its framing is broken")

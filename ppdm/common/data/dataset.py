@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Holding:
+class Dataset:
     features: Table
     label_name: str | None = None
     label: Categories | None = None
@@ -25,7 +25,7 @@ class Holding:
     """The line of the file on which each row starts, for messages. None for a DataFrame."""
     all_columns: tuple[str, ...] = ()
     """Every column of the source in order, dropped ones too."""
-    precedent: Table | None = None
+    reference_sample: Table | None = None
     """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
 
     @property
@@ -39,7 +39,7 @@ class Holding:
             return table
         return table.updated({self.label_name: self.label})
 
-    def take(self, rows: Positions) -> Holding:
+    def take(self, rows: Positions) -> Dataset:
         return replace(
             self,
             features=self.features.take(rows),
@@ -48,6 +48,6 @@ class Holding:
             lines=None if self.lines is None else self.lines[rows],
         )
 
-    def with_features(self, features: Table) -> Holding:
+    def with_features(self, features: Table) -> Dataset:
         kept = tuple(name for name in self.sensitive if name in features or name == self.label_name)
         return replace(self, features=features, sensitive=kept)

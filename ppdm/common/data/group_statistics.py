@@ -12,7 +12,7 @@ from ppdm.common.data.table import Floats, Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class GroupStatistics:
     """By column: the group's variance of a number, or its share of each category. No NaN."""
 
     variances: Mapping[str, Floats] = field(default_factory=dict)
@@ -21,8 +21,8 @@ class Spread:
     def __bool__(self) -> bool:
         return bool(self.variances or self.shares)
 
-    def take(self, rows: Rows) -> Spread:
-        return Spread(
+    def take(self, rows: Rows) -> GroupStatistics:
+        return GroupStatistics(
             {column: values[rows] for column, values in self.variances.items()},
             {
                 column: {category: values[rows] for category, values in shares.items()}

@@ -21,7 +21,7 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.arrow_frames import check_frames
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
 
-_FEWEST_BATCH_ROWS = 4096
+_MIN_BATCH_ROWS = 4096
 
 
 class ColumnLayout(Frozen):
@@ -41,7 +41,7 @@ class ColumnLayout(Frozen):
         return Numbers(cells, is_date=self.kind == "date")
 
 
-class Layout(Frozen):
+class TableSchema(Frozen):
     rows: int = Field(ge=0, le=limits.MAX_ROWS)
     columns: tuple[ColumnLayout, ...] = Field(max_length=limits.MAX_COLUMNS)
 
@@ -66,9 +66,9 @@ def write_table(file: BinaryIO, table: Table, note: bytes = b"") -> None:
         {"name": name, "kind": column.kind, "categories": getattr(column, "names", ())}
         for name, column in table.items()
     ]
-    layout = Layout.checked({"rows": table.rows, "columns": columns}, "The table is too large")
+    layout = TableSchema.checked({"rows": table.rows, "columns": columns}, "The table is too large")
     schema = layout.schema_with(note)
-    step = max(_FEWEST_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table) or 1))
+    step = max(_MIN_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table) or 1))
     with pa.ipc.new_stream(pa.PythonFile(file, "w"), schema) as writer:
         for start in range(0, table.rows if table else 0, step):
             part = table.take(slice(start, start + step))
@@ -93,7 +93,7 @@ class TableFile:
         with pa.OSFile(str(path)) as file:
             self._schema = pa.ipc.open_stream(file).schema
         metadata = self._schema.metadata or {}
-        self.layout = Layout.from_json(metadata.get(b"layout", b""), "The table's header")
+        self.layout = TableSchema.from_json(metadata.get(b"layout", b""), "The table's header")
         self.note: bytes = metadata.get(b"note", b"")
         self.columns = {column.name: column for column in self.layout.columns}
 

@@ -37,7 +37,7 @@ class ColumnRisk(Frozen):
     """Sensitive columns only: a classifier's accuracy on the release, less a blind guess's."""
 
 
-class PatternFigures(Frozen):
+class PatternMetrics(Frozen):
     hiding_failure: Share | None = None
     misses_cost: Share | None = None
     artifactual_patterns: Share | None = None
@@ -47,7 +47,7 @@ class PatternFigures(Frozen):
     """None where no column is marked: the first two figures then cover all, and add up to 1."""
 
 
-class PartyFigures(PatternFigures):
+class PartyMetrics(PatternMetrics):
     """All that a party tells the aggregator about its release."""
 
     method: str = Field(max_length=64)
@@ -73,7 +73,7 @@ class FeatureScore(Frozen):
     selected: bool
 
 
-class SelectionFigures(Frozen):
+class SelectionMetrics(Frozen):
     method: str
     cutoff: float | None = None
     note: str | None = None
@@ -104,7 +104,7 @@ class Scores(Frozen):
     rows: NonNegativeInt
 
 
-class ModelFigures(Frozen):
+class ModelMetrics(Frozen):
     leaves: NonNegativeInt | None = None
     artifactual_patterns: Share | None = None
     on_released: Scores | None = None
@@ -115,7 +115,7 @@ class ModelFigures(Frozen):
     """Why the audit's figures are None."""
 
 
-class AuditFigures(Frozen):
+class AuditMetrics(Frozen):
     rows: NonNegativeInt = 0
     columns: NonNegativeInt = 0
     sampled: bool = False
@@ -131,13 +131,13 @@ class Report(Frozen):
     label: str
     classes: tuple[str, ...]
     rows: RowCounts
-    parties: dict[str, PartyFigures]
+    parties: dict[str, PartyMetrics]
     features: tuple[FeatureScore, ...]
     """Best first."""
-    selection: SelectionFigures
-    patterns: PatternFigures
-    audit: AuditFigures
-    models: dict[str, ModelFigures]
+    selection: SelectionMetrics
+    patterns: PatternMetrics
+    audit: AuditMetrics
+    models: dict[str, ModelMetrics]
     baseline: dict[str, Scores] | None = None
     joint_risk: Risk | None = None
     settings: dict[str, JsonValue]

@@ -7,7 +7,7 @@ from ppdm.common.model.metrics import Cost, Report
 from ppdm.common.model.tree import Tree
 
 
-class Findings(Frozen):
+class Results(Frozen):
     report: Report
     trees: dict[str, Tree] = Field(default_factory=dict)
     costs: dict[str, Cost] = Field(default_factory=dict)

@@ -16,10 +16,10 @@ from ppdm.common.model.tree import Feature, Split, Tree
 RARE_VALUES = "(rare values)"
 DENOISED = "grown with the known noise allowed for, so its class shares are estimates"
 """The `variant` of a tree whose class shares were not counted on the released rows."""
-_LEAST_DIGITS = 4
+_MIN_DIGITS = 4
 _SHORT_DIGITS = 7
 _SURE_DIGITS = 14
-_MOST_TIDIED = 1e12
+_MAX_TIDIED = 1e12
 _SHORT_LIST = 6
 _EPOCH = datetime(1970, 1, 1)
 
@@ -210,11 +210,11 @@ def _quoted(name: str) -> str:
 
 def _number(cut: float, is_near: Callable[[float], bool]) -> str:
     """Few digits, rounded down, so that a value with no more decimals keeps its side of the cut."""
-    if abs(cut) >= _MOST_TIDIED:
+    if abs(cut) >= _MAX_TIDIED:
         return repr(cut).removesuffix(".0")
     tidy = float(f"{cut:.{_SURE_DIGITS}g}")  # Without what undoing a mask left in the last bits.
     is_short = float(f"{cut:.{_SHORT_DIGITS}g}") == tidy
-    for digits in range(_SHORT_DIGITS if is_short else _LEAST_DIGITS, 17):
+    for digits in range(_SHORT_DIGITS if is_short else _MIN_DIGITS, 17):
         exact = repr(tidy if digits <= _SURE_DIGITS else cut)
         shown = float(Context(digits, ROUND_FLOOR).create_decimal(exact))
         same_side = (math.floor(shown), math.ceil(shown)) == (math.floor(tidy), math.ceil(tidy))

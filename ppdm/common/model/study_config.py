@@ -81,7 +81,7 @@ class MiningSettings(Frozen):
         return tuple(dict.fromkeys(names))
 
 
-class Terms(MiningSettings):
+class StudyConfig(MiningSettings):
     name: StudyName
     label: str = Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)
     parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)

@@ -12,15 +12,15 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.dataset import Holding
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
-from ppdm.common.model.metrics import PartyFigures
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.release import Release
 
-_MOST_SETTINGS_BYTES = 2**20
+_MAX_SETTINGS_BYTES = 2**20
 
 
 class Manifest(Frozen):
@@ -36,7 +36,7 @@ class Manifest(Frozen):
     blended: tuple[str, ...] = ()
     """Features that a rotation has mixed, so that they have no real units."""
     shared_units: Mask | None = None
-    figures: PartyFigures
+    metrics: PartyMetrics = Field(alias="figures")
 
     def listed_columns(self) -> list[str]:
         shares = [name for names in self.shares.values() for name in names.values()]
@@ -44,11 +44,11 @@ class Manifest(Frozen):
         return [*self.features, *label, *self.variances.values(), *shares]
 
 
-def write_release(file: BinaryIO, holding: Holding, release: Release, *, share_units: bool) -> None:
-    columns: dict[str, Column] = dict(holding.labelled(release.table))
+def write_release(file: BinaryIO, dataset: Dataset, release: Release, *, share_units: bool) -> None:
+    columns: dict[str, Column] = dict(dataset.labelled(release.table))
 
     def add(name: str, values: Floats) -> str:
-        while name in columns or name == holding.id_name:
+        while name in columns or name == dataset.id_name:
             name += "'"
         columns[name] = Numbers(values)
         return name
@@ -57,8 +57,8 @@ def write_release(file: BinaryIO, holding: Holding, release: Release, *, share_u
     plain_numbers = {name: units for name, units in mask.numbers.items() if mask.has_units(name)}
     manifest = Manifest(
         features=tuple(release.table),
-        label=None if holding.label is None else holding.label_name,
-        sensitive=holding.sensitive,
+        label=None if dataset.label is None else dataset.label_name,
+        sensitive=dataset.sensitive,
         variances={name: add(f"{name} (variance)", v) for name, v in spread.variances.items()},
         shares={
             name: {key: add(f"{name} (share of {key})", share) for key, share in shares.items()}
@@ -68,9 +68,9 @@ def write_release(file: BinaryIO, holding: Holding, release: Release, *, share_u
         blended=mask.rotation.columns if mask.rotation else (),
         # Never the rotation: it is all that protects the columns that it mixes.
         shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
-        figures=release.figures,
+        metrics=release.metrics,
     )
-    write_table(file, Table(columns, holding.rows), manifest.model_dump_json().encode())
+    write_table(file, Table(columns, dataset.rows), manifest.model_dump_json().encode())
 
 
 class ReleaseFile:
@@ -88,13 +88,13 @@ class ReleaseFile:
         name = self.manifest.label
         return None if name is None else self.cells.read(None, [name]).categories[name]
 
-    def spread(self, rows: Positions | None = None) -> Spread:
+    def spread(self, rows: Positions | None = None) -> GroupStatistics:
         variances, shares = self.manifest.variances, self.manifest.shares
         if not (variances or shares):
-            return Spread()
+            return GroupStatistics()
         names = set(self.cells.columns) - {*self.manifest.features, self.manifest.label}
         read = self.cells.read(rows, (name for name in self.cells.columns if name in names)).numbers
-        return Spread(
+        return GroupStatistics(
             {feature: read[name].values for feature, name in variances.items()},
             {
                 feature: {category: read[name].values for category, name in by_category.items()}
@@ -119,7 +119,7 @@ class ReleaseFile:
             and set(manifest.variances) | set(manifest.blended) <= features - categories
             and set(manifest.shares) <= features & categories
             and set(manifest.noise) <= features
-            and len(manifest.figures.model_dump_json()) <= _MOST_SETTINGS_BYTES
+            and len(manifest.metrics.model_dump_json()) <= _MAX_SETTINGS_BYTES
         )
         if not fits:
             raise InputError("The release's manifest does not fit its columns.")

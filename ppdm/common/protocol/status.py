@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.study_config import Terms
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.v1 import federation_pb2 as wire
 
 Phase = Literal["aligning", "releasing", "mining", "auditing", "done", "failed", "cancelled"]
@@ -44,15 +44,15 @@ class StudyStatus(Frozen):
 
     @classmethod
     def of(cls, state: wire.StudyState) -> StudyStatus:
-        terms, phase = Terms.from_json(state.terms, "The study's terms"), phase_of(state)
+        config, phase = StudyConfig.from_json(state.terms, "The study's terms"), phase_of(state)
         waiting_for, summary = _waiting(state, phase)
         return cls(
-            study=terms.name,
+            study=config.name,
             phase=phase,
             waiting_for=waiting_for,
             summary=summary,
             matched_rows=state.matched_rows or None,
-            deadline=terms.deadline,
+            deadline=config.deadline,
             failure=state.failure or None,
             warnings=tuple(state.warnings),
             purged=state.purged,

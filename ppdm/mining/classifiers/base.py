@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Floats, Table
 from ppdm.common.model.tree import Tree
 from ppdm.mining.examples import Examples
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    probabilities: Callable[[Table, Spread], Floats]
+class FittedModel:
+    probabilities: Callable[[Table, GroupStatistics], Floats]
     """For at least one row, with a column for each of the label's names."""
     tree: Tree | None = None
     variant: str | None = None
@@ -20,7 +20,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Classifier:
-    fit: Callable[[Examples], Fitted]
+    fit: Callable[[Examples], FittedModel]
     forecast: Callable[[int, int], str | None] = lambda rows, columns: None
     """What it will do differently with this many training rows and columns."""
     gives_tree: bool = False

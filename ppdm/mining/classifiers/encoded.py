@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ppdm.common.data.table import Floats
-from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.classifiers.base import Classifier, FittedModel
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
 
@@ -20,11 +20,11 @@ class Learned:
 
 
 def on_points(learn: Callable[[Points, Examples], Learned], limit: RowLimit) -> Classifier:
-    def fit(examples: Examples) -> Fitted:
+    def fit(examples: Examples) -> FittedModel:
         sample, sampled = limit.apply(examples)
         encoder = Encoder(sample)
         learned = learn(encoder.points(sample.features, sample.spread), sample)
-        return Fitted(
+        return FittedModel(
             partial(encoder.apply, learned.probabilities, width=learned.working_width),
             variant=joined(learned.variant, sampled, encoder.remark),
         )

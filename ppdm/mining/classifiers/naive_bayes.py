@@ -8,14 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Floats, Numbers, Table
-from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.classifiers.base import Classifier, FittedModel
 from ppdm.mining.encoding import NumberCoding
 from ppdm.mining.examples import Examples
 
 
-def _fit(examples: Examples) -> Fitted:
+def _fit(examples: Examples) -> FittedModel:
     features, label = examples.features, examples.label
     prior = np.log(label.counts() * examples.class_weights)
     curves = {
@@ -24,7 +24,7 @@ def _fit(examples: Examples) -> Fitted:
     }
     tables = {name: _frequencies(column, label) for name, column in features.categories.items()}
 
-    def probabilities(table: Table, spread: Spread) -> Floats:
+    def probabilities(table: Table, spread: GroupStatistics) -> Floats:
         logs = np.tile(prior, (table.rows, 1))
         for name, numbers in table.numbers.items():
             logs += curves[name](numbers)
@@ -33,7 +33,7 @@ def _fit(examples: Examples) -> Fitted:
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    return Fitted(probabilities)
+    return FittedModel(probabilities)
 
 
 def _normal_curves(

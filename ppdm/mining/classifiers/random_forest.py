@@ -10,7 +10,7 @@ from ppdm.mining.encoding import Points
 from ppdm.mining.examples import Examples, RowLimit
 
 ROWS = RowLimit(100_000)
-_MOST_BYTES = 500_000_000
+_MAX_BYTES = 500_000_000
 _BALANCED_LEAF = 10
 
 
@@ -19,7 +19,7 @@ def grow_forest(
 ) -> Learned:
     # At worst a tree has about a node for each row, and a node holds a number for each class.
     worst_bytes = trees * examples.rows * (64 + 8 * len(examples.label.names))
-    leaf = max(worst_bytes // _MOST_BYTES, 1)
+    leaf = max(worst_bytes // _MAX_BYTES, 1)
     if examples.balanced:
         # Weights cannot tip a leaf that holds one class only.
         leaf = max(leaf, min(_BALANCED_LEAF, examples.rows // 100))

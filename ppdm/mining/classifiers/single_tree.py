@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Literal
 
-from ppdm.mining.classifiers.base import Classifier, Fitted
+from ppdm.mining.classifiers.base import Classifier, FittedModel
 from ppdm.mining.examples import Examples
 from ppdm.mining.trees.study import grow_study_tree
 
 
-def fit(algorithm: Literal["cart", "c45", "id3"], examples: Examples) -> Fitted:
+def fit(algorithm: Literal["cart", "c45", "id3"], examples: Examples) -> FittedModel:
     tree = grow_study_tree(
         algorithm,
         examples.features,
@@ -16,7 +16,7 @@ def fit(algorithm: Literal["cart", "c45", "id3"], examples: Examples) -> Fitted:
         min_leaf=examples.min_leaf,
         class_weights=examples.class_weights,
     )
-    return Fitted(lambda table, spread: tree.probabilities(table), tree)
+    return FittedModel(lambda table, spread: tree.probabilities(table), tree)
 
 
 CART = Classifier(partial(fit, "cart"), gives_tree=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Table
 from ppdm.mining.examples import Examples
 
@@ -20,13 +20,13 @@ class Selection:
     cutoff: float | None = None
     note: str | None = None
     warning: str | None = None
-    project: Callable[[Table, Spread], Table] | None = None
+    project: Callable[[Table, GroupStatistics], Table] | None = None
     """Turns the selected columns into components, for a method that makes new columns."""
 
-    def apply(self, table: Table, spread: Spread) -> tuple[Table, Spread]:
+    def apply(self, table: Table, spread: GroupStatistics) -> tuple[Table, GroupStatistics]:
         """What the classifiers see of a table."""
         kept = table.select(self.selected)
-        return (self.project(kept, spread), Spread()) if self.project else (kept, spread)
+        return (self.project(kept, spread), GroupStatistics()) if self.project else (kept, spread)
 
 
 @dataclass(frozen=True)

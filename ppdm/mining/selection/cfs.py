@@ -15,11 +15,11 @@ from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold
 from ppdm.mining.selection.discretization import ROWS, Levels, discretized, entropies
 
-_PATIENCE = 5
-_LEAST_IMPROVEMENT = 1e-5
+_RETRY_TIMEOUT = 5
+_MIN_IMPROVEMENT = 1e-5
 _NEGLIGIBLE = 1e-6
 # Two columns' table of counts has the square of this many cells.
-_MOST_LEVELS = 256
+_MAX_LEVELS = 256
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Correlations:
     """Symmetrical uncertainties. Those between columns are worked out only when needed."""
 
     def __init__(self, columns: Sequence[Levels], label: Levels) -> None:
-        self._columns = [column.at_most(_MOST_LEVELS) for column in columns]
+        self._columns = [column.at_most(_MAX_LEVELS) for column in columns]
         self._pairs: dict[tuple[int, int], float] = {}
         self.with_label = np.array([_uncertainty(column, label) for column in self._columns])
         # A column that says nothing about the label can only lower a subset's merit.
@@ -79,12 +79,12 @@ def select(examples: Examples, threshold: Threshold) -> Selection:
 def _best_first(correlations: _Correlations) -> frozenset[int]:
     best = _Subset()
     queue, stale = [best], 0
-    while queue and stale < _PATIENCE:
+    while queue and stale < _RETRY_TIMEOUT:
         stale += 1
         for larger in _extensions(queue.pop(0), correlations):
             insort(queue, larger, key=lambda subset: -subset.merit)
-            del queue[_PATIENCE:]
-            if larger.merit > best.merit + _LEAST_IMPROVEMENT:
+            del queue[_RETRY_TIMEOUT:]
+            if larger.merit > best.merit + _MIN_IMPROVEMENT:
                 best, stale = larger, 0
     return best.members
 

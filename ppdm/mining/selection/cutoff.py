@@ -12,8 +12,8 @@ from ppdm.mining.selection.validation import Trial, Validator
 
 _AUC_TOLERANCE = 0.005
 _LOSS_TOLERANCE = 0.002
-_MOST_CANDIDATES = 10
-_FEWEST_ROWS = 30
+_MAX_CANDIDATES = 10
+_MIN_ROWS = 30
 
 
 def cut(
@@ -45,7 +45,7 @@ def _validated_cutoff(scores: Floats, examples: Examples) -> tuple[float, str | 
     cutoffs = _candidates(scores)
     if len(cutoffs) == 1:
         return cutoffs[0], None
-    if examples.rows < _FEWEST_ROWS or np.count_nonzero(examples.label.counts() > 1) < 2:
+    if examples.rows < _MIN_ROWS or np.count_nonzero(examples.label.counts() > 1) < 2:
         return cutoffs[-1], "There are too few rows to validate a cut-off, so every column is kept."
     validator = Validator(examples)
     trials = on_all_cores(lambda cutoff: validator.trial(scores >= cutoff), cutoffs)
@@ -65,5 +65,5 @@ def _surely_as_good(trial: Trial, every_column: Trial) -> bool:
 def _candidates(scores: Floats) -> list[float]:
     """Cut-offs from high to low. The last keeps every column."""
     ranked = np.sort(scores)[::-1]
-    sizes = np.geomspace(1, len(ranked), _MOST_CANDIDATES).round().astype(int)
+    sizes = np.geomspace(1, len(ranked), _MAX_CANDIDATES).round().astype(int)
     return sorted(set(ranked[sizes - 1].tolist()), reverse=True)

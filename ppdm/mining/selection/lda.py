@@ -10,7 +10,7 @@ from ppdm.mining.selection.base import Selection, Selector, Threshold
 from ppdm.mining.selection.projection import Projection, project
 
 _ROWS = RowLimit(200_000)
-_LEAST_RIDGE = 1e-3
+_MIN_RIDGE = 1e-3
 
 
 def select(examples: Examples, threshold: Threshold) -> Selection:
@@ -42,7 +42,7 @@ def _solve_within(residuals: Matrix, targets: Floats) -> Floats:
     parts the classes perfectly. The ridge fades as rows outnumber columns.
     """
     rows, width = residuals.shape
-    ridge = _LEAST_RIDGE + width / rows / 4
+    ridge = _MIN_RIDGE + width / rows / 4
     scaled = residuals.astype(float) / np.sqrt(rows)
     if width <= rows:
         return np.asarray(np.linalg.solve(scaled.T @ scaled + ridge * np.eye(width), targets))

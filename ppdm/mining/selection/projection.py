@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from ppdm.common.basics.text import counted
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Floats, Numbers, Table
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
@@ -15,7 +15,7 @@ from ppdm.mining.selection.base import Selection
 from ppdm.mining.selection.correlation import correlations
 
 _VARIANCE_KEPT = 0.95
-_FEWEST_ALLOWED, _MOST_ALLOWED = 10, 100
+_MIN_ALLOWED, _MAX_ALLOWED = 10, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def project(
         return Selection(scores, every_column, note=note)
     projection = fit(points, sample)
 
-    def as_table(table: Table, spread: Spread) -> Table:
+    def as_table(table: Table, spread: GroupStatistics) -> Table:
         values = encoder.apply(projection.components, table, spread, width=projection.working_width)
         columns = enumerate(np.ascontiguousarray(values.T), 1)
         return Table({f"component {number}": Numbers(column) for number, column in columns})
@@ -58,7 +58,7 @@ def principal_axes(values: np.ndarray, columns: int) -> tuple[Floats, Floats, st
 
     There are no more axes than the table had `columns`, within bounds, so that it does not grow.
     """
-    most = min(int(np.clip(columns, _FEWEST_ALLOWED, _MOST_ALLOWED)), *values.shape)
+    most = min(int(np.clip(columns, _MIN_ALLOWED, _MAX_ALLOWED)), *values.shape)
     pca = PCA(most, random_state=0).fit(values)
     held = np.cumsum(pca.explained_variance_ratio_)
     kept = min(int(np.searchsorted(held, _VARIANCE_KEPT)) + 1, most)

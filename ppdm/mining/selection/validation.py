@@ -18,11 +18,11 @@ from ppdm.mining.examples import Examples
 Bins = NDArray[np.uint8]
 
 _BINS = 64
-_MOST_ROWS = 6_000
+_MAX_ROWS = 6_000
 _ROWS_TIMES_TREES = 100_000
-_FEWEST_TREES, _MOST_TREES = 20, 150
-_MOST_COLUMNS_TRIED = 48
-_MOST_DEPTH = 24
+_MIN_TREES, _MAX_TREES = 20, 150
+_MAX_COLUMNS_TRIED = 48
+_MAX_DEPTH = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Trial:
 class Validator:
     def __init__(self, examples: Examples) -> None:
         # AUC weighs the classes alike, so the rows of a rare one are too precious to thin out.
-        sample = examples.sample(_MOST_ROWS, evenly=True)
+        sample = examples.sample(_MAX_ROWS, evenly=True)
         columns = sample.features.values()
         self.rows = sample.rows
         self._bins = np.array([_binned(column) for column in columns])
@@ -43,13 +43,13 @@ class Validator:
         self._classes = by_frequency(sample.label)[1]
         # Near the size of a study's leaves. Smaller ones would learn repeated rows by heart.
         self._leaf = int(np.clip(self.rows // 30, 2, 6))
-        trees = int(np.clip(_ROWS_TIMES_TREES // self.rows, _FEWEST_TREES, _MOST_TREES))
+        trees = int(np.clip(_ROWS_TIMES_TREES // self.rows, _MIN_TREES, _MAX_TREES))
         # Every trial gets the same bags, so that trials differ by their columns alone.
         self._bags = np.random.default_rng(0).random((trees, self.rows)) < 0.6
 
     def trial(self, kept: Flags) -> Trial:
         bins, is_category = self._bins[kept], self._is_category[kept]
-        tried = min(-(-len(bins) // 2), _MOST_COLUMNS_TRIED)
+        tried = min(-(-len(bins) // 2), _MAX_COLUMNS_TRIED)
         # A faint prior settles any row that happens to be in every bag.
         votes = np.tile(np.bincount(self._classes) * 1e-9, (self.rows, 1))
         for seed, bag in enumerate(self._bags):
@@ -106,7 +106,7 @@ def _vote(
                 totals[classes[row]] += 1
                 size += 1
         best, best_column, best_bin = 1e-9, -1, 0
-        if size >= 2 * leaf and totals[classes[inside[0]]] < size and depth < _MOST_DEPTH:
+        if size >= 2 * leaf and totals[classes[inside[0]]] < size and depth < _MAX_DEPTH:
             for _ in range(tried):
                 column = draws[drawn % len(draws)]
                 drawn += 1

@@ -11,20 +11,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppdm.common.data.table import Categories, Floats, Positions, Table
-from ppdm.mining.trees.entries import Sample, presort
-from ppdm.mining.trees.fitted import Fitted
+from ppdm.mining.trees.entries import TrainingRows, presort
+from ppdm.mining.trees.fitted import GrownTree
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import IMPROVED_ID3, Growth
 from ppdm.mining.trees.training_columns import coded_like, layout_of
 
 ROUNDS = 50
 MAX_DEPTH = 3
-_LEAST_ERROR = 1e-10
+_MIN_ERROR = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Committee:
-    trees: tuple[Fitted, ...]
+    trees: tuple[GrownTree, ...]
     says: tuple[float, ...]
     """The weight of each tree's vote."""
 
@@ -53,23 +53,23 @@ class BoostedID3:
 def fit_boosted_id3(
     features: Table, label: Categories, *, min_leaf: int, class_weights: Floats
 ) -> BoostedID3:
-    sample = Sample(features, label.codes, np.asarray(class_weights, np.float64))
+    sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(IMPROVED_ID3, min_rows=int(min_leaf), max_depth=MAX_DEPTH)
     return BoostedID3(boost(sample, growth, ROUNDS), layout_of(features))
 
 
-def boost(sample: Sample, growth: Growth, rounds: int) -> Committee:
+def boost(sample: TrainingRows, growth: Growth, rounds: int) -> Committee:
     entries, weights = presort(sample), sample.weights()
     mean = weights.mean()
     rivals = max(int(np.count_nonzero(sample.class_totals())) - 1, 1)
-    trees: list[Fitted] = []
+    trees: list[GrownTree] = []
     says: list[float] = []
     for _ in range(rounds):
         weights = mean * np.maximum(weights / weights.mean(), np.finfo(float).eps)
         weighted = replace(sample, class_weights=np.ones(sample.classes), row_weights=weights)
         tree = grow(weighted, growth, entries.copy())
         wrong = _predicted(tree, sample.features) != sample.labels
-        error = max(float(np.average(wrong, weights=weights)), _LEAST_ERROR)
+        error = max(float(np.average(wrong, weights=weights)), _MIN_ERROR)
         say = float(np.log((1 - error) / error * rivals))
         no_better_than_chance = say < 1e-9
         if not (no_better_than_chance and trees):
@@ -81,7 +81,7 @@ def boost(sample: Sample, growth: Growth, rounds: int) -> Committee:
     return Committee(tuple(trees), tuple(says))
 
 
-def _predicted(tree: Fitted, features: Table) -> Positions:
+def _predicted(tree: GrownTree, features: Table) -> Positions:
     # Rounding keeps the order of summing from deciding between classes that weigh the same.
     classes = tree.shares().round(10).argmax(axis=1)
     return tree.at_leaves(features, classes[:, None])[:, 0].astype(np.intp)

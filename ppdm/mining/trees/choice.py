@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppdm.common.data.table import Flags, Floats, Positions
-from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.growth import (
     C45,
     IMPROVED_ID3,
@@ -20,7 +20,7 @@ _BIT = np.log(2)
 
 
 def choose_columns(
-    found: Records, counts: Floats, growth: Growth, sample: Sample, total_weight: float
+    found: Records, counts: Floats, growth: Growth, sample: TrainingRows, total_weight: float
 ) -> Positions:
     weights, gains, slack = counts.sum(axis=1), found["gain"], TIE
     categories = sample.categories

@@ -8,23 +8,23 @@ which it would not have by the error rate.
 import numpy as np
 
 from ppdm.common.data.table import Flags, Floats
-from ppdm.mining.trees.entries import Sample
-from ppdm.mining.trees.fitted import Fitted
+from ppdm.mining.trees.entries import TrainingRows
+from ppdm.mining.trees.fitted import GrownTree
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import TIE, Growth, chance_gain, gini
 
-MOST_ROWS_VALIDATED = 5_000
+MAX_ROWS_VALIDATED = 5_000
 _FOLDS = 5
 _PRICES_TRIED = np.geomspace(4, 22, 11)
 """In units of what one split gains by chance. The best of a node's many gains about ten."""
 
 
-def prune(tree: Fitted, price: float) -> Fitted:
+def prune(tree: GrownTree, price: float) -> GrownTree:
     """The smallest subtree of least cost."""
     return tree.cut_at(_best_as_leaf(tree, np.array([price]))[:, 0])
 
 
-def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
+def choose_price(tree: GrownTree, sample: TrainingRows, growth: Growth) -> float:
     """The price for a full tree of this sample, from the sample alone.
 
     It is some multiple of what one split gains by chance.
@@ -32,7 +32,7 @@ def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
     if len(tree.nodes) == 1:
         return 0.0
     by_chance = _chance_gain(tree, sample)
-    if sample.rows > MOST_ROWS_VALIDATED:
+    if sample.rows > MAX_ROWS_VALIDATED:
         # Schwarz's penalty, raised to where cross-validation settles on tables of this size.
         return by_chance * 1.2 * float(np.log(sample.rows))
     prices = by_chance * _PRICES_TRIED
@@ -45,14 +45,14 @@ def choose_price(tree: Fitted, sample: Sample, growth: Growth) -> float:
     return float(prices[np.argmin(losses)])
 
 
-def _chance_gain(tree: Fitted, sample: Sample) -> float:
+def _chance_gain(tree: GrownTree, sample: TrainingRows) -> float:
     """What one split at random gains in the leaves. Mixed leaves count most, as noise is there."""
     counts = tree.counts[tree.is_leaf]
     gains = chance_gain(counts, sample.class_weights)
     return float(np.average(gains, weights=np.maximum(gini(counts), TIE)))
 
 
-def _best_as_leaf(tree: Fitted, prices: Floats) -> Flags:
+def _best_as_leaf(tree: GrownTree, prices: Floats) -> Flags:
     """By node and price: whether no subtree costs less than a leaf would."""
     costs = gini(tree.counts)[:, None] + prices
     as_leaf, slack = np.ones(costs.shape, bool), TIE * tree.counts.sum(axis=1, keepdims=True)
@@ -63,7 +63,7 @@ def _best_as_leaf(tree: Fitted, prices: Floats) -> Flags:
     return as_leaf
 
 
-def _losses(tree: Fitted, unseen: Sample, prices: Floats) -> Floats:
+def _losses(tree: GrownTree, unseen: TrainingRows, prices: Floats) -> Floats:
     """The squared error on rows that the tree did not learn from, when pruned at each price."""
     numbers = np.arange(len(tree.nodes), dtype=float)[:, None]
     leaves = tree.at_leaves(unseen.features, numbers)[:, 0].astype(np.intp)

@@ -20,7 +20,7 @@ from ppdm.mining.trees.growth import (
 )
 from ppdm.mining.trees.level import Level, class_of, weight_index
 
-_MOST_WEIGHT_REQUIRED = 25.0
+_MAX_WEIGHT_REQUIRED = 25.0
 
 
 class _Sides(NamedTuple):
@@ -72,7 +72,7 @@ def _find_cuts(
             least, slack = growth.min_weight - SLACK, tolerance(growth, weight)
             if growth.algorithm == C45:
                 tenth = 0.1 * (weight - gap_weight) / classes
-                least = max(least, min(tenth, _MOST_WEIGHT_REQUIRED) - SLACK)
+                least = max(least, min(tenth, _MAX_WEIGHT_REQUIRED) - SLACK)
             set_aside = gap_weight if growth.shares_gaps else 0.0
             places_gaps = known < len(entries) and not growth.shares_gaps
             best["gain"], best["width"], best["known"] = -np.inf, 2, known

@@ -33,7 +33,7 @@ _CELLS_WORTH_THREADS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class TrainingRows:
     """What a tree learns from. A row weighs its class's weight, times its own if it has one."""
 
     features: Table
@@ -79,12 +79,14 @@ class Sample:
     def class_totals(self) -> Floats:
         return np.asarray(np.bincount(self.labels, self.weights(), self.classes), np.float64)
 
-    def take(self, rows: Rows) -> Sample:
+    def take(self, rows: Rows) -> TrainingRows:
         weights = None if self.row_weights is None else self.row_weights[rows]
-        return Sample(self.features.take(rows), self.labels[rows], self.class_weights, weights)
+        return TrainingRows(
+            self.features.take(rows), self.labels[rows], self.class_weights, weights
+        )
 
 
-def presort(sample: Sample) -> Entries:
+def presort(sample: TrainingRows) -> Entries:
     """One line of entries for each column, in rising order."""
     entries = np.empty((len(sample.columns), sample.rows), np.int64)
     unranked = sample.labels.astype(np.int64) << CLASS_SHIFT | np.arange(sample.rows)

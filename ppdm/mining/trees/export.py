@@ -6,12 +6,12 @@ import numpy as np
 
 from ppdm.common.data.table import Categories, Codes, Floats
 from ppdm.common.model.tree import Feature, Node, Split, Tree
-from ppdm.mining.trees.entries import Sample
-from ppdm.mining.trees.fitted import BY_CODE, NUMBER, Fitted
+from ppdm.mining.trees.entries import TrainingRows
+from ppdm.mining.trees.fitted import BY_CODE, NUMBER, GrownTree
 from ppdm.mining.trees.growth import Record
 
 
-def describe_columns(sample: Sample) -> list[Feature]:
+def describe_columns(sample: TrainingRows) -> list[Feature]:
     """Every column, with all of its categories."""
     return [
         Feature(
@@ -24,7 +24,7 @@ def describe_columns(sample: Sample) -> list[Feature]:
     ]
 
 
-def only_listed(tree: Fitted, features: Sequence[Feature]) -> tuple[Fitted, list[Feature]]:
+def only_listed(tree: GrownTree, features: Sequence[Feature]) -> tuple[GrownTree, list[Feature]]:
     """The same tree and columns, without the categories that no split names."""
     listing, trimmed = tree.listing.copy(), list(features)
     forks = tree.nodes[~tree.is_leaf & (tree.nodes["codes"] >= 0)]
@@ -38,7 +38,7 @@ def only_listed(tree: Fitted, features: Sequence[Feature]) -> tuple[Fitted, list
 
 
 def export(
-    tree: Fitted,
+    tree: GrownTree,
     algorithm: str,
     features: Sequence[Feature],
     classes: Sequence[str],
@@ -67,7 +67,7 @@ def export(
 
 
 def _split(
-    tree: Fitted, node: Record, feature: int, percentiles: Mapping[tuple[int, float], float]
+    tree: GrownTree, node: Record, feature: int, percentiles: Mapping[tuple[int, float], float]
 ) -> Split:
     children = tuple(range(node["first_child"], node["first_child"] + node["width"]))
     # A document has no shared rows, so they are shown with the first branch.

@@ -32,7 +32,7 @@ NODE = np.dtype(
 _ROWS_AT_ONCE = 50_000
 
 
-class Fitted(NamedTuple):
+class GrownTree(NamedTuple):
     """Node 0 is the root. Siblings are neighbours, and come after their parent."""
 
     nodes: Records
@@ -80,14 +80,14 @@ class Fitted(NamedTuple):
         is_leaf = self.is_leaf
         return [nodes[~is_leaf[nodes]] for nodes in reversed(self.generations()[:-1])]
 
-    def cut_at(self, leaves: Flags) -> Fitted:
+    def cut_at(self, leaves: Flags) -> GrownTree:
         """The tree in which these nodes are leaves, without what is then out of reach."""
         nodes = self.nodes.copy()
         nodes["width"][leaves] = 0
         kept = np.concatenate(self._replace(nodes=nodes).generations())
         nodes = nodes[kept]
         nodes["first_child"] = 1 + np.cumsum(nodes["width"]) - nodes["width"]
-        return Fitted(nodes, self.counts[kept], self.listing)
+        return GrownTree(nodes, self.counts[kept], self.listing)
 
     def shares(self) -> Floats:
         """Each node's share of each class. An empty branch takes its parent's."""
@@ -97,7 +97,7 @@ class Fitted(NamedTuple):
         source = np.where(counts.any(axis=1), every, source)
         return np.asarray(counts[source] / counts[source].sum(axis=1, keepdims=True))
 
-    def on_used_columns(self) -> Fitted:
+    def on_used_columns(self) -> GrownTree:
         """The same tree, for a table that has only `self.columns`."""
         nodes = self.nodes.copy()
         nodes["column"] = np.searchsorted(self.columns, nodes["column"])

@@ -26,9 +26,9 @@ from ppdm.mining.trees.growth import (
 )
 from ppdm.mining.trees.level import Level, class_of, weight_index
 
-MOST_EMPTY_BRANCHES = 256
+MAX_EMPTY_BRANCHES = 256
 """Up to this many categories, C4.5 gives each a branch even where no row has it."""
-_MOST_GROUPS_TRIED_IN_FULL = 10
+_MAX_GROUPS_TRIED_IN_FULL = 10
 _WARY_GROUP_SIZE = 10
 _POOL = 0
 
@@ -106,7 +106,7 @@ def _group(
             _find_subsets(level.counts[node], count, growth, groups, best)
         else:
             _find_branches(level.counts[node], count, growth, groups, best)
-        by_code = growth.shares_gaps and categories[column] <= MOST_EMPTY_BRANCHES
+        by_code = growth.shares_gaps and categories[column] <= MAX_EMPTY_BRANCHES
         if by_code:
             best["width"] = categories[column]
         if growth.shares_gaps:
@@ -226,7 +226,7 @@ def _find_subsets(
     for total in totals:
         classes += total > 0.0
         weight += total
-    in_full = classes > 2 and size <= _MOST_GROUPS_TRIED_IN_FULL
+    in_full = classes > 2 and size <= _MAX_GROUPS_TRIED_IN_FULL
     left, right, slack = groups.sides[0], groups.sides[1], tolerance(growth, weight)
     lowest, rows_left = np.inf, 0
     for by_class in range(len(totals)):

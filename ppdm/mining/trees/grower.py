@@ -19,20 +19,20 @@ from ppdm.mining.trees.entries import (
     POSITION_MASK,
     RANK_SHIFT,
     Entries,
-    Sample,
+    TrainingRows,
     in_parallel,
     midpoints,
     presort,
 )
-from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, Fitted
-from ppdm.mining.trees.groups import MOST_EMPTY_BRANCHES, apply_groupings, find_groupings
+from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, GrownTree
+from ppdm.mining.trees.groups import MAX_EMPTY_BRANCHES, apply_groupings, find_groupings
 from ppdm.mining.trees.growth import C45, CANDIDATE, ID3, SLACK, Growth, Records
 from ppdm.mining.trees.level import Level
 
-_LEAST_BATCH_CELLS = 10_000_000
+_MIN_BATCH_CELLS = 10_000_000
 
 
-def grow(sample: Sample, growth: Growth, entries: Entries | None = None) -> Fitted:
+def grow(sample: TrainingRows, growth: Growth, entries: Entries | None = None) -> GrownTree:
     """The unpruned tree, with thresholds halfway between a node's own values.
 
     `entries`, from `presort`, saves sorting again, and is used up.
@@ -53,7 +53,7 @@ class _Batch:
 
 
 class _Grower:
-    def __init__(self, sample: Sample, growth: Growth) -> None:
+    def __init__(self, sample: TrainingRows, growth: Growth) -> None:
         self.sample, self.growth = sample, growth
         self.totals = sample.class_totals()
         shares = growth.shares_gaps and sample.has_gaps.any()
@@ -67,7 +67,7 @@ class _Grower:
         self.listings = [np.empty((0, 2), np.int32)]
         self.splits: list[tuple[Positions, Records, Positions]] = []
 
-    def run(self, entries: Entries) -> Fitted:
+    def run(self, entries: Entries) -> GrownTree:
         pending = []
         if len(entries) and len(self._open(self.rows[0], self.counts[0], 0)):
             pending = self._split(self._root(entries), np.zeros(1, np.intp), 0)
@@ -140,7 +140,7 @@ class _Grower:
     def _list(self, nodes: Records, grouped: Positions, listing: Records) -> None:
         sizes = np.bincount(listing[:, 0], minlength=len(nodes))
         nodes["first_code"] = self.listed + np.cumsum(sizes) - sizes
-        narrow = self.sample.categories[nodes["column"][grouped]] <= MOST_EMPTY_BRANCHES
+        narrow = self.sample.categories[nodes["column"][grouped]] <= MAX_EMPTY_BRANCHES
         nodes["codes"][grouped] = np.where(
             narrow & self.growth.shares_gaps, BY_CODE, sizes[grouped]
         )
@@ -154,19 +154,19 @@ class _Grower:
             return []
         if not division.shared.any():
             return [_Batch(level, division, children, self.size, depth, True)]
-        most = max(self.sample.rows, _LEAST_BATCH_CELLS // len(level.entries))
+        most = max(self.sample.rows, _MIN_BATCH_CELLS // len(level.entries))
         parts = (np.cumsum(division.rows[children]) - 1) // most
         return [
             _Batch(level, division, part, self.size, depth, False)
             for part in np.split(children, np.flatnonzero(np.diff(parts)) + 1)
         ]
 
-    def _assemble(self) -> Fitted:
+    def _assemble(self) -> GrownTree:
         nodes, beside = np.zeros(self.size, NODE), np.zeros((self.size, 2), np.intp)
         for numbers, splits, rows in self.splits:
             nodes[numbers], beside[numbers] = splits, rows
         nodes["rows"] = np.concatenate(self.rows)
-        tree = Fitted(nodes, np.concatenate(self.counts), np.concatenate(self.listings))
+        tree = GrownTree(nodes, np.concatenate(self.counts), np.concatenate(self.listings))
         for index, cuts in tree.cuts_by_column():
             column = self.sample.columns[index]
             assert isinstance(column, Numbers)

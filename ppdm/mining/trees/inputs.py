@@ -16,7 +16,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.frames import names_of, table_from_frame
 from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Table
-from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.training_columns import coded_like
 
 _HEAVIEST = 1e100
@@ -24,14 +24,14 @@ _HEAVIEST = 1e100
 
 def training_sample(
     estimator: Any, X: Any, y: Any, sample_weight: Any
-) -> tuple[Sample, NDArray[Any]]:
+) -> tuple[TrainingRows, NDArray[Any]]:
     """The rows that have weight, and the classes. Also sets the estimator's feature names."""
     features = table_from_frame(_frame(estimator, X, reset=True))
     classes, labels = _classes(estimator, y)
     check_consistent_length(range(features.rows), labels)
     row_weights = _row_weights(sample_weight, features.rows)
     class_weights = _class_weights(estimator.class_weight, classes, labels, row_weights)
-    sample = Sample(features, labels, class_weights, row_weights)
+    sample = TrainingRows(features, labels, class_weights, row_weights)
     weights = sample.weights()
     if not weights.any():
         raise InputError("Every row has a weight of zero. Give at least one a weight above zero.")
@@ -40,7 +40,7 @@ def training_sample(
     mean = float((weights / len(weights)).sum())
     if not 1 - 1e-9 <= mean < _HEAVIEST:
         # C4.5 reads weights as numbers of cases, and a booster's may add up to 1.
-        sample = Sample(sample.features, sample.labels, np.ones(len(classes)), weights / mean)
+        sample = TrainingRows(sample.features, sample.labels, np.ones(len(classes)), weights / mean)
     return sample, classes
 
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from ppdm.common.basics.kernels import kernel
 from ppdm.common.data.table import Codes, Floats, Positions
-from ppdm.mining.trees.entries import Sample, cells_of
-from ppdm.mining.trees.fitted import LISTED, Fitted, branch_of, look_up
+from ppdm.mining.trees.entries import TrainingRows, cells_of
+from ppdm.mining.trees.fitted import LISTED, GrownTree, branch_of, look_up
 from ppdm.mining.trees.growth import SHARED, SLACK, Records
 
 _MEMBER = np.dtype([("row", "i4"), ("label", "i4"), ("weight", "f8")])
@@ -24,7 +24,7 @@ _FAVOUR = 0.1 + SLACK
 _NO_ROOM = -1
 
 
-def collapse(tree: Fitted) -> Fitted:
+def collapse(tree: GrownTree) -> GrownTree:
     """Drop the subtrees that do not lower the training error."""
     as_leaf = tree.counts.sum(axis=1) - tree.counts.max(axis=1)
     errors = as_leaf.copy()
@@ -33,7 +33,9 @@ def collapse(tree: Fitted) -> Fitted:
     return tree.cut_at(errors >= as_leaf - 1e-3)
 
 
-def prune(tree: Fitted, sample: Sample, confidence: float, *, raising: bool = True) -> Fitted:
+def prune(
+    tree: GrownTree, sample: TrainingRows, confidence: float, *, raising: bool = True
+) -> GrownTree:
     if len(tree.nodes) == 1:
         return tree
     pruner = _Pruner(tree, sample, confidence, raising)
@@ -59,7 +61,9 @@ class _Routes(NamedTuple):
 
 
 class _Pruner:
-    def __init__(self, tree: Fitted, sample: Sample, confidence: float, raising: bool) -> None:
+    def __init__(
+        self, tree: GrownTree, sample: TrainingRows, confidence: float, raising: bool
+    ) -> None:
         self.tree = tree.on_used_columns()._replace(counts=tree.counts.copy())
         self.sample, self.raising, size = sample, raising, len(tree.nodes)
         self.routes = _Routes(

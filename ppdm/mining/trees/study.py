@@ -7,7 +7,7 @@ import numpy as np
 from ppdm.common.data.table import Categories, Floats, Table
 from ppdm.common.model.tree import Tree
 from ppdm.mining.trees import cost_complexity, pessimistic
-from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.export import describe_columns, export, only_listed
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import C45, CART, ID3, Growth
@@ -26,7 +26,7 @@ def grow_study_tree(
     class_weights: Floats,
 ) -> Tree:
     """Grow and prune on training rows, of which there is at least one and none without a label."""
-    sample = Sample(features, label.codes, np.asarray(class_weights, np.float64))
+    sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(_ALGORITHMS[algorithm], min_rows=int(min_leaf), wary=algorithm == "cart")
     tree = grow(sample, growth)
     if algorithm == "cart":

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ppdm.common.data.table import Floats, Numbers, Positions
-from ppdm.mining.trees.entries import Sample, have_room, in_parallel, midpoints
-from ppdm.mining.trees.fitted import Fitted
+from ppdm.mining.trees.entries import TrainingRows, have_room, in_parallel, midpoints
+from ppdm.mining.trees.fitted import GrownTree
 
 
-def lower_to_cells(tree: Fitted, sample: Sample) -> None:
+def lower_to_cells(tree: GrownTree, sample: TrainingRows) -> None:
     """C4.5's own choice: the greatest training value that the threshold admits."""
 
     def place(cuts: Positions, rising: Floats, admitted: Positions) -> None:
@@ -18,7 +18,7 @@ def lower_to_cells(tree: Fitted, sample: Sample) -> None:
     _for_each_column(tree, sample, place)
 
 
-def centre_between_cells(tree: Fitted, sample: Sample) -> dict[tuple[int, float], float]:
+def centre_between_cells(tree: GrownTree, sample: TrainingRows) -> dict[tuple[int, float], float]:
     """Halfway between two values with none between them, so that it is nobody's value.
 
     Gives, by column and threshold, how many in a hundred of the known values it admits.
@@ -38,7 +38,7 @@ def centre_between_cells(tree: Fitted, sample: Sample) -> dict[tuple[int, float]
 
 
 def _for_each_column(
-    tree: Fitted, sample: Sample, visit: Callable[[Positions, Floats, Positions], None]
+    tree: GrownTree, sample: TrainingRows, visit: Callable[[Positions, Floats, Positions], None]
 ) -> None:
     """Give `visit` the nodes that cut a column, its sorted values and how many each admits."""
     by_column = tree.cuts_by_column()

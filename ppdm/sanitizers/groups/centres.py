@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.measures.anonymity.tally import Tally
 
-MOST_SHARES = 64
+MAX_SHARES = 64
 """A share takes a column of its own, so only a column's most common categories get one."""
 
 
@@ -23,10 +23,10 @@ def centres_of(table: Table, groups: Positions) -> Table:
     return Table(centres, len(sizes))
 
 
-def spread_of(table: Table, groups: Positions, centres: Table) -> Spread:
+def spread_of(table: Table, groups: Positions, centres: Table) -> GroupStatistics:
     """For each row. A group whose centre is a gap says nothing of the few values that it has."""
     numbers, categories = table.numbers, table.categories
-    return Spread(
+    return GroupStatistics(
         {name: _variances(numbers[name], groups, means) for name, means in centres.numbers.items()},
         {
             name: _shares(categories[name], groups, most_common)
@@ -77,6 +77,6 @@ def _shares(column: Categories, groups: Positions, centres: Categories) -> dict[
     counts = column.counts()
     return {
         column.names[code]: np.bincount(groups[column.codes == code], None, len(sizes)) / sizes
-        for code in np.sort(np.argsort(-counts, kind="stable")[:MOST_SHARES])
+        for code in np.sort(np.argsort(-counts, kind="stable")[:MAX_SHARES])
         if counts[code]
     }

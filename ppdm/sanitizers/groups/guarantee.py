@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.data.dataset import Holding
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Codes, Flags, Positions, Rows, Table
 from ppdm.measures.anonymity.protected import ProtectedColumn
 
@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Guarantee:
-    holding: Holding
+    dataset: Dataset
     k: int
     distinct: int | None = None
     entropy_l: float | None = None
@@ -31,10 +31,10 @@ class Guarantee:
         """The columns whose values are to be hidden: the sensitive ones, else the label."""
         if self.distinct is None and self.entropy_l is None and self.t is None:
             return ()
-        if self.holding.sensitive:
-            return self.holding.sensitive
-        if self.holding.label_name is not None and self.holding.label is not None:
-            return (self.holding.label_name,)
+        if self.dataset.sensitive:
+            return self.dataset.sensitive
+        if self.dataset.label_name is not None and self.dataset.label is not None:
+            return (self.dataset.label_name,)
         raise InputError(
             "l, p and t protect the sensitive column or else the label, and this table has "
             "neither. Mark a column as sensitive, or use k alone."
@@ -42,7 +42,7 @@ class Guarantee:
 
     def check_possible(self) -> None:
         """If any grouping can meet the guarantee, the whole table as one group does."""
-        rows = self.holding.rows
+        rows = self.dataset.rows
         if rows < self.k:
             raise InputError(
                 f"k={self.k} cannot be met: the table has only {rows} rows. "
@@ -93,10 +93,10 @@ class Guarantee:
 
     @cached_property
     def _columns(self) -> dict[str, ProtectedColumn]:
-        return self._columns_of(self.holding.features)
+        return self._columns_of(self.dataset.features)
 
     def _columns_of(self, features: Table) -> dict[str, ProtectedColumn]:
-        table = self.holding.labelled(features)
+        table = self.dataset.labelled(features)
         return {
             name: ProtectedColumn(table[name], self.hierarchies.get(name))
             for name in self.protected

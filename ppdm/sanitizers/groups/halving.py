@@ -14,7 +14,7 @@ from ppdm.sanitizers.groups.guarantee import Guarantee
 
 def halved_while_met(groups: Positions, points: Coordinates, guarantee: Guarantee) -> Positions:
     """Finer groups that still meet the guarantee."""
-    kinds = equivalence_classes(guarantee.holding.labelled().select(guarantee.protected))
+    kinds = equivalence_classes(guarantee.dataset.labelled().select(guarantee.protected))
     groups = groups.copy()
     rows = np.arange(len(groups))
     while len(rows := rows[np.bincount(groups)[groups[rows]] >= 2 * guarantee.k]):

@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import match_column
-from ppdm.common.data.dataset import Holding
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.sanitizers.base import Dial, Perturbed, Sanitizer
+from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
 from ppdm.sanitizers.groups.centres import centres_of, spread_of
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
@@ -35,8 +35,8 @@ class GroupMethod(Sanitizer):
 
     k: int | None = Field(None, ge=1)
 
-    def dial(self, holding: Holding) -> Dial:
-        return Dial(2, max(holding.rows, 2), whole=True)
+    def search_range(self, dataset: Dataset) -> SearchRange:
+        return SearchRange(2, max(dataset.rows, 2), whole=True)
 
     @property
     def least_size(self) -> int:
@@ -47,24 +47,24 @@ class GroupMethod(Sanitizer):
 
 def quasi_identifiers_of(guarantee: Guarantee, named: Sequence[str] | None = None) -> Table:
     """The columns that a group must share: those named, or all that are not protected."""
-    holding = guarantee.holding
-    wanted = set(holding.features) - set(guarantee.protected)
+    dataset = guarantee.dataset
+    wanted = set(dataset.features) - set(guarantee.protected)
     if named is not None:
-        chosen = [match_column(name, holding.labelled()) for name in named]
+        chosen = [match_column(name, dataset.labelled()) for name in named]
         for name in chosen:
             if name not in wanted:
-                role = "the label" if name == holding.label_name else "protected by l or t"
+                role = "the label" if name == dataset.label_name else "protected by l or t"
                 raise InputError(f"{name!r} is {role}, so leave it out of quasi_identifiers.")
         wanted = set(chosen)
-    return holding.features.select(name for name in holding.features if name in wanted)
+    return dataset.features.select(name for name in dataset.features if name in wanted)
 
 
-def steering(quasi_identifiers: Table, holding: Holding) -> Table:
+def steering(quasi_identifiers: Table, dataset: Dataset) -> Table:
     """The columns that decide who is grouped with whom.
 
     Groups formed on a sensitive column would each hold one value of it, which would leave true.
     """
-    others = [name for name in quasi_identifiers if name not in holding.sensitive]
+    others = [name for name in quasi_identifiers if name not in dataset.sensitive]
     return quasi_identifiers.select(others) if others else quasi_identifiers
 
 
@@ -77,13 +77,15 @@ def generalized(
     group and a label. As a set of rows that is the textbook release, but a row's place, which
     joins it to the other parties' columns, no longer says whose values these are.
     """
-    holding = guarantee.holding
+    dataset = guarantee.dataset
     centres = centres_of(quasi_identifiers, groups)
-    table = holding.features.updated(centres.take(groups))
+    table = dataset.features.updated(centres.take(groups))
     if others := [name for name in table if name not in quasi_identifiers]:
-        donors = shuffled_within(split_by_label(groups, holding.label), rng)
+        donors = shuffled_within(split_by_label(groups, dataset.label), rng)
         table = table.updated(table.select(others).take(donors))
     guarantee.verify(table, equivalence_classes(table.select(quasi_identifiers)))
     return Perturbed(
-        table, spread_of(quasi_identifiers, groups, centres) if spread else Spread(), groups
+        table,
+        spread_of(quasi_identifiers, groups, centres) if spread else GroupStatistics(),
+        groups,
     )

@@ -17,7 +17,7 @@ from ppdm.measures.anonymity.classes import value_codes
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.median_cuts import NO_CUT, Points, propose_cuts
 
-_MOST_REJECTED_CUTS = 32
+_MAX_REJECTED_CUTS = 32
 """A region is left whole after l or t have ruled out this many, or wide tables take d² steps."""
 
 _ROWS_WORTH_THREADS = 100_000
@@ -39,7 +39,7 @@ def partition(table: Table, guarantee: Guarantee) -> Positions:
         (starts, ends, tried), middles, rejected = regions[found].T, middles[found], rejected[found]
         cut = _allowed(guarantee, order, starts, middles, ends)
         opens_region[middles[cut]] = True
-        again = ~cut & (rejected + 1 < _MOST_REJECTED_CUTS)
+        again = ~cut & (rejected + 1 < _MAX_REJECTED_CUTS)
         fresh = np.zeros_like(middles)
         following = np.hstack(
             (

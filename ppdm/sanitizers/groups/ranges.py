@@ -18,8 +18,8 @@ from ppdm.measures.anonymity.tally import Tally
 
 ANY = "*"
 
-_MOST_STEPS = 1000
-_MOST_IN_SET = 100
+_MAX_STEPS = 1000
+_MAX_IN_SET = 100
 
 
 def ranges_and_sets(original: Table, centres: Table, groups: Positions, k: int) -> Table:
@@ -59,7 +59,7 @@ def _ranges(column: Numbers, groups: Positions, k: int) -> pa.Array:
 
 def _step_starts(ranked: Floats, k: int) -> Positions:
     """Where each step of the grid begins. A step has k people or more, and splits no tie."""
-    marks = ranked[:: max(k, len(ranked) // _MOST_STEPS)]
+    marks = ranked[:: max(k, len(ranked) // _MAX_STEPS)]
     candidates = np.union1d(np.searchsorted(ranked, marks), np.searchsorted(ranked, marks, "right"))
     starts = [0]
     for start in candidates.tolist():
@@ -107,7 +107,7 @@ def _sets(column: Categories, groups: Positions, k: int) -> pa.Array:
     known = ~column.missing
     tally = Tally.of(groups[known], column.codes[known], int(groups.max()) + 1)
     sizes = np.bincount(tally.group, minlength=tally.groups)
-    listed = (sizes > 0) & (sizes <= _MOST_IN_SET)
+    listed = (sizes > 0) & (sizes <= _MAX_IN_SET)
     members = pa.ListArray.from_arrays(
         np.append(0, np.cumsum(sizes * listed)).astype(np.int32),
         pa.array(column.names, pa.string()).take(tally.value[listed[tally.group]]),

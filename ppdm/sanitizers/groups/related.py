@@ -12,7 +12,7 @@ from ppdm.measures.anonymity.tally import Tally
 from ppdm.measures.association import association
 from ppdm.sanitizers.standardized import standardized
 
-_MOST_PAIRS = 4096
+_MAX_PAIRS = 4096
 _BINS = 10
 
 
@@ -42,7 +42,7 @@ def _associations(table: Table) -> Floats:
     matrix = np.zeros((len(columns), len(columns)))
     scores = standardized(table.numbers.values())
     matrix[np.ix_(numeric, numeric)] = np.abs(scores @ scores.T) / table.rows
-    reach = max(_MOST_PAIRS // len(columns), 2)
+    reach = max(_MAX_PAIRS // len(columns), 2)
     for i, a in enumerate(columns):
         for j, b in enumerate(columns[i + 1 : i + 1 + reach], i + 1):
             if isinstance(a, Categories) or isinstance(b, Categories):

@@ -15,12 +15,12 @@ from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import TableFile, write_table
-from ppdm.common.model.results import Findings
+from ppdm.common.model.results import Results
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.invitation import Destination, Invitation, _checksum
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.report.folder import write_findings
+from ppdm.report.folder import write_results
 from ppdm.server.auditing import plan_for
 from ppdm.server.authority import Authority
 from ppdm.server.operations import results_of
@@ -124,10 +124,8 @@ def real(tmp_path_factory):
         study = federation.studies.named("study")
         plan = plan_for(study, "hospital").model_dump_json().encode()
         federation.run()
-        findings = (
-            results_of(federation.home, "study").findings_for(None).model_dump_json().encode()
-        )
-        return study.file_of("hospital", "release").read_bytes(), plan, findings
+        results = results_of(federation.home, "study").view_for(None).model_dump_json().encode()
+        return study.file_of("hospital", "release").read_bytes(), plan, results
 
 
 def test_fuzzed_releases_are_read_or_refused(real, tmp_path):
@@ -150,7 +148,7 @@ def test_fuzzed_plans_and_reports_are_read_or_refused(real, tmp_path):
             read += parse_document(AuditPlan, data, "plan").answers_size("hospital") >= 0
     for data in mutations(real[2], 800):
         with suppress(InputError):
-            write_findings(tmp_path, Findings.from_json(data, "report"))
+            write_results(tmp_path, Results.from_json(data, "report"))
             read += 1
     assert 0 < read < 2300
 

@@ -25,18 +25,18 @@ def test_equal_cells_share_a_class_whatever_their_bits():
 
 def test_figures_by_hand():
     label = ProtectedColumn(Categories.of("abaaab"))
-    figures = measure_anonymity(np.array([0, 0, 1, 1, 1, 1]), [label])
-    assert (figures.k, figures.l, figures.groups) == (2, 2, 2)
-    assert (figures.average_group_size, figures.discernibility) == (3, 2**2 + 4**2)
-    assert figures.entropy_l == pytest.approx(0.75**-0.75 * 0.25**-0.25)
-    assert figures.t == pytest.approx(2 / 3 - 1 / 2)
+    metrics = measure_anonymity(np.array([0, 0, 1, 1, 1, 1]), [label])
+    assert (metrics.k, metrics.l, metrics.groups) == (2, 2, 2)
+    assert (metrics.average_group_size, metrics.discernibility) == (3, 2**2 + 4**2)
+    assert metrics.entropy_l == pytest.approx(0.75**-0.75 * 0.25**-0.25)
+    assert metrics.t == pytest.approx(2 / 3 - 1 / 2)
 
 
 def test_gaps_flatter_no_group():
     classes = np.array([0] * 4 + [1] * 4)
     padded = ProtectedColumn(Categories.of(["a", None, None, None, "b", None, None, None]))
-    figures = measure_anonymity(classes, [padded])
-    assert (figures.l, figures.entropy_l, figures.t) == (1, 1, 0.5)
+    metrics = measure_anonymity(classes, [padded])
+    assert (metrics.l, metrics.entropy_l, metrics.t) == (1, 1, 0.5)
     absent = ProtectedColumn(Categories.of([None] * 4 + ["a", "b"] * 2))
-    figures = measure_anonymity(classes, [absent])
-    assert (figures.l, figures.t) == (0, 0.5)
+    metrics = measure_anonymity(classes, [absent])
+    assert (metrics.l, metrics.t) == (0, 0.5)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import CLASSIFIERS, MiningSettings
 from ppdm.mining.classifiers.base import Classifier
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def fit(name, features, label, *, spread=None, **settings):
     settings = MiningSettings(selection="none", classifiers=[name], **settings)
-    return train(features, label, settings, spread=spread or Spread()).models[name]
+    return train(features, label, settings, spread=spread or GroupStatistics()).models[name]
 
 
 @every_classifier
@@ -81,7 +81,7 @@ def test_a_classifier_that_fails_is_replaced_openly_and_quotes_no_cell():
 
     features, label = people()
     fitted, warning = fit_safely("svm", Classifier(fail), Examples(features, label))
-    assert np.all(fitted.probabilities(features, Spread()) == 0.5)
+    assert np.all(fitted.probabilities(features, GroupStatistics()) == 0.5)
     assert "class shares only" in fitted.variant
     assert "svm" in warning and "12345" not in warning
 
@@ -91,7 +91,7 @@ def test_shares_tell_apart_groups_with_one_most_common_category(name):
     codes = np.arange(200) % 2
     features = Table({"job": Categories.of(["clerk"] * 200)})
     shares = {"clerk": np.full(200, 0.6), "nurse": 0.4 * codes, "miner": 0.4 * (1 - codes)}
-    spread = Spread(shares={"job": shares})
+    spread = GroupStatistics(shares={"job": shares})
     model = fit(name, features, coded(codes), spread=spread)
     assert "expected" in model.variant
     assert np.array_equal(model.probabilities(features, spread).argmax(axis=1), codes)
@@ -103,7 +103,7 @@ def test_knn_finds_a_tight_group_nearer_than_a_loose_one_with_a_closer_mean():
     codes = np.arange(40) % 2
     features, query = Table({"x": Numbers(3.0 * codes)}), Table({"x": Numbers(np.array([1.0]))})
     assert fit("knn", features, coded(codes)).probabilities(query).tolist() == [[1, 0]]
-    spread = Spread({"x": 9.0 * (1 - codes)})
+    spread = GroupStatistics({"x": 9.0 * (1 - codes)})
     assert fit("knn", features, coded(codes), spread=spread).probabilities(query).tolist() == [
         [0, 1]
     ]

@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 from ppdm.common.data.frames import table_from_frame
-from ppdm.common.data.group_statistics import Spread
+from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Numbers
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.registry import selector_named
@@ -25,7 +25,9 @@ def test_components_are_scikit_learns_up_to_sign(name, peer, tolerance):
     values, classes = load_wine(return_X_y=True)
     table = table_from_frame(values)
     selection = selector_named(name).select(Examples(table, coded(classes)), "auto")
-    ours = np.array([column.values for column in selection.apply(table, Spread())[0].values()]).T
+    ours = np.array(
+        [column.values for column in selection.apply(table, GroupStatistics())[0].values()]
+    ).T
     theirs = peer.fit_transform(scale(values), classes)
     assert ours.shape == theirs.shape
     assert (

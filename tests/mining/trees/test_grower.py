@@ -7,7 +7,7 @@ import pytest
 
 from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.trees import entries, grower
-from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Sample, presort
+from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, TrainingRows, presort
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import C45, CART, ID3, IMPROVED_ID3, Growth
 
@@ -63,7 +63,7 @@ def test_every_node_takes_the_best_split(random_table, algorithm, classes, least
     rng = np.random.default_rng(0)
     class_weights = rng.uniform(0.2, 3, classes) if weighing == "classes" else np.ones(classes)
     row_weights = rng.uniform(0.1, 3, features.rows) if weighing == "rows" else None
-    sample = Sample(features, label.codes, class_weights, row_weights)
+    sample = TrainingRows(features, label.codes, class_weights, row_weights)
     tree = grow(sample, Growth(algorithm, min_rows=least, max_depth=3))
     rows = rows_by_node(tree, sample)
     for node, reached in rows.items():
@@ -90,7 +90,7 @@ def test_the_best_cut_of_a_long_column(algorithm, classes, seed):
     labels = rng.choice(classes, 3000, p=odds).astype(np.int32)
     labels[(values > 1) & (rng.random(3000) < seed // 3 * 0.3)] = 0
     weights = rng.lognormal(size=3000) if seed % 2 else None
-    sample = Sample(Table({"x": Numbers(values)}), labels, np.ones(classes), weights)
+    sample = TrainingRows(Table({"x": Numbers(values)}), labels, np.ones(classes), weights)
     tree = grow(sample, Growth(algorithm, min_rows=7, max_depth=1))
     sides = [values <= value for value in np.unique(values)]
     best = min(cost(sample, [s, ~s], algorithm) for s in sides if 7 <= s.sum() <= 3000 - 7)
@@ -110,7 +110,9 @@ def test_the_best_cut_of_a_long_column(algorithm, classes, seed):
 )
 def test_ranks_follow_the_values(pool):
     values = np.random.default_rng(1).choice(pool, 1000)
-    line = presort(Sample(Table({"x": Numbers(values)}), np.zeros(1000, np.int32), np.ones(1)))[0]
+    line = presort(
+        TrainingRows(Table({"x": Numbers(values)}), np.zeros(1000, np.int32), np.ones(1))
+    )[0]
     ranks = np.unique(values, return_inverse=True)[1]
     ranks[np.isnan(values)] = GAP_RANK
     assert sorted(line & POSITION_MASK) == list(range(1000))
@@ -120,10 +122,10 @@ def test_ranks_follow_the_values(pool):
 
 def test_threads_and_batches_change_nothing(random_table, monkeypatch):
     features, label = random_table(3, rows=600, gaps=0.4)
-    sample, growth = Sample(features, label.codes, np.ones(2)), Growth(C45, 1, 2.0, 99, True)
+    sample, growth = TrainingRows(features, label.codes, np.ones(2)), Growth(C45, 1, 2.0, 99, True)
     whole = grow(sample, growth)
     monkeypatch.setattr(entries, "_CELLS_WORTH_THREADS", 1)
-    monkeypatch.setattr(grower, "_LEAST_BATCH_CELLS", 1)
+    monkeypatch.setattr(grower, "_MIN_BATCH_CELLS", 1)
     in_parts = grow(sample, growth)
     assert len(in_parts.nodes) == len(whole.nodes) > 50
     assert in_parts.probabilities(features) == pytest.approx(whole.probabilities(features))

@@ -10,7 +10,7 @@ from ppdm.common.model.rules import rules_of
 from ppdm.common.model.tree import Tree
 from ppdm.mining.trees.boosting import fit_boosted_id3
 from ppdm.mining.trees.cost_complexity import _chance_gain, prune
-from ppdm.mining.trees.entries import Sample
+from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import CART, Growth
 from ppdm.mining.trees.study import grow_study_tree
@@ -141,7 +141,7 @@ def test_cart_ranks_a_rare_outcome(shared, file, least):
 
 def test_a_fixed_price_sets_the_size_of_cart(random_table):
     features, label = random_table(1, rows=900)
-    sample = Sample(features, label.codes, np.ones(2))
+    sample = TrainingRows(features, label.codes, np.ones(2))
     full = grow(sample, Growth(CART, min_rows=5, wary=True))
     trees = (prune(full, price * _chance_gain(full, sample)) for price in (1, 10, 1e4))
     cheap, usual, dear = (tree.is_leaf.sum() for tree in trees)
