@@ -98,7 +98,6 @@ class Federation:
                 self.study.name,
                 dataset,
                 own_options(dataset, options),
-                always_enforce=False,
                 noise_seed=None
                 if self._seed is None
                 else int.from_bytes(self._derived(f"noise {party}")),

@@ -18,7 +18,7 @@ from ppdm.measures.inference import with_inference
 from ppdm.measures.loss import information_loss
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.unmasking import unmasked_blindly
-from ppdm.sanitizers.protection import check_measurable, protect
+from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect
 
 Names = Hashable | Iterable[Hashable]
 
@@ -73,7 +73,8 @@ def sanitize(
     Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
     cannot be met.
     """
-    limits = {"max_risk": max_risk, "max_hiding_failure": max_hiding_failure}
+    ceiling = ceiling_for(method, settings, max_risk)
+    limits = {"max_risk": ceiling, "max_hiding_failure": max_hiding_failure}
     protection = Protection.checked({"method": method, "settings": settings, **limits}, "sanitize")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError("The seed must be a whole number from 0 up, or None.")

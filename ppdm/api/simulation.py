@@ -27,6 +27,7 @@ from ppdm.measures.scores import score
 from ppdm.mining.training import check_label, preflight, train
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
+from ppdm.sanitizers.protection import ceiling_for
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.modelling import split_rows
@@ -105,6 +106,9 @@ def run(
         progress.warn(warning)
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
+
+    asked = options.max_risk if "max_risk" in options.model_fields_set else None
+    options = options.replace(max_risk=ceiling_for(options.method, options.settings, asked))
 
     return_freed_memory()
     with federation(config, seed, out) as running:

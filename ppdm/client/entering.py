@@ -15,7 +15,7 @@ from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
+from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
 from ppdm.sanitizers.registry import sanitizer_for
@@ -130,8 +130,6 @@ def _with_options(record: Record, given: PartyOptions) -> Record:
 
 def _changed(record: Record, given: PartyOptions) -> set[str]:
     before, after = record.options, _with_options(record, given).options
-    if before.max_risk is None and after.max_risk == DEFAULT_MAX_RISK:
-        before = before.replace(max_risk=DEFAULT_MAX_RISK)
     return {name for name, value in after if value != getattr(before, name)}
 
 

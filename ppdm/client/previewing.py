@@ -27,7 +27,7 @@ def preview_file(path: Path, options: PartyOptions, label: str | None, out: Path
     if dataset.ids is not None:
         matching_ids(dataset, "exact")
     check_releasable(dataset, options)
-    release = protect(dataset, options.protection(always_enforce=True), default_rng())
+    release = protect(dataset, options.protection, default_rng())
     preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
     write_preview(out, preview)
     return preview

@@ -69,7 +69,7 @@ def log_release(workspace: Workspace, sent: Sent, submission: Submission) -> Non
 
 def _protected(dataset: Dataset, workspace: Workspace, submission: Submission) -> Release:
     record, rng = workspace.record, default_rng(submission.noise_seed)
-    protection = record.options.protection(always_enforce=submission.always_enforce)
+    protection = record.options.protection
     earlier = EarlierStudy.find(workspace.home, record.model_from_uid, record.config.model_from)
     try:
         if earlier is None:

@@ -19,8 +19,7 @@ class Submission:
     options: PartyOptions = field(default_factory=PartyOptions)
     wait: bool = True
     allow_repeat_release: bool = False
-    # For simulations and tests. No flag of ppdm-client reaches these.
-    always_enforce: bool = True
+    # From a simulation's seed. No flag of ppdm-client reaches these.
     noise_seed: int | None = field(default=None, repr=False)
     drawn_key: bytes | None = field(default=None, repr=False)
 

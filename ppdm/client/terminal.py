@@ -6,7 +6,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions
+from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.mining.training import preflight
 from ppdm.report.preview import Preview
@@ -79,7 +79,7 @@ def _terms(
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
         ("Columns", quoted(dataset.features) or "none besides the label"),
-        ("Protection", f"{options.method}, risk at most {options.max_risk or DEFAULT_MAX_RISK:g}"),
+        ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),
         ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
         ("Audit", "none" if options.no_audit or config.model_from else audit),
         ("Publishing", "you consent" if options.allow_publish else "not without your consent"),

@@ -13,7 +13,7 @@ from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
 from ppdm.common.model.metrics import PartyMetrics
-from ppdm.common.model.options import DEFAULT_MAX_RISK, Protection
+from ppdm.common.model.options import DEFAULT_MAX_RISK, Ceiling, Protection
 from ppdm.common.model.release import Release
 from ppdm.measures.inference import with_inference
 from ppdm.measures.loss import information_loss, unchanged_columns
@@ -24,7 +24,7 @@ from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sani
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 
-__all__ = ["protect", "sanitize_once"]
+__all__ = ["ceiling_for", "protect", "sanitize_once"]
 
 LARGEST_NUMBER = 1e100
 
@@ -53,7 +53,7 @@ def protect(
         )
     main = sanitizer.main_setting
     tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
-    ceiling = protection.max_risk or (DEFAULT_MAX_RISK if tuned and at_least is None else None)
+    ceiling = protection.max_risk
     calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
     progress.step("Sanitizing, and attacking the result")
     candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
@@ -67,6 +67,18 @@ def protect(
         )
     progress.step("Measuring what the release keeps")
     return _release(candidate, protection.method, ceiling)
+
+
+def ceiling_for(method: str, settings: Mapping[str, object], asked: float | None) -> Ceiling:
+    """The ceiling of an experiment: settings that are given run as they are, unless one is asked.
+
+    A party's own release always has a ceiling, and does not come through here.
+    """
+    if asked is not None:
+        return asked
+    sanitizer = sanitizer_for(method, settings)
+    main = sanitizer.main_setting
+    return DEFAULT_MAX_RISK if main and getattr(sanitizer, main) is None else None
 
 
 def check_measurable(dataset: Dataset) -> None:

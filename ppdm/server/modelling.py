@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import platform
-from importlib.metadata import version
-
 import numpy as np
 
-import ppdm
 from ppdm.common.basics.errors import InputError, StudyFailed
 from ppdm.common.basics.files import replacing
 from ppdm.common.basics.names import unqualified
+from ppdm.common.basics.versions import library_versions
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Categories, Floats, Positions
 from ppdm.common.model.metrics import (
@@ -82,7 +79,7 @@ def mine(study: Study) -> StoredResults:
             for name, model in trained.models.items()
         },
         settings=settings | {"min_leaf": config.leaf_size(len(training))},
-        versions=_versions(),
+        versions=library_versions(),
         warnings=tuple(warnings),
     )
     return StoredResults(
@@ -122,7 +119,7 @@ def score_new_people(study: Study, earlier: StoredResults) -> StoredResults:
         },
         settings=earlier.report.settings
         | study.config.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
-        versions=_versions(),
+        versions=library_versions(),
         warnings=tuple(_warnings(study, merge)),
     )
     return earlier.replace(report=report, costs={})
@@ -178,8 +175,3 @@ def _warnings(study: Study, merge: Merge) -> list[str]:
         for party, manifest in merge.manifests.items()
         if manifest.blended
     ]
-
-
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn")}
-    return {"ppdm": ppdm.__version__, "python": platform.python_version(), **libraries}

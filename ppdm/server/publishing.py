@@ -23,7 +23,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import frame_from_table, write_csv
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Share
-from ppdm.common.model.options import DEFAULT_MAX_RISK, Protection
+from ppdm.common.model.options import Protection
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.figures import Anonymity, measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn
@@ -91,7 +91,7 @@ def publish(
     check_measurable(merged)
     if not merged.features:
         raise InputError("The study selected no features, so there is nothing to publish.")
-    ceiling = protection.max_risk or DEFAULT_MAX_RISK
+    ceiling = protection.max_risk
 
     if isinstance(sanitizer, GroupMethod):
         made = _grouped(merged, sanitizer, ceiling, rng)

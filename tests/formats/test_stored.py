@@ -5,7 +5,7 @@ import sqlite3
 import tarfile
 from contextlib import closing
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 import pytest
@@ -13,7 +13,7 @@ import pytest
 from ppdm.api.prediction import predict_file
 from ppdm.client.home import ClientHome
 from ppdm.client.ledger import Ledger
-from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Report
@@ -131,10 +131,22 @@ def test_a_database_migration_runs_once_and_whole_or_not_at_all(stored, monkeypa
 
 
 def test_a_document_is_migrated_step_by_step(tmp_path):
-    class Third(Frozen):
+    class Third(Migrating):
+        migrations: ClassVar = {
+            1: lambda old: {"cm": old["mm"] / 10},
+            2: lambda old: {"metres": old["cm"] / 100},
+        }
         format: Literal[3] = 3
         metres: float
 
+    class Outer(Frozen):
+        format: Literal[1] = 1
+        parts: dict[str, tuple[Third, ...]]
+
     (tmp_path / "old").write_text('{"format": 1, "mm": 1500}')
-    steps = {1: lambda old: {"cm": old["mm"] / 10}, 2: lambda old: {"metres": old["cm"] / 100}}
-    assert load_document(Third, tmp_path / "old", steps) == Third(metres=1.5)
+    assert load_document(Third, tmp_path / "old") == Third(metres=1.5)
+    (tmp_path / "outer").write_text('{"format": 1, "parts": {"a": [{"format": 2, "cm": 150}]}}')
+    assert load_document(Outer, tmp_path / "outer").parts == {"a": (Third(metres=1.5),)}
+    (tmp_path / "old").write_text('{"format": 1}')
+    with pytest.raises(InputError, match="lacks a part of format 1"):
+        load_document(Third, tmp_path / "old")

@@ -24,7 +24,9 @@ every_method = pytest.mark.parametrize("method", METHODS)
 def released(frame, method, seed=1, **roles):
     """Run with an explicit main setting, as text, and check what holds for every table."""
     main = sanitizer_for(method, {}).main_setting
-    protection = Protection(method=method, settings={main: GIVEN[main]} if main else {})
+    protection = Protection(
+        method=method, settings={main: GIVEN[main]} if main else {}, max_risk=None
+    )
     dataset = dataset_of(frame, **roles)
     release = protect(dataset, protection, np.random.default_rng(seed))
     assert list(release.table) == list(dataset.features)

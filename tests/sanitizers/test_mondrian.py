@@ -29,7 +29,7 @@ def test_adult_meets_k_l_and_t_when_counted_from_the_output(shared, hierarchies)
     settings = {"k": "5", "l": "2", "t": "0.2"}
     if hierarchies:
         settings["hierarchies"] = str(shared / "data/hierarchies/adult")
-    protection = Protection(method="mondrian", settings=settings)
+    protection = Protection(method="mondrian", settings=settings, max_risk=None)
     release = protect(dataset, protection, np.random.default_rng(0))
     table, columns = plain(dataset.labelled(release.table)), list(release.table)
     assert counted_k(table, columns) >= 5
@@ -154,7 +154,7 @@ def test_an_output_that_falls_short_is_refused():
 @pytest.mark.parametrize("method", ["mondrian", "microaggregation"])
 def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
     frame = pd.DataFrame({"x": range(13), "c": list("aaaaabbbbbpqr")})
-    protection = Protection(method=method, settings={"k": 3, "spread": True})
+    protection = Protection(method=method, settings={"k": 3, "spread": True}, max_risk=None)
     release = protect(dataset_of(frame), protection, np.random.default_rng(0))
     assert set(release.table["c"].names) <= {"a", "b", "(rare)"}
     assert {"a", "b"} <= set(release.table["c"].names)
@@ -163,7 +163,7 @@ def test_a_name_that_few_hold_is_in_no_centre_and_no_share(method):
 
 def test_rare_sensitive_values_count_as_one_towards_l():
     frame = pd.DataFrame({"age": range(15), "illness": list("abpabqabrabsabt")})
-    protection = Protection(method="mondrian", settings={"k": 3, "l": 3})
+    protection = Protection(method="mondrian", settings={"k": 3, "l": 3}, max_risk=None)
     release = protect(
         dataset_of(frame, sensitive=["illness"]), protection, np.random.default_rng(0)
     )

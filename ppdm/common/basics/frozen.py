@@ -41,7 +41,11 @@ class Frozen(BaseModel):
             raise InputError(f"{where} is not valid: {_explain(error)}") from None
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        """A copy with these changes, checked like a new one."""
+        changed = self.checked({**dict(self), **changes}, type(self).__name__)
+        # Only what was given counts as set, or defaults would pass for a user's choices.
+        changed.__pydantic_fields_set__ = self.model_fields_set | changes.keys()
+        return changed
 
 
 def _explain(error: ValidationError) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -10,6 +10,9 @@ from ppdm.common.basics.frozen import Frozen
 
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
+
+Ceiling = Annotated[float, Field(gt=0, le=1)] | None
+"""None is no ceiling. No flag or config can say it: it comes from `ceiling_for` alone."""
 
 
 class ReaderOptions(Frozen):
@@ -40,8 +43,7 @@ class Protection(Frozen):
     method: str = DEFAULT_METHOD
     settings: dict[str, Any] = Field(default_factory=dict)
     """The method's own settings. Those from the command line are still text."""
-    max_risk: float | None = Field(None, gt=0, le=1)
-    """None tunes to the default ceiling, and lets an explicit setting run as given."""
+    max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
 
 
@@ -55,7 +57,7 @@ class PartyOptions(ReaderOptions):
     sensitive: tuple[str, ...] = ()
     method: str = DEFAULT_METHOD
     settings: dict[str, Any] = Field(default_factory=dict)
-    max_risk: float | None = Field(None, gt=0, le=1)
+    max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
     share_units: bool = False
     allow_publish: bool = False
@@ -69,11 +71,9 @@ class PartyOptions(ReaderOptions):
     def roles(self, label: str | None) -> ColumnRoles:
         return ColumnRoles(label=label, **self.model_dump(include=set(ColumnRoles.model_fields)))
 
-    def protection(self, *, always_enforce: bool) -> Protection:
-        protection = Protection(**self.model_dump(include=set(Protection.model_fields)))
-        if always_enforce and self.max_risk is None:
-            return protection.replace(max_risk=DEFAULT_MAX_RISK)
-        return protection
+    @property
+    def protection(self) -> Protection:
+        return Protection(**self.model_dump(include=set(Protection.model_fields)))
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
