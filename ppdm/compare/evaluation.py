@@ -20,7 +20,6 @@ from ppdm.compare.experiments import (
     Outcome,
     failed_fits,
     failed_outcome,
-    versions,
 )
 from ppdm.compare.folds import fit_and_score, fold_numbers, sanitized_fold
 from ppdm.compare.releases import settle
@@ -57,7 +56,8 @@ def _evaluate(sample: PartitionedSample, cell: Experiment, settings: dict[str, A
 
 def _check_versions(wanted: dict[str, str]) -> None:
     for name, version in wanted.items():
-        if (found := versions().get(name)) != version:
+        found = library_versions().get(name)
+        if name != "python" and found != version:  # Python's own changes no result.
             raise InputError(
                 f"A worker has {name} {found}, and this machine has {version}, so their figures "
                 "could differ. Install the same versions on both."

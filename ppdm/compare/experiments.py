@@ -6,22 +6,18 @@ import hashlib
 import json
 import traceback
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import metadata
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm import __version__
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.grid import Measure, Variant
-
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pandas")
 
 
 class Plan(Frozen):
@@ -146,8 +142,3 @@ def failed_fits(plan: Plan, failure: Failure, fold: int) -> list[Fit]:
 def failed_outcome(plan: Plan, failure: Failure) -> Outcome:
     fits = (fit for fold in range(plan.folds) for fit in failed_fits(plan, failure, fold))
     return Outcome(fits=tuple(fits))
-
-
-@cache
-def versions() -> dict[str, str]:
-    return {"ppdm": __version__, **{name: metadata.version(name) for name in _LIBRARIES}}

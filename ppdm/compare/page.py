@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from ppdm.common.basics.versions import library_versions
 from ppdm.compare import charts, verdict
 from ppdm.compare.comparison import Comparison, DatasetResults
 from ppdm.compare.contests import Contest, Difference
-from ppdm.compare.experiments import versions
 from ppdm.compare.recommendation import SIGNIFICANCE
 from ppdm.report.pages import render
 from ppdm.report.verdict import Answer
@@ -56,7 +56,7 @@ def page_of(comparison: Comparison) -> str:
         risky=risky,
         colours=charts.CURVE_COLOURS,
         words=verdict,
-        versions=versions(),
+        versions=library_versions(),
     )
 
 

@@ -9,12 +9,13 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.kernels import cores
 from ppdm.common.basics.text import counted
+from ppdm.common.basics.versions import library_versions
 from ppdm.common.data.frames import write_csv
 from ppdm.common.model.options import ReaderOptions
 from ppdm.compare.cluster import run_on_cluster
 from ppdm.compare.comparison import PAGE, Comparison, comparison_of
 from ppdm.compare.datasets import PreparedDataset, load_datasets
-from ppdm.compare.experiments import Experiment, Outcome, Plan, versions
+from ppdm.compare.experiments import Experiment, Outcome, Plan
 from ppdm.compare.grid import Grid, Variant, read_grid
 from ppdm.compare.page import page_of
 from ppdm.compare.store import CellStore
@@ -82,7 +83,7 @@ def _repeats_for(datasets: Sequence[PreparedDataset]) -> int:
 
 def _cells(datasets: Sequence[PreparedDataset], grid: Grid) -> list[Experiment]:
     shared = grid.model_dump(include=set(Plan.model_fields))
-    plan = Plan(**shared, mining=grid.mining(), versions=versions())
+    plan = Plan(**shared, mining=grid.mining(), versions=library_versions())
     cells = []
     for dataset in datasets:
         digest = dataset.sample.digest()

@@ -33,7 +33,7 @@ from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.groups.hierarchies import read_hierarchies
 from ppdm.sanitizers.groups.method import GroupMethod
 from ppdm.sanitizers.groups.ranges import ranges_and_sets
-from ppdm.sanitizers.protection import check_measurable, protect, sanitize_once
+from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 
 DEFAULT_METHOD = "mondrian"
@@ -92,6 +92,7 @@ def publish(
     if not merged.features:
         raise InputError("The study selected no features, so there is nothing to publish.")
     ceiling = protection.max_risk
+    assert ceiling is not None
 
     if isinstance(sanitizer, GroupMethod):
         made = _grouped(merged, sanitizer, ceiling, rng)
@@ -165,7 +166,8 @@ def _grouped(merged: Dataset, method: GroupMethod, ceiling: float, rng: Generato
 def _perturbed(
     merged: Dataset, method: Sanitizer, protection: Protection, ceiling: float, rng: Generator
 ) -> _Sanitized:
-    release = protect(merged, protection, rng)
+    tuned_to = ceiling_for(protection.method, protection.settings, None) and ceiling
+    release = protect(merged, protection.replace(max_risk=tuned_to), rng)
     # These methods can carry a trace of one party's column into another's.
     _refuse_over(ceiling, release.metrics.risk.linkage, "the parties together", method)
     table = release.mask.invert(release.table)

@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -40,9 +41,12 @@ def json_for(protocol: int, document: BaseModel) -> bytes:
     return json.dumps(dumped, separators=(",", ":")).encode()
 
 
-def library_versions(*more: str) -> dict[str, str]:
+@cache
+def library_versions() -> dict[str, str]:
     """All that a study's results depend on."""
-    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn", *more)}
+    libraries = {
+        name: version(name) for name in ("numpy", "numba", "scipy", "pandas", "scikit-learn")
+    }
     return {"ppdm": ppdm.__version__, "python": platform.python_version(), **libraries}
 
 
