@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.versions import library_versions
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import (
     Experiment,
