@@ -12,13 +12,13 @@ from numpy.random import Generator
 
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
-from ppdm.common.data.table import Categories, Flags, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.common.model.tree import Tree
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Failure, Fit, FitMetrics
 from ppdm.compare.releases import joined
 from ppdm.measures.scores import score
+from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
 from ppdm.mining.training import Model, train
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import sanitize_once
@@ -97,15 +97,6 @@ def fit_and_score(fold: Fold, mining: MiningSettings) -> list[Fit]:
     return [fit for settings in alone for fit in fit_and_score(fold, settings)]
 
 
-def artifactual_rules(tree: Tree, original: Table, label: Categories, weights: Floats) -> float:
-    """The share of rules whose class is not a most common one among the true rows they cover."""
-    wrong = 0
-    for leaf, rows in tree.reach(original):
-        covered = np.bincount(label.codes[rows], minlength=len(weights)) * weights
-        wrong += not len(rows) or not np.isclose(covered[tree.nodes[leaf].predicted], covered.max())
-    return wrong / len(tree.leaves)
-
-
 def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
     started = perf_counter()
     trained = train(fold.released, fold.label, mining, spread=fold.spread, noise=fold.noise)
@@ -118,7 +109,7 @@ def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
             fold=fold.number,
             selection=mining.selection,
             classifier=name,
-            metrics=_figures(fold, model, mining).replace(select_seconds=select_seconds),
+            metrics=_metrics(fold, model, mining).replace(select_seconds=select_seconds),
             selected=None if mining.selection in _MIXING_SELECTIONS else selected,
             note=model.variant,
         )
@@ -126,21 +117,22 @@ def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
     ]
 
 
-def _figures(fold: Fold, model: Model, mining: MiningSettings) -> FitMetrics:
+def _metrics(fold: Fold, model: Model, mining: MiningSettings) -> FitMetrics:
+    tree, artifactual = model.tree, None
+    if tree:  # As a study's audit does.
+        weights = class_weights(fold.label, balanced=mining.class_weight == "balanced")
+        counts = leaf_counts(tree, fold.true_training, fold.label)
+        artifactual = artifactual_patterns(tree, counts, weights)
+        tree = correct(tree, counts, weights, mining.leaf_size(len(fold.label))).tree
     started = perf_counter()
-    probabilities = model.probabilities(fold.true_test)
+    probabilities = (tree or model).probabilities(fold.true_test)
     predict_seconds = perf_counter() - started
     scores = score(fold.label.names, fold.test_label.codes, probabilities)
-    leaves = artifactual = None
-    if model.tree:
-        weights = class_weights(fold.label, balanced=mining.class_weight == "balanced")
-        leaves = len(model.tree.leaves)
-        artifactual = artifactual_rules(model.tree, fold.true_training, fold.label, weights)
     return FitMetrics(
         **scores.model_dump(include=set(FitMetrics.model_fields)),
         weighted_precision=scores.weighted.precision,
         weighted_f1=scores.weighted.f1,
-        leaves=leaves,
+        leaves=len(tree.leaves) if tree else None,
         tree_artifactual_patterns=artifactual,
         sanitize_seconds=fold.seconds,
         fit_seconds=model.cost.seconds,

@@ -8,6 +8,7 @@ from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.compare import folds
 from ppdm.compare.datasets import PartitionedSample
+from ppdm.mining.correction import artifactual_patterns, leaf_counts
 from ppdm.sanitizers.registry import sanitizer_for
 
 IS_TEST = np.arange(150) % 3 == 0
@@ -86,4 +87,5 @@ def test_a_trees_artifactual_rules(values, classes, weights, share):
         nodes=(root, Node(people=1, weights=(1, 0)), Node(people=1, weights=(0, 1))),
     )
     table = Table({"x": Numbers(np.array(values, float))})
-    assert folds.artifactual_rules(tree, table, Categories.of(classes), np.array(weights)) == share
+    counts = leaf_counts(tree, table, Categories.of(classes))
+    assert artifactual_patterns(tree, counts, np.array(weights)) == share
