@@ -24,7 +24,8 @@ from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.scores import score
-from ppdm.mining.training import check_label, preflight, train
+from ppdm.mining.labels import check_label
+from ppdm.mining.training import preflight, train
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for

@@ -13,7 +13,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
-from ppdm.mining.training import check_label
+from ppdm.mining.labels import check_label
 from ppdm.readers import column_names, load_dataset
 
 

@@ -32,7 +32,7 @@ class Fold:
 
     number: int
     released: Table
-    spread: GroupStatistics
+    group_statistics: GroupStatistics
     noise: dict[str, float]
     label: Categories
     true_training: Table
@@ -67,13 +67,21 @@ def sanitized_fold(
     masked = joined(
         mask.apply(own.features) for own, (_, mask) in zip(sample.parties(), drawn, strict=True)
     )
-    spreads = [perturbed.spread for perturbed, _ in drawn]
+    by_party = [perturbed.spread for perturbed, _ in drawn]
     return Fold(
         number=number,
         released=released.updated({n: own.compact() for n, own in released.categories.items()}),
-        spread=GroupStatistics(
-            {name: values for spread in spreads for name, values in spread.variances.items()},
-            {name: shares for spread in spreads for name, shares in spread.shares.items()},
+        group_statistics=GroupStatistics(
+            {
+                name: values
+                for group_statistics in by_party
+                for name, values in group_statistics.variances.items()
+            },
+            {
+                name: shares
+                for group_statistics in by_party
+                for name, shares in group_statistics.shares.items()
+            },
         ),
         noise={name: s for perturbed, _ in drawn for name, s in perturbed.noise.items()},
         label=training.label,
@@ -99,7 +107,9 @@ def fit_and_score(fold: Fold, mining: MiningSettings) -> list[Fit]:
 
 def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
     started = perf_counter()
-    trained = train(fold.released, fold.label, mining, spread=fold.spread, noise=fold.noise)
+    trained = train(
+        fold.released, fold.label, mining, group_statistics=fold.group_statistics, noise=fold.noise
+    )
     fitting = sum(model.cost.seconds for model in trained.models.values())
     select_seconds = max(perf_counter() - started - fitting, 0.0)
     chosen = set(trained.selected)

@@ -1,6 +1,7 @@
 """How strongly two columns go together, from 0 to 1, however their categories are numbered."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppdm.common.data.table import Categories, Codes, Column, Floats
 
@@ -27,6 +28,29 @@ def association(a: Column, b: Column) -> float:
         squared = _dot(_standardized(a.values), _standardized(b.values)) ** 2
     # Rounding hides the order of summation, so that equal columns tie.
     return round(float(np.sqrt(np.clip(squared, 0, 1))), 12)
+
+
+def adjusted_association(column: Column, label: Categories) -> float:
+    """The association, less what many categories or few known values reach by chance.
+
+    A complete column of numbers, or of two categories, is the yardstick and keeps its association.
+    """
+    raw, known = association(column, label), ~(column.missing | label.missing)
+    if not raw:
+        return 0.0
+    classes = np.count_nonzero(label.take(known).counts())
+    groups = np.count_nonzero(column.take(known).counts()) if isinstance(column, Categories) else 2
+    own = chance_chi_squared((groups - 1) * (classes - 1)) / (min(groups, classes) - 1)
+    excess = own / known.sum() - chance_chi_squared(classes - 1) / np.count_nonzero(~label.missing)
+    if excess <= 0:
+        return raw
+    return round(float(np.sqrt((raw**2 - excess) / (1 - excess))), 12) if raw**2 > excess else 0.0
+
+
+def chance_chi_squared(degrees_of_freedom: ArrayLike) -> Floats:
+    """A chi-squared that unrelated columns seldom pass: three deviations above its mean."""
+    freedom = np.maximum(degrees_of_freedom, 0)
+    return np.asarray(freedom + 3 * np.sqrt(2 * freedom))
 
 
 def _dot(a: Floats, b: Floats) -> float:

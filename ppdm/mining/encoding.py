@@ -27,7 +27,7 @@ _CATEGORY_HEIGHT = 0.5**0.5
 
 
 def by_frequency(column: Categories) -> tuple[Positions, Codes]:
-    """The codes in use, most common first, and each cell's place in that list (-1 for a gap).
+    """The codes in use, most common first, and each cell's place in that list (-1 if missing).
 
     Ties go by first appearance, since a release's category names are random.
     """
@@ -48,13 +48,13 @@ def common_names(column: Categories, shares: Mapping[str, Floats]) -> list[str]:
 
 
 def chances(column: Categories, shares: Mapping[str, Floats], names: Sequence[str]) -> Floats:
-    """Each row's chance of each name, then of any other name, then of a gap (equation 29)."""
+    """Each row's chance of each name, of any other name, and of a missing value (equation 29)."""
     other, place = len(names), {name: index for index, name in enumerate(names)}
     found = np.zeros((len(column), other + 2), order="F")
     for name, share in shares.items():
         found[:, place.get(name, other)] += share
     # What the shares leave unsaid is the row's own cell, or else names too rare to have a share.
-    # A gap is -1, which is the last place.
+    # A missing value is -1, which is the last place.
     unsaid = column.look_up(
         [other if name in shares else place.get(name, other) for name in column.names]
     )
@@ -71,7 +71,7 @@ class Points:
 
 @dataclass(frozen=True)
 class NumberCoding:
-    """A standard score, with the median for a gap, and a flag for gaps if training had any."""
+    """A standard score, with the median for a missing value, and a flag if training had any."""
 
     unit: float
     """Values are divided by this first, so that their squares stay in range."""
@@ -80,7 +80,7 @@ class NumberCoding:
     median: float
     mean: float
     deviation: float
-    flags_gaps: bool
+    flags_missing: bool
 
     @classmethod
     def fit(cls, column: Numbers, variances: Floats | None) -> NumberCoding:
@@ -96,12 +96,12 @@ class NumberCoding:
         known = known.clip(low, high)
         within = 0.0 if variances is None else float(np.mean(variances / unit / unit))
         deviation = float(np.sqrt(known.var() + within)) if reach else 1.0
-        gaps = len(known) < len(column)
-        return cls(unit, low, high, median, float(known.mean()), deviation, gaps)
+        missing = len(known) < len(column)
+        return cls(unit, low, high, median, float(known.mean()), deviation, missing)
 
     @property
     def width(self) -> int:
-        return 1 + self.flags_gaps
+        return 1 + self.flags_missing
 
     def scores(self, column: Numbers) -> Floats:
         with np.errstate(over="ignore"):
@@ -115,14 +115,14 @@ class NumberCoding:
 
     def write(self, column: Numbers, variances: Floats | None, out: Matrix) -> Floats | float:
         out[:, 0] = self.scores(column)
-        if self.flags_gaps:
+        if self.flags_missing:
             out[:, 1] = column.missing
         return self.score_variances(variances)
 
 
 @dataclass(frozen=True)
 class _CategoryCoding:
-    """A place for each listed name, then one for all other names and one for a gap."""
+    """A place for each listed name, then one for all other names and one for a missing value."""
 
     names: tuple[str, ...]
 
@@ -147,9 +147,9 @@ class Encoder:
     """Learns its scales and categories from the training rows, and from nothing else."""
 
     def __init__(self, examples: Examples) -> None:
-        features, spread = examples.features, examples.spread
+        features, group_statistics = examples.features, examples.group_statistics
         self._numbers = {
-            name: NumberCoding.fit(column, spread.variances.get(name))
+            name: NumberCoding.fit(column, group_statistics.variances.get(name))
             for name, column in features.numbers.items()
         }
         if examples.one_scale:
@@ -159,7 +159,7 @@ class Encoder:
                 for name, one in self._numbers.items()
             }
         names = {
-            name: common_names(column, spread.shares.get(name, {}))
+            name: common_names(column, group_statistics.shares.get(name, {}))
             for name, column in features.categories.items()
         }
         self.width = sum(coding.width for coding in self._numbers.values())
@@ -174,17 +174,17 @@ class Encoder:
             else None
         )
 
-    def points(self, table: Table, spread: GroupStatistics) -> Points:
+    def points(self, table: Table, group_statistics: GroupStatistics) -> Points:
         means = np.zeros((table.rows, self.width), np.float32, order="F")
         variances = np.zeros(table.rows)
         numbers, categories, start = table.numbers, table.categories, 0
         for name, number in self._numbers.items():
             out = means[:, start : start + number.width]
-            variances += number.write(numbers[name], spread.variances.get(name), out)
+            variances += number.write(numbers[name], group_statistics.variances.get(name), out)
             start += number.width
         for name, category in self._categories.items():
             out = means[:, start : start + category.width]
-            variances += category.write(categories[name], spread.shares.get(name), out)
+            variances += category.write(categories[name], group_statistics.shares.get(name), out)
             start += category.width
         return Points(means, variances)
 
@@ -192,7 +192,7 @@ class Encoder:
         self,
         work: Callable[[Points], Floats],
         table: Table,
-        spread: GroupStatistics,
+        group_statistics: GroupStatistics,
         *,
         width: int = 0,
     ) -> Floats:
@@ -200,7 +200,7 @@ class Encoder:
         step = max(_CELLS_PER_BATCH // max(self.width, width, 1), 1)
         batches = (slice(start, start + step) for start in range(0, table.rows, step))
         return np.concatenate(
-            [work(self.points(table.take(rows), spread.take(rows))) for rows in batches],
+            [work(self.points(table.take(rows), group_statistics.take(rows))) for rows in batches],
             dtype=np.float64,
         )
 

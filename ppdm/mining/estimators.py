@@ -1,4 +1,4 @@
-"""The trees as scikit-learn classifiers, for tables with text, categories and gaps."""
+"""The trees as scikit-learn classifiers, for tables with text, categories and missing values."""
 
 import math
 from abc import abstractmethod
@@ -20,7 +20,7 @@ from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import C45, CART, ID3, IMPROVED_ID3, Growth, entropy, gini
 from ppdm.mining.trees.inputs import flag, new_rows, real_number, training_sample, whole_number
 from ppdm.mining.trees.thresholds import lower_to_cells
-from ppdm.mining.trees.training_columns import layout_of
+from ppdm.mining.trees.training_columns import schema_of
 
 ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None
 
@@ -34,13 +34,13 @@ class _TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample, classes = training_sample(self, X, y, sample_weight)
         self._columns = describe_columns(sample)
         self._learn(sample)
-        self._layout, self.classes_ = layout_of(sample.features), classes
+        self._schema, self.classes_ = schema_of(sample.features), classes
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. A DataFrame's columns match by name."""
         check_is_fitted(self, "classes_")
-        return self._probabilities(new_rows(self, X, self._layout))
+        return self._probabilities(new_rows(self, X, self._schema))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
@@ -99,9 +99,9 @@ class _TreeClassifier(_TableClassifier):
         check_is_fitted(self, "classes_")
         tree, gains = self._tree, np.zeros(self.n_features_in_)
         impurities = (entropy if self._uses_entropy else gini)(tree.counts)
-        if len(forks := np.flatnonzero(~tree.is_leaf)):
-            removed = impurities[forks] - tree.over_children(forks, impurities)
-            np.add.at(gains, tree.nodes["column"][forks], np.maximum(removed, 0))
+        if len(internal := np.flatnonzero(~tree.is_leaf)):
+            removed = impurities[internal] - tree.over_children(internal, impurities)
+            np.add.at(gains, tree.nodes["column"][internal], np.maximum(removed, 0))
         return gains / (gains.sum() or 1)
 
     def _probabilities(self, features: Table) -> Floats:
@@ -111,7 +111,7 @@ class _TreeClassifier(_TableClassifier):
 class C45Classifier(_TreeClassifier):
     """Quinlan's C4.5, release 8. The defaults give the trees of Weka's J48.
 
-    A row with a gap or an unseen category goes down every branch, with a share of its weight.
+    A missing value or an unseen category goes down every branch, with a share of the row's weight.
 
     Parameters
     ----------
@@ -148,12 +148,12 @@ class C45Classifier(_TreeClassifier):
         confidence = real_number("confidence", self.confidence, 1e-15, 0.5)
         prune, raising = flag("prune", self.prune), flag("subtree_raising", self.subtree_raising)
         growth = self._growth(C45, sample)
-        growth = growth._replace(min_rows=1, min_weight=float(growth.min_rows), shares_gaps=True)
+        growth = growth._replace(min_rows=1, min_weight=float(growth.min_rows), shares_missing=True)
         tree = pessimistic.collapse(grow(sample, growth))
         lower_to_cells(tree, sample)
         if prune:
             tree = pessimistic.prune(tree, sample, confidence, raising=raising)
-        if sample.row_weights is None and sample.has_gaps.any():
+        if sample.row_weights is None and sample.has_missing.any():
             # A shared row counts by its share, or the rules' people would outnumber the table's.
             weights = np.where(sample.class_weights > 0, sample.class_weights, 1)
             tree.nodes["rows"] = np.rint((tree.counts / weights).sum(axis=1))
@@ -162,7 +162,7 @@ class C45Classifier(_TreeClassifier):
 
 
 class CARTClassifier(_TreeClassifier):
-    """CART by Gini impurity, with subsets of categories and a learned branch for gaps.
+    """CART by Gini impurity, with subsets of categories and a learned branch for missing values.
 
     Parameters
     ----------
@@ -170,7 +170,7 @@ class CARTClassifier(_TreeClassifier):
     min_samples_leaf : int, or a share of the rows
     min_weight_fraction_leaf : float, from 0 to 0.5
     ccp_alpha : float
-        The price of a leaf in cost-complexity pruning, on scikit-learn's scale. 0 does not prune.
+        The cost of a leaf in cost-complexity pruning, on scikit-learn's scale. 0 does not prune.
     class_weight : dict, "balanced" or None
     """
 
@@ -195,37 +195,6 @@ class CARTClassifier(_TreeClassifier):
         alpha = real_number("ccp_alpha", self.ccp_alpha, 0)
         tree = grow(sample, self._growth(CART, sample, self.min_weight_fraction_leaf))
         self._tree = cost_complexity.prune(tree, alpha * tree.counts[0].sum()) if alpha else tree
-
-
-class ID3Classifier(_TreeClassifier):
-    """Quinlan's ID3: the greatest information gain, and no pruning.
-
-    A number is cut in two. Each category gets a branch, and so do the gaps among categories.
-
-    Parameters
-    ----------
-    max_depth : int or None
-    min_samples_leaf : int, or a share of the rows
-        Smaller branches are folded into one.
-    min_weight_fraction_leaf : float, from 0 to 0.5
-    class_weight : dict, "balanced" or None
-    """
-
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        class_weight: ClassWeight = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.class_weight = class_weight
-
-    def _learn(self, sample: TrainingRows) -> None:
-        self._tree = grow(sample, self._growth(ID3, sample, self.min_weight_fraction_leaf))
 
 
 class BoostedID3Classifier(_TableClassifier):

@@ -24,7 +24,7 @@ class Examples:
     label: Categories
     balanced: bool = False
     min_leaf: int = 1
-    spread: GroupStatistics = field(default_factory=GroupStatistics)
+    group_statistics: GroupStatistics = field(default_factory=GroupStatistics)
     noise: Mapping[str, float] = field(default_factory=dict)
     """The strength of each column's independent noise. CART and C4.5 allow for it."""
     one_scale: bool = False
@@ -50,7 +50,7 @@ class Examples:
         """Why no model could beat a constant guess, where that is plain to see."""
         if len(self.classes_present) < 2:
             return "the training rows hold one class"
-        shares = (self.spread.shares.get(name, {}).values() for name in self.features)
+        shares = (self.group_statistics.shares.get(name, {}).values() for name in self.features)
         if not any(map(_varies, self.features.values())) and not any(map(np.ptp, chain(*shares))):
             return "no column varies among the training rows"
         return None
@@ -60,7 +60,7 @@ class Examples:
             self,
             features=self.features.take(rows),
             label=self.label.take(rows),
-            spread=self.spread.take(rows),
+            group_statistics=self.group_statistics.take(rows),
         )
 
     def sample(self, most: int, *, evenly: bool = False) -> Examples:

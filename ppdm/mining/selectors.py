@@ -1,4 +1,4 @@
-"""Feature selection as scikit-learn transformers, for tables with text and gaps."""
+"""Feature selection as scikit-learn transformers, for tables with text and missing values."""
 
 from abc import abstractmethod
 from numbers import Real

@@ -20,11 +20,8 @@ from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.cost import with_cost
 from ppdm.mining.denoised_trees import fit_denoised
 from ppdm.mining.examples import Examples
-from ppdm.mining.labels import check_label
 from ppdm.mining.selection.base import Selection
 from ppdm.mining.selection.registry import selector_named
-
-__all__ = ["Model", "Trained", "check_label", "preflight", "score_warnings", "train"]
 
 _EXACT = GroupStatistics()
 
@@ -43,11 +40,11 @@ class Model:
     _selection: Selection
     _fitted: FittedModel
 
-    def probabilities(self, table: Table, spread: GroupStatistics = _EXACT) -> Floats:
+    def probabilities(self, table: Table, group_statistics: GroupStatistics = _EXACT) -> Floats:
         """From the whole table, with a column for each of the label's names."""
         if not table.rows:
             return np.empty((0, self._classes))
-        return self._fitted.probabilities(*self._selection.apply(table, spread))
+        return self._fitted.probabilities(*self._selection.apply(table, group_statistics))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +62,13 @@ def train(
     label: Categories,
     settings: MiningSettings,
     *,
-    spread: GroupStatistics = _EXACT,
+    group_statistics: GroupStatistics = _EXACT,
     noise: Mapping[str, float] = MappingProxyType({}),
 ) -> Trained:
     """Pass training rows only. The same rows in the same order give the same models."""
-    examples = Examples(features, label, settings.class_weight == "balanced", 1, spread, noise)
+    examples = Examples(
+        features, label, settings.class_weight == "balanced", 1, group_statistics, noise
+    )
     if label.missing.any():
         examples = examples.take(~label.missing)
     if not examples.rows:
@@ -121,13 +120,13 @@ def score_warnings(model_name: str, scores: Scores, settings: MiningSettings) ->
 
 
 def _as_selected(examples: Examples, selection: Selection, min_leaf: int) -> Examples:
-    features, spread = selection.apply(examples.features, examples.spread)
+    features, group_statistics = selection.apply(examples.features, examples.group_statistics)
     projected = selection.project is not None
     return replace(
         examples,
         features=features,
         min_leaf=min_leaf,
-        spread=spread,
+        group_statistics=group_statistics,
         noise={} if projected else examples.noise,
         one_scale=projected,
     )

@@ -20,7 +20,8 @@ from ppdm.common.model.metrics import (
 )
 from ppdm.common.model.predictions import write_predictions
 from ppdm.measures.scores import score
-from ppdm.mining.training import Trained, check_label, score_warnings, train
+from ppdm.mining.labels import check_label
+from ppdm.mining.training import Trained, score_warnings, train
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults, kept_and_shown
 from ppdm.server.study import Study
@@ -37,7 +38,7 @@ def mine(study: Study) -> StoredResults:
         merge.features(training),
         label.take(training),
         config,
-        spread=merge.spread(training),
+        group_statistics=merge.spread(training),
         noise=merge.noise(),
     )
     scores = {

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from ppdm.common.data.table import Categories, Numbers
-from ppdm.measures.association import association
+from ppdm.measures.association import adjusted_association, association
 from tests.mining.samples import coded
 
 
@@ -14,15 +14,15 @@ def test_agrees_with_scipy_on_the_rows_where_both_are_known(seed):
     group = rng.integers(4, size=200)
     x, y = group + rng.normal(size=(2, 200))
     other, pair = (group + rng.integers(3, size=200)) % 5, group // 2
-    gappy_x, gappy_group = np.where(np.arange(200) < 20, np.nan, x), group.copy()
-    gappy_group[:20] = -1
+    incomplete_x, incomplete_group = np.where(np.arange(200) < 20, np.nan, x), group.copy()
+    incomplete_group[:20] = -1
     f = stats.f_oneway(*(x[20:][group[20:] == code] for code in range(4))).statistic
     cramer = stats.contingency.association(pd.crosstab(group[20:], other[20:]).to_numpy())
     for a, b, expected in [
-        (Numbers(gappy_x), Numbers(-y), abs(stats.pearsonr(x[20:], y[20:]).statistic)),
-        (Numbers(gappy_x), coded(pair), abs(stats.pearsonr(x[20:], pair[20:]).statistic)),
-        (Numbers(x), coded(gappy_group), np.sqrt(3 * f / (3 * f + 176))),
-        (coded(gappy_group), coded(other), cramer),
+        (Numbers(incomplete_x), Numbers(-y), abs(stats.pearsonr(x[20:], y[20:]).statistic)),
+        (Numbers(incomplete_x), coded(pair), abs(stats.pearsonr(x[20:], pair[20:]).statistic)),
+        (Numbers(x), coded(incomplete_group), np.sqrt(3 * f / (3 * f + 176))),
+        (coded(incomplete_group), coded(other), cramer),
     ]:
         assert association(a, b) == association(b, a) == pytest.approx(expected)
 
@@ -63,3 +63,16 @@ def test_a_column_that_does_not_vary_scores_zero(column):
 def test_two_columns_of_many_categories_need_no_full_table():
     codes = np.arange(200_000)
     assert association(coded(codes), coded(codes // 2)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_score_allows_for_chance(classes):
+    rng = np.random.default_rng(0)
+    label = coded(rng.integers(classes, size=1000))
+    seldom_known = Numbers(np.where(np.arange(1000) < 8, rng.normal(size=1000), np.nan))
+    for column in coded(rng.integers(60, size=1000)), coded(np.arange(1000)), seldom_known:
+        assert adjusted_association(column, label) == 0 < 0.1 < association(column, label)
+    telling = coded(label.codes + classes * rng.integers(20, size=1000))
+    assert adjusted_association(telling, label) == pytest.approx(1)
+    number = Numbers(label.codes + rng.normal(size=1000))
+    assert adjusted_association(number, label) == association(number, label)

@@ -26,7 +26,7 @@ def coded(codes, prefix="c"):
 
 
 def people(rows=300, *, classes=2, seed=0, junk=2):
-    """A telling number and a telling category, both with gaps, beside columns of noise."""
+    """A telling number and a telling category, with missing values, beside columns of noise."""
     rng = np.random.default_rng(seed)
     label = rng.permutation(np.arange(rows) % classes)
     size = 2.5 * label + rng.normal(size=rows)

@@ -12,7 +12,7 @@ def encoder_of(table):
     return Encoder(Examples(table, coded(np.arange(table.rows) % 2)))
 
 
-def test_a_gap_becomes_the_training_median_with_a_flag():
+def test_a_missing_value_becomes_the_training_median_with_a_flag():
     encoder = encoder_of(Table({"x": Numbers(np.array([1, 2, 9, np.nan]))}))
     means = encoder.points(Table({"x": Numbers(np.array([2, np.nan, 4]))}), GroupStatistics()).means
     assert means[0, 0] == means[1, 0]
@@ -25,7 +25,7 @@ def test_one_wild_value_does_not_flatten_the_rest():
     assert encoder_of(table).points(table, GroupStatistics()).means[:-1].std() > 0.9
 
 
-def test_categories_match_by_name_and_a_new_one_differs_from_a_gap():
+def test_categories_match_by_name_and_a_new_one_differs_from_a_missing_value():
     encoder = encoder_of(Table({"c": Categories.of(["red", "red", "blue"])}))
     later = Table({"c": Categories.of(["red", "blue", "green", None])})
     assert encoder.points(later, GroupStatistics()).means.argmax(axis=1).tolist() == [0, 1, 2, 3]

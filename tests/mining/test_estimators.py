@@ -17,10 +17,9 @@ from ppdm.mining.estimators import (
     BoostedID3Classifier,
     C45Classifier,
     CARTClassifier,
-    ID3Classifier,
 )
 
-TREES = [C45Classifier, CARTClassifier, ID3Classifier]
+TREES = [C45Classifier, CARTClassifier]
 each_estimator = pytest.mark.parametrize("kind", [*TREES, BoostedID3Classifier])
 each_reference = pytest.mark.parametrize(
     "name", ["weather", "iris", "diabetes", "vehicle", "heart", "credit", "dermatology", "adult"]
@@ -121,7 +120,7 @@ def test_improved_id3_resists_a_column_of_many_values():
 
 
 @each_estimator
-def test_new_colours_gaps_and_reordered_columns(kind):
+def test_new_colours_missing_values_and_reordered_columns(kind):
     X, y = people()
     model = pickle.loads(pickle.dumps(kind().fit(X, y)))
     assert model.score(X, y) > 0.93
@@ -156,7 +155,7 @@ def test_ties_go_to_the_first_column_in_any_order_of_rows(kind):
 
 
 @pytest.mark.parametrize("kind", TREES)
-def test_a_weight_counts_as_repeats_with_gaps_and_categories(kind):
+def test_a_weight_counts_as_repeats_with_missing_values_and_categories(kind):
     X, y = people()
     y[::7] = "maybe"
     repeats = np.random.default_rng(2).integers(0, 4, len(X))
@@ -207,8 +206,8 @@ def test_in_a_pipeline_under_grid_search():
         (C45Classifier(prune="no"), "prune"),
         (CARTClassifier(max_depth=0), "max_depth"),
         (CARTClassifier(ccp_alpha=-1), "ccp_alpha"),
-        (ID3Classifier(min_samples_leaf=2.5), "min_samples_leaf"),
-        (ID3Classifier(class_weight={"yes": -1}), "class_weight"),
+        (CARTClassifier(min_samples_leaf=2.5), "min_samples_leaf"),
+        (CARTClassifier(class_weight={"yes": -1}), "class_weight"),
         (BoostedID3Classifier(n_estimators="9"), "n_estimators"),
     ],
 )

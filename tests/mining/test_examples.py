@@ -13,7 +13,7 @@ def numbered(counts, **options):
     return Examples(
         Table({"row": Numbers(rows)}),
         coded(codes),
-        spread=GroupStatistics({"row": rows}),
+        group_statistics=GroupStatistics({"row": rows}),
         **options,
     )
 
@@ -27,7 +27,7 @@ def test_a_sample_has_its_size_every_class_and_whole_rows(seed, evenly):
     assert len(set(rows)) == 250
     assert sample.label.counts().all()
     assert np.array_equal(sample.label.codes, whole.label.codes[rows.astype(int)])
-    assert np.array_equal(sample.spread.variances["row"], rows)
+    assert np.array_equal(sample.group_statistics.variances["row"], rows)
 
 
 def test_a_limit_keeps_proportions_unless_classes_are_to_weigh_alike():

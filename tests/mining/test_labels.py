@@ -3,7 +3,7 @@ import pytest
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Categories
-from ppdm.mining.training import check_label
+from ppdm.mining.labels import check_label
 from tests.mining.samples import dataset
 
 

@@ -14,15 +14,15 @@ def test_expected_distances_are_the_mean_over_all_pairs_of_members():
     groups = [[(1, "a"), (3, "a"), (5, "b")], [(4, "b"), (6, "b"), (8, "c")]]
     table = Table({"x": Numbers(np.array([3.0, 6])), "c": Categories.of("ab")})
     shares = {"a": np.array([2, 0]) / 3, "b": np.array([1, 2]) / 3, "c": np.array([0, 1]) / 3}
-    spread = GroupStatistics({"x": np.array([8, 8]) / 3}, {"c": shares})
-    encoder = Encoder(Examples(table, Categories.of("yn"), spread=spread))
+    group_statistics = GroupStatistics({"x": np.array([8, 8]) / 3}, {"c": shares})
+    encoder = Encoder(Examples(table, Categories.of("yn"), group_statistics=group_statistics))
     variance = np.var([1, 3, 5, 4, 6, 8])
 
     def mean_distance(these, those):
         pairs = itertools.product(these, those)
         return np.mean([(x - y) ** 2 / variance + (c != d) for (x, c), (y, d) in pairs])
 
-    generalized = encoder.points(table, spread)
+    generalized = encoder.points(table, group_statistics)
     expected = [[mean_distance(a, b) for b in groups] for a in groups]
     assert expected_distances(generalized, generalized) == pytest.approx(np.array(expected), 1e-5)
     exact = encoder.points(

@@ -25,7 +25,7 @@ def test_estimator_checks(estimator, check):
 
 
 @pytest.mark.parametrize("selector", SELECTORS)
-def test_a_frame_keeps_its_text_gaps_and_index(selector, sample):
+def test_a_frame_keeps_its_text_missing_values_and_index(selector, sample):
     frame, y = sample
     pd.testing.assert_frame_equal(selector.fit_transform(frame, y), frame[["size", "colour"]])
     assert selector.get_feature_names_out().tolist() == ["size", "colour"]
@@ -47,8 +47,8 @@ def test_arrays_and_lists_of_mixed_cells_score_as_the_frame_does(selector, sampl
 def test_rows_without_a_class_are_left_out(selector, sample):
     frame, y = sample
     expected = selector.fit(frame[50:], y[50:]).scores_
-    gappy = y.where(y.index >= 50)
-    for labels in gappy, gappy.tolist(), gappy.astype("category"):
+    incomplete = y.where(y.index >= 50)
+    for labels in incomplete, incomplete.tolist(), incomplete.astype("category"):
         assert selector.fit(frame, labels).scores_ == pytest.approx(expected)
 
 

@@ -10,8 +10,8 @@ from ppdm.common.data.table import Numbers
 from ppdm.common.model.study_config import CLASSIFIERS, SELECTIONS, MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining import examples
-from ppdm.mining.classifiers.registry import HOMES
-from ppdm.mining.selection.registry import MODULES
+from ppdm.mining.classifiers.registry import classifier_named
+from ppdm.mining.selection.registry import selector_named
 from ppdm.mining.training import preflight, score_warnings, train
 from tests.mining.samples import ODD_TABLES, accuracy, coded, held_out_accuracies, people
 
@@ -20,7 +20,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_every_name_in_a_study_file_has_a_module():
-    assert (set(HOMES), set(MODULES)) == (set(CLASSIFIERS), set(SELECTIONS))
+    assert len({classifier_named(name).fit for name in CLASSIFIERS}) == len(CLASSIFIERS)
+    assert len({selector_named(name).select for name in SELECTIONS}) == len(SELECTIONS)
 
 
 @every_selection
@@ -92,10 +93,10 @@ import numpy as np
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.scores import score
-from ppdm.mining.training import forewarn, train
+from ppdm.mining.training import preflight, train
 table = Table({"x": Numbers(np.arange(90.0) % 4), "c": Categories.of("abc" * 30)})
 label = Categories.of("yn" * 45)
-forewarn(MiningSettings(), 90, 2)
+preflight(MiningSettings(), 90, 2)
 for model in train(table, label, MiningSettings()).models.values():
     score(label.names, label.codes, model.probabilities(table))
 print(sorted({"sklearn", "scipy.stats", "pandas"} & set(sys.modules)))

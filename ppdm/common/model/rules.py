@@ -85,14 +85,14 @@ def branch_texts(tree: Tree) -> Callable[[int], list[str]]:
 
 @dataclass(frozen=True)
 class _Allowed:
-    """The cells of one column that may pass: numbers in (low, high], some codes, and gaps."""
+    """What may pass in one column: numbers in (low, high], some codes, and missing values."""
 
     low: float = -math.inf
     high: float = math.inf
     codes: frozenset[int] = frozenset()
     all_but: bool = True
     """`codes` are the ones that may not pass."""
-    gap: bool = True
+    missing: bool = True
 
     def __and__(self, other: _Allowed) -> _Allowed:
         if self.all_but:
@@ -100,11 +100,13 @@ class _Allowed:
         else:
             codes = self.codes - other.codes if other.all_but else self.codes & other.codes
         low, high = max(self.low, other.low), min(self.high, other.high)
-        return _Allowed(low, high, codes, self.all_but and other.all_but, self.gap and other.gap)
+        return _Allowed(
+            low, high, codes, self.all_but and other.all_but, self.missing and other.missing
+        )
 
 
 def _allowed(feature: Feature, split: Split, branch: int) -> _Allowed:
-    allowed = _Allowed(gap=branch == split.missing)
+    allowed = _Allowed(missing=branch == split.missing)
     if feature.kind != "category":
         cut = _cut(feature, split)
         return replace(allowed, low=cut) if branch else replace(allowed, high=cut)
@@ -132,8 +134,8 @@ class _Writer:
         else:
             text = self._between(index, name, allowed)
         if text is None:
-            return f"{name} is missing" if allowed.gap else f"{name} is in {{}}"
-        return f"{text} or missing" if allowed.gap and feature.has_gaps else text
+            return f"{name} is missing" if allowed.missing else f"{name} is in {{}}"
+        return f"{text} or missing" if allowed.missing and feature.has_gaps else text
 
     def _between(self, index: int, name: str, allowed: _Allowed) -> str | None:
         """None where no known value passes, as in `_among`."""

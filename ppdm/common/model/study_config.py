@@ -19,6 +19,7 @@ CLASSIFIERS = (
     *("cart", "c45", "id3", "boosted-id3"),
     *("naive-bayes", "knn", "svm", "random-forest", "logistic", "adaboost", "bagging"),
 )
+"""Each name is a module of mining/selection or mining/classifiers, with "_" for "-"."""
 IdMatching = Literal["exact", "number", "casefold"]
 
 

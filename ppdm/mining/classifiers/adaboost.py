@@ -18,4 +18,4 @@ def _learn(training: Points, examples: Examples) -> Learned:
     )
 
 
-ADABOOST = on_points(_learn, RowLimit(100_000))
+CLASSIFIER = on_points(_learn, RowLimit(100_000))

@@ -11,4 +11,4 @@ def _learn(training: Points, examples: Examples) -> Learned:
     return grow_forest(training, examples, trees=10, columns_tried=None)
 
 
-BAGGING = on_points(_learn, ROWS)
+CLASSIFIER = on_points(_learn, ROWS)

@@ -19,31 +19,35 @@ _MAX_SHARES = 32
 
 def _fit(examples: Examples) -> FittedModel:
     sample, sampled = _ROWS.apply(examples)
-    spread = sample.spread
+    group_statistics = sample.group_statistics
     listed = {
-        name: common_names(column, spread.shares[name])[:_MAX_SHARES]
+        name: common_names(column, group_statistics.shares[name])[:_MAX_SHARES]
         for name, column in sample.features.categories.items()
-        if name in spread.shares
+        if name in group_statistics.shares
     }
     committee = fit_boosted_id3(
-        _expected(sample.features, spread, listed),
+        _expected(sample.features, group_statistics, listed),
         sample.label,
         min_leaf=sample.min_leaf,
         class_weights=sample.class_weights,
     )
-    generalized = listed or spread.variances.keys() & sample.features.keys()
+    generalized = listed or group_statistics.variances.keys() & sample.features.keys()
     return FittedModel(
-        lambda table, spread: committee.probabilities(_expected(table, spread, listed)),
+        lambda table, group_statistics: committee.probabilities(
+            _expected(table, group_statistics, listed)
+        ),
         variant=joined("from expected values" if generalized else None, sampled),
     )
 
 
-def _expected(table: Table, spread: GroupStatistics, listed: Mapping[str, Sequence[str]]) -> Table:
+def _expected(
+    table: Table, group_statistics: GroupStatistics, listed: Mapping[str, Sequence[str]]
+) -> Table:
     columns: list[Column] = [column for name, column in table.items() if name not in listed]
     for name, names in listed.items():
-        places = chances(table.categories[name], spread.shares.get(name, {}), names)
+        places = chances(table.categories[name], group_statistics.shares.get(name, {}), names)
         columns += map(Numbers, places.T)
     return Table({str(index): column for index, column in enumerate(columns)}, table.rows)
 
 
-BOOSTED_ID3 = Classifier(_fit, _ROWS.forecast)
+CLASSIFIER = Classifier(_fit, _ROWS.forecast)

@@ -23,7 +23,7 @@ def on_points(learn: Callable[[Points, Examples], Learned], limit: RowLimit) -> 
     def fit(examples: Examples) -> FittedModel:
         sample, sampled = limit.apply(examples)
         encoder = Encoder(sample)
-        learned = learn(encoder.points(sample.features, sample.spread), sample)
+        learned = learn(encoder.points(sample.features, sample.group_statistics), sample)
         return FittedModel(
             partial(encoder.apply, learned.probabilities, width=learned.working_width),
             variant=joined(learned.variant, sampled, encoder.remark),

@@ -25,7 +25,7 @@ def fit_safely(
             cause = f"fitting failed with {type(error).__name__}"
     weights = examples.label.counts() * examples.class_weights
     stand_in = FittedModel(
-        lambda table, spread: np.tile(weights / weights.sum(), (table.rows, 1)),
+        lambda table, group_statistics: np.tile(weights / weights.sum(), (table.rows, 1)),
         variant=f"class shares only, as {cause}",
     )
     return stand_in, f"{name} gives everyone the same prediction, as {cause}."
@@ -39,9 +39,9 @@ def _fit_present_classes(classifier: Classifier, examples: Examples) -> FittedMo
     places = [names.index(name) for name in label.names]
     fitted = classifier.fit(replace(examples, label=label))
 
-    def probabilities(table: Table, spread: GroupStatistics) -> Floats:
+    def probabilities(table: Table, group_statistics: GroupStatistics) -> Floats:
         widened = np.zeros((table.rows, len(names)))
-        widened[:, places] = fitted.probabilities(table, spread)
+        widened[:, places] = fitted.probabilities(table, group_statistics)
         return widened
 
     return replace(fitted, probabilities=probabilities)

@@ -42,4 +42,4 @@ def _beside(means: Matrix, extra: Floats) -> Matrix:
     return np.ascontiguousarray(np.column_stack([means, extra.astype(np.float32)]))
 
 
-KNN = on_points(_learn, RowLimit(50_000))
+CLASSIFIER = on_points(_learn, RowLimit(50_000))

@@ -11,4 +11,4 @@ def _learn(training: Points, examples: Examples) -> Learned:
     return from_estimator(LogisticRegression(max_iter=1_000), training, examples)
 
 
-LOGISTIC = on_points(_learn, RowLimit(200_000))
+CLASSIFIER = on_points(_learn, RowLimit(200_000))

@@ -1,7 +1,7 @@
 """Naive Bayes: a normal curve for each number, and smoothed counts for each category.
 
-scikit-learn's versions take one kind of column each, and no gaps. Here a number's gap is left out
-of the product, and a category's gap is a category.
+scikit-learn's versions take one kind of column each, and no missing values. Here a missing number
+is left out of the product, and a missing category is a category of its own.
 """
 
 from collections.abc import Callable
@@ -19,12 +19,12 @@ def _fit(examples: Examples) -> FittedModel:
     features, label = examples.features, examples.label
     prior = np.log(label.counts() * examples.class_weights)
     curves = {
-        name: _normal_curves(column, examples.spread.variances.get(name), label)
+        name: _normal_curves(column, examples.group_statistics.variances.get(name), label)
         for name, column in features.numbers.items()
     }
     tables = {name: _frequencies(column, label) for name, column in features.categories.items()}
 
-    def probabilities(table: Table, spread: GroupStatistics) -> Floats:
+    def probabilities(table: Table, group_statistics: GroupStatistics) -> Floats:
         logs = np.tile(prior, (table.rows, 1))
         for name, numbers in table.numbers.items():
             logs += curves[name](numbers)
@@ -60,7 +60,7 @@ def _normal_curves(
 
 
 def _frequencies(column: Categories, label: Categories) -> Callable[[Categories], Floats]:
-    # After the names come a place for any new name, and one for a gap, which -1 reaches.
+    # After the names come a place for any new name, and one for a missing value, which -1 reaches.
     counts = np.zeros((len(column.names) + 2, len(label.names)))
     np.add.at(counts, (column.codes, label.codes), 1)
     seen = counts.any(axis=1, keepdims=True)
@@ -68,4 +68,4 @@ def _frequencies(column: Categories, label: Categories) -> Callable[[Categories]
     return lambda cells: logs[cells.codes_in(column.names, len(column.names))]
 
 
-NAIVE_BAYES = Classifier(_fit)
+CLASSIFIER = Classifier(_fit)

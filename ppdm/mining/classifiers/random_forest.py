@@ -37,4 +37,4 @@ def _learn(training: Points, examples: Examples) -> Learned:
     return grow_forest(training, examples, trees=100, columns_tried="sqrt")
 
 
-RANDOM_FOREST = on_points(_learn, ROWS)
+CLASSIFIER = on_points(_learn, ROWS)

@@ -16,9 +16,8 @@ def fit(algorithm: Literal["cart", "c45", "id3"], examples: Examples) -> FittedM
         min_leaf=examples.min_leaf,
         class_weights=examples.class_weights,
     )
-    return FittedModel(lambda table, spread: tree.probabilities(table), tree)
+    return FittedModel(lambda table, group_statistics: tree.probabilities(table), tree)
 
 
-CART = Classifier(partial(fit, "cart"), gives_tree=True)
-C45 = Classifier(partial(fit, "c45"), gives_tree=True)
-ID3 = Classifier(partial(fit, "id3"), gives_tree=True)
+def single_tree(algorithm: Literal["cart", "c45", "id3"]) -> Classifier:
+    return Classifier(partial(fit, algorithm), gives_tree=True)

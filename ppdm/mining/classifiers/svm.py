@@ -90,4 +90,4 @@ def _forecast(rows: int, columns: int) -> str | None:
     return joined(f"will run as {_SCALABLE}{condition}", _ROWS.forecast(rows, columns))
 
 
-SVM = replace(on_points(_learn, _ROWS), forecast=_forecast)
+CLASSIFIER = replace(on_points(_learn, _ROWS), forecast=_forecast)

@@ -23,10 +23,16 @@ class Selection:
     project: Callable[[Table, GroupStatistics], Table] | None = None
     """Turns the selected columns into components, for a method that makes new columns."""
 
-    def apply(self, table: Table, spread: GroupStatistics) -> tuple[Table, GroupStatistics]:
+    def apply(
+        self, table: Table, group_statistics: GroupStatistics
+    ) -> tuple[Table, GroupStatistics]:
         """What the classifiers see of a table."""
         kept = table.select(self.selected)
-        return (self.project(kept, spread), GroupStatistics()) if self.project else (kept, spread)
+        return (
+            (self.project(kept, group_statistics), GroupStatistics())
+            if self.project
+            else (kept, group_statistics)
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Keep the columns that go most strongly with the label. From Rathi and Rajavat, equation 7."""
 
 from ppdm.common.basics.kernels import on_all_cores
-from ppdm.measures.association import association
+from ppdm.measures.association import adjusted_association
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold
 from ppdm.mining.selection.cutoff import cut
@@ -9,7 +9,7 @@ from ppdm.mining.selection.cutoff import cut
 
 def correlations(examples: Examples) -> dict[str, float]:
     features, label = examples.features, examples.label
-    scores = on_all_cores(lambda column: association(column, label), features.values())
+    scores = on_all_cores(lambda column: adjusted_association(column, label), features.values())
     return dict(zip(features, scores, strict=True))
 
 

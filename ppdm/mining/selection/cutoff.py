@@ -8,7 +8,7 @@ from ppdm.common.basics.kernels import on_all_cores
 from ppdm.common.data.table import Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Threshold
-from ppdm.mining.selection.validation import Trial, Validator
+from ppdm.mining.selection.validation import OutOfBagScore, Validator
 
 _AUC_TOLERANCE = 0.005
 _LOSS_TOLERANCE = 0.002
@@ -48,17 +48,17 @@ def _validated_cutoff(scores: Floats, examples: Examples) -> tuple[float, str | 
     if examples.rows < _MIN_ROWS or np.count_nonzero(examples.label.counts() > 1) < 2:
         return cutoffs[-1], "There are too few rows to validate a cut-off, so every column is kept."
     validator = Validator(examples)
-    trials = on_all_cores(lambda cutoff: validator.trial(scores >= cutoff), cutoffs)
-    best = max(trial.auc for trial in trials)
-    for cutoff, trial in zip(cutoffs, trials, strict=True):
-        if trial.auc >= best - _AUC_TOLERANCE and _surely_as_good(trial, trials[-1]):
+    results = on_all_cores(lambda cutoff: validator.score(scores >= cutoff), cutoffs)
+    best = max(result.auc for result in results)
+    for cutoff, result in zip(cutoffs, results, strict=True):
+        if result.auc >= best - _AUC_TOLERANCE and _surely_as_good(result, results[-1]):
             return cutoff, None
     return cutoffs[-1], None
 
 
-def _surely_as_good(trial: Trial, every_column: Trial) -> bool:
+def _surely_as_good(result: OutOfBagScore, every_column: OutOfBagScore) -> bool:
     """AUC hardly moves near 1, and is noisy on few rows. In doubt, columns are kept."""
-    extra = trial.losses - every_column.losses
+    extra = result.losses - every_column.losses
     return bool(extra.mean() + extra.std() / np.sqrt(len(extra)) <= _LOSS_TOLERANCE)
 
 

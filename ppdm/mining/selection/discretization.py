@@ -1,7 +1,8 @@
 """Cut a number into intervals that tell the classes apart, and measure what two columns share.
 
 From Fayyad and Irani, "Multi-Interval Discretization of Continuous-Valued Attributes for
-Classification Learning". Gaps are treated as in Hall's CFS, so that the figures agree with Weka's.
+Classification Learning". Missing values are treated as in Hall's CFS, so that the figures
+agree with Weka's.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ _TIE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """A column as codes from 0 to `count` − 1, with `count` itself for a gap."""
+    """A column as codes from 0 to `count` − 1, with `count` itself for a missing value."""
 
     codes: Codes
     count: int
@@ -34,8 +35,8 @@ class Levels:
         """With the last levels, which for a category are the rarest, pooled into one."""
         if self.count <= count:
             return self
-        gaps = self.codes == self.count
-        return Levels(np.where(gaps, np.int32(count), np.minimum(self.codes, count - 1)), count)
+        missing = self.codes == self.count
+        return Levels(np.where(missing, np.int32(count), np.minimum(self.codes, count - 1)), count)
 
 
 def discretized(examples: Examples) -> tuple[list[Levels], Levels, str | None]:
@@ -80,7 +81,7 @@ def entropies(a: Levels, b: Levels) -> tuple[float, float, float]:
     """The entropy of each column and their mutual information, in bits."""
     cells = a.codes * np.intp(b.count + 1) + b.codes
     counts = np.bincount(cells, minlength=(a.count + 1) * (b.count + 1)).reshape(a.count + 1, -1)
-    joint = _gaps_shared_out(counts)
+    joint = _missing_shared_out(counts)
     if not joint.any():
         return 0.0, 0.0, 0.0
     of_a, of_b = _entropy(joint.sum(axis=1)), _entropy(joint.sum(axis=0))
@@ -106,8 +107,8 @@ def _accepted_cut(running: Codes, n_log_n: Floats) -> int | None:
     return cut if rows * _entropy(whole) - np.take(bits, cut) > description else None
 
 
-def _gaps_shared_out(counts: Positions) -> Floats:
-    """Deal the last row and column, which count the gaps, among the rest by their frequency."""
+def _missing_shared_out(counts: Positions) -> Floats:
+    """Deal the last row and column, which count missing values, among the rest by frequency."""
     known = counts[:-1, :-1].astype(float)
     if not known.any() or known.sum() == counts.sum():
         return known

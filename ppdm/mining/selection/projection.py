@@ -35,14 +35,16 @@ def project(
         )
     sample, sampled = limit.apply(examples)
     encoder = Encoder(sample)
-    points = encoder.points(sample.features, sample.spread)
+    points = encoder.points(sample.features, sample.group_statistics)
     if not np.ptp(points.means, axis=0).any():
         note = "The columns are kept as they are, as they hardly vary."
         return Selection(scores, every_column, note=note)
     projection = fit(points, sample)
 
-    def as_table(table: Table, spread: GroupStatistics) -> Table:
-        values = encoder.apply(projection.components, table, spread, width=projection.working_width)
+    def as_table(table: Table, group_statistics: GroupStatistics) -> Table:
+        values = encoder.apply(
+            projection.components, table, group_statistics, width=projection.working_width
+        )
         columns = enumerate(np.ascontiguousarray(values.T), 1)
         return Table({f"component {number}": Numbers(column) for number, column in columns})
 

@@ -4,17 +4,8 @@ from importlib import import_module
 
 from ppdm.mining.selection.base import Selector
 
-MODULES = {
-    "correlation": "correlation",
-    "none": "none",
-    "information-gain": "information_gain",
-    "cfs": "cfs",
-    "pca": "pca",
-    "kpca": "kpca",
-    "lda": "lda",
-}
-
 
 def selector_named(name: str) -> Selector:
-    selector: Selector = import_module(f"{__package__}.{MODULES[name]}").SELECTOR
+    """Each name in `study_config.SELECTIONS` has a module here, which defines `SELECTOR`."""
+    selector: Selector = import_module(f"{__package__}.{name.replace('-', '_')}").SELECTOR
     return selector

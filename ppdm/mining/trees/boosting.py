@@ -15,7 +15,7 @@ from ppdm.mining.trees.entries import TrainingRows, presort
 from ppdm.mining.trees.fitted import GrownTree
 from ppdm.mining.trees.grower import grow
 from ppdm.mining.trees.growth import IMPROVED_ID3, Growth
-from ppdm.mining.trees.training_columns import coded_like, layout_of
+from ppdm.mining.trees.training_columns import coded_like, schema_of
 
 ROUNDS = 50
 MAX_DEPTH = 3
@@ -44,10 +44,10 @@ class BoostedID3:
     """A study's committee, which finds its columns and categories by name."""
 
     committee: Committee
-    layout: Table
+    schema: Table
 
     def probabilities(self, table: Table) -> Floats:
-        return self.committee.probabilities(coded_like(table, self.layout))
+        return self.committee.probabilities(coded_like(table, self.schema))
 
 
 def fit_boosted_id3(
@@ -55,7 +55,7 @@ def fit_boosted_id3(
 ) -> BoostedID3:
     sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(IMPROVED_ID3, min_rows=int(min_leaf), max_depth=MAX_DEPTH)
-    return BoostedID3(boost(sample, growth, ROUNDS), layout_of(features))
+    return BoostedID3(boost(sample, growth, ROUNDS), schema_of(features))
 
 
 def boost(sample: TrainingRows, growth: Growth, rounds: int) -> Committee:

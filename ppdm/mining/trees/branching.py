@@ -40,12 +40,12 @@ def divide(
     division = Division(
         offsets, branches, np.empty_like(branches), shared, rows, counts, np.zeros(len(rows))
     )
-    gaps = np.zeros_like(level.counts)
-    _tally(level, columns, splits, is_cut, division, gaps)
+    missing = np.zeros_like(level.counts)
+    _tally(level, columns, splits, is_cut, division, missing)
     if shared.any():
         parents, weights = np.repeat(np.arange(nodes), widths), counts.sum(axis=1)
         division.shares[:] = weights / np.bincount(parents, weights)[parents]
-        counts += division.shares[:, None] * gaps[parents]
+        counts += division.shares[:, None] * missing[parents]
         rows += shared[parents] * (rows > 0)
     return division
 
@@ -58,7 +58,7 @@ def descend(level: Level, division: Division, children: Positions, *, in_place: 
     starts[children] = bounds[:-1]
     below = level._replace(
         entries=level.entries if in_place else np.empty((len(level.entries), size), np.int64),
-        roster=np.empty(size, np.int64),
+        row_index=np.empty(size, np.int64),
         weights=level.weights if level.by_class else np.empty(size),
         bounds=bounds,
         counts=division.counts[children],
@@ -81,26 +81,26 @@ def _tally(
     splits: Records,
     is_cut: Flags,
     division: Division,
-    gaps: Floats,
+    missing: Floats,
 ) -> None:
     for node in range(len(splits)):
         split, first = splits[node], division.offsets[node]
         start, stop = level.bounds[node], level.bounds[node + 1]
         branches, slots = division.branches[start:stop], division.slots[start:stop]
-        roster = level.roster[start:stop]
+        row_index = level.row_index[start:stop]
         if is_cut[node]:
             entries = level.entries[columns[node], start:stop]
             for index in range(len(entries)):
                 branch = index >= split["cut"] if index < split["known"] else split["missing"]
                 branches[entries[index] & POSITION_MASK] = branch
         shared = 0
-        for position in range(len(roster) if split["width"] else 0):
-            entry, branch = roster[position], branches[position]
+        for position in range(len(row_index) if split["width"] else 0):
+            entry, branch = row_index[position], branches[position]
             weight = level.weights[weight_index(entry, start, level.by_class)]
             if branch == SHARED:
                 slots[position] = 2 * shared
                 shared += 1
-                gaps[node, class_of(entry)] += weight
+                missing[node, class_of(entry)] += weight
             else:
                 child = first + branch
                 slots[position] = 2 * (division.shared[node] + division.rows[child]) + (branch & 1)
@@ -118,7 +118,9 @@ def _carry(level: Level, division: Division, starts: Positions, below: Level) ->
             shared = branch == SHARED
             for child in range(first + max(branch, 0), last if shared else first + branch + 1):
                 if starts[child] >= 0:
-                    below.roster[starts[child] + slot] = level.roster[index] & ~POSITION_MASK | slot
+                    below.row_index[starts[child] + slot] = (
+                        level.row_index[index] & ~POSITION_MASK | slot
+                    )
                     if not level.by_class:
                         share = division.shares[child] if shared else 1.0
                         below.weights[starts[child] + slot] = level.weights[index] * share

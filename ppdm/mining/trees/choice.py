@@ -11,8 +11,9 @@ from ppdm.mining.trees.growth import (
     TIE,
     Growth,
     Records,
-    chance_gain,
     gini,
+    multiway_chance_gain,
+    subset_chance_gain,
 )
 
 NO_COLUMN = -1
@@ -25,34 +26,38 @@ def choose_columns(
     weights, gains, slack = counts.sum(axis=1), found["gain"], TIE
     categories = sample.categories
     is_category = (categories > 0)[:, None]
+    if growth.allows_for_chance and is_category.any():
+        # Or a code with many values, such as a postcode, would be learned by heart.
+        by_chance = multiway_chance_gain if growth.algorithm == C45 else subset_chance_gain
+        gains = gains - is_category * by_chance(found["choices"], counts, sample.class_weights)
+        gains[is_category & (gains < 0)] = -np.inf
     if growth.algorithm == C45:
-        merits = _gain_ratios(found, weights, is_category, _sets_average(categories, total_weight))
+        merits = _gain_ratios(
+            found, gains, weights, is_category, _sets_average(categories, total_weight)
+        )
         slack = SLACK
     elif growth.algorithm == IMPROVED_ID3:
         # Ilavarasi and Sathiyabhama's equation 19. Its 2·f·t / (f + t) is Gini impurity.
         # The floor lets the fewest branches win among splits that leave none.
         left_over = np.maximum((gini(counts) - gains) / weights, 2 * TIE)
         merits = -np.maximum(found["width"], 2) * left_over
-    elif growth.wary and is_category.any():
-        # Of what noise scatters among many groups, their better half takes 2/π.
-        by_chance = 2 / np.pi * chance_gain(counts, sample.class_weights)
-        merits = (gains - is_category * np.maximum(found["choices"] - 2, 0) * by_chance) / weights
-        merits[merits < 0] = -np.inf
     else:
         merits = gains / weights
     best = merits.max(axis=0)
     return np.where(best > -np.inf, np.argmax(merits >= best - slack, axis=0), NO_COLUMN)
 
 
-def _gain_ratios(found: Records, weights: Floats, is_category: Flags, averaged: Flags) -> Floats:
+def _gain_ratios(
+    found: Records, gains: Floats, weights: Floats, is_category: Flags, averaged: Flags
+) -> Floats:
     """Each column's gain ratio, or -inf where its gain is below the average."""
     cost_of_cut = np.where(is_category, 0, np.log(np.maximum(found["choices"], 1)))
-    gains = (found["gain"] - cost_of_cut) / weights / _BIT
+    gains = (gains - cost_of_cut) / weights / _BIT
     allowed = np.where(is_category, gains > -np.inf, gains > SLACK)
     counted = allowed & averaged[:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
         average = np.where(counted, gains, 0).sum(axis=0) / counted.sum(axis=0)
-        ratios = gains / (found["spread"] / weights / _BIT)
+        ratios = gains / (found["split_information"] / weights / _BIT)
     return np.where(allowed & (gains >= average - 1e-3) & (ratios > SLACK), ratios, -np.inf)
 
 

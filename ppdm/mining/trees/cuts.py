@@ -6,7 +6,7 @@ import numpy as np
 
 from ppdm.common.basics.kernels import kernel, kernel_part
 from ppdm.common.data.table import Floats, Positions
-from ppdm.mining.trees.entries import GAP_RANK, RANK_SHIFT, Entries
+from ppdm.mining.trees.entries import MISSING_RANK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
     C45,
     SHARED,
@@ -28,7 +28,7 @@ class _Sides(NamedTuple):
 
     left: Floats
     right: Floats
-    gaps: Floats
+    missing: Floats
     left_terms: Floats
     right_terms: Floats
 
@@ -53,36 +53,36 @@ def _find_cuts(
     found: Records,
     sides: _Sides,
 ) -> None:
-    left, right, gaps = sides.left, sides.right, sides.gaps
+    left, right, missing = sides.left, sides.right, sides.missing
     entropy, weights, by_class = uses_entropy(growth), level.weights, level.by_class
     for column in columns:
         for node in range(len(level.counts)):
             start, stop = level.bounds[node], level.bounds[node + 1]
             entries = level.entries[column, start:stop]
             totals, best = level.counts[node], found[column, node]
-            known, weight, gap_weight = len(entries), 0.0, 0.0
+            known, weight, missing_weight = len(entries), 0.0, 0.0
             for label in range(len(totals)):
                 weight += totals[label]
-                gaps[label] = 0.0
-            while known and entries[known - 1] >> RANK_SHIFT == GAP_RANK:
+                missing[label] = 0.0
+            while known and entries[known - 1] >> RANK_SHIFT == MISSING_RANK:
                 known -= 1
                 row_weight = weights[weight_index(entries[known], start, by_class)]
-                gaps[class_of(entries[known])] += row_weight
-                gap_weight += row_weight
+                missing[class_of(entries[known])] += row_weight
+                missing_weight += row_weight
             least, slack = growth.min_weight - SLACK, tolerance(growth, weight)
             if growth.algorithm == C45:
-                tenth = 0.1 * (weight - gap_weight) / classes
+                tenth = 0.1 * (weight - missing_weight) / classes
                 least = max(least, min(tenth, _MAX_WEIGHT_REQUIRED) - SLACK)
-            set_aside = gap_weight if growth.shares_gaps else 0.0
-            places_gaps = known < len(entries) and not growth.shares_gaps
+            set_aside = missing_weight if growth.shares_missing else 0.0
+            places_missing = known < len(entries) and not growth.shares_missing
             best["gain"], best["width"], best["known"] = -np.inf, 2, known
             left_weight = 0.0
-            # Gaps go right, and then left if they have to be placed.
-            for side in range(1, -1 if places_gaps else 0, -1):
+            # Missing values go right, and then left if they have to be placed.
+            for side in range(1, -1 if places_missing else 0, -1):
                 for label in range(len(totals)):
-                    left[label] = 0.0 if side else gaps[label]
-                    counted = side and not growth.shares_gaps
-                    right[label] = totals[label] - (0.0 if counted else gaps[label])
+                    left[label] = 0.0 if side else missing[label]
+                    counted = side and not growth.shares_missing
+                    right[label] = totals[label] - (0.0 if counted else missing[label])
                 before = impurity(right if side else totals, entropy)
                 after, cut, below, choices = _scan(
                     entries[:known], start, weights, by_class, sides,
@@ -92,19 +92,25 @@ def _find_cuts(
                     best["gain"], best["cut"], best["missing"] = before - after, cut, side
                     best["choices"], left_weight = choices, below
             enough_rows = min(known, len(entries) - known) >= growth.min_rows
-            if places_gaps and enough_rows and min(gap_weight, weight - gap_weight) >= least:
+            if (
+                places_missing
+                and enough_rows
+                and min(missing_weight, weight - missing_weight) >= least
+            ):
                 for label in range(len(totals)):
-                    left[label] = totals[label] - gaps[label]
-                gain = impurity(totals, entropy) - impurity(left, entropy) - impurity(gaps, entropy)
+                    left[label] = totals[label] - missing[label]
+                gain = (
+                    impurity(totals, entropy) - impurity(left, entropy) - impurity(missing, entropy)
+                )
                 if gain > best["gain"] - slack:
                     best["gain"], best["cut"], best["missing"] = gain, known, 1
-                    best["choices"], left_weight = 1, weight - gap_weight
-            if growth.shares_gaps:
+                    best["choices"], left_weight = 1, weight - missing_weight
+            if growth.shares_missing:
                 best["missing"] = SHARED
-            elif not places_gaps:
+            elif not places_missing:
                 best["missing"] = 2 * best["cut"] < known
-            best["spread"] = x_log_x(weight) - x_log_x(left_weight) - x_log_x(set_aside)
-            best["spread"] -= x_log_x(weight - left_weight - set_aside)
+            best["split_information"] = x_log_x(weight) - x_log_x(left_weight) - x_log_x(set_aside)
+            best["split_information"] -= x_log_x(weight - left_weight - set_aside)
 
 
 @kernel_part

@@ -25,8 +25,8 @@ CLASS_SHIFT = 26
 RANK_SHIFT = 37
 POSITION_MASK = (1 << CLASS_SHIFT) - 1
 CLASS_MASK = (1 << RANK_SHIFT - CLASS_SHIFT) - 1
-GAP_RANK = (1 << 63 - RANK_SHIFT) - 1
-"""The highest rank, so that gaps sort last."""
+MISSING_RANK = (1 << 63 - RANK_SHIFT) - 1
+"""The highest rank, so that missing values sort last."""
 
 _GREATEST = np.iinfo(np.int64).max
 _CELLS_WORTH_THREADS = 200_000
@@ -47,8 +47,8 @@ class TrainingRows:
                 f"The label has {self.classes:,} classes, and a tree takes at most "
                 f"{CLASS_MASK + 1:,}. Group them, or choose another label."
             )
-        if self.rows >= GAP_RANK:
-            raise InputError(f"A tree takes fewer than {GAP_RANK:,} rows. Train on a sample.")
+        if self.rows >= MISSING_RANK:
+            raise InputError(f"A tree takes fewer than {MISSING_RANK:,} rows. Train on a sample.")
 
     @property
     def rows(self) -> int:
@@ -69,7 +69,7 @@ class TrainingRows:
         return np.array(counts, np.intp)
 
     @cached_property
-    def has_gaps(self) -> Flags:
+    def has_missing(self) -> Flags:
         return np.array([column.missing.any() for column in self.columns], bool)
 
     def weights(self) -> Floats:
@@ -113,7 +113,7 @@ def in_parallel(work: Callable[[Positions], None], columns: Positions, rows: int
 
 
 def cells_of(columns: Sequence[Column], rows: int) -> Floats:
-    """One line of floats for each column, as a fitted tree reads them. NaN is a gap."""
+    """One line of floats for each column, as a fitted tree reads them. NaN is a missing value."""
     cells = np.empty((len(columns), rows))
     for line, column in zip(cells, columns, strict=True):
         if isinstance(column, Categories):
@@ -135,7 +135,7 @@ def have_room(lows: Floats, highs: Floats) -> Flags:
 
 
 def _sort_categories(codes: Codes, unranked: Entries, out: Entries) -> None:
-    out[:] = codes & GAP_RANK  # MISSING is all ones.
+    out[:] = codes & MISSING_RANK  # MISSING is all ones.
     out <<= RANK_SHIFT
     out |= unranked
     out.sort()
@@ -143,14 +143,14 @@ def _sort_categories(codes: Codes, unranked: Entries, out: Entries) -> None:
 
 def _sort_numbers(values: Floats, unranked: Entries, out: Entries) -> None:
     """Sort integers that hold a number's leading bits above its row: much faster than argsort."""
-    bits, gaps = values.view(np.int64), np.isnan(values)
-    row_bits, known = len(values).bit_length(), len(values) - np.count_nonzero(gaps)
+    bits, missing = values.view(np.int64), np.isnan(values)
+    row_bits, known = len(values).bit_length(), len(values) - np.count_nonzero(missing)
     row_mask = (1 << row_bits) - 1
     # Flipping a negative float's other bits makes it sort as a signed integer.
     np.right_shift(bits, 63, out=out)
     out &= _GREATEST
     out ^= bits
-    out[gaps] = _GREATEST
+    out[missing] = _GREATEST
     out &= ~row_mask
     out |= unranked & POSITION_MASK
     out.sort()
@@ -160,7 +160,7 @@ def _sort_numbers(values: Floats, unranked: Entries, out: Entries) -> None:
     _settle(values, order[:known], rises)
     out[:1] = 0
     np.cumsum(rises, out=out[1 : 1 + len(rises)])
-    out[known:] = GAP_RANK
+    out[known:] = MISSING_RANK
     out <<= RANK_SHIFT
     out |= unranked[order]
 
@@ -169,10 +169,10 @@ def _settle(values: Floats, order: Positions, rises: Flags) -> None:
     """Mend the order and the rises wherever the leading bits left two neighbours in doubt."""
     if rises.all():
         return
-    doubtful = np.flatnonzero(~(np.append(rises, True) & np.append(True, rises)))
-    exact = values[order[doubtful]]
+    unsettled = np.flatnonzero(~(np.append(rises, True) & np.append(True, rises)))
+    exact = values[order[unsettled]]
     if (exact[1:] < exact[:-1]).any():
         mended = np.argsort(exact, kind="stable")
-        order[doubtful], exact = order[doubtful[mended]], exact[mended]
+        order[unsettled], exact = order[unsettled[mended]], exact[mended]
     steps = np.flatnonzero(exact[1:] != exact[:-1])
-    rises[doubtful[steps]] = have_room(exact[steps], exact[steps + 1])
+    rises[unsettled[steps]] = have_room(exact[steps], exact[steps + 1])

@@ -18,18 +18,20 @@ def describe_columns(sample: TrainingRows) -> list[Feature]:
             column=name,
             kind=column.kind,
             categories=tuple(zip(column.names)) if isinstance(column, Categories) else (),
-            has_gaps=bool(has_gaps),
+            has_gaps=bool(has_missing),
         )
-        for (name, column), has_gaps in zip(sample.features.items(), sample.has_gaps, strict=True)
+        for (name, column), has_missing in zip(
+            sample.features.items(), sample.has_missing, strict=True
+        )
     ]
 
 
 def only_listed(tree: GrownTree, features: Sequence[Feature]) -> tuple[GrownTree, list[Feature]]:
     """The same tree and columns, without the categories that no split names."""
     listing, trimmed = tree.listing.copy(), list(features)
-    forks = tree.nodes[~tree.is_leaf & (tree.nodes["codes"] >= 0)]
-    for column in np.unique(forks["column"]):
-        spans = forks[forks["column"] == column][["first_code", "codes"]].tolist()
+    internal = tree.nodes[~tree.is_leaf & (tree.nodes["codes"] >= 0)]
+    for column in np.unique(internal["column"]):
+        spans = internal[internal["column"] == column][["first_code", "codes"]].tolist()
         lines = np.concatenate([np.arange(first, first + count) for first, count in spans])
         codes, listing[lines, 0] = np.unique(listing[lines, 0], return_inverse=True)
         names = tuple(features[column].categories[code] for code in codes)

@@ -18,7 +18,7 @@ LISTED = -3
 
 NODE = np.dtype(
     [
-        ("threshold", "f8"),  # Infinite in a split of the known numbers from the gaps.
+        ("threshold", "f8"),  # Infinite in a split of the known numbers from the missing values.
         ("column", "i4"),
         ("first_child", "i4"),
         ("width", "i4"),  # 0 for a leaf.
@@ -27,6 +27,7 @@ NODE = np.dtype(
         ("first_code", "i4"),
         ("codes", "i4"),
         ("rows", "i4"),
+        ("choices", "i4"),  # As in CANDIDATE.
     ]
 )
 _ROWS_AT_ONCE = 50_000
@@ -75,7 +76,7 @@ class GrownTree(NamedTuple):
         widths = self.nodes["width"][parents]
         return np.add.reduceat(values[self.children(parents)], np.cumsum(widths) - widths)
 
-    def forks_upward(self) -> list[Positions]:
+    def internal_nodes_upward(self) -> list[Positions]:
         """The nodes that split, by depth from the deepest."""
         is_leaf = self.is_leaf
         return [nodes[~is_leaf[nodes]] for nodes in reversed(self.generations()[:-1])]
@@ -103,8 +104,12 @@ class GrownTree(NamedTuple):
         nodes["column"] = np.searchsorted(self.columns, nodes["column"])
         return self._replace(nodes=nodes)
 
-    def at_leaves(self, features: Table, values: Floats) -> Floats:
-        """For each row, the line of `values` at its leaf, or their mean if it is shared out."""
+    def at_leaves(self, features: Table, values: Floats, roots: Positions | None = None) -> Floats:
+        """For each row, the line of `values` at its leaf, or their mean if it is shared out.
+
+        In a forest, `roots` says which tree each row goes down.
+        """
+        tops = np.zeros(features.rows, np.intp) if roots is None else roots
         every = list(features.values())
         columns, tree = [every[index] for index in self.columns], self.on_used_columns()
         weights, out = self.counts.sum(axis=1), np.zeros((features.rows, values.shape[1]))
@@ -116,7 +121,17 @@ class GrownTree(NamedTuple):
             for start in starts:
                 rows = slice(start, start + _ROWS_AT_ONCE)
                 cells = cells_of([column.take(rows) for column in columns], len(out[rows]))
-                _walk(tree.nodes, listing, weights, values, cells, out[rows], pending, parts)
+                _walk(
+                    tree.nodes,
+                    listing,
+                    weights,
+                    values,
+                    cells,
+                    tops[rows],
+                    out[rows],
+                    pending,
+                    parts,
+                )
 
         in_parallel(fill, np.arange(0, features.rows, _ROWS_AT_ONCE), _ROWS_AT_ONCE)
         return out
@@ -156,12 +171,13 @@ def _walk(
     weights: Floats,
     values: Floats,
     cells: Floats,
+    roots: Positions,
     out: Floats,
     pending: Positions,
     parts: Floats,
 ) -> None:
     for row in range(len(out)):
-        pending[0], parts[0], waiting = 0, 1.0, 1
+        pending[0], parts[0], waiting = roots[row], 1.0, 1
         while waiting:
             waiting -= 1
             at, part = pending[waiting], parts[waiting]

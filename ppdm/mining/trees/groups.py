@@ -1,7 +1,7 @@
 """The best split of a column of categories: a branch for each, or CART's two subsets.
 
-A node's sorted entries fall into runs, one for each category and a last one for gaps. Runs that
-are too short to stand alone are pooled, and the groups that remain are dealt to branches.
+A node's sorted entries fall into runs, one for each category and a last one for missing values.
+Runs that are too short to stand alone are pooled, and the groups that remain are dealt to branches.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from ppdm.common.basics.kernels import kernel, kernel_part
 from ppdm.common.data.table import Codes, Floats, Positions
-from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, Entries
+from ppdm.mining.trees.entries import MISSING_RANK, POSITION_MASK, RANK_SHIFT, Entries
 from ppdm.mining.trees.growth import (
     C45,
     CART,
@@ -29,7 +29,7 @@ from ppdm.mining.trees.level import Level, class_of, weight_index
 MAX_EMPTY_BRANCHES = 256
 """Up to this many categories, C4.5 gives each a branch even where no row has it."""
 _MAX_GROUPS_TRIED_IN_FULL = 10
-_WARY_GROUP_SIZE = 10
+_MIN_GROUP_SIZE = 10
 _POOL = 0
 
 
@@ -106,17 +106,17 @@ def _group(
             _find_subsets(level.counts[node], count, growth, groups, best)
         else:
             _find_branches(level.counts[node], count, growth, groups, best)
-        by_code = growth.shares_gaps and categories[column] <= MAX_EMPTY_BRANCHES
+        by_code = growth.shares_missing and categories[column] <= MAX_EMPTY_BRANCHES
         if by_code:
             best["width"] = categories[column]
-        if growth.shares_gaps:
+        if growth.shares_missing:
             best["other"] = SHARED
         best["missing"] = best["other"]
         begin = 0
         for run in range(runs if len(branches) else 0):
             code, branch = entries[begin] >> RANK_SHIFT, groups.branches[groups.of_run[run]]
-            if code == GAP_RANK:
-                best["missing"] = branch = SHARED if growth.shares_gaps else branch
+            if code == MISSING_RANK:
+                best["missing"] = branch = SHARED if growth.shares_missing else branch
             elif by_code:
                 branch = code
             elif branch != best["other"]:
@@ -136,7 +136,7 @@ def _gather(
     least = growth.min_rows
     lightest = 0.0 if growth.algorithm in (CART, C45) else growth.min_weight - SLACK
     if growth.algorithm == CART:
-        least = min(least, _WARY_GROUP_SIZE) if growth.wary else 1
+        least = min(least, _MIN_GROUP_SIZE) if growth.allows_for_chance else 1
     counts, rows = groups.counts, groups.rows
     rows[_POOL] = 0
     for label in range(counts.shape[1]):
@@ -150,11 +150,11 @@ def _gather(
             weight = weights[weight_index(entries[end], start, by_class)]
             counts[count, class_of(entries[end])] += weight
             end += 1
-        if code == GAP_RANK:
+        if code == MISSING_RANK:
             known = begin
         groups.ends[runs], groups.of_run[runs], rows[count] = end, count, end - begin
         too_small = end - begin < least or _sum(counts[count]) < lightest
-        if too_small or (code == GAP_RANK and growth.shares_gaps):
+        if too_small or (code == MISSING_RANK and growth.shares_missing):
             groups.of_run[runs] = _POOL
             _join(groups, count, _POOL)
         else:
@@ -182,31 +182,35 @@ def _join(groups: _Groups, group: int, into: int) -> None:
 def _find_branches(
     totals: Floats, count: int, growth: Growth, groups: _Groups, best: Record
 ) -> None:
-    """A branch for each group. Where gaps are shared, the pool holds them and nothing else."""
+    """A branch for each group. Where missing values are shared, the pool holds only them."""
     entropy, largest, known = uses_entropy(growth), 1, groups.sides[0]
     for group in range(1, count):
         groups.branches[group] = group - 1
         if groups.rows[group] > groups.rows[largest]:
             largest = group
-    pool_stands = groups.rows[_POOL] >= growth.min_rows and not growth.shares_gaps
+    pool_stands = groups.rows[_POOL] >= growth.min_rows and not growth.shares_missing
     pool_stands &= _sum(groups.counts[_POOL]) >= growth.min_weight - SLACK
     best["other"] = groups.branches[_POOL] = count - 1 if pool_stands else largest - 1
     best["width"] = best["choices"] = count - 1 + pool_stands
-    if not pool_stands and not growth.shares_gaps:
+    if not pool_stands and not growth.shares_missing:
         _join(groups, _POOL, largest)
     weight = set_aside = 0.0
     for label in range(len(totals)):
-        gaps = groups.counts[_POOL, label] if growth.shares_gaps else 0.0
-        known[label] = totals[label] - gaps
+        missing = groups.counts[_POOL, label] if growth.shares_missing else 0.0
+        known[label] = totals[label] - missing
         weight += totals[label]
-        set_aside += gaps
-    gain, spread, heavy = impurity(known, entropy), x_log_x(weight) - x_log_x(set_aside), 0
+        set_aside += missing
+    gain, split_information, heavy = (
+        impurity(known, entropy),
+        x_log_x(weight) - x_log_x(set_aside),
+        0,
+    )
     for group in range(0 if pool_stands else 1, count):
         weight = _sum(groups.counts[group])
         gain -= impurity(groups.counts[group], entropy)
-        spread -= x_log_x(weight)
+        split_information -= x_log_x(weight)
         heavy += weight >= growth.min_weight - SLACK
-    best["gain"], best["spread"] = gain if heavy >= 2 else -np.inf, spread
+    best["gain"], best["split_information"] = gain if heavy >= 2 else -np.inf, split_information
 
 
 @kernel_part

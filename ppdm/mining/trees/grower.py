@@ -37,7 +37,22 @@ def grow(sample: TrainingRows, growth: Growth, entries: Entries | None = None) -
 
     `entries`, from `presort`, saves sorting again, and is used up.
     """
-    return _Grower(sample, growth).run(presort(sample) if entries is None else entries)
+    every_row = [np.arange(sample.rows)]
+    return _Grower(sample, growth, every_row).run(presort(sample) if entries is None else entries)
+
+
+def grow_bagged(sample: TrainingRows, growth: Growth, bags: Flags) -> GrownTree:
+    """A tree for each line of `bags`, on the rows that it marks. Node i is the root of tree i.
+
+    They grow side by side, since a level of many nodes costs little more than a level of one.
+    """
+    entries, stretches = presort(sample), []
+    rows = entries & POSITION_MASK
+    for bag in bags:
+        renumbered = entries - rows + (np.cumsum(bag) - 1)[rows]
+        stretches.append(renumbered[bag[rows]].reshape(len(entries), -1))
+    grower = _Grower(sample, growth, [np.flatnonzero(bag) for bag in bags])
+    return grower.run(np.concatenate(stretches, axis=1))
 
 
 @dataclass(frozen=True)
@@ -53,24 +68,26 @@ class _Batch:
 
 
 class _Grower:
-    def __init__(self, sample: TrainingRows, growth: Growth) -> None:
-        self.sample, self.growth = sample, growth
+    def __init__(self, sample: TrainingRows, growth: Growth, roots: list[Positions]) -> None:
+        self.sample, self.growth, self.roots = sample, growth, roots
         self.totals = sample.class_totals()
-        shares = growth.shares_gaps and sample.has_gaps.any()
+        shares = growth.shares_missing and sample.has_missing.any()
         self.by_class = bool(sample.row_weights is None and not shares)
         self.logs = np.empty(0)
         if growth.algorithm in (C45, ID3) and self.by_class and (sample.class_weights == 1).all():
             whole = np.arange(1.0, sample.rows + 1)
             self.logs = np.append(0, whole * np.log(whole))
-        self.size, self.listed = 1, 0
-        self.rows, self.counts = [np.array([sample.rows])], [self.totals[None]]
+        self.size, self.listed, weights = len(roots), 0, sample.weights()
+        counts = [np.bincount(sample.labels[own], weights[own], sample.classes) for own in roots]
+        self.rows = [np.array([len(own) for own in roots])]
+        self.counts = [np.array(counts, np.float64)]
         self.listings = [np.empty((0, 2), np.int32)]
         self.splits: list[tuple[Positions, Records, Positions]] = []
 
     def run(self, entries: Entries) -> GrownTree:
         pending = []
         if len(entries) and len(self._open(self.rows[0], self.counts[0], 0)):
-            pending = self._split(self._root(entries), np.zeros(1, np.intp), 0)
+            pending = self._split(self._top(entries), np.arange(len(self.roots)), 0)
         del entries
         while pending:
             batch = pending.pop()
@@ -80,12 +97,13 @@ class _Grower:
             pending += self._split(level, numbers, depth)
         return self._assemble()
 
-    def _root(self, entries: Entries) -> Level:
-        sample, rows = self.sample, np.arange(self.sample.rows)
-        roster = rows << RANK_SHIFT | sample.labels.astype(np.int64) << CLASS_SHIFT | rows
-        weights = np.array(sample.class_weights) if self.by_class else sample.weights()
-        bounds = np.array([0, sample.rows])
-        return Level(entries, roster, weights, self.by_class, bounds, self.totals[None])
+    def _top(self, entries: Entries) -> Level:
+        sample, rows = self.sample, np.concatenate(self.roots)
+        row_index = rows << RANK_SHIFT | sample.labels[rows].astype(np.int64) << CLASS_SHIFT
+        row_index |= np.concatenate([np.arange(len(own)) for own in self.roots])
+        weights = np.array(sample.class_weights) if self.by_class else sample.weights()[rows]
+        bounds = np.append(0, np.cumsum(self.rows[0]))
+        return Level(entries, row_index, weights, self.by_class, bounds, self.counts[0])
 
     def _open(self, rows: Positions, counts: Floats, depth: int) -> Positions:
         """The nodes that might be split."""
@@ -102,7 +120,7 @@ class _Grower:
         columns = choose_columns(found, level.counts, growth, self.sample, self.totals.sum())
         is_cut = (columns != NO_COLUMN) & (categories[columns] == 0)
         grouped = np.flatnonzero((columns != NO_COLUMN) & ~is_cut)
-        nodes, branches = np.zeros(len(numbers), NODE), np.empty(len(level.roster), np.int32)
+        nodes, branches = np.zeros(len(numbers), NODE), np.empty(len(level.row_index), np.int32)
         nodes["column"], nodes["codes"] = columns, NUMBER
         if len(grouped):
             listing = apply_groupings(
@@ -112,7 +130,7 @@ class _Grower:
         splits = found[columns, np.arange(len(numbers))]
         splits["width"][columns == NO_COLUMN] = 0
         division = divide(level, columns, splits, is_cut, branches)
-        for field in ("width", "missing", "other"):
+        for field in ("width", "missing", "other", "choices"):
             nodes[field] = splits[field]
         nodes["first_child"] = self.size + division.offsets[:-1]
         nodes["threshold"][splits["cut"] == splits["known"]] = np.inf
@@ -134,7 +152,7 @@ class _Grower:
             if len(others := columns[categories[columns] > 0]):
                 find_groupings(level, growth, categories, others, found)
 
-        in_parallel(search, np.argsort(categories > 0, kind="stable"), len(level.roster))
+        in_parallel(search, np.argsort(categories > 0, kind="stable"), len(level.row_index))
         return found
 
     def _list(self, nodes: Records, grouped: Positions, listing: Records) -> None:
@@ -142,7 +160,7 @@ class _Grower:
         nodes["first_code"] = self.listed + np.cumsum(sizes) - sizes
         narrow = self.sample.categories[nodes["column"][grouped]] <= MAX_EMPTY_BRANCHES
         nodes["codes"][grouped] = np.where(
-            narrow & self.growth.shares_gaps, BY_CODE, sizes[grouped]
+            narrow & self.growth.shares_missing, BY_CODE, sizes[grouped]
         )
         self.listings.append(listing[:, 1:])
         self.listed += len(listing)
@@ -181,4 +199,4 @@ def _rows_beside_cuts(
     starts = level.bounds[:-1, None]
     places = starts + np.where(is_cut, splits["cut"], 1).astype(np.intp)[:, None] - np.array([1, 0])
     positions = level.entries[columns[:, None], places] & POSITION_MASK
-    return np.asarray(level.roster[starts + positions] >> RANK_SHIFT, np.intp)
+    return np.asarray(level.row_index[starts + positions] >> RANK_SHIFT, np.intp)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.common.basics.kernels import kernel_part
-from ppdm.common.data.table import Floats
+from ppdm.common.data.table import Floats, Positions
+from ppdm.measures.association import chance_chi_squared
 
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
@@ -32,16 +33,16 @@ class Growth(NamedTuple):
     min_weight: float = 0.0
     """What every branch of a split must weigh. For C4.5 it is M, which two branches must weigh."""
     max_depth: int = 2**30
-    shares_gaps: bool = False
-    """A gap goes down every branch, as in C4.5 proper, and not down the best one."""
-    wary: bool = False
-    """CART pools a node's rarest categories, and discounts what many would gain by chance."""
+    shares_missing: bool = False
+    """A missing value goes down every branch, as in C4.5 proper, and not down the best one."""
+    allows_for_chance: bool = False
+    """Discount what many categories gain by chance. CART also pools a node's rarest ones."""
 
 
 CANDIDATE = np.dtype(
     [
         ("gain", "f8"),  # -inf where the column has no allowed split.
-        ("spread", "f8"),  # The impurity of the branches' own weights: C4.5's split information.
+        ("split_information", "f8"),  # The impurity of the branches' own weights.
         ("choices", "i4"),  # How many cuts, or groups of categories, there were to choose from.
         ("width", "i4"),
         ("known", "i4"),  # How many rows have a value.
@@ -97,3 +98,20 @@ def chance_gain(counts: Floats, class_weights: Floats) -> Floats:
     shares = counts / counts.sum(axis=1, keepdims=True)
     distances = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
     return np.asarray((shares * class_weights * distances).sum(axis=1))
+
+
+def subset_chance_gain(groups: Positions, counts: Floats, class_weights: Floats) -> Floats:
+    """The Gini gain that the best two subsets of so many groups may have over two fixed ones.
+
+    Of what noise scatters among many groups, their better half takes 2/π.
+    """
+    excess = np.maximum(chance_chi_squared(groups - 1) - chance_chi_squared(1), 0)
+    return np.asarray(2 / np.pi * excess * chance_gain(counts, class_weights))
+
+
+def multiway_chance_gain(groups: Positions, counts: Floats, class_weights: Floats) -> Floats:
+    """The entropy that a branch for each of so many groups may remove over two branches."""
+    freedom = np.count_nonzero(counts, axis=1) - 1
+    excess = np.maximum(chance_chi_squared((groups - 1) * freedom) - chance_chi_squared(freedom), 0)
+    unweighted = np.maximum(chance_gain(counts, np.ones_like(class_weights)), TIE)
+    return np.asarray(excess / 2 * chance_gain(counts, class_weights) / unweighted)

@@ -44,19 +44,19 @@ def training_sample(
     return sample, classes
 
 
-def new_rows(estimator: Any, X: Any, layout: Table) -> Table:
+def new_rows(estimator: Any, X: Any, schema: Table) -> Table:
     """The training columns, found by name where both sides have names."""
     if isinstance(X, pd.DataFrame):
         places = {name: place for place, name in enumerate(names_of(X))}
-        absent = [name for name in layout if name not in places]
+        absent = [name for name in schema if name not in places]
         if not absent:
-            X = X.iloc[:, [places[name] for name in layout]]
+            X = X.iloc[:, [places[name] for name in schema]]
         elif hasattr(estimator, "feature_names_in_") and not isinstance(X.columns, pd.RangeIndex):
             raise InputError(f"X lacks {quoted(absent)}. Give every column that fit was given.")
-    frame = _frame(estimator, X, reset=False).set_axis(list(layout), axis=1)
-    table = table_from_frame(frame, categorical=layout.categories)
+    frame = _frame(estimator, X, reset=False).set_axis(list(schema), axis=1)
+    table = table_from_frame(frame, categorical=schema.categories)
     return coded_like(
-        table.updated({name: _numbers(name, table[name]) for name in layout.numbers}), layout
+        table.updated({name: _numbers(name, table[name]) for name in schema.numbers}), schema
     )
 
 
@@ -119,8 +119,8 @@ def _classes(estimator: Any, y: Any) -> tuple[NDArray[Any], Codes]:
     y = column_or_1d(y, warn=True)
     if y.dtype.kind == "f":
         check_array(y, ensure_2d=False, input_name="y")
-    elif gaps := np.count_nonzero(pd.isna(y)):
-        raise InputError(f"y is missing in {gaps:,} of its rows. Leave those rows out.")
+    elif missing := np.count_nonzero(pd.isna(y)):
+        raise InputError(f"y is missing in {missing:,} of its rows. Leave those rows out.")
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     return classes, labels.astype(np.int32)

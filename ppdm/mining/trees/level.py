@@ -12,7 +12,7 @@ class Level(NamedTuple):
 
     entries: Entries
     """By column, each stretch in rising order."""
-    roster: Entries
+    row_index: Entries
     """By position: an entry that has the row's number for its rank."""
     weights: Floats
     """By position, or by class where that is all that tells them apart."""

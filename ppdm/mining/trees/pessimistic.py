@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppdm.common.basics.kernels import kernel
-from ppdm.common.data.table import Codes, Floats, Positions
+from ppdm.common.data.table import Codes, Flags, Floats, Positions
 from ppdm.mining.trees.entries import TrainingRows, cells_of
 from ppdm.mining.trees.fitted import LISTED, GrownTree, branch_of, look_up
 from ppdm.mining.trees.growth import SHARED, SLACK, Records
@@ -28,17 +28,24 @@ def collapse(tree: GrownTree) -> GrownTree:
     """Drop the subtrees that do not lower the training error."""
     as_leaf = tree.counts.sum(axis=1) - tree.counts.max(axis=1)
     errors = as_leaf.copy()
-    for forks in tree.forks_upward():
-        errors[forks] = tree.over_children(forks, errors)
+    for internal in tree.internal_nodes_upward():
+        errors[internal] = tree.over_children(internal, errors)
     return tree.cut_at(errors >= as_leaf - 1e-3)
 
 
 def prune(
-    tree: GrownTree, sample: TrainingRows, confidence: float, *, raising: bool = True
+    tree: GrownTree,
+    sample: TrainingRows,
+    confidence: float,
+    *,
+    raising: bool = True,
+    spared: Flags | None = None,
 ) -> GrownTree:
+    """The nodes in `spared` keep their splits, whatever their errors."""
     if len(tree.nodes) == 1:
         return tree
-    pruner = _Pruner(tree, sample, confidence, raising)
+    spared = np.zeros(len(tree.nodes), bool) if spared is None else spared.copy()
+    pruner = _Pruner(tree, sample, confidence, raising, spared)
     pruner.run()
     pruned = pruner.tree
     pruned.nodes["column"] = tree.columns[pruned.nodes["column"].clip(max=len(tree.columns) - 1)]
@@ -62,10 +69,11 @@ class _Routes(NamedTuple):
 
 class _Pruner:
     def __init__(
-        self, tree: GrownTree, sample: TrainingRows, confidence: float, raising: bool
+        self, tree: GrownTree, sample: TrainingRows, confidence: float, raising: bool, spared: Flags
     ) -> None:
         self.tree = tree.on_used_columns()._replace(counts=tree.counts.copy())
         self.sample, self.raising, size = sample, raising, len(tree.nodes)
+        self.spared = spared
         self.routes = _Routes(
             self.tree.nodes,
             tree.listing,
@@ -77,10 +85,10 @@ class _Pruner:
             np.empty_like(tree.counts),
             np.empty(size),
         )
-        forks = tree.nodes[~tree.is_leaf]
+        internal = tree.nodes[~tree.is_leaf]
         self.shares_rows = bool(
-            ((forks["missing"] == SHARED) & sample.has_gaps[forks["column"]]).any()
-            or ((forks["other"] == SHARED) & (forks["codes"] >= 0)).any()
+            ((internal["missing"] == SHARED) & sample.has_missing[internal["column"]]).any()
+            or ((internal["other"] == SHARED) & (internal["codes"] >= 0)).any()
         )
         self.room = np.empty(2 * sample.rows, _MEMBER)
         self.pending = np.empty((size, 3), np.intp)
@@ -124,6 +132,9 @@ class _Pruner:
             return False
         children = self._children(node)
         as_tree = self.errors[children].sum()
+        if self.spared[node]:
+            self.errors[node] = as_tree
+            return False
         weights = counts[children].sum(axis=1)
         largest = children.start + int(np.flatnonzero(weights >= weights.max() - SLACK)[-1])
         raised = math.inf
@@ -132,7 +143,7 @@ class _Pruner:
         if as_leaf <= min(as_tree, raised) + _FAVOUR:
             nodes[node]["width"] = 0
         elif raised <= as_tree + _FAVOUR:
-            nodes[node] = nodes[largest]
+            nodes[node], self.spared[node] = nodes[largest], self.spared[largest]
             nodes[node]["rows"] = len(members)
             return True
         else:
@@ -172,9 +183,9 @@ def _estimate(counts: Floats, confidence: float, z: float) -> float:
     at_least_one = max(errors, 1.0)
     added = max(weight - at_least_one, 0.0)
     if at_least_one + 0.5 < weight:
-        rate, spread = (at_least_one + 0.5) / weight, z * z / weight
-        margin = z * math.sqrt((rate - rate * rate + spread / 4) / weight)
-        added = (rate + spread / 2 + margin) / (1 + spread) * weight - at_least_one
+        rate, pull = (at_least_one + 0.5) / weight, z * z / weight
+        margin = z * math.sqrt((rate - rate * rate + pull / 4) / weight)
+        added = (rate + pull / 2 + margin) / (1 + pull) * weight - at_least_one
     if errors < 1.0:
         # The normal approximation fails here, so interpolate from the exact bound for no errors.
         for_none = weight * (1 - math.exp(math.log(confidence) / weight))

@@ -27,15 +27,17 @@ def grow_study_tree(
 ) -> Tree:
     """Grow and prune on training rows, of which there is at least one and none without a label."""
     sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
-    growth = Growth(_ALGORITHMS[algorithm], min_rows=int(min_leaf), wary=algorithm == "cart")
+    growth = Growth(_ALGORITHMS[algorithm], int(min_leaf), allows_for_chance=algorithm != "id3")
     tree = grow(sample, growth)
     if algorithm == "cart":
-        tree = cost_complexity.prune(tree, cost_complexity.choose_price(tree, sample, growth))
-    elif algorithm == "c45":
-        tree = pessimistic.collapse(tree)
+        multiple = cost_complexity.validated_multiple(tree, sample, growth)
+        tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple))
     # Before C4.5 raises subtrees, as that brings other rows to their thresholds.
     percentiles = centre_between_cells(tree, sample)
     if algorithm == "c45":
-        tree = pessimistic.prune(tree, sample, _CONFIDENCE)
+        # By errors alone, a rare outcome would end as one leaf that ranks nobody.
+        multiple = cost_complexity.schwarz_multiple(sample.rows)
+        spared = ~cost_complexity.weak_nodes(tree, sample, multiple)
+        tree = pessimistic.prune(tree, sample, _CONFIDENCE, spared=spared)
     tree, columns = only_listed(tree, describe_columns(sample))
     return export(tree, algorithm, columns, label.names, percentiles)

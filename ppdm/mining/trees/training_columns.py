@@ -5,17 +5,17 @@ import numpy as np
 from ppdm.common.data.table import Categories, Column, Table
 
 
-def layout_of(features: Table) -> Table:
+def schema_of(features: Table) -> Table:
     """The columns' names, kinds and categories, with none of the rows."""
-    # A column of nothing but gaps has no kind yet, so later it may hold anything.
+    # A column of nothing but missing values has no kind yet, so later it may hold anything.
     blank = {name: Categories.of([]) for name, c in features.numbers.items() if c.missing.all()}
     return features.take(np.empty(0, np.intp)).updated(blank)
 
 
-def coded_like(table: Table, layout: Table) -> Table:
+def coded_like(table: Table, schema: Table) -> Table:
     """A category that training never saw gets the code after the last."""
     columns: dict[str, Column] = {}
-    for name, trained in layout.items():
+    for name, trained in schema.items():
         column = columns[name] = table[name]
         if isinstance(trained, Categories) and isinstance(column, Categories):
             columns[name] = trained.with_codes(column.codes_in(trained.names, len(trained.names)))

@@ -16,9 +16,11 @@ every_classifier = pytest.mark.parametrize("name", CLASSIFIERS)
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def fit(name, features, label, *, spread=None, **settings):
+def fit(name, features, label, *, group_statistics=None, **settings):
     settings = MiningSettings(selection="none", classifiers=[name], **settings)
-    return train(features, label, settings, spread=spread or GroupStatistics()).models[name]
+    return train(
+        features, label, settings, group_statistics=group_statistics or GroupStatistics()
+    ).models[name]
 
 
 @every_classifier
@@ -39,7 +41,7 @@ def test_learns_and_does_not_depend_on_names(name):
 
 
 @every_classifier
-def test_new_categories_gaps_and_reordered_columns_get_probabilities(name):
+def test_new_categories_missing_values_and_reordered_columns_get_probabilities(name):
     model = fit(name, *people(100, junk=0))
     colour = Categories.of(["green", None, "c00001"])
     later = Table({"colour": colour, "size": Numbers(np.array([np.nan, -1e300, 3]))})
@@ -91,10 +93,10 @@ def test_shares_tell_apart_groups_with_one_most_common_category(name):
     codes = np.arange(200) % 2
     features = Table({"job": Categories.of(["clerk"] * 200)})
     shares = {"clerk": np.full(200, 0.6), "nurse": 0.4 * codes, "miner": 0.4 * (1 - codes)}
-    spread = GroupStatistics(shares={"job": shares})
-    model = fit(name, features, coded(codes), spread=spread)
+    group_statistics = GroupStatistics(shares={"job": shares})
+    model = fit(name, features, coded(codes), group_statistics=group_statistics)
     assert "expected" in model.variant
-    assert np.array_equal(model.probabilities(features, spread).argmax(axis=1), codes)
+    assert np.array_equal(model.probabilities(features, group_statistics).argmax(axis=1), codes)
     exact = Table({"job": Categories.of(["miner", "nurse"])})
     assert model.probabilities(exact).argmax(axis=1).tolist() == [0, 1]
 
@@ -103,10 +105,10 @@ def test_knn_finds_a_tight_group_nearer_than_a_loose_one_with_a_closer_mean():
     codes = np.arange(40) % 2
     features, query = Table({"x": Numbers(3.0 * codes)}), Table({"x": Numbers(np.array([1.0]))})
     assert fit("knn", features, coded(codes)).probabilities(query).tolist() == [[1, 0]]
-    spread = GroupStatistics({"x": 9.0 * (1 - codes)})
-    assert fit("knn", features, coded(codes), spread=spread).probabilities(query).tolist() == [
-        [0, 1]
-    ]
+    group_statistics = GroupStatistics({"x": 9.0 * (1 - codes)})
+    assert fit("knn", features, coded(codes), group_statistics=group_statistics).probabilities(
+        query
+    ).tolist() == [[0, 1]]
 
 
 def test_knn_counts_all_of_a_group():

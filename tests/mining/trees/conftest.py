@@ -6,9 +6,9 @@ from ppdm.common.data.table import Categories, Numbers, Table
 
 @pytest.fixture
 def random_table():
-    """Makes features and a label that depends on them, with ties, gaps and rare categories."""
+    """Features and a label that depends on them, with ties, missing values and rare categories."""
 
-    def make(seed, rows=150, classes=2, categories=6, gaps=0.15):
+    def make(seed, rows=150, classes=2, categories=6, missing=0.15):
         rng = np.random.default_rng(seed)
         smooth, whole = rng.normal(size=rows), rng.integers(0, 9, rows).astype(float)
         odds = 1 / np.arange(1, categories + 1)
@@ -17,8 +17,8 @@ def random_table():
         score = smooth + np.sin(whole) + rng.normal(size=categories)[colour] + (side == 1)
         score += rng.normal(size=rows) / 2
         label = np.searchsorted(np.quantile(score, np.arange(1, classes) / classes), score)
-        smooth[rng.random(rows) < gaps] = np.nan
-        colour[rng.random(rows) < gaps] = -1
+        smooth[rng.random(rows) < missing] = np.nan
+        colour[rng.random(rows) < missing] = -1
         features = {
             "smooth": Numbers(smooth),
             "whole": Numbers(whole),

@@ -7,8 +7,8 @@ import pytest
 
 from ppdm.common.data.table import Numbers, Table
 from ppdm.mining.trees import entries, grower
-from ppdm.mining.trees.entries import GAP_RANK, POSITION_MASK, RANK_SHIFT, TrainingRows, presort
-from ppdm.mining.trees.grower import grow
+from ppdm.mining.trees.entries import MISSING_RANK, POSITION_MASK, RANK_SHIFT, TrainingRows, presort
+from ppdm.mining.trees.grower import grow, grow_bagged
 from ppdm.mining.trees.growth import C45, CART, ID3, IMPROVED_ID3, Growth
 
 
@@ -25,14 +25,14 @@ def cost(sample, parts, algorithm):
 
 def every_split(sample, rows, algorithm, least):
     for column in sample.features.take(rows).values():
-        gaps = column.missing
+        missing = column.missing
         if isinstance(column, Numbers):
-            yield rows[~gaps], rows[gaps]
-            for value in np.unique(column.values[~gaps]):
+            yield rows[~missing], rows[missing]
+            for value in np.unique(column.values[~missing]):
                 low, high = column.values <= value, column.values > value
                 if min(low.sum(), high.sum()) >= least:
-                    yield rows[low | gaps], rows[high]
-                    yield rows[low], rows[high | gaps]
+                    yield rows[low | missing], rows[high]
+                    yield rows[low], rows[high | missing]
             continue
         codes = np.unique(column.codes)
         if algorithm != CART:
@@ -48,8 +48,8 @@ def rows_by_node(tree, sample):
     numbers = np.arange(len(tree.nodes))
     leaves = tree.at_leaves(sample.features, numbers[:, None])[:, 0]
     rows = {node: np.flatnonzero(leaves == node) for node in numbers}
-    for fork in np.concatenate(tree.forks_upward()):
-        rows[fork] = np.concatenate([rows[child] for child in tree.children(np.array([fork]))])
+    for parent in np.concatenate(tree.internal_nodes_upward()):
+        rows[parent] = np.concatenate([rows[child] for child in tree.children(np.array([parent]))])
     return rows
 
 
@@ -70,13 +70,13 @@ def test_every_node_takes_the_best_split(random_table, algorithm, classes, least
         counts = np.bincount(label.codes[reached], sample.weights()[reached], classes)
         assert tree.counts[node] == pytest.approx(counts)
         assert tree.nodes["rows"][node] == len(reached) >= least
-    for fork in np.flatnonzero(~tree.is_leaf):
+    for parent in np.flatnonzero(~tree.is_leaf):
         best = min(
             cost(sample, parts, algorithm)
-            for parts in every_split(sample, rows[fork], algorithm, least)
+            for parts in every_split(sample, rows[parent], algorithm, least)
             if len(parts) > 1 and min(map(len, parts)) >= least
         )
-        taken = [rows[child] for child in tree.children(np.array([fork]))]
+        taken = [rows[child] for child in tree.children(np.array([parent]))]
         assert cost(sample, taken, algorithm) == pytest.approx(best, abs=1e-8)
 
 
@@ -114,14 +114,14 @@ def test_ranks_follow_the_values(pool):
         TrainingRows(Table({"x": Numbers(values)}), np.zeros(1000, np.int32), np.ones(1))
     )[0]
     ranks = np.unique(values, return_inverse=True)[1]
-    ranks[np.isnan(values)] = GAP_RANK
+    ranks[np.isnan(values)] = MISSING_RANK
     assert sorted(line & POSITION_MASK) == list(range(1000))
     assert (line >> RANK_SHIFT == ranks[line & POSITION_MASK]).all()
     assert (np.diff(line >> RANK_SHIFT) >= 0).all()
 
 
 def test_threads_and_batches_change_nothing(random_table, monkeypatch):
-    features, label = random_table(3, rows=600, gaps=0.4)
+    features, label = random_table(3, rows=600, missing=0.4)
     sample, growth = TrainingRows(features, label.codes, np.ones(2)), Growth(C45, 1, 2.0, 99, True)
     whole = grow(sample, growth)
     monkeypatch.setattr(entries, "_CELLS_WORTH_THREADS", 1)
@@ -130,3 +130,14 @@ def test_threads_and_batches_change_nothing(random_table, monkeypatch):
     assert len(in_parts.nodes) == len(whole.nodes) > 50
     assert in_parts.probabilities(features) == pytest.approx(whole.probabilities(features))
     assert whole.counts[whole.is_leaf].sum() == pytest.approx(600)
+
+
+def test_bagged_trees_are_those_that_grow_alone(random_table):
+    features, label = random_table(4, rows=200, classes=3)
+    sample, growth = TrainingRows(features, label.codes, np.ones(3)), Growth(CART, min_rows=4)
+    bags = np.random.default_rng(0).random((5, 200)) < 0.5
+    forest = grow_bagged(sample, growth, bags)
+    shares = forest.counts / forest.counts.sum(axis=1, keepdims=True)
+    for root, bag in enumerate(bags):
+        alone = grow(sample.take(bag), growth).probabilities(features)
+        assert np.allclose(forest.at_leaves(features, shares, np.full(200, root)), alone)

@@ -130,20 +130,41 @@ def test_cart_is_not_taken_in_by_noise(rows):
     assert len(tree.leaves) <= 6
 
 
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
+@pytest.mark.parametrize("balanced", [False, True])
+def test_a_code_with_many_values_is_not_learned_by_heart(algorithm, balanced):
+    for seed, codes in enumerate([15, 30, 60, 100, 400]):
+        rng = np.random.default_rng(seed)
+        age, postcode = rng.normal(size=1500), categories_from(rng.integers(codes, size=1500))
+        label = flags(age + 2 * rng.normal(size=1500) > 1)
+        features = Table({"postcode": postcode, "age": Numbers(age)})
+        tree = grown(algorithm, features, label, balanced=balanced)
+        assert [feature.column for feature in tree.features] == ["age"]
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
+def test_a_code_with_many_values_is_used_where_it_tells(algorithm):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(60, size=1500)
+    label = flags(rng.random(1500) < np.where(codes % 2, 0.3, 0.7))
+    assert grown(algorithm, Table({"postcode": categories_from(codes)}), label).features
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
 @pytest.mark.parametrize(("file", "least"), [("coil2000", 0.66), ("bankruptcy", 0.75)])
-def test_cart_ranks_a_rare_outcome(shared, file, least):
+def test_a_rare_outcome_is_ranked(shared, algorithm, file, least):
     frame = pd.read_csv(shared / "data" / f"{file}.csv.gz")
     features, label = table_from_frame(frame.iloc[:, :-1]), categories_from(frame.iloc[:, -1])
     test = held_out(label, 0.3)
-    tree = grown("cart", features.take(~test), label.take(~test))
+    tree = grown(algorithm, features.take(~test), label.take(~test))
     assert roc_auc_score(label.codes[test], tree.probabilities(features.take(test))[:, 1]) > least
 
 
-def test_a_fixed_price_sets_the_size_of_cart(random_table):
+def test_a_fixed_ccp_alpha_sets_the_size_of_cart(random_table):
     features, label = random_table(1, rows=900)
     sample = TrainingRows(features, label.codes, np.ones(2))
-    full = grow(sample, Growth(CART, min_rows=5, wary=True))
-    trees = (prune(full, price * _chance_gain(full, sample)) for price in (1, 10, 1e4))
+    full = grow(sample, Growth(CART, min_rows=5, allows_for_chance=True))
+    trees = (prune(full, ccp_alpha * _chance_gain(full, sample)) for ccp_alpha in (1, 10, 1e4))
     cheap, usual, dear = (tree.is_leaf.sum() for tree in trees)
     assert cheap > usual > dear == 1
 
