@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.client.study_key import StudyKey
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import limits
+from ppdm.server.steps import audit
 from tests.support.people import PARTIES, population, split
 
 SENSITIVE = {"hospital": ("ward",), "insurer": ("claims",)}
@@ -71,13 +71,21 @@ def is_test_row(labels):
 
 
 @pytest.mark.parametrize("class_weight", ["none", "balanced"])
-def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weight):
+def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weight, monkeypatch):
     people = population(900, seed=3)
     people.loc[(people["age"] < 62) & (people.index % 3 > 0), "outcome"] = "well"
     people.loc[people.index % 29 == 0, "outcome"] = None
     study = federation.open(tables=split(people), class_weight=class_weight, selection="none")
     each = {party: {"sensitive": columns} for party, columns in SENSITIVE.items()}
+    mined, real = {}, audit.with_corrected_trees
+
+    def noting_the_mined_trees(study, results, covered):
+        mined.update(results.shown_trees)
+        return real(study, results, covered)
+
+    monkeypatch.setattr(audit, "with_corrected_trees", noting_the_mined_trees)
     report = federation.run(each=each, share_units=True, settings={"strength": 1.5})["insurer"]
+    assert 0 < report["audit"]["exact_counts"] <= report["rows"]["matched"]
 
     released = pd.concat([unmasked(federation, party, study.uid) for party in PARTIES], axis=1)
     original = people.set_index("id").loc[released.index]
@@ -100,8 +108,8 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         if class_weight == "balanced"
         else Counter(training["outcome"].unique())
     )
-    for name, metrics in report["models"].items():
-        tree = json.loads((federation.out("insurer") / f"model-{name}.json").read_text())
+
+    def judged(tree):
         says = {
             index: tree["classes"][np.argmax(node["weights"])]
             for index, node in enumerate(tree["nodes"])
@@ -111,11 +119,17 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         for _, person in training.iterrows():
             covered[leaf_of(tree, person)][person["outcome"]] += weight[person["outcome"]]
         wrong = [not c or c[says[leaf]] < max(c.values()) - 1e-12 for leaf, c in covered.items()]
+        return says, wrong
+
+    for name, metrics in report["models"].items():
+        tree = json.loads((federation.out("insurer") / f"model-{name}.json").read_text())
+        (says, wrong), (_, wrong_as_mined) = judged(tree), judged(mined[name].model_dump())
         right = [
             says[leaf_of(tree, person)] == person["outcome"] for _, person in testing.iterrows()
         ]
         assert metrics["leaves"] == len(says) > 1
-        assert metrics["artifactual_patterns"] == pytest.approx(np.mean(wrong))
+        assert metrics["artifactual_patterns"] == pytest.approx(np.mean(wrong_as_mined))
+        assert sum(wrong) <= sum(wrong_as_mined) <= metrics["corrected_rules"] + sum(wrong)
         assert metrics["on_original"]["accuracy"] == pytest.approx(np.mean(right))
         assert min(tree["nodes"][leaf]["people"] for leaf in says) >= 10
 
@@ -142,22 +156,12 @@ def test_with_no_protection_nothing_is_hidden_lost_or_made_up(class_weight):
 
 def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "AUDIT_ROWS", 200)
-    monkeypatch.setattr(limits, "AUDIT_COLUMNS", 3)
+    monkeypatch.setattr(limits, "AUDIT_PAIRS", 9)
     tables = split(population())
     report = ppdm.simulate(tables, id="id", label="outcome", sensitive="visits", seed=1).to_dict()
-    assert report["audit"] == {"rows": 200, "columns": 3, "sampled": True, "reason": None}
+    audit = report["audit"]
+    assert (audit["rows"], audit["columns"], audit["sampled"]) == (200, 7, True)
+    assert (audit["counted_pairs"], audit["pairs"], audit["reason"]) == (9, 16, None)
+    low, high = report["patterns"]["misses_cost_ci"]
+    assert low <= report["patterns"]["misses_cost"] <= high > low
     assert report["models"]["cart"]["on_original"]["rows"] < report["rows"]["test"]
-
-
-def test_each_query_has_its_own_even_shuffle_that_depends_on_the_key():
-    key, other = StudyKey(bytes(32)), StudyKey(bytes(32), b"secret")
-    codes = (np.arange(5000) // 20).astype(np.uint8)
-    orders = [key.shuffled(0, codes), key.shuffled(1, codes), other.shuffled(0, codes), codes]
-    assert all(sorted(order) == list(codes) for order in orders)
-    assert all(abs(np.corrcoef(a, b)[0, 1]) < 0.06 for a, b in combinations(orders, 2))
-    assert (key.shuffled(0, codes) == orders[0]).all()
-    seen = Counter(
-        bytes(key.shuffled(query, np.arange(3, dtype=np.uint8))) for query in range(3000)
-    )
-    assert len(seen) == 6
-    assert all(420 < count < 580 for count in seen.values())

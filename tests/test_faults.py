@@ -36,7 +36,7 @@ def clean(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr(retries, "_LONGEST_PAUSE", 0.1)
-    monkeypatch.setattr(retries, "BRIEF_PATIENCE", 120)
+    monkeypatch.setattr(retries, "BRIEF_TIMEOUT", 120)
     monkeypatch.setattr(coordinator, "_RETRY_SECONDS", 0.05)
 
 
@@ -152,7 +152,7 @@ class TestAFullDisk:
     ):
         federation.open()
         with monkeypatch.context() as patch:
-            patch.setattr(client_study, "_PATIENCE", 0.2)
+            patch.setattr(client_study, "_RETRY_TIMEOUT", 0.2)
             fill_disk(patch, federation.home.path, lambda: True)
             with pytest.raises(Unreachable, match="disk may be full"):
                 federation.submit("hospital")

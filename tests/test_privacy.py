@@ -8,8 +8,10 @@ import struct
 import grpc
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from ppdm.client.study_key import StudyKey
 from ppdm.client.workspace import Workspace
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
@@ -65,7 +67,13 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
     logs = str([vars(record) for record in caplog.records]).encode()
 
     secrets = [b"planted", b"person-", bytes(range(32)), bytes(range(32)).hex().encode()]
-    secrets += [hashlib.blake2b(i.encode(), digest_size=16).digest() for i in people["id"]]
+    ids = [f"{prefix}{i}".encode() for i in people["id"] for prefix in ("", "ID ")]
+    secrets += [hashlib.blake2b(text, digest_size=16).digest() for text in ids]
+    # The search can find a token: those under the study's key are there, and no other key's.
+    key = Workspace(federation.homes["hospital"].path, study.uid).record.key
+    someone = pa.array([people["id"][100]], pa.large_string())
+    assert key.sorted_tokens(someone)[0] in b"".join(received)
+    secrets += [StudyKey(drawn).sorted_tokens(someone)[0] for drawn in (b"", bytes(32))]
     secrets += [struct.pack("<d", number) for number in (*NUMBERS, *people["claims"])]
     secrets += [str(number)[:7].encode() for number in NUMBERS]
     for home in federation.homes.values():
@@ -138,6 +146,7 @@ def test_only_label_holders_get_predictions_under_their_own_ids(federation):
         list(federation.stub("insurer").Download(request))
     assert refusal.value.code() == grpc.StatusCode.PERMISSION_DENIED
 
+    assert (federation.out("hospital") / "predictions.csv").stat().st_mode & 0o077 == 0
     predictions = pd.read_csv(federation.out("hospital") / "predictions.csv", index_col="id")
     assert set(predictions.index) == set(people["id"][12::6])
     unmatched, matched = predictions[predictions["cart"].isna()], predictions.dropna()

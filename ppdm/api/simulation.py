@@ -13,10 +13,11 @@ import pandas as pd
 
 from ppdm.api.federation import federation
 from ppdm.api.vertical_split import read_each
-from ppdm.common.basics import progress
+from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.split import class_weights, split_rows
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.model.metrics import Scores
 from ppdm.common.model.options import PartyOptions
@@ -24,6 +25,7 @@ from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.scores import score
+from ppdm.mining.correction import correct, leaf_counts
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight, train
 from ppdm.report.folder import write_results
@@ -31,7 +33,6 @@ from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.merge import Merge, side_by_side
-from ppdm.server.modelling import split_rows
 
 _STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
 _REPEATING = ("keep", "drop", "categorical", "sensitive", "missing", "classifiers")
@@ -143,8 +144,15 @@ def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[s
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, config.test_share)
     trained = train(pooled.rows(training), label.take(training), config)
-    test_rows = pooled.rows(testing)
-    return {
-        name: score(label.names, label.codes[testing], model.probabilities(test_rows))
-        for name, model in trained.models.items()
-    }
+    audited = training[training < limits.AUDIT_ROWS]
+    weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
+    test_rows, scores = pooled.rows(testing), {}
+    for name, model in trained.models.items():
+        if model.tree is None:
+            probabilities = model.probabilities(test_rows)
+        else:  # Corrected as the study's own trees are, so that only the sanitizing differs.
+            counts = leaf_counts(model.tree, pooled.rows(audited), label.take(audited))
+            tree = correct(model.tree, counts, weights, config.leaf_size(len(training))).tree
+            probabilities = tree.probabilities(test_rows)
+        scores[name] = score(label.names, label.codes[testing], probabilities)
+    return scores

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, match_column, quoted
 from ppdm.common.data.cells import texts_of
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Numbers
+from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.mining.labels import check_label
@@ -49,12 +49,13 @@ def select_columns(dataset: Dataset, options: PartyOptions) -> Dataset:
     if absent := keep - drop - {*dataset.features, dataset.id_name, dataset.label_name}:
         raise InputError(f"The copy that the first submit took leaves out {quoted(absent)}.")
     names = [name for name in dataset.features if name not in drop and (name in keep or not keep)]
-    features = dataset.features.select(names)
-    recast = {
-        name: texts_of(column).categories()
-        for name, column in features.items()
-        if name in categorical and isinstance(column, Numbers)
-    }
+    features = as_categories(dataset.features.select(names), categorical)
     sensitive = columns(options.sensitive) & {*names, dataset.label_name}
     marked = tuple(name for name in dataset.all_columns if name in sensitive)
-    return replace(dataset, features=features.updated(recast), sensitive=marked)
+    return replace(dataset, features=features, sensitive=marked)
+
+
+def as_categories(table: Table, names: Collection[str]) -> Table:
+    """These columns' numbers are codes."""
+    codes = {name: column for name, column in table.numbers.items() if name in names}
+    return table.updated({name: texts_of(column).categories() for name, column in codes.items()})

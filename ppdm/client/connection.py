@@ -17,7 +17,8 @@ from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.model.study_config import StudyConfig, check_study_name
 from ppdm.common.protocol import certificates
-from ppdm.common.protocol.status import PHASES
+from ppdm.common.protocol.greeting import GREETING
+from ppdm.common.protocol.steps import ENDED, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 
@@ -41,7 +42,9 @@ class Connection(AbstractContextManager["Connection"]):
         self._channel.close()
 
     def renew(self) -> None:
-        reply = self.retries.run(lambda: self._stub.Renew(wire.RenewRequest(), _CALL_SECONDS))
+        reply = self.retries.run(
+            lambda: self._stub.Renew(wire.RenewRequest(), _CALL_SECONDS, GREETING)
+        )
         self.home.replace_certificate(reply.certificate)
 
     def renew_if_due(self) -> None:
@@ -51,7 +54,7 @@ class Connection(AbstractContextManager["Connection"]):
 
     def studies(self) -> list[wire.StudyState]:
         def listed() -> list[wire.StudyState]:
-            replies = self._stub.ListStudies(wire.ListStudiesRequest(), _CALL_SECONDS)
+            replies = self._stub.ListStudies(wire.ListStudiesRequest(), _CALL_SECONDS, GREETING)
             return list(islice(replies, _MAX_STUDIES))
 
         return [self._checked(state, None) for state in self.retries.run(listed)]
@@ -72,10 +75,12 @@ class Connection(AbstractContextManager["Connection"]):
         return self._call("AllowPublish", wire.StudyRequest(study=name))
 
     def upload(
-        self, name: str, kind: wire.UploadKind, path: Path, commit: wire.Commit
+        self, name: str, kind: wire.UploadKind, path: Path, commit: wire.Commit, round: int = 0
     ) -> wire.StudyState:
         size, furthest = path.stat().st_size, 0
-        header = wire.UploadHeader(study=name, kind=kind, size=size, sha256=commit.sha256)
+        header = wire.UploadHeader(
+            study=name, kind=kind, size=size, sha256=commit.sha256, round=round
+        )
 
         def parts(offset: int) -> Iterator[wire.UploadPart]:
             yield wire.UploadPart(header=header)
@@ -88,26 +93,34 @@ class Connection(AbstractContextManager["Connection"]):
 
         def attempt() -> wire.StudyState:
             nonlocal furthest
-            stored = min(self._stub.GetUploadProgress(header, _CALL_SECONDS).stored_size, size)
+            stored = min(
+                self._stub.GetUploadProgress(header, _CALL_SECONDS, GREETING).stored_size, size
+            )
             if stored > furthest:
                 furthest = stored
                 self.retries.made_progress()
-            state: wire.StudyState = self._stub.Upload(parts(stored), _TRANSFER_SECONDS)
+            state: wire.StudyState = self._stub.Upload(parts(stored), _TRANSFER_SECONDS, GREETING)
             return state
 
         return self._checked(self.retries.run(attempt), name)
 
     def fetch(
-        self, name: str, kind: wire.DownloadKind, most: int = limits.MAX_DOCUMENT_BYTES
+        self,
+        name: str,
+        kind: wire.DownloadKind,
+        most: int = limits.MAX_DOCUMENT_BYTES,
+        round: int = 0,
     ) -> bytes:
         document = io.BytesIO()
-        self.download(name, kind, document, most)
+        self.download(name, kind, document, most, round)
         return document.getvalue()
 
-    def download(self, name: str, kind: wire.DownloadKind, into: BinaryIO, most: int) -> None:
+    def download(
+        self, name: str, kind: wire.DownloadKind, into: BinaryIO, most: int, round: int = 0
+    ) -> None:
         def attempt() -> None:
-            request = wire.DownloadRequest(study=name, kind=kind, offset=into.tell())
-            for chunk in self._stub.Download(request, _TRANSFER_SECONDS):
+            request = wire.DownloadRequest(study=name, kind=kind, offset=into.tell(), round=round)
+            for chunk in self._stub.Download(request, _TRANSFER_SECONDS, GREETING):
                 if chunk.offset != into.tell() or not 0 < len(chunk.data) <= most - chunk.offset:
                     raise NotAccepted("The server sent more than it should, or out of order.")
                 into.write(chunk.data)
@@ -118,17 +131,20 @@ class Connection(AbstractContextManager["Connection"]):
     def _call(
         self, method: str, request: wire.GetStudyRequest | wire.OfferKeyRequest | wire.StudyRequest
     ) -> wire.StudyState:
-        state = self.retries.run(lambda: getattr(self._stub, method)(request, _CALL_SECONDS))
+        state = self.retries.run(
+            lambda: getattr(self._stub, method)(request, _CALL_SECONDS, GREETING)
+        )
         return self._checked(state, request.study)
 
     def _checked(self, state: wire.StudyState, name: str | None) -> wire.StudyState:
         config = config_of(state)
+        step = step_in(config.kind, phase_of(state))
         is_sound = (
             re.fullmatch(r"[0-9a-f]{32}", state.uid)  # It names a folder.
             and re.fullmatch(r"([0-9a-f]{32})?", state.model_from_uid)
             and bool(state.model_from_uid) == bool(config.model_from)
             and name in (None, config.name)
-            and 1 <= state.phase <= len(PHASES)
+            and (state.round < step.rounds if step else phase_of(state) in ENDED)
             and tuple(party.name for party in state.parties) == config.parties
             and self.home.party in config.parties
         )
@@ -143,4 +159,4 @@ def route_of(home: ClientHome) -> Route:
 
 
 def config_of(state: wire.StudyState) -> StudyConfig:
-    return StudyConfig.from_json(state.terms, "The server's statement of the terms")
+    return StudyConfig.from_json(state.terms, "The server's copy of the study file")

@@ -1,4 +1,4 @@
-"""A party's entry into a study: the terms, the copy of its table, and its options."""
+"""A party's entry into a study: its config, the copy of its table, and its options."""
 
 from __future__ import annotations
 
@@ -8,14 +8,18 @@ import numpy as np
 
 from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.connection import config_of
+from ppdm.client.limits import remembered_limits, strict_limits
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.study_key import stretched_secret
 from ppdm.client.submission import Approver, Submission
+from ppdm.client.turn import protocol_with
 from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.versions import json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions, ReaderOptions
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
 from ppdm.sanitizers.registry import sanitizer_for
@@ -32,7 +36,8 @@ def enter(
     config, source, given = config_of(state), submission.source, submission.options
     if workspace.exists:
         given = given.over(workspace.record.given_options)
-    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, config.model_from)
+    given = given.over(remembered_limits(workspace))
+    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, config)
     inherited = earlier.options() if earlier else {}
     options = given.over(inherited)
     sanitizer_for(options.method, options.settings)
@@ -60,6 +65,7 @@ def enter(
         file_stamp=stamp,
     )
     record = Record(
+        protocol=protocol_with(state),
         config=config,
         given_options=given.given(),
         inherited_options=inherited,
@@ -80,16 +86,13 @@ def resume(
 ) -> None:
     """Take up a study again. An option can change until what it governs has left."""
     record, given = workspace.record, submission.options
-    if config_of(state).replace(deadline=None) != record.config.replace(deadline=None):
-        raise PrivacyRefusal("The study's terms are not those that this party agreed to.")
+    if not _is_as_agreed(config_of(state), record):
+        raise PrivacyRefusal("The study file is not the one that this party agreed to.")
     changed = _changed(record, given)
-    if fixed := changed - _NEVER_FIXED if record.release else changed & _FIXED_BY_TOKENS:
-        left = "release" if record.release else "list of people"
-        flags = ", ".join(sorted(f"--{name.replace('_', '-')}" for name in fixed))
-        raise InputError(
-            f"This study's {left} is already fixed, so {flags.replace('--settings', '--set')} "
-            "can no longer change. Run the command again with the options that it had, or none."
-        )
+    if record.release:
+        _refuse_change("release", changed - _NEVER_FIXED)
+    else:
+        _refuse_change("list of people", changed & _FIXED_BY_TOKENS)
     updated = _with_options(record, given)
     if given.shared_secret:
         updated = updated.replace(secret=stretched_secret(given.shared_secret).hex())
@@ -104,11 +107,30 @@ def resume(
     workspace.save(updated)
 
 
-def forget_protection(workspace: Workspace) -> None:
-    """After a refusal, so that the next run does not unknowingly repeat or inherit these."""
+def forget_loosening(workspace: Workspace) -> None:
+    """After a refusal, so that the next run does not unknowingly inherit what exposes more."""
     kept = _FIXED_BY_TOKENS | _CHOICE_OF_COLUMNS | {"no_audit", "shared_secret"}
     given = workspace.record.given_options
-    workspace.update(given_options={name: given[name] for name in given if name in kept})
+    harmless = {name: given[name] for name in given if name in kept}
+    limits = strict_limits(given) | remembered_limits(workspace)
+    workspace.update(given_options=harmless | limits)
+
+
+def _is_as_agreed(config: StudyConfig, record: Record) -> bool:
+    """Only the deadline may move. An upgrade may show keys that ask nothing of the party."""
+    now, agreed = (
+        json_for(record.protocol, c.replace(deadline=None)) for c in (config, record.config)
+    )
+    return now == agreed and config.protocol <= record.protocol
+
+
+def _refuse_change(left: str, options: set[str]) -> None:
+    if options:
+        flags = ", ".join(sorted(f"--{name.replace('_', '-')}" for name in options))
+        raise InputError(
+            f"This study's {left} is already fixed, so {flags.replace('--settings', '--set')} "
+            "can no longer change. Run the command again with the options that it had, or none."
+        )
 
 
 def _check_usable(workspace: Workspace, record: Record) -> None:
@@ -116,9 +138,7 @@ def _check_usable(workspace: Workspace, record: Record) -> None:
     options = record.options
     sanitizer_for(options.method, options.settings)
     dataset = select_columns(workspace.dataset(np.arange(1)), options)
-    if earlier := EarlierStudy.find(
-        workspace.home, record.model_from_uid, record.config.model_from
-    ):
+    if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.config):
         earlier.check_like(dataset, options)
     elif dataset.label is None and not dataset.features:
         raise InputError("No column would be left to release. Check --keep and --drop.")

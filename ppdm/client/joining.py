@@ -12,6 +12,7 @@ from ppdm.client.route import Route, checked_proxy
 from ppdm.common.basics.errors import InputError, NotAccepted
 from ppdm.common.basics.files import private_folder, write_atomically
 from ppdm.common.protocol import certificates
+from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.protocol.invitation import Invitation
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
@@ -33,7 +34,7 @@ def join(path: Path, invitation: Invitation, proxy: str | None = None) -> Client
     with route.channel() as channel:
         stub = stubs.EnrolmentStub(channel)
         try:
-            issued = Retries(route).run(lambda: stub.Enrol(request, 15)).certificate
+            issued = Retries(route).run(lambda: stub.Enrol(request, 15, GREETING)).certificate
         except NotAccepted:
             draft.unlink()
             raise

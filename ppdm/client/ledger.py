@@ -31,6 +31,7 @@ class Entry(Frozen):
     max_risk: float | None = None
     shared_units: bool | None = None
     audit_queries: int | None = None
+    exact_counts: int | None = None
     digest: str | None = None
     """SHA-256 of the bytes that left."""
 

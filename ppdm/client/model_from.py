@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ppdm.client.column_choice import select_columns
+from ppdm.client.limits import strict_limits
 from ppdm.client.workspace import Sent, Workspace
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
-from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions, ReaderOptions
+from ppdm.common.model.options import PartyOptions, ReaderOptions
+from ppdm.common.model.study_config import StudyConfig
 
 _REFERENCE_ROWS = 20_000
 # A new export may well be on another sheet, or have its header on another line.
-_INHERITED = {*ReaderOptions.model_fields, "max_hiding_failure"} - {"sheet", "header_row"}
+_INHERITED = set(ReaderOptions.model_fields) - {"sheet", "header_row"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class EarlierStudy:
     sent: Sent
 
     @classmethod
-    def find(cls, home: Path, uid: str, name: str | None) -> EarlierStudy | None:
-        if name is None:
+    def find(cls, home: Path, uid: str, config: StudyConfig) -> EarlierStudy | None:
+        if (name := config.model_from) is None:
             return None
         workspace = Workspace(home, uid)
         if workspace.exists and workspace.record.config.name == name and workspace.record.release:
@@ -37,29 +38,28 @@ class EarlierStudy:
 
     def options(self) -> dict[str, Any]:
         """The same columns, read the same way."""
-        given, preview = self.workspace.record.given_options, self.sent.preview
+        record, sent = self.workspace.record, self.sent
+        given = record.given_options
         inherited = {name: value for name, value in given.items() if name in _INHERITED} | {
-            "id": preview.id_name,
-            "keep": [column.name for column in preview.columns] or [str(preview.id_name)],
-            "categorical": [column.name for column in preview.columns if column.kind == "category"],
-            "sensitive": [column.name for column in preview.columns if column.sensitive],
-            "method": preview.metrics.method,
+            "id": record.table.id_name,
+            "keep": list(sent.kinds) or [record.table.id_name],
+            "categorical": [name for name, kind in sent.kinds.items() if kind == "category"],
+            "sensitive": [name for name in sent.kinds if name in sent.sensitive],
+            "method": sent.metrics.method,
         }
-        # The server chooses the earlier study, so that can tighten the ceiling but not loosen it.
-        if (preview.metrics.max_risk or 1) < DEFAULT_MAX_RISK:
-            inherited["max_risk"] = preview.metrics.max_risk
-        return inherited
+        # The server chooses the earlier study, so that can tighten a limit but not loosen it.
+        return inherited | strict_limits(given)
 
     def some_rows(self) -> Table:
         """They show how much a column varies, which a small batch cannot."""
         rows = self.workspace.rows("matched")[:_REFERENCE_ROWS]
-        return select_columns(self.workspace.dataset(rows), self.workspace.record.options).features
+        return self.workspace.released_original(rows).features
 
     def check_like(self, dataset: Dataset, options: PartyOptions) -> None:
-        name, preview = self.workspace.record.config.name, self.sent.preview
-        if options.method != preview.metrics.method:
-            raise InputError(f"The trees of {name!r} need its method, {preview.metrics.method}.")
-        kinds = {column.name: column.kind for column in preview.columns}
+        name, method = self.workspace.record.config.name, self.sent.metrics.method
+        if options.method != method:
+            raise InputError(f"The trees of {name!r} need its method, {method}.")
+        kinds = self.sent.kinds
         for column in (*kinds, *dataset.features):
             if column not in kinds:
                 raise InputError(

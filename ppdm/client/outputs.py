@@ -20,6 +20,7 @@ from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Positions
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.predictions import read_predictions
+from ppdm.common.model.release import Release
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
 from ppdm.common.model.units import in_real_units, without_units
@@ -27,6 +28,7 @@ from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.folder import write_results
+from ppdm.report.preview import Preview, preview_of
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
@@ -52,8 +54,17 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     if sent:
         write_released(workspace, out)
         _write_predictions(connection, state, workspace, results.report, out / "predictions.csv")
-    write_results(out, results, reader=home.party, own=sent.preview if sent else None)
+    write_results(out, results, reader=home.party, own=_own_preview(workspace) if sent else None)
     return results
+
+
+def _own_preview(workspace: Workspace) -> Preview:
+    sent, options = workspace.record.release, workspace.record.options
+    assert sent is not None
+    table = ReleaseFile(workspace.release_file).features()
+    release = Release(table, sent.mask, sent.metrics, sent.column_risks)
+    dataset = workspace.released_original(workspace.rows("matched"))
+    return preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
 
 
 def write_released(workspace: Workspace, out: Path) -> None:
@@ -112,6 +123,8 @@ def _write_predictions(
     frame.insert(
         0, workspace.record.table.id_name, workspace.ids(wanted).to_pandas(), allow_duplicates=True
     )
+    path.unlink(missing_ok=True)
+    path.touch(mode=0o600)  # It holds IDs.
     write_csv(frame, path)
 
 

@@ -2,87 +2,91 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 
-from numpy.random import default_rng
+from numpy.random import Generator, default_rng
 
 from ppdm.client.column_choice import select_columns
-from ppdm.client.entering import forget_protection
+from ppdm.client.entering import forget_loosening
 from ppdm.client.ledger import Entry, Ledger
-from ppdm.client.model_from import EarlierStudy
 from ppdm.client.repeats import refuse_repeat
-from ppdm.client.submission import Approver, Submission
-from ppdm.client.workspace import Sent, Workspace
+from ppdm.client.turn import Turn, protocol_with
+from ppdm.client.workspace import Sent
+from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.measures.patterns import item_width
 from ppdm.report.preview import preview_of
-from ppdm.sanitizers.protection import protect
+
+Protect = Callable[[Dataset, Generator], Release]
 
 
-def make_release(
-    workspace: Workspace, rows: Positions, submission: Submission, approver: Approver
-) -> Sent:
-    if not submission.allow_repeat_release:  # Checked again when it is logged; this saves the wait.
-        refuse_repeat(workspace, rows)
-    options = workspace.record.options
+def send_release(turn: Turn, protect: Protect) -> wire.StudyState:
+    """A release is made once. A retry sends the stored bytes, as two copies can be averaged."""
+    workspace, rows = turn.workspace, turn.matched_rows()
+    sent = workspace.record.release or _make(turn, rows, protect)
+    _log(turn, sent, rows)
+    progress.step("Sending the release")
+    commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
+    return turn.server.upload(turn.study, turn.upload.kind, workspace.release_file, commit)
+
+
+def _make(turn: Turn, rows: Positions, protect: Protect) -> Sent:
+    workspace, options = turn.workspace, turn.workspace.record.options
     dataset = select_columns(workspace.dataset(rows), options)
-    release = _protected(dataset, workspace, submission)
-    preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
+    if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
+        refuse_repeat(workspace, rows, list(dataset.features))
     try:
-        approver.approve_release(preview, options)
-    except PrivacyRefusal:
-        forget_protection(workspace)
+        release = protect(dataset, default_rng(turn.submission.noise_seed))
+        preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
+        turn.approver.approve_release(preview, options)
+    except (InputError, PrivacyRefusal):
+        forget_loosening(workspace)
         raise
-    workspace.store_rows("matched", rows)
+    audited = dataset.labelled().take(slice(limits.AUDIT_ROWS))
     with replacing(workspace.release_file, private=True) as file:
-        write_release(file, dataset, release, share_units=options.share_units)
-    sent = Sent(sha256=sha256_of(workspace.release_file).hex(), mask=release.mask, preview=preview)
+        write_release(
+            file,
+            dataset,
+            release,
+            share_units=options.share_units,
+            item_widths={name: item_width(column) for name, column in audited.items()},
+            protocol=protocol_with(turn.state),
+        )
+    sent = Sent(
+        sha256=sha256_of(workspace.release_file).hex(),
+        mask=release.mask,
+        metrics=release.metrics,
+        column_risks=release.column_risks,
+        kinds={name: column.kind for name, column in dataset.features.items()},
+        sensitive=dataset.sensitive,
+    )
     workspace.update(release=sent)
     return sent
 
 
-def log_release(workspace: Workspace, sent: Sent, submission: Submission) -> None:
-    ledger, preview, metrics = Ledger(workspace.home), sent.preview, sent.preview.metrics
+def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
+    workspace, ledger = turn.workspace, Ledger(turn.workspace.home)
     entry = Entry(
-        study=submission.study,
+        study=turn.study,
         study_uid=workspace.uid,
         sent="release",
-        rows=preview.rows,
-        columns=tuple(column.name for column in preview.columns),
-        label=preview.label,
-        method=metrics.method,
-        settings=metrics.settings,
-        risk=metrics.risk,
-        max_risk=metrics.max_risk,
+        rows=len(rows),
+        columns=tuple(sent.kinds),
+        label=workspace.record.table.label_name,
+        method=sent.metrics.method,
+        settings=sent.metrics.settings,
+        risk=sent.metrics.risk,
+        max_risk=sent.metrics.max_risk,
         shared_units=workspace.record.options.share_units,
         digest=sent.sha256,
     )
     with ledger.lock:  # Another study may have been sent the same people meanwhile.
-        if not ledger.has(entry) and not submission.allow_repeat_release:
-            refuse_repeat(workspace, workspace.rows("matched"))
+        if not ledger.has(entry) and not turn.submission.allow_repeat_release:
+            refuse_repeat(workspace, rows, list(sent.kinds))
         ledger.add(entry)
-
-
-def _protected(dataset: Dataset, workspace: Workspace, submission: Submission) -> Release:
-    record, rng = workspace.record, default_rng(submission.noise_seed)
-    protection = record.options.protection
-    earlier = EarlierStudy.find(workspace.home, record.model_from_uid, record.config.model_from)
-    try:
-        if earlier is None:
-            return protect(dataset, protection, rng)
-        dataset = replace(dataset, reference_sample=earlier.some_rows())
-        settings = earlier.sent.preview.metrics.settings
-        return protect(dataset, protection, rng, mask=earlier.sent.mask, at_least=settings)
-    except (InputError, PrivacyRefusal) as error:
-        forget_protection(workspace)
-        if earlier is None:
-            raise
-        raise type(error)(
-            f"{error} But with model_from the method and columns are fixed, and settings can only "
-            "rise. A few people cannot hide among each other, so score a larger batch in a new "
-            "study, or accept a higher --max-risk."
-        ) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,14 +21,20 @@ _ROWS_COMPARED = 1000
 _MIN_COMPARED = 30
 
 
-def refuse_repeat(workspace: Workspace, rows: Positions) -> None:
+def refuse_repeat(workspace: Workspace, rows: Positions, features: Sequence[str]) -> None:
     """For a release that is not in the log yet."""
     releases = [entry for entry in Ledger(workspace.home).entries() if entry.sent == "release"]
     if not releases:
         return
-    ids = _loosely(workspace.ids(rows))
+    ids, label = loosely(workspace.ids(rows)), workspace.record.table.label_name
     for entry in releases:
-        people, columns = _overlap(entry, workspace, rows, ids)
+        people, columns = _overlap(entry, workspace, rows, ids, features)
+        if label in columns:
+            raise PrivacyRefusal(
+                f"The study {entry.study!r} was sent {label!r} with noise for {people}. As this "
+                "study's label it would leave exact, and undo that protection. Drop the column, "
+                "or give --allow-repeat-release."
+            )
         if columns:
             raise PrivacyRefusal(
                 f"The study {entry.study!r} was already sent {quoted(columns)} for {people}. "
@@ -38,29 +44,32 @@ def refuse_repeat(workspace: Workspace, rows: Positions) -> None:
 
 
 def _overlap(
-    entry: Entry, workspace: Workspace, rows: Positions, ids: pa.Array
+    entry: Entry, workspace: Workspace, rows: Positions, ids: pa.Array, features: Sequence[str]
 ) -> tuple[str, list[str]]:
     """Which people and columns an earlier release shares with this one."""
     released, earlier = entry.columns or (), Workspace(workspace.home, entry.study_uid)
     if earlier.uid == workspace.uid or not earlier.exists or not earlier.record.release:
-        names = _features(workspace, rows[:1])
+        names = _leaving(workspace, rows[:1], features)
         return "people who may be the same (its copy was deleted)", _among(names, released)
     earlier_rows = earlier.rows("matched")
-    places = pc.index_in(ids, _loosely(earlier.ids(earlier_rows))).fill_null(-1).to_numpy()
+    places = pc.index_in(ids, loosely(earlier.ids(earlier_rows))).fill_null(-1).to_numpy()
     again = np.flatnonzero(places >= 0)
     if not len(again):
         return "", []
     then, first = np.unique(earlier_rows[places[again[:_ROWS_COMPARED]]], return_index=True)
-    now = _features(workspace, rows[again[first]])
-    known = {_fingerprint(column) for column in _features(earlier, then).values()} - {None}
+    now = _leaving(workspace, rows[again[first]], features)
+    known = {
+        _fingerprint(column) for column in earlier.released_original(then).features.values()
+    } - {None}
     renamed = [
         name for name in now if len(then) >= _MIN_COMPARED and _fingerprint(now[name]) in known
     ]
     return f"{len(again):,} of these people", list(dict.fromkeys(_among(now, released) + renamed))
 
 
-def _features(workspace: Workspace, rows: Positions) -> Table:
-    return select_columns(workspace.dataset(rows), workspace.record.options).features
+def _leaving(workspace: Workspace, rows: Positions, features: Sequence[str]) -> Table:
+    dataset = select_columns(workspace.dataset(rows), workspace.record.options)
+    return dataset.labelled(dataset.features.select(features))
 
 
 def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
@@ -68,13 +77,21 @@ def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
     return [name for name in names if folded(name) in known]
 
 
-def _loosely(ids: pa.Array) -> pa.Array:
+def loosely(ids: pa.Array) -> pa.Array:
     """Two studies may match IDs in different ways, so take the most forgiving one."""
     return pc.utf8_ltrim(pc.utf8_lower(tidy(ids)), "0")
 
 
 def _fingerprint(column: Column) -> bytes | None:
-    """None for a column that says too little to be recognised under another name."""
-    cells = column.compact().codes if isinstance(column, Categories) else column.values
-    commonest = np.unique(cells, return_counts=True)[1].max()
-    return cells.tobytes() if len(cells) - commonest >= _MIN_COMPARED // 2 else None
+    """Who has the same cell as whom: that holds under other units, names or types.
+
+    None for a column that says too little to be recognised by it.
+    """
+    cells = column.codes if isinstance(column, Categories) else column.values
+    _, first, place, counts = np.unique(
+        cells, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(cells) - counts.max() < _MIN_COMPARED // 2:
+        return None
+    # Where most cells are one of a kind, any two columns would match, so their order is compared.
+    return bytes((first[place] if len(counts) <= len(cells) // 2 else place).tobytes())

@@ -13,6 +13,7 @@ from ppdm.client.diagnosis import check_route
 from ppdm.client.route import Route
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
+from ppdm.common.protocol.greeting import stated_protocol
 
 Reply = TypeVar("Reply")
 
@@ -26,8 +27,6 @@ _FINAL: dict[grpc.StatusCode, type[PpdmError]] = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.FAILED_PRECONDITION: OutOfStep,
 }
-# The server's own words for a passing fault, which say more than a look at the connection would.
-_FROM_SERVER = ("The aggregator", "The stored", "Too many", "A bug")
 
 
 class Retries:
@@ -50,13 +49,16 @@ class Retries:
                 details = (error.details() or "")[:2000]
                 if error.code() in _FINAL:
                     raise _FINAL[error.code()](details or "The server refused the call.") from None
-                self._wait_or_give_up(details)
+                self._wait_or_give_up(
+                    details, stated_protocol(error.trailing_metadata()) is not None
+                )
 
-    def _wait_or_give_up(self, details: str) -> None:
+    def _wait_or_give_up(self, details: str, is_from_server: bool) -> None:
+        """The server's own words for a fault say more than a look at the connection would."""
         now = time.monotonic()
         self._failing_since = self._failing_since or now
         if now - self._failing_since >= self.timeout:
-            if details.startswith(_FROM_SERVER):
+            if is_from_server:
                 raise Unreachable(f"{details} Nothing is lost: run the command again later.")
             check_route(self._route)
             raise Unreachable(

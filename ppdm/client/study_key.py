@@ -7,6 +7,7 @@ import hmac
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +21,11 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
 from ppdm.common.basics.kernels import kernel
 from ppdm.common.basics.limits import TOKEN_BYTES
-from ppdm.common.data.table import Positions
+from ppdm.common.data.table import Categories, Positions
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 
-Bytes = NDArray[np.uint8]
+Cells = TypeVar("Cells", bound=NDArray[Any])
 
 KEY_BYTES = 32
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -64,23 +65,37 @@ class StudyKey:
             order = np.lexsort((halves[:, 1], high))
         return halves[order].tobytes(), order
 
-    def shuffled(self, query: int, codes: Bytes) -> Bytes:
-        """One audit query's codes, in an order that is the same at every party.
+    def label_checks(self, tokens: bytes, label: Categories) -> bytes:
+        """For each token, four bytes that depend on it and on the person's class."""
+        key = self._for(b"label checks")
+        names = (*(f"class {name}" for name in label.names), "missing")  # The code -1 is the last.
+        digests = b"".join(hmac.digest(key, name.encode(), "sha256")[:16] for name in names)
+        of_class = np.frombuffer(digests, "<u8").reshape(-1, 2)[label.codes]
+        blocks = np.frombuffer(tokens, "<u8").reshape(-1, 2) ^ of_class
+        # One block a person, all different, so AES serves as a keyed function of each.
+        cipher = Cipher(algorithms.AES(self._for(b"label cipher")), modes.ECB()).encryptor()
+        return np.frombuffer(cipher.update(blocks.tobytes()), "<u4")[::4].tobytes()
 
-        The draws are AES keystream, as numpy's generators may change between versions.
+    def keystream(self, purpose: str, query: int, size: int) -> bytes:
+        """Random bytes that every party shares. AES, as numpy's generators change with its version.
+
+        Each purpose has a key of its own, and each query a stretch of the stream of its own.
         """
         counter = query.to_bytes(8, "big") + bytes(8)
-        stream = Cipher(algorithms.AES(self._for(b"audit")), modes.CTR(counter)).encryptor()
-        return _fisher_yates(
-            codes.copy(), np.frombuffer(stream.update(bytes(4 * len(codes))), "<u4")
-        )
+        cipher = Cipher(algorithms.AES(self._for(purpose.encode())), modes.CTR(counter))
+        return cipher.encryptor().update(bytes(size))
+
+    def shuffled(self, query: int, codes: Cells, purpose: str = "audit") -> Cells:
+        """One query's codes, in an order that is the same at every party."""
+        draws = np.frombuffer(self.keystream(purpose, query, 4 * len(codes)), "<u4")
+        return _fisher_yates(codes.copy(), draws)
 
     def _for(self, purpose: bytes) -> bytes:
         return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")
 
 
 @kernel
-def _fisher_yates(codes: Bytes, draws: NDArray[np.uint32]) -> Bytes:
+def _fisher_yates(codes: Cells, draws: NDArray[np.uint32]) -> Cells:
     for last in range(1, len(codes)):
         other = (np.int64(draws[last]) * (last + 1)) >> 32
         codes[last], codes[other] = codes[other], codes[last]

@@ -8,6 +8,7 @@ from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.steps import ANSWERS, has_upload
 from ppdm.mining.training import preflight
 from ppdm.report.preview import Preview
 from ppdm.terminal.running import console, say, tell
@@ -70,6 +71,7 @@ def _terms(
     if config.model_from:
         models = f"the trees of {config.model_from}, with the mask that you used there"
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
+    is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
     return [
         ("Parties", ", ".join(config.parties)),
         ("Label", f"{config.label!r}. {holds}"),
@@ -81,6 +83,6 @@ def _terms(
         ("Columns", quoted(dataset.features) or "none besides the label"),
         ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),
         ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
-        ("Audit", "none" if options.no_audit or config.model_from else audit),
+        ("Audit", audit if is_audited else "none"),
         ("Publishing", "you consent" if options.allow_publish else "not without your consent"),
     ]

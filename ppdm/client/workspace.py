@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from ppdm.client.column_choice import as_categories
 from ppdm.client.study_key import StudyKey
-from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import private_folder, replacing, sweep_unfinished, write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Categories, Positions
+from ppdm.common.data.table import Categories, Kind, Positions
 from ppdm.common.data.table_file import TableFile, write_table
+from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.report.preview import Preview
 
 
 class Copy(Frozen):
@@ -42,11 +44,38 @@ class Sent(Frozen):
 
     sha256: str
     mask: Mask
-    preview: Preview
+    metrics: PartyMetrics
+    column_risks: tuple[ColumnRisk, ...]
+    kinds: dict[str, Kind]
+    """The features that left, in order."""
+    sensitive: tuple[str, ...]
 
 
-class Record(Frozen):
-    format: Literal[1] = 1
+def _to_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept a page's preview in place of the release's facts."""
+    record = record | {"protocol": 1, "has_count_budget": False}
+    if plan := record.pop("audit_plan_sha256", None):
+        record["requests"] = {"answers": plan}
+    if sent := record.get("release"):
+        preview, columns = sent["preview"], sent["preview"]["columns"]
+        label = [preview["label"]] * preview["label_is_sensitive"]
+        record["release"] = {
+            "sha256": sent["sha256"],
+            "mask": sent["mask"],
+            "metrics": preview["figures"],
+            "column_risks": [column["risk"] for column in columns],
+            "kinds": {column["name"]: column["kind"] for column in columns},
+            "sensitive": [column["name"] for column in columns if column["sensitive"]] + label,
+        }
+    return record
+
+
+class Record(Migrating):
+    migrations: ClassVar = {1: _to_format_2}
+
+    format: Literal[2] = 2
+    protocol: int
+    """The one that both sides spoke when the party entered."""
     config: StudyConfig = Field(alias="terms")
     """As the party agreed to them."""
     given_options: dict[str, Any]
@@ -61,11 +90,21 @@ class Record(Frozen):
     """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
     release: Sent | None = None
-    audit_plan_sha256: str | None = None
+    requests: dict[str, str] = Field(default_factory=dict)
+    """By upload, the SHA-256 of the one request that the party answers."""
+    exact_counts: dict[str, int] = Field(default_factory=dict)
+    """By upload, the free counts that its request spends."""
+    has_count_budget: bool = True
+    """False for a study that the party agreed to under release 1, whose audit had none."""
 
     @property
     def options(self) -> PartyOptions:
         return PartyOptions.model_validate(self.given_options).over(self.inherited_options)
+
+    @property
+    def has_sent_data(self) -> bool:
+        """Whether anything may have left that rests on the study key's row order."""
+        return bool(self.release or self.requests)
 
     @property
     def key(self) -> StudyKey:
@@ -75,9 +114,7 @@ class Record(Frozen):
 class Workspace:
     def __init__(self, home: Path, uid: str) -> None:
         self.home, self.uid, self.folder = home, uid, home / "studies" / uid
-        self.tokens_file = self.folder / "tokens"
         self.release_file = self.folder / "release.arrows"
-        self.answers_file = self.folder / "answers"
         self._record_file = self.folder / "study.json"
         self._record: Record | None = None
 
@@ -140,6 +177,14 @@ class Workspace:
             id_name=copy.id_name,
             all_columns=copy.all_columns,
         )
+
+    def released_original(self, rows: Positions) -> Dataset:
+        """These rows of the columns that left, as they were before sanitizing."""
+        sent, dataset = self.record.release, self.dataset(rows)
+        assert sent is not None
+        codes = [name for name, kind in sent.kinds.items() if kind == "category"]
+        features = as_categories(dataset.features.select(sent.kinds), codes)
+        return replace(dataset, features=features, sensitive=sent.sensitive)
 
     def label(self) -> Categories | None:
         name = self.record.table.label_name

@@ -74,31 +74,35 @@ def patterns_in(counts: Counts) -> Flags:
     return np.asarray(supported & (4 * both * rows >= 5 * margins))
 
 
-class PatternTally:
-    """Counts patterns, one pair of columns at a time."""
+def item_width(column: Column) -> int:
+    """How many different codes `items` gives an original column, "no item" included."""
+    return int(np.count_nonzero(np.bincount(items(column, column)[0] + 1)))
 
-    def __init__(self, *, any_sensitive: bool) -> None:
-        self._any_sensitive = any_sensitive
-        # By whether it is sensitive, in the original, and in the release.
-        self._counts = np.zeros((2, 2, 2), np.int64)
 
-    def add(self, original: Flags, released: Flags, *, sensitive: bool) -> None:
-        """Add what `patterns_in` found for one pair. `sensitive`: either column is marked."""
-        kinds = 2 * original.ravel() + released.ravel()
-        self._counts[int(sensitive)] += np.bincount(kinds, minlength=4).reshape(2, 2)
+def tally_pair(original: Flags, released: Flags, *, sensitive: bool) -> Counts:
+    """From what `patterns_in` found for one pair. `sensitive`: either column is marked."""
+    tally = np.zeros((2, 2, 2), np.int64)
+    kinds = 2 * original.ravel() + released.ravel()
+    tally[int(sensitive)] = np.bincount(kinds, minlength=4).reshape(2, 2)
+    tally[:, 0, 0] = 0
+    return tally
 
-    def metrics(self) -> PatternMetrics:
-        return _metrics(self._counts, self._any_sensitive)
+
+def tally_table(original: Table, unmasked: Table, sensitive: Collection[str]) -> Counts:
+    """A table's patterns, by whether they are sensitive, in the original, and in the release."""
+    columns = [_ItemBits.of(original[name], unmasked[name]) for name in original]
+    tally = _tally(columns, np.array([name in sensitive for name in original], bool), original.rows)
+    tally[:, 0, 0] = 0  # Pairs of items that are no pattern at all.
+    return tally
 
 
 def pattern_metrics(original: Table, unmasked: Table, sensitive: Collection[str]) -> PatternMetrics:
-    """The figures of one party's own columns. Both tables include the label."""
-    columns = [_ItemBits.of(original[name], unmasked[name]) for name in original]
-    marked = np.array([name in sensitive for name in original], bool)
-    return _metrics(_tally(columns, marked, original.rows), bool(marked.any()))
+    """The metrics of one party's own columns. Both tables include the label."""
+    any_sensitive = any(name in sensitive for name in original)
+    return metrics_of_tally(tally_table(original, unmasked, sensitive), any_sensitive)
 
 
-def _metrics(counts: Counts, any_sensitive: bool) -> PatternMetrics:
+def metrics_of_tally(counts: Counts, any_sensitive: bool) -> PatternMetrics:
     everything = counts.sum(axis=0)
     plain, marked = counts if any_sensitive else (everything, everything)
     return PatternMetrics(

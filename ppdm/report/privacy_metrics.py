@@ -1,6 +1,6 @@
 """Each privacy figure as it is shown: its name, how to read it, and why it may be absent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ppdm.common.model.metrics import Interval, PartyMetrics, PatternMetrics, Report, Risk
@@ -25,6 +25,7 @@ _MEANINGS = {
     "label always does.",
 }
 _NOT_REPORTED = "not reported"
+_NONE_SAMPLED = "the pairs of columns that were counted hold no such pattern"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,17 @@ def shown_patterns(metrics: PatternMetrics, absent: str = _NOT_REPORTED) -> list
 def joined_patterns(report: Report) -> list[ShownMetric]:
     if report.audit.reason:
         return shown_patterns(PatternMetrics(), "no audit")
-    return shown_patterns(report.patterns)
+    patterns = report.patterns
+    intervals = (
+        patterns.hiding_failure_ci,
+        patterns.misses_cost_ci,
+        patterns.artifactual_patterns_ci,
+    )
+    is_sampled = (report.audit.counted_pairs or 0) < (report.audit.pairs or 0)
+    return [
+        replace(metric, interval=interval, reason=_NONE_SAMPLED if is_sampled else metric.reason)
+        for metric, interval in zip(shown_patterns(patterns), intervals, strict=True)
+    ]
 
 
 def audit_sentence(report: Report) -> str:
@@ -101,13 +112,23 @@ def audit_sentence(report: Report) -> str:
 
 
 def audited_columns(report: Report) -> str:
-    columns = len(report.features) + 1
-    if report.audit.reason or report.audit.columns >= columns:
+    """What the joined table's patterns leave out."""
+    audit, columns = report.audit, len(report.features) + 1
+    if audit.reason:
         return ""
-    return (
-        f"The joined table's patterns cover {report.audit.columns:,} of its {columns:,} columns: "
-        "the label, the sensitive ones, then the best ranked."
-    )
+    parts = []
+    if audit.columns < columns:
+        which = "those that were released" if audit.pairs is not None else "the best ranked"
+        parts.append(
+            f"The joined table's patterns cover {audit.columns:,} of its {columns:,} columns: "
+            f"the label, the sensitive ones, then {which}."
+        )
+    if (audit.counted_pairs or 0) < (audit.pairs or 0):
+        parts.append(
+            f"The budget of exact counts paid for {audit.counted_pairs:,} of the {audit.pairs:,} "
+            "pairs of columns across parties, so the joined table's figures are estimates."
+        )
+    return " ".join(parts)
 
 
 def ceiling_status(metrics: PartyMetrics) -> CeilingStatus:

@@ -56,6 +56,8 @@ def on_metrics(report: Report, model: str) -> Iterator[str]:
     metrics = report.models.get(model)
     if earlier := borrowed_from(report):
         yield f"People and shares are those of the study '{earlier}', whose report explains them."
+    elif metrics and metrics.corrected_rules is not None:
+        yield "Shares come from the true training rows, and lean a little toward the wider rule's."
     elif metrics and metrics.variant == DENOISED:
         yield "People are counted on the sanitized training rows. Shares are estimates."
     else:

@@ -144,7 +144,12 @@ def _trust(report: Report, best: Judged) -> Answer:
         if best.is_lopsided and best.baseline.auc is not None:
             unsanitized += f", with an AUC of {decimal(best.baseline.auc, 2)}"
         details.append(f"With nothing sanitized, the same model gets {unsanitized}.")
-    if false_rules:
+    if corrected := best.metrics.corrected_rules:
+        details.append(
+            f"As mined, {percent(false_rules)} of its rules did not hold in the original data. "
+            f"The true counts corrected or merged {counted(corrected, 'rule')}."
+        )
+    elif false_rules:
         details.append(f"{percent(false_rules)} of its rules do not hold in the original data.")
     elif false_rules is not None:
         details.append("The original data contradicts none of its rules.")
@@ -163,7 +168,8 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
         return "caution", "It was tested on sanitized values only."
     if best.falls_short_of(_COSTLY):
         return "caution", "Sanitizing made the model much weaker."
-    if (best.metrics.artifactual_patterns or 0.0) > _MANY_FALSE:
+    is_corrected = best.metrics.corrected_rules is not None
+    if not is_corrected and (best.metrics.artifactual_patterns or 0.0) > _MANY_FALSE:
         return "caution", "Its score holds, but many of its rules do not."
     return (
         "good" if best.beats_majority else "neutral",

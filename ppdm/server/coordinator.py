@@ -9,9 +9,10 @@ from contextlib import nullcontext
 
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.memory import return_freed_memory
-from ppdm.server import steps
+from ppdm.server import progression
 from ppdm.server.home import ServerHome
 from ppdm.server.logs import log_bug, log_storage_trouble
+from ppdm.server.steps.base import handler_of
 from ppdm.server.studies import RUNNING, Studies
 from ppdm.server.study import Study
 
@@ -79,7 +80,7 @@ class Coordinator:
     def _start_due_steps(self) -> None:
         self._workers = {uid: worker for uid, worker in self._workers.items() if uid in self._busy}
         for study in self._studies.where(RUNNING):
-            if study.uid not in self._busy and steps.next_step(study):
+            if study.uid not in self._busy and progression.is_due(study):
                 worker = threading.Thread(target=self._advance, args=(study,), daemon=True)
                 self._busy.add(study.uid)
                 self._workers[study.uid] = worker
@@ -94,11 +95,11 @@ class Coordinator:
 
     def _advance(self, study: Study) -> None:
         try:
-            with self._mining_slots if study.phase == "mining" else nullcontext():
+            is_heavy = study.step is not None and handler_of(study.step).is_heavy
+            with self._mining_slots if is_heavy else nullcontext():
                 study = self._studies.with_uid(study.uid)
-                step = steps.next_step(study)
-                if step and not self.stopping.is_set():
-                    self._take(step, study)
+                if progression.is_due(study) and not self.stopping.is_set():
+                    self._take_step(study)
             self._studies.tidy(self._studies.with_uid(study.uid))
         except (OSError, sqlite3.Error) as error:
             # A full disk is no reason to fail a study: the step is tried until there is room.
@@ -110,13 +111,13 @@ class Coordinator:
             self.announce()
             return_freed_memory()
 
-    def _take(self, step: steps.Step, study: Study) -> None:
+    def _take_step(self, study: Study) -> None:
         # Counted first, so that a study which gets the server killed cannot do so for ever.
         self._studies.count_attempts(study, study.attempts + 1)
         try:
             if study.attempts >= _MAX_ATTEMPTS:
                 raise MemoryError
-            step(self._studies, study)
+            progression.advance(self._studies, study)
             return
         except PpdmError as error:
             failure = str(error)

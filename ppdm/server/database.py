@@ -73,6 +73,10 @@ MIGRATIONS = (
         party TEXT
     );
     """,
+    """
+    ALTER TABLE parties ADD COLUMN protocol INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE studies ADD COLUMN round INTEGER NOT NULL DEFAULT 0;
+    """,
 )
 
 

@@ -4,31 +4,36 @@ import io
 from typing import BinaryIO
 
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
+from ppdm.common.basics.versions import json_for
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.auditing import plan_for
 from ppdm.server.results import StoredResults
+from ppdm.server.steps.base import handler_of
 from ppdm.server.study import Study
 
-_PHASES = {
-    wire.DOWNLOAD_KIND_MATCHES: "releasing",
-    wire.DOWNLOAD_KIND_AUDIT_PLAN: "auditing",
-    wire.DOWNLOAD_KIND_FINDINGS: "done",
-    wire.DOWNLOAD_KIND_PREDICTIONS: "done",
-}
+_RESULTS = (wire.DOWNLOAD_KIND_FINDINGS, wire.DOWNLOAD_KIND_PREDICTIONS)
 
 
-def open_download(study: Study, party: str, kind: wire.DownloadKind) -> BinaryIO:
-    if kind not in _PHASES:
+def open_download(
+    study: Study, party: str, protocol: int, request: wire.DownloadRequest
+) -> BinaryIO:
+    kind, step = request.kind, study.step
+    if not kind or kind not in wire.DownloadKind.values():
         raise InputError("There is no such kind of download.")
-    if study.phase != _PHASES[kind]:
+    if study.phase == "done" and kind in _RESULTS:
+        return _open_result(study, party, protocol, kind)
+    if step is None or kind not in step.downloads or request.round != study.round:
         raise OutOfStep(f"The study is {study.phase}, and has no such download now.")
     if kind == wire.DOWNLOAD_KIND_MATCHES:
         return study.file_of(party, "matches").open("rb")
-    if kind == wire.DOWNLOAD_KIND_AUDIT_PLAN:
-        return io.BytesIO(plan_for(study, party).model_dump_json().encode())
+    request_for = handler_of(step).request
+    assert request_for is not None
+    return io.BytesIO(json_for(protocol, request_for(study, party)))
+
+
+def _open_result(study: Study, party: str, protocol: int, kind: wire.DownloadKind) -> BinaryIO:
     results = StoredResults.load(study.results_file)
     if kind == wire.DOWNLOAD_KIND_FINDINGS:
-        return io.BytesIO(results.view_for(party).model_dump_json().encode())
+        return io.BytesIO(json_for(protocol, results.view_for(party)))
     if party not in results.label_holders:
         raise NotAccepted("Predictions go to the label's holders alone.")
     if study.purged or not results.report.rows.unlabelled:

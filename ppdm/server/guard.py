@@ -19,6 +19,7 @@ from cryptography import x509
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
 from ppdm.common.protocol import certificates
+from ppdm.common.protocol.greeting import GREETING
 from ppdm.server.database import log
 from ppdm.server.logs import log_bug, log_storage_trouble
 from ppdm.server.members import Members, NotAMember
@@ -147,4 +148,5 @@ class Guard(grpc.ServerInterceptor):
             code, message = grpc.StatusCode.INTERNAL, "A bug in ppdm. The server's log says where."
         self._metrics.calls.labels(method, code.name).inc()
         if code is not grpc.StatusCode.OK:
+            context.set_trailing_metadata(GREETING)  # It marks the words as the aggregator's own.
             context.abort(code, message[:2000])

@@ -76,7 +76,9 @@ class Members:
                 *(party, _digest(secret)),
             )
             self._db.run("UPDATE invitations SET certificate = ? WHERE party = ?", issued, party)
-            self._db.run("INSERT OR REPLACE INTO parties VALUES (?, ?, 0)", party, issued)
+            self._db.run(
+                "INSERT OR REPLACE INTO parties (name, certificate) VALUES (?, ?)", party, issued
+            )
             self._db.record("enrolled", party=party)
         return party, issued, True
 
@@ -91,6 +93,15 @@ class Members:
         if certificates.has_expired(certificate):
             raise NotAMember(f"This party's certificate has expired. {_ASK_AGAIN}")
         return party
+
+    def note_protocol(self, party: str, protocol: int) -> None:
+        if self.protocol_of(party) != protocol:
+            self._db.run("UPDATE parties SET protocol = ? WHERE name = ?", protocol, party)
+
+    def protocol_of(self, party: str) -> int | None:
+        """What the party's client spoke when it last called. None if it has not joined."""
+        rows = self._db.run("SELECT protocol FROM parties WHERE name = ?", party)
+        return int(rows[0][0]) if rows else None
 
     def renew(self, certificate: x509.Certificate) -> bytes:
         with self._db.transaction():

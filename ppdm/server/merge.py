@@ -10,7 +10,7 @@ import numpy as np
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.study import Study
 
@@ -31,7 +31,7 @@ class Merge:
             party: ReleaseFile(study.file_of(party, "release")) for party in study.participants
         }
         self.manifests = {party: release.manifest for party, release in self.releases.items()}
-        self._label_name = study.config.label
+        self._study = study
 
     def features(self, rows: Positions, only: Collection[str] | None = None) -> Table:
         tables = {}
@@ -59,12 +59,15 @@ class Merge:
         for party, other in others:
             assert other is not None
             differs = other.codes_in(label.names, absent=len(label.names)) != label.codes
-            if differs.any():
-                one_empty = np.count_nonzero(other.missing != label.missing)
-                raise StudyFailed(
-                    f"{first} and {party} disagree on the label {self._label_name!r} for "
-                    f"{np.count_nonzero(differs):,} of {len(label):,} matched people"
-                    + (f" ({one_empty:,} of them empty at one party)" if one_empty else "")
-                    + ". In a new study, correct it, or let one of them --drop the column."
-                )
+            refuse_disagreement(self._study, first, party, differs)
         return label.compact()
+
+
+def refuse_disagreement(study: Study, first: str, second: str, differs: Flags) -> None:
+    if differs.any():
+        raise StudyFailed(
+            f"{first} and {second} disagree on the label {study.config.label!r} for "
+            f"{np.count_nonzero(differs):,} of {len(differs):,} matched people, where an empty "
+            "label counts as a value. In a new study, correct it, or let one of them --drop the "
+            "column."
+        )

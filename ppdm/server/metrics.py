@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.protocol.status import PHASES
+from ppdm.common.protocol.steps import PHASES
 from ppdm.server.database import Database
 
 

@@ -15,6 +15,7 @@ from ppdm.common.model.metrics import Cost, Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Node, Tree
 from ppdm.common.model.units import in_real_units, with_conditions_of, with_hidden_units
+from ppdm.report.notes import notes_for
 from ppdm.server.merge import Merge
 from ppdm.server.study import Study
 
@@ -36,7 +37,9 @@ class StoredResults(Frozen):
         return load_document(cls, path)
 
     def save(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json().encode())
+        """With the notes that its report calls for."""
+        noted = self.replace(report=self.report.replace(notes=notes_for(self.report)))
+        write_atomically(path, noted.model_dump_json().encode())
 
     def trees_for(self, reader: str | None) -> dict[str, Tree]:
         """A party's own conditions stay in released units, for it to unmask."""

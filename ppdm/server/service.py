@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
+from ppdm.common.protocol.greeting import stated_protocol
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.coordinator import Coordinator
@@ -15,7 +16,7 @@ from ppdm.server.guard import Context, certificate_of
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
 from ppdm.server.metrics import Metrics
-from ppdm.server.state import state_of
+from ppdm.server.state import refuse_outdated, state_of
 from ppdm.server.studies import Studies
 from ppdm.server.study import Study
 from ppdm.server.uploads import Uploads
@@ -32,6 +33,7 @@ class EnrolmentService(stubs.EnrolmentServicer):
             party, certificate, is_new = self._members.enrol(
                 request.invitation_secret, request.signing_request
             )
+            self._members.note_protocol(party, _protocol(context))
             if is_new:
                 self._studies.restart_key_exchange(party)
         return wire.Credentials(certificate=certificate)
@@ -48,8 +50,9 @@ class AggregatorService(stubs.AggregatorServicer):
     def ListStudies(
         self, request: wire.ListStudiesRequest, context: Context
     ) -> Iterator[wire.StudyState]:
+        self._members.note_protocol(self._caller(context), _protocol(context))
         for study in self._studies.of_party(self._caller(context)):
-            yield state_of(study, self._members, self._caller(context))
+            yield state_of(study, self._members, self._caller(context), _protocol(context))
 
     def GetStudy(self, request: wire.GetStudyRequest, context: Context) -> wire.StudyState:
         give_up, seen = time.monotonic() + _LONGEST_WAIT_SECONDS, -1
@@ -57,13 +60,13 @@ class AggregatorService(stubs.AggregatorServicer):
             study, party = self._participant(request.study, context)
             is_over = time.monotonic() > give_up or self._coordinator.stopping.is_set()
             if study.version != request.known_version or is_over or not context.is_active():
-                return state_of(study, self._members, party)
+                return state_of(study, self._members, party, _protocol(context))
             seen = self._coordinator.wait_for_change(seen)
 
     def OfferKey(self, request: wire.OfferKeyRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
         self._studies.offer_key(study, party, request.key_id, request.sealed_keys)
-        return self._changed(study, party)
+        return self._changed(study, party, context)
 
     def GetUploadProgress(self, header: wire.UploadHeader, context: Context) -> wire.UploadProgress:
         incoming = self._uploads.expect(*self._participant(header.study, context), header)
@@ -79,14 +82,15 @@ class AggregatorService(stubs.AggregatorServicer):
             self._caller(context)
             if part.HasField("commit"):
                 self._uploads.commit(incoming, part.commit)
-                return self._changed(study, party)
+                return self._changed(study, party, context)
             self._uploads.append(incoming, part.chunk)
             self._metrics.received_bytes.inc(len(part.chunk.data))
         # An aborted stream can end just like a complete one.
         raise InputError("The upload ended without its commit, so it does not count.")
 
     def Download(self, request: wire.DownloadRequest, context: Context) -> Iterator[wire.Chunk]:
-        with open_download(*self._participant(request.study, context), request.kind) as source:
+        study, party = self._participant(request.study, context)
+        with open_download(study, party, _protocol(context), request) as source:
             offset = source.seek(min(request.offset, source.seek(0, 2)))
             while data := source.read(limits.CHUNK_BYTES):
                 self._caller(context)
@@ -96,21 +100,28 @@ class AggregatorService(stubs.AggregatorServicer):
     def DeclineAudit(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
         self._studies.set_choice(study, party, "declined_audit")
-        return self._changed(study, party)
+        return self._changed(study, party, context)
 
     def AllowPublish(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
         self._studies.set_choice(study, party, "allows_publishing")
-        return self._changed(study, party)
+        return self._changed(study, party, context)
 
     def _caller(self, context: Context) -> str:
         """Asked again at every turn of a long call, so that revoking a party ends it."""
         return self._members.identify(certificate_of(context))
 
-    def _participant(self, study: str, context: Context) -> tuple[Study, str]:
+    def _participant(self, name: str, context: Context) -> tuple[Study, str]:
         party = self._caller(context)
-        return self._studies.for_party(study, party), party
+        self._members.note_protocol(party, _protocol(context))
+        study = self._studies.for_party(name, party)
+        refuse_outdated(study, _protocol(context))
+        return study, party
 
-    def _changed(self, study: Study, party: str) -> wire.StudyState:
+    def _changed(self, study: Study, party: str, context: Context) -> wire.StudyState:
         self._coordinator.announce()
-        return state_of(self._studies.with_uid(study.uid), self._members, party)
+        return state_of(self._studies.with_uid(study.uid), self._members, party, _protocol(context))
+
+
+def _protocol(context: Context) -> int:
+    return stated_protocol(context.invocation_metadata()) or 1

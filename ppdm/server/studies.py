@@ -11,9 +11,9 @@ from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.files import private_folder
 from ppdm.common.basics.names import unknown
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.status import Phase
+from ppdm.common.protocol.steps import KINDS, steps_before
 from ppdm.server.home import STUDIES, ServerHome
-from ppdm.server.study import Participant, Study, Upload
+from ppdm.server.study import Participant, Study
 
 RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
 
@@ -62,8 +62,9 @@ class Studies:
                 )
             self._db.run(
                 "INSERT INTO studies (uid, name, terms, phase, phase_since, model_from_uid) "
-                "VALUES (?, ?, ?, 'aligning', ?, ?)",
-                *(uid, config.name, config.model_dump_json(), time.time(), model_from_uid),
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                *(uid, config.name, config.model_dump_json(), KINDS[config.kind][0].phase),
+                *(time.time(), model_from_uid),
             )
             for position, party in enumerate(config.parties):
                 self._db.run(
@@ -102,14 +103,13 @@ class Studies:
             self._change(study, "purged", purged=True)
         self.tidy(self.with_uid(study.uid))
 
-    def move(self, study: Study, phase: Phase, **columns: Any) -> None:
+    def move(self, study: Study, phase: str, round: int = 0, **columns: Any) -> None:
         """Go on from `study` as it was read, unless `cancel` or a new key has come since."""
         with self._db.transaction():
             now = self.with_uid(study.uid)
-            if (now.phase, now.key_id) == (study.phase, study.key_id):
-                self._change(
-                    study, phase, phase=phase, phase_since=time.time(), attempts=0, **columns
-                )
+            if (now.phase, now.round, now.key_id) == (study.phase, study.round, study.key_id):
+                columns |= {"phase": phase, "round": round, "phase_since": time.time()}
+                self._change(study, phase, attempts=0, **columns)
 
     def count_attempts(self, study: Study, attempts: int) -> None:
         self._db.run("UPDATE studies SET attempts = ? WHERE uid = ?", attempts, study.uid)
@@ -140,7 +140,7 @@ class Studies:
                     self._change(study, "ready for a key", party, key_id=None)
 
     def accept(
-        self, study: Study, party: str, upload: Upload, sha256: bytes, **participant: Any
+        self, study: Study, party: str, upload: str, sha256: bytes, **participant: Any
     ) -> None:
         with self._db.transaction():
             self._db.run(
@@ -164,13 +164,13 @@ class Studies:
 
     def tidy(self, study: Study) -> None:
         """Delete the files that the study's phase, and so every later one, has no use for."""
-        if study.phase in ("failed", "cancelled"):
-            patterns = ["*"]
-        elif study.phase == "done":
-            patterns = ["tokens-*", "matches-*", "answers-*", "*.part", study.mined_file.name]
+        over = steps_before(study.config.kind, study.phase)
+        patterns = [pattern for step in over for pattern in step.leftovers]
+        if study.phase == "done":
+            patterns += ["*.part"]
             patterns += ["release-*", study.predictions_file.name] if study.purged else []
-        else:
-            patterns = [] if study.phase == "aligning" else ["tokens-*"]
+        elif study.has_ended:
+            patterns = ["*"]
         for pattern in patterns:
             for path in study.folder.glob(pattern):
                 path.unlink(missing_ok=True)

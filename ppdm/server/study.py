@@ -4,18 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.status import ENDED, Phase
-
-Upload = Literal["tokens", "release", "answers"]
-
-UPLOAD_OF_PHASE: dict[Phase, Upload] = {
-    "aligning": "tokens",
-    "releasing": "release",
-    "auditing": "answers",
-}
+from ppdm.common.protocol.steps import ENDED, Step, step_in
 
 
 @dataclass(frozen=True)
@@ -30,15 +21,16 @@ class Participant:
     holds_label: bool
     declined_audit: bool
     allows_publishing: bool
-    uploads: dict[Upload, bytes]
-    """The SHA-256 of each committed upload."""
+    uploads: dict[str, bytes]
+    """The SHA-256 of each committed upload, by its `Upload.key`."""
 
 
 @dataclass(frozen=True)
 class Study:
     uid: str
     config: StudyConfig
-    phase: Phase
+    phase: str
+    round: int
     phase_since: float
     version: int
     key_id: bytes | None
@@ -65,20 +57,35 @@ class Study:
             party for party, participant in self.participants.items() if participant.holds_label
         ]
 
-    def missing(self, upload: Upload) -> list[str]:
+    @property
+    def step(self) -> Step | None:
+        """None once the study has ended."""
+        return step_in(self.config.kind, self.phase)
+
+    @property
+    def due_upload(self) -> str | None:
+        """The key of the upload that the present round takes."""
+        return self.step.upload.key(self.round) if self.step and self.step.upload else None
+
+    def missing(self, upload: str) -> list[str]:
         return [
             party
             for party, participant in self.participants.items()
             if upload not in participant.uploads
         ]
 
-    def file_of(self, party: str, kind: Upload | Literal["matches"]) -> Path:
+    def file_of(self, party: str, kind: str) -> Path:
         # By position: no name that a user chose becomes part of a path.
         return self.folder / f"{kind}-{self.participants[party].position}"
 
     @property
     def results_file(self) -> Path:
         return self.folder / "results.json"
+
+    @property
+    def earlier_results_file(self) -> Path:
+        """Those of the study that `model_from` names."""
+        return self.folder.with_name(self.model_from_uid) / self.results_file.name
 
     @property
     def mined_file(self) -> Path:

@@ -7,20 +7,16 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, Unreachable
 from ppdm.common.basics.files import move, sha256_of
-from ppdm.common.basics.names import find_column
-from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.protocol.steps import KINDS, TOKENS, Step
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.alignment import check_tokens
-from ppdm.server.auditing import check_answers, plan_for
 from ppdm.server.home import ServerHome
-from ppdm.server.state import UPLOAD_KINDS
+from ppdm.server.steps.base import Columns, handler_of
 from ppdm.server.studies import Studies
-from ppdm.server.study import UPLOAD_OF_PHASE, Study, Upload
+from ppdm.server.study import Study
 
 _SHA256_BYTES = 32
 
@@ -29,7 +25,9 @@ _SHA256_BYTES = 32
 class Incoming:
     study: Study
     party: str
-    kind: Upload
+    step: Step
+    kind: str
+    """The upload's key, which names its step and round."""
     size: int
     sha256: bytes
 
@@ -63,16 +61,20 @@ class Uploads:
 
     def expect(self, study: Study, party: str, header: wire.UploadHeader) -> Incoming:
         """Refuse at once what could never be accepted."""
-        kind = next((name for name, number in UPLOAD_KINDS.items() if number == header.kind), None)
-        if kind is None or len(header.sha256) != _SHA256_BYTES:
+        if not header.kind or header.kind not in wire.UploadKind.values():
+            raise InputError("There is no such kind of upload.")
+        if len(header.sha256) != _SHA256_BYTES:
             raise InputError("An upload's header needs its kind, size and SHA-256 digest.")
-        incoming = Incoming(study, party, kind, header.size, header.sha256)
+        steps = KINDS[study.config.kind]
+        step = next((s for s in steps if s.upload and s.upload.kind == header.kind), None)
+        if step is None or step.upload is None:
+            raise OutOfStep("This study has no step that takes such an upload.")
+        kind = step.upload.key(header.round)
+        incoming = Incoming(study, party, step, kind, header.size, header.sha256)
         if incoming.is_committed:
             return incoming
         _check_turn(study, party, kind)
-        if kind == "answers" and header.size != plan_for(study, party).answers_size(party):
-            raise InputError("The audit's answers are not the size that its queries call for.")
-        most = limits.MAX_ROWS * limits.TOKEN_BYTES if kind == "tokens" else limits.MAX_UPLOAD_BYTES
+        most = handler_of(step).max_upload_bytes(study, party)
         if header.size > most:
             raise InputError(f"The {kind} upload is over the limit of {most:,} bytes.")
         return incoming
@@ -115,7 +117,7 @@ class Uploads:
             with self._db.transaction():
                 study = self._studies.with_uid(study.uid)
                 _check_turn(study, incoming.party, incoming.kind)
-                if incoming.kind == "tokens" and commit.key_id != study.key_id:
+                if incoming.step.upload == TOKENS and commit.key_id != study.key_id:
                     raise OutOfStep("These tokens were made with another key than the study's.")
                 move(incoming.partial, incoming.target)
                 self._studies.accept(
@@ -123,32 +125,18 @@ class Uploads:
                 )
 
 
-def _check_turn(study: Study, party: str, kind: Upload) -> None:
+def _check_turn(study: Study, party: str, kind: str) -> None:
     if kind in study.participants[party].uploads:
         raise OutOfStep(f"{party} has already committed its {kind}, which cannot be replaced.")
-    if UPLOAD_OF_PHASE.get(study.phase) != kind or study.key_id is None:
+    if study.due_upload != kind or study.key_id is None:
         raise OutOfStep(f"The study is {study.phase}, and takes no {kind} now.")
 
 
-def _validate(incoming: Incoming, commit: wire.Commit) -> dict[str, Any]:
-    """What to note on the party's seat."""
+def _validate(incoming: Incoming, commit: wire.Commit) -> Columns:
+    """What to note about the party."""
     path, study = incoming.partial, incoming.study
     if path.stat().st_size != incoming.size or sha256_of(path) != incoming.sha256:
         raise Unreachable("The stored bytes do not have the upload's digest. Send it again.")
-    if incoming.kind == "tokens":
-        check_tokens(path, commit.rows)
-        if not 16 <= len(commit.key_check) <= 64:
-            raise InputError("The commit of a token list needs the key check.")
-        holds_label = commit.holds_label and not study.model_from_uid
-        return {"people": commit.rows, "holds_label": holds_label, "key_check": commit.key_check}
-    if incoming.kind == "answers":
-        check_answers(path, study, incoming.party)
-        return {}
-    release = ReleaseFile(path, trusted=False)
-    if not release.rows == commit.rows == study.matched_rows:
-        raise InputError(f"The release must have the study's {study.matched_rows:,} matched rows.")
-    label = release.manifest.label
-    has_label = label is not None and find_column(study.config.label, [label]) is not None
-    if not has_label == (label is not None) == bool(study.participants[incoming.party].holds_label):
-        raise InputError("The release must hold the label if, and only if, its tokens said so.")
-    return {}
+    check = handler_of(incoming.step).check
+    assert check is not None
+    return check(path, commit, study, incoming.party) or {}

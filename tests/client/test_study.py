@@ -12,7 +12,7 @@ from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
-from ppdm.server import downloads, service
+from ppdm.server import service
 from ppdm.server.backup import back_up, restore
 from ppdm.server.home import ServerHome
 from tests.support.people import PARTIES, population, split
@@ -158,40 +158,6 @@ def test_the_key_is_not_sealed_to_a_certificate_of_another_party(federation, mon
         federation.submit("insurer")
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda plan: plan.replace(rows=1),
-        lambda plan: plan.replace(label_holder="insurer"),
-        lambda plan: plan.replace(columns=(plan.columns[0].replace(party="insurer", column="id"),)),
-        lambda plan: plan.replace(columns=plan.columns * 20),
-    ],
-)
-def test_an_audit_plan_that_asks_for_too_much_is_declined(federation, monkeypatch, change):
-    federation.open()
-    federation.advance_to("auditing")
-    real = downloads.plan_for
-    monkeypatch.setattr(downloads, "plan_for", lambda study, party: change(real(study, party)))
-    assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
-    assert "audit answers" not in sent_by(federation, "insurer")
-
-
-def test_a_query_number_is_bound_to_one_query(federation, monkeypatch):
-    federation.open()
-    federation.advance_to("auditing")
-    with monkeypatch.context() as patch:
-        patch.setattr(Connection, "upload", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            federation.submit("insurer")
-    real = downloads.plan_for
-    monkeypatch.setattr(
-        downloads,
-        "plan_for",
-        lambda *which: real(*which).replace(columns=real(*which).columns[::-1]),
-    )
-    assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
-
-
 def test_a_party_that_lost_its_copy_still_gets_the_report(federation):
     federation.open()
     federation.advance_to("auditing")
@@ -334,3 +300,36 @@ def test_model_from_reads_and_protects_as_the_first_study_did(federation):
     assert released["claims"].isna().sum() == 9
     assert released["age"].nunique() == 60
     assert len(pd.read_csv(federation.out("registry", "next") / "predictions.csv").dropna()) == 60
+
+
+def test_a_stricter_limit_outlives_any_refusal(federation):
+    class RefusesTheStudy(ApprovesAll):
+        def approve_study(self, *shown, **more):
+            raise PrivacyRefusal("no")
+
+    class RefusesTheRelease(ApprovesAll):
+        def approve_release(self, preview, options):
+            raise PrivacyRefusal("no")
+
+    federation.open()
+    federation.step("hospital")
+    with pytest.raises(PrivacyRefusal):
+        federation.submit("pharmacy", approver=RefusesTheStudy(), max_risk=0.08)
+    federation.step("pharmacy")
+    for max_risk in (0.05, 1):
+        with pytest.raises(PrivacyRefusal):
+            federation.submit("insurer", approver=RefusesTheRelease(), max_risk=max_risk)
+    parties = federation.run()["insurer"]["parties"]
+    assert [parties[party]["max_risk"] for party in PARTIES] == [0.2, 0.05, 0.08]
+
+
+@pytest.mark.parametrize("name", ["plan", "tier"])
+def test_a_column_that_left_with_noise_cannot_leave_exact_as_a_label(federation, name):
+    people = population()
+    federation.open("first", {"insurer": people[["id", "plan", "outcome"]]})
+    federation.run("first")
+    people[name] = people["plan"].map({"gold": 1, "basic": 0})
+    federation.open("second", {"insurer": people[["id", "age", name]]}, label=name)
+    with pytest.raises(PrivacyRefusal, match="it would leave exact"):
+        federation.submit("insurer", "second")
+    assert sent_by(federation, "insurer").count("release") == 1

@@ -8,12 +8,13 @@ import ppdm
 from ppdm.common.data.frames import table_from_frame
 from ppdm.common.data.table import Categories
 from ppdm.measures.patterns import (
-    PatternTally,
     contingency,
     items,
+    metrics_of_tally,
     pattern_metrics,
     patterns_in,
     quartile_cuts,
+    tally_pair,
 )
 from tests.measures.made import mixed
 
@@ -51,12 +52,12 @@ def test_both_ways_of_counting_equal_the_definition(sensitive):
     assert metrics.artifactual_patterns == len(after - before) / len(after)
     assert metrics.sensitive_patterns == (len(marked) if sensitive else None)
 
-    tally = PatternTally(any_sensitive=bool(sensitive))
+    tally = 0
     for a, b in combinations(original, 2):
         pairs = zip(items(original[a], unmasked[a]), items(original[b], unmasked[b]), strict=True)
         found = [patterns_in(contingency(*pair)) for pair in pairs]
-        tally.add(*found, sensitive=a in sensitive or b in sensitive)
-    assert tally.metrics() == metrics
+        tally += tally_pair(*found, sensitive=a in sensitive or b in sensitive)
+    assert metrics_of_tally(tally, bool(sensitive)) == metrics
 
 
 def test_cuts_lie_halfway_from_the_lower_quartile_to_the_next_value():

@@ -11,8 +11,8 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import (
     AuditMetrics,
     FeatureScore,
+    JointPatterns,
     ModelMetrics,
-    PatternMetrics,
     Report,
     Risk,
 )
@@ -119,12 +119,12 @@ def test_only_a_party_sees_its_own_columns():
     ("changes", "expected"),
     [
         (
-            {"audit": AuditMetrics(reason="insurer declined"), "patterns": PatternMetrics()},
+            {"audit": AuditMetrics(reason="insurer declined"), "patterns": JointPatterns()},
             "n/a no audit",
         ),
-        ({"patterns": PatternMetrics(original_patterns=0)}, "n/a the original has no patterns"),
+        ({"patterns": JointPatterns(original_patterns=0)}, "n/a the original has no patterns"),
         (
-            {"patterns": PatternMetrics(original_patterns=5, sensitive_patterns=0)},
+            {"patterns": JointPatterns(original_patterns=5, sensitive_patterns=0)},
             "n/a no pattern touches a sensitive column",
         ),
         (

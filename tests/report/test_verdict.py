@@ -3,8 +3,8 @@ import pytest
 from ppdm.common.model.metrics import (
     AuditMetrics,
     ColumnRisk,
+    JointPatterns,
     ModelMetrics,
-    PatternMetrics,
     Risk,
     RowCounts,
 )
@@ -125,7 +125,7 @@ def test_a_study_that_borrows_models_claims_no_accuracy():
         settings={"model_from": "last year"},
         models={"cart": ModelMetrics(leaves=3)},
         rows=RowCounts(matched=50, train=0, test=0, unlabelled=50),
-        patterns=PatternMetrics(),
+        patterns=JointPatterns(),
     )
     learned, trust, _ = verdict_of(borrowed)
     assert "Nothing was trained. The models of the study 'last year'" in words(learned)

@@ -37,7 +37,7 @@ def published(frame, out, method="mondrian", *, ranges=False, label="y", sensiti
 
 def test_each_partys_k_collapses_in_the_merge_and_the_published_table_holds_it(shared, tmp_path):
     adult = pd.read_csv(shared / "data/adult.csv.gz")
-    protection, parts = Protection(method="mondrian", settings={"k": 5}), []
+    protection, parts = Protection(method="mondrian", settings={"k": 5}, max_risk=None), []
     for party, names in enumerate(np.array_split(adult.columns[:-1], 3)):
         dataset = dataset_of(adult[[*names, "income"]], "income")
         part = plain(protect(dataset, protection, np.random.default_rng(0)).table)

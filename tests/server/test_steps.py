@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
-from ppdm.server import operations, steps
+from ppdm.server import operations, progression
 from ppdm.server.consent import table_to_publish
+from ppdm.server.steps import mine
 from tests.support.federation import Federation, eventually, free_ports
 from tests.support.people import PARTIES, population, split
 
@@ -67,6 +68,7 @@ def test_disagreeing_labels_stop(federation, other):
     tables["insurer"].loc[people.index[people["outcome"] == "readmitted"][-3:], "outcome"] = other
     federation.open(tables=tables)
     assert "disagree on the label 'outcome' for 3 of 370" in failure_of(federation.run())
+    assert federation.studies.named("study").missing("release") == list(PARTIES)
     eventually(lambda: not list(federation.studies.named("study").folder.iterdir()))
 
 
@@ -132,7 +134,7 @@ def test_a_declined_audit_still_gives_a_report_and_nobody_answers(federation):
 
 
 def test_an_audit_that_misses_the_deadline_still_gives_a_report(federation, monkeypatch):
-    monkeypatch.setattr(steps, "_MIN_AUDIT_SECONDS", 0)
+    monkeypatch.setattr(progression, "_MIN_OPTIONAL_SECONDS", 0)
     federation.open()
     federation.advance_to("auditing")
     federation.step("hospital", "insurer")
@@ -153,9 +155,9 @@ def test_cancelling_ends_the_study_and_deletes_what_it_was_sent(federation):
 
 
 def test_a_bug_in_one_study_leaves_the_others_running(federation, monkeypatch, caplog):
-    real = steps.modelling.mine
+    real = mine.mine
     monkeypatch.setattr(
-        steps.modelling, "mine", lambda study: real(study) if study.name == "good" else {}["a cell"]
+        mine, "mine", lambda study: real(study) if study.name == "good" else {}["a cell"]
     )
     federation.open("bad"), federation.open("good", split(population(seed=1)))
     assert "A bug in ppdm" in failure_of(federation.run("bad"))

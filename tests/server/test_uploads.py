@@ -11,9 +11,11 @@ from ppdm.common.basics import limits
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.metrics import PartyMetrics, Risk
+from ppdm.common.protocol.audit import OwnPatterns
+from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.release_file import Manifest
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.auditing import plan_for
+from ppdm.server.audit_planning import plan_for
 from tests.support.federation import eventually
 
 Code = grpc.StatusCode
@@ -129,8 +131,12 @@ def test_bad_audit_answers_are_refused_or_give_no_figures(federation, party):
     federation.advance_to("auditing")
     before = federation.studies.named("study")
     size = plan_for(before, party).answers_size(party)
+    file = io.BytesIO()
+    write_note(file, OwnPatterns(tally=(0,) * 8))
+    note = file.getvalue()
     for data in (bytes(size - 1), bytes(size + 1), b"\xff" * size):
+        assert upload(federation, party, ANSWERS, data + note, 370) == Code.INVALID_ARGUMENT
         assert upload(federation, party, ANSWERS, data, 370) == Code.INVALID_ARGUMENT
     assert federation.studies.named("study") == before
-    assert upload(federation, party, ANSWERS, bytes(size), 370) == Code.OK
+    assert upload(federation, party, ANSWERS, bytes(size) + note, 370) == Code.OK
     assert "do not add up" in federation.run()["pharmacy"]["audit"]["reason"]

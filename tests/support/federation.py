@@ -162,7 +162,7 @@ class _StopsAtRelease(ApprovesAll):
 
 
 class _NoAnswers(Connection):
-    def download(self, name, kind, into, most):
+    def download(self, name, kind, *rest):
         if kind != wire.DOWNLOAD_KIND_MATCHES:
             raise _Reached
-        super().download(name, kind, into, most)
+        super().download(name, kind, *rest)

@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ppdm.common.data.table import Categories
-from ppdm.common.model.metrics import AuditMetrics, PatternMetrics, Risk
+from ppdm.common.model.metrics import AuditMetrics, JointPatterns, Risk
 from ppdm.common.model.rules import DENOISED
 from ppdm.report.notes import notes_for
 from ppdm.report.rulebook import rulebooks_of, rules_text
@@ -81,7 +81,7 @@ def test_a_terminal_that_knows_only_ascii_gets_escapes():
 
 
 def test_a_declined_audit_gives_its_reason():
-    found = results(audit=AuditMetrics(reason="insurer declined"), patterns=PatternMetrics())
+    found = results(audit=AuditMetrics(reason="insurer declined"), patterns=JointPatterns())
     text = printed(show_results, found)
     assert row(text, "joined table") == [["joined", "table", "n/a", "n/a", "n/a"]]
     assert text.count("insurer declined") == 1

@@ -20,7 +20,9 @@ MAX_CALLS_PER_PARTY = 32
 ENROLMENT_FAILURES_PER_MINUTE = 10
 
 AUDIT_ROWS = 20_000
+AUDIT_PAIRS = 2016
 AUDIT_COLUMNS = 64
+"""Where a party speaks protocol 1, and so answers for all pairs."""
 AUDIT_RULES = 10_000
 
 CHUNK_BYTES = 2**20

@@ -24,6 +24,21 @@ class Since:
     """
 
     protocol: int
+    needed: bool = False
+    """For a study's key: it changes what a party does, so an older client cannot take part."""
+
+
+def protocol_needed(document: BaseModel) -> int:
+    """The oldest protocol that has each of the `needed` fields that is not at its default."""
+    return max(
+        (
+            mark.protocol
+            for name, field in type(document).model_fields.items()
+            for mark in field.metadata
+            if isinstance(mark, Since) and mark.needed and getattr(document, name) != field.default
+        ),
+        default=1,
+    )
 
 
 def protocol_of(kind: type[BaseModel], field: str) -> int:
@@ -32,11 +47,11 @@ def protocol_of(kind: type[BaseModel], field: str) -> int:
     return max((mark.protocol for mark in marks if isinstance(mark, Since)), default=1)
 
 
-def json_for(protocol: int, document: BaseModel) -> bytes:
+def json_for(protocol: int, document: BaseModel, *, exclude_defaults: bool = False) -> bytes:
     """The document without the fields, at any depth, that this protocol lacks."""
     if protocol >= PROTOCOL:
-        return document.model_dump_json().encode()
-    dumped = document.model_dump(mode="json")
+        return document.model_dump_json(exclude_defaults=exclude_defaults).encode()
+    dumped = document.model_dump(mode="json", exclude_defaults=exclude_defaults)
     _drop_newer(document, dumped, protocol)
     return json.dumps(dumped, separators=(",", ":")).encode()
 
@@ -56,7 +71,7 @@ def _drop_newer(value: Any, dumped: Any, protocol: int) -> None:
             key = field.alias or name
             if protocol_of(type(value), name) > protocol:
                 dumped.pop(key, None)
-            elif key in dumped:
+            elif key in dumped and not isinstance(dumped[key], str | int | float):
                 _drop_newer(getattr(value, name), dumped[key], protocol)
     elif isinstance(value, Mapping | tuple | list):
         parts, dumped_parts = (

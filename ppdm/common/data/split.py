@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Flags, Floats
+from ppdm.common.data.table import Categories, Flags, Floats, Positions
 
 
 def held_out(label: Categories, test_share: float) -> Flags:
@@ -15,6 +15,12 @@ def held_out(label: Categories, test_share: float) -> Flags:
     is_test = np.zeros(len(order), bool)
     is_test[order] = (steps_after > steps_before) & (rank > 0) & (ordered >= 0)
     return is_test
+
+
+def split_rows(label: Categories, test_share: float) -> tuple[Positions, Positions, Positions]:
+    """The training, test and unlabelled rows."""
+    is_test, is_empty = held_out(label, test_share), label.missing
+    return np.flatnonzero(~is_test & ~is_empty), np.flatnonzero(is_test), np.flatnonzero(is_empty)
 
 
 def class_weights(training_label: Categories, *, balanced: bool) -> Floats:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue, NonNegativeInt
 
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.versions import Since
 
 REPORT_FORMAT = 1
 
@@ -45,6 +46,14 @@ class PatternMetrics(Frozen):
     released_patterns: NonNegativeInt | None = None
     sensitive_patterns: NonNegativeInt | None = None
     """None where no column is marked: the first two figures then cover all, and add up to 1."""
+
+
+class JointPatterns(PatternMetrics):
+    """The intervals are there where the pairs across parties were sampled."""
+
+    hiding_failure_ci: Annotated[Interval | None, Since(2)] = None
+    misses_cost_ci: Annotated[Interval | None, Since(2)] = None
+    artifactual_patterns_ci: Annotated[Interval | None, Since(2)] = None
 
 
 class PartyMetrics(PatternMetrics):
@@ -107,6 +116,9 @@ class Scores(Frozen):
 class ModelMetrics(Frozen):
     leaves: NonNegativeInt | None = None
     artifactual_patterns: Share | None = None
+    """Of the tree as it was mined."""
+    corrected_rules: Annotated[NonNegativeInt | None, Since(2)] = None
+    """The mined rules that the audit's true counts merged, or gave another class."""
     on_released: Scores | None = None
     on_original: Scores | None = None
     variant: str | None = None
@@ -121,6 +133,11 @@ class AuditMetrics(Frozen):
     sampled: bool = False
     reason: str | None = None
     """Why there was no audit."""
+    exact_counts: Annotated[NonNegativeInt | None, Since(2)] = None
+    """The free counts in all of the study's tables of columns."""
+    pairs: Annotated[NonNegativeInt | None, Since(2)] = None
+    counted_pairs: Annotated[NonNegativeInt | None, Since(2)] = None
+    """The pairs of columns across parties, and how many of them the budget paid for."""
 
 
 class Report(Frozen):
@@ -135,7 +152,7 @@ class Report(Frozen):
     features: tuple[FeatureScore, ...]
     """Best first."""
     selection: SelectionMetrics
-    patterns: PatternMetrics
+    patterns: JointPatterns
     audit: AuditMetrics
     models: dict[str, ModelMetrics]
     baseline: dict[str, Scores] | None = None

@@ -10,6 +10,8 @@ from ppdm.common.basics.frozen import Frozen
 
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
+DEFAULT_LIMITS = {"max_risk": DEFAULT_MAX_RISK, "max_hiding_failure": 1.0, "max_disclosure": 0.5}
+"""The options that are limits, with what each allows when it is not given."""
 
 Ceiling = Annotated[float, Field(gt=0, le=1)] | None
 """None is no ceiling. No flag or config can say it: it comes from `ceiling_for` alone."""

@@ -13,6 +13,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import unknown
+from ppdm.common.basics.versions import Since, protocol_needed
 
 SELECTIONS = ("correlation", "none", "information-gain", "cfs", "pca", "kpca", "lda")
 CLASSIFIERS = (
@@ -21,6 +22,8 @@ CLASSIFIERS = (
 )
 """Each name is a module of mining/selection or mining/classifiers, with "_" for "-"."""
 IdMatching = Literal["exact", "number", "casefold"]
+# Values that older clients refuse, for keys that they know: the key, the value and its protocol.
+_NEWER_VALUES = (("id_matching", "digits", 2),)
 
 
 def check_party_name(name: str) -> str:
@@ -90,6 +93,18 @@ class StudyConfig(MiningSettings):
     id_matching: IdMatching = "exact"
     deadline: datetime | None = None
     model_from: StudyName | None = None
+    max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
+
+    @property
+    def kind(self) -> str:
+        """Its entry in the table of steps."""
+        return "model_from" if self.model_from else "plain"
+
+    @property
+    def protocol(self) -> int:
+        """The oldest protocol in which a party can take part."""
+        newer_values = (since for key, value, since in _NEWER_VALUES if getattr(self, key) == value)
+        return max([protocol_needed(self), *newer_values])
 
     @field_validator("deadline", mode="before")
     @classmethod

@@ -5,24 +5,21 @@ A party's answers are its codes for each query that concerns it, one after anoth
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.versions import Since
 from ppdm.common.model.tree import Tree
+from ppdm.common.protocol.counts import ColumnRef, free_counts
 
 ITEM_CODES = 65
 """In a pair query, 0 is no item."""
-
-
-class AuditColumn(Frozen):
-    party: str
-    column: str
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class PairQuery:
     """Each column's owner sends a byte per row: its item."""
 
     number: int
-    columns: tuple[AuditColumn, AuditColumn]
+    columns: tuple[ColumnRef, ColumnRef]
     of_release: bool
 
 
@@ -48,18 +45,47 @@ class RuleQuery:
     others: frozenset[str]
 
 
+class OwnPatterns(Frozen):
+    """The note that ends a party's answers: the outcome of the tables that never leave it."""
+
+    tally: tuple[NonNegativeInt, ...] = Field(min_length=8, max_length=8)
+    """Patterns by whether they are sensitive, in the original, and in the release."""
+
+
 class AuditPlan(Frozen):
     format: Literal[1] = 1
     rows: int = Field(ge=1, le=limits.AUDIT_ROWS)
     label_holder: str
-    columns: tuple[AuditColumn, ...] = Field(max_length=limits.AUDIT_COLUMNS)
+    columns: tuple[ColumnRef, ...] = Field(max_length=limits.MAX_COLUMNS * limits.MAX_PARTIES)
+    """The label comes first."""
     trees: dict[str, Tree]
+    widths: Annotated[tuple[PositiveInt, ...] | None, Since(2)] = None
+    """The most codes that each column's original may show."""
+    pairs: Annotated[tuple[tuple[int, int], ...] | None, Since(2)] = Field(
+        None, max_length=limits.AUDIT_PAIRS
+    )
+    """The places of the columns that are counted together. In protocol 1, all pairs are."""
+    tallying: Annotated[tuple[str, ...], Since(2)] = ()
+    """The parties that count the pairs of their own columns at home."""
+    label_is_sensitive: Annotated[bool, Since(2)] = False
+
+    @property
+    def counted_pairs(self) -> tuple[tuple[int, int], ...]:
+        everything = combinations(range(len(self.columns)), 2)
+        return tuple(everything) if self.pairs is None else self.pairs
+
+    def exact_counts(self, widths: Sequence[int]) -> int:
+        """A release's tables are left out, as the aggregator holds those rows."""
+        return sum(free_counts((widths[i], widths[j])) for i, j in self.counted_pairs)
 
     def pair_queries(self) -> Iterator[PairQuery]:
-        numbers = count()
-        for pair in combinations(self.columns, 2):
-            yield PairQuery(next(numbers), pair, of_release=False)
-            yield PairQuery(next(numbers), pair, of_release=True)
+        """Numbered by their place among all pairs, so that sides of either protocol agree."""
+        size = len(self.columns)
+        for i, j in self.counted_pairs:
+            place = i * size - i * (i + 1) // 2 + j - i - 1
+            pair = self.columns[i], self.columns[j]
+            yield PairQuery(2 * place, pair, of_release=False)
+            yield PairQuery(2 * place + 1, pair, of_release=True)
 
     def rule_queries(self) -> Iterator[RuleQuery]:
         """Tree by tree, and depth first as in `Tree.reach`."""
@@ -80,11 +106,12 @@ class AuditPlan(Frozen):
 
     def answer_counts(self, party: str) -> tuple[int, int]:
         """How many item answers and rule answers a party gives."""
-        own_columns = sum(column.party == party for column in self.columns)
+        items = sum(column.party == party for q in self.pair_queries() for column in q.columns)
         rules = sum(party == self.label_holder or party in q.others for q in self.rule_queries())
-        return 2 * own_columns * (len(self.columns) - 1), rules
+        return items, rules
 
     def answers_size(self, party: str) -> int:
+        """Without the note."""
         items, rules = self.answer_counts(party)
         rule_size = self.rows if party == self.label_holder else self.bit_answer_size
         return items * self.rows + rules * rule_size
@@ -95,4 +122,13 @@ class AuditPlan(Frozen):
             raise ValueError(f"it asks about more than {limits.AUDIT_RULES:,} rules")
         if len(set(self.columns)) < len(self.columns):
             raise ValueError("it lists a column twice")
+        if self.pairs is None and len(self.columns) > limits.AUDIT_COLUMNS:
+            raise ValueError(f"it asks about all pairs of over {limits.AUDIT_COLUMNS} columns")
+        pairs = self.counted_pairs
+        if list(pairs) != sorted(set(pairs)):
+            raise ValueError("it lists a pair twice, or out of order")
+        if not all(0 <= i < j < len(self.columns) for i, j in pairs):
+            raise ValueError("it pairs columns that it does not list")
+        if self.widths is not None and len(self.widths) != len(self.columns):
+            raise ValueError("it lacks a column's width")
         return self

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.versions import PROTOCOL, Since, json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
@@ -36,6 +37,8 @@ class Manifest(Frozen):
     blended: tuple[str, ...] = ()
     """Features that a rotation has mixed, so that they have no real units."""
     shared_units: Mask | None = None
+    item_widths: Annotated[dict[str, PositiveInt] | None, Since(2)] = None
+    """How many codes each column, the label included, would show in the audit."""
     metrics: PartyMetrics = Field(alias="figures")
 
     def listed_columns(self) -> list[str]:
@@ -44,7 +47,16 @@ class Manifest(Frozen):
         return [*self.features, *label, *self.variances.values(), *shares]
 
 
-def write_release(file: BinaryIO, dataset: Dataset, release: Release, *, share_units: bool) -> None:
+def write_release(
+    file: BinaryIO,
+    dataset: Dataset,
+    release: Release,
+    *,
+    share_units: bool,
+    item_widths: dict[str, int] | None = None,
+    protocol: int = PROTOCOL,
+) -> None:
+    """`protocol` is the aggregator's."""
     columns: dict[str, Column] = dict(dataset.labelled(release.table))
 
     def add(name: str, values: Floats) -> str:
@@ -68,9 +80,10 @@ def write_release(file: BinaryIO, dataset: Dataset, release: Release, *, share_u
         blended=mask.rotation.columns if mask.rotation else (),
         # Never the rotation: it is all that protects the columns that it mixes.
         shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
+        item_widths=item_widths,
         metrics=release.metrics,
     )
-    write_table(file, Table(columns, dataset.rows), manifest.model_dump_json().encode())
+    write_table(file, Table(columns, dataset.rows), json_for(protocol, manifest))
 
 
 class ReleaseFile:
@@ -119,6 +132,7 @@ class ReleaseFile:
             and set(manifest.variances) | set(manifest.blended) <= features - categories
             and set(manifest.shares) <= features & categories
             and set(manifest.noise) <= features
+            and (manifest.item_widths is None or features <= set(manifest.item_widths))
             and len(manifest.metrics.model_dump_json()) <= _MAX_SETTINGS_BYTES
         )
         if not fits:

@@ -3,22 +3,12 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.steps import TOKENS, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
-
-Phase = Literal["aligning", "releasing", "mining", "auditing", "done", "failed", "cancelled"]
-PHASES: tuple[Phase, ...] = get_args(Phase)
-ENDED: tuple[Phase, ...] = ("done", "failed", "cancelled")
-
-_AWAITED = {
-    "aligning": (wire.UPLOAD_KIND_TOKENS, "to submit"),
-    "releasing": (wire.UPLOAD_KIND_RELEASE, "to send a release"),
-    "auditing": (wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit"),
-}
-_AGGREGATOR_WORK = {"aligning": "matching people", "auditing": "counting the audit's answers"}
 
 
 class PartyStatus(Frozen):
@@ -28,11 +18,12 @@ class PartyStatus(Frozen):
     released: bool
     audit: Literal["answered", "declined"] | None
     allows_publishing: bool
+    must_upgrade: bool
 
 
 class StudyStatus(Frozen):
     study: str
-    phase: Phase
+    phase: str
     waiting_for: tuple[str, ...]
     summary: str
     matched_rows: int | None
@@ -45,7 +36,7 @@ class StudyStatus(Frozen):
     @classmethod
     def of(cls, state: wire.StudyState) -> StudyStatus:
         config, phase = StudyConfig.from_json(state.terms, "The study's terms"), phase_of(state)
-        waiting_for, summary = _waiting(state, phase)
+        waiting_for, summary = _waiting(state, config)
         return cls(
             study=config.name,
             phase=phase,
@@ -60,28 +51,23 @@ class StudyStatus(Frozen):
         )
 
 
-def phase_of(state: wire.StudyState) -> Phase:
-    return PHASES[state.phase - 1]
-
-
-def phase_number(phase: Phase) -> wire.Phase:
-    return wire.Phase.Value(f"PHASE_{phase.upper()}")  # type: ignore[return-value]
-
-
-def _waiting(state: wire.StudyState, phase: Phase) -> tuple[tuple[str, ...], str]:
-    if phase in ENDED:
+def _waiting(state: wire.StudyState, config: StudyConfig) -> tuple[tuple[str, ...], str]:
+    step = step_in(config.kind, phase_of(state))
+    if step is None:
         return (), state.failure or "The report is ready."
-    kind, task = _AWAITED.get(phase, (None, ""))
-    late = [party for party in state.parties if kind and kind not in party.committed]
-    if phase == "auditing" and any(party.declined_audit for party in state.parties):
-        late = []
+    late, task = [], ""
+    if step.upload and not (step.optional and any(p.declined_audit for p in state.parties)):
+        late = [party for party in state.parties if step.upload.kind not in party.committed]
+        task = step.upload.task
     absent = [party for party in late if not party.certificate]
-    if absent and phase == "aligning":  # The study key cannot be sealed to them yet.
+    if absent and step.upload == TOKENS:  # The study key cannot be sealed to them yet.
         late, task = absent, "to join"
+    elif outdated := [party for party in late if party.must_upgrade]:
+        late, task = outdated, "to upgrade ppdm, as this study needs a newer client"
     names = tuple(party.name for party in late)
     if names:
         return names, f"Waiting for {', '.join(names)} {task}."
-    return (), f"The aggregator is {_AGGREGATOR_WORK.get(phase, 'mining')}."
+    return (), f"The aggregator is {step.work}."
 
 
 def _party_status(party: wire.PartyState) -> PartyStatus:
@@ -93,4 +79,5 @@ def _party_status(party: wire.PartyState) -> PartyStatus:
         released=wire.UPLOAD_KIND_RELEASE in party.committed,
         audit="answered" if answered else "declined" if party.declined_audit else None,
         allows_publishing=party.allows_publishing,
+        must_upgrade=party.must_upgrade,
     )

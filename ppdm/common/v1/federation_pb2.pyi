@@ -16,6 +16,8 @@ class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PHASE_DONE: _ClassVar[Phase]
     PHASE_FAILED: _ClassVar[Phase]
     PHASE_CANCELLED: _ClassVar[Phase]
+    PHASE_SCREENING: _ClassVar[Phase]
+    PHASE_CALIBRATING: _ClassVar[Phase]
 
 class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -23,6 +25,8 @@ class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPLOAD_KIND_TOKENS: _ClassVar[UploadKind]
     UPLOAD_KIND_RELEASE: _ClassVar[UploadKind]
     UPLOAD_KIND_AUDIT_ANSWERS: _ClassVar[UploadKind]
+    UPLOAD_KIND_COUNTS: _ClassVar[UploadKind]
+    UPLOAD_KIND_SCORES: _ClassVar[UploadKind]
 
 class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -31,6 +35,9 @@ class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOWNLOAD_KIND_AUDIT_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_FINDINGS: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_PREDICTIONS: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_SCREENING_PLAN: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_CALIBRATION_PLAN: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_RELEASE_PLAN: _ClassVar[DownloadKind]
 PHASE_UNSPECIFIED: Phase
 PHASE_ALIGNING: Phase
 PHASE_RELEASING: Phase
@@ -39,15 +46,22 @@ PHASE_AUDITING: Phase
 PHASE_DONE: Phase
 PHASE_FAILED: Phase
 PHASE_CANCELLED: Phase
+PHASE_SCREENING: Phase
+PHASE_CALIBRATING: Phase
 UPLOAD_KIND_UNSPECIFIED: UploadKind
 UPLOAD_KIND_TOKENS: UploadKind
 UPLOAD_KIND_RELEASE: UploadKind
 UPLOAD_KIND_AUDIT_ANSWERS: UploadKind
+UPLOAD_KIND_COUNTS: UploadKind
+UPLOAD_KIND_SCORES: UploadKind
 DOWNLOAD_KIND_UNSPECIFIED: DownloadKind
 DOWNLOAD_KIND_MATCHES: DownloadKind
 DOWNLOAD_KIND_AUDIT_PLAN: DownloadKind
 DOWNLOAD_KIND_FINDINGS: DownloadKind
 DOWNLOAD_KIND_PREDICTIONS: DownloadKind
+DOWNLOAD_KIND_SCREENING_PLAN: DownloadKind
+DOWNLOAD_KIND_CALIBRATION_PLAN: DownloadKind
+DOWNLOAD_KIND_RELEASE_PLAN: DownloadKind
 
 class EnrolRequest(_message.Message):
     __slots__ = ("invitation_secret", "signing_request")
@@ -86,7 +100,7 @@ class GetStudyRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., known_version: _Optional[int] = ...) -> None: ...
 
 class StudyState(_message.Message):
-    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged")
+    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round")
     UID_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -98,6 +112,8 @@ class StudyState(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     MODEL_FROM_UID_FIELD_NUMBER: _ClassVar[int]
     PURGED_FIELD_NUMBER: _ClassVar[int]
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    ROUND_FIELD_NUMBER: _ClassVar[int]
     uid: str
     terms: str
     version: int
@@ -109,10 +125,12 @@ class StudyState(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     model_from_uid: str
     purged: bool
-    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ...) -> None: ...
+    protocol: int
+    round: int
+    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ...) -> None: ...
 
 class PartyState(_message.Message):
-    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256")
+    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
     COMMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -121,6 +139,7 @@ class PartyState(_message.Message):
     DECLINED_AUDIT_FIELD_NUMBER: _ClassVar[int]
     ALLOWS_PUBLISHING_FIELD_NUMBER: _ClassVar[int]
     RELEASE_SHA256_FIELD_NUMBER: _ClassVar[int]
+    MUST_UPGRADE_FIELD_NUMBER: _ClassVar[int]
     name: str
     certificate: bytes
     committed: _containers.RepeatedScalarFieldContainer[UploadKind]
@@ -129,7 +148,8 @@ class PartyState(_message.Message):
     declined_audit: bool
     allows_publishing: bool
     release_sha256: bytes
-    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ...) -> None: ...
+    must_upgrade: bool
+    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ..., must_upgrade: bool = ...) -> None: ...
 
 class OfferKeyRequest(_message.Message):
     __slots__ = ("study", "key_id", "sealed_keys")
@@ -149,16 +169,18 @@ class OfferKeyRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., key_id: _Optional[bytes] = ..., sealed_keys: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class UploadHeader(_message.Message):
-    __slots__ = ("study", "kind", "size", "sha256")
+    __slots__ = ("study", "kind", "size", "sha256", "round")
     STUDY_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
+    ROUND_FIELD_NUMBER: _ClassVar[int]
     study: str
     kind: UploadKind
     size: int
     sha256: bytes
-    def __init__(self, study: _Optional[str] = ..., kind: _Optional[_Union[UploadKind, str]] = ..., size: _Optional[int] = ..., sha256: _Optional[bytes] = ...) -> None: ...
+    round: int
+    def __init__(self, study: _Optional[str] = ..., kind: _Optional[_Union[UploadKind, str]] = ..., size: _Optional[int] = ..., sha256: _Optional[bytes] = ..., round: _Optional[int] = ...) -> None: ...
 
 class UploadProgress(_message.Message):
     __slots__ = ("stored_size",)
@@ -199,11 +221,13 @@ class UploadPart(_message.Message):
     def __init__(self, header: _Optional[_Union[UploadHeader, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., commit: _Optional[_Union[Commit, _Mapping]] = ...) -> None: ...
 
 class DownloadRequest(_message.Message):
-    __slots__ = ("study", "kind", "offset")
+    __slots__ = ("study", "kind", "offset", "round")
     STUDY_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ROUND_FIELD_NUMBER: _ClassVar[int]
     study: str
     kind: DownloadKind
     offset: int
-    def __init__(self, study: _Optional[str] = ..., kind: _Optional[_Union[DownloadKind, str]] = ..., offset: _Optional[int] = ...) -> None: ...
+    round: int
+    def __init__(self, study: _Optional[str] = ..., kind: _Optional[_Union[DownloadKind, str]] = ..., offset: _Optional[int] = ..., round: _Optional[int] = ...) -> None: ...

@@ -21,7 +21,7 @@ from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.invitation import Destination, Invitation, _checksum
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.report.folder import write_results
-from ppdm.server.auditing import plan_for
+from ppdm.server.audit_planning import plan_for
 from ppdm.server.authority import Authority
 from ppdm.server.operations import results_of
 from tests.support.federation import Federation

@@ -8,22 +8,24 @@ from ppdm.common.basics.errors import InputError, StudyFailed
 from ppdm.common.basics.files import replacing
 from ppdm.common.basics.names import unqualified
 from ppdm.common.basics.versions import library_versions
-from ppdm.common.data.split import held_out
+from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Floats, Positions
 from ppdm.common.model.metrics import (
     AuditMetrics,
     FeatureScore,
+    JointPatterns,
     ModelMetrics,
-    PatternMetrics,
     Report,
     RowCounts,
 )
 from ppdm.common.model.predictions import write_predictions
 from ppdm.measures.scores import score
 from ppdm.mining.labels import check_label
-from ppdm.mining.training import Trained, score_warnings, train
+from ppdm.mining.training import Trained, train
+from ppdm.server.audit_planning import store_for_audit
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults, kept_and_shown
+from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
 
 _BLOCK_ROWS = 2_000_000
@@ -54,9 +56,7 @@ def mine(study: Study) -> StoredResults:
         for name, model in trained.models.items()
         if model.tree
     }
-    warnings = [*_warnings(study, merge), *trained.warnings]
-    for name, scored in scores.items():
-        warnings += score_warnings(name, scored, config)
+    warnings = [*merge_warnings(study, merge), *trained.warnings]
     settings = config.model_dump(mode="json", exclude={"name", "label", "deadline"})
     report = Report(
         study=study.name,
@@ -68,8 +68,8 @@ def mine(study: Study) -> StoredResults:
         parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
         features=_ranking(trained),
         selection=trained.selection,
-        patterns=PatternMetrics(),
-        audit=AuditMetrics(),
+        patterns=JointPatterns(),
+        audit=AuditMetrics(exact_counts=0),
         models={
             name: ModelMetrics(
                 leaves=len(model.tree.leaves) if model.tree else None,
@@ -90,46 +90,6 @@ def mine(study: Study) -> StoredResults:
         costs={name: model.cost for name, model in trained.models.items()},
         label_holders=tuple(study.label_holders),
     )
-
-
-def score_new_people(study: Study, earlier: StoredResults) -> StoredResults:
-    """A `model_from` study: the earlier trees predict everyone, and nothing is trained."""
-    merge, rows = Merge(study), study.matched_rows
-    used = {feature.name: feature for tree in earlier.trees.values() for feature in tree.features}
-    table = merge.features(np.arange(rows), used)
-    for name, feature in used.items():
-        if name not in table or (table[name].kind == "category") != (feature.kind == "category"):
-            raise StudyFailed(
-                f"The trees of {study.config.model_from!r} need {feature.party}'s column "
-                f"{feature.column!r} as a {feature.kind}, and its new release has none."
-            )
-    with replacing(study.predictions_file) as file:
-        write_predictions(file, {n: tree.probabilities(table) for n, tree in earlier.trees.items()})
-    reason = (
-        f"Nothing was trained: the trees and their scores are those of {study.config.model_from!r}."
-    )
-    report = earlier.report.replace(
-        study=study.name,
-        rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
-        parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
-        patterns=PatternMetrics(),
-        audit=AuditMetrics(reason=reason),
-        models={
-            name: ModelMetrics(leaves=len(tree.leaves), reason=reason)
-            for name, tree in earlier.trees.items()
-        },
-        settings=earlier.report.settings
-        | study.config.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
-        versions=library_versions(),
-        warnings=tuple(_warnings(study, merge)),
-    )
-    return earlier.replace(report=report, costs={})
-
-
-def split_rows(label: Categories, test_share: float) -> tuple[Positions, Positions, Positions]:
-    """The training, test and unlabelled rows."""
-    is_test, is_empty = held_out(label, test_share), label.missing
-    return np.flatnonzero(~is_test & ~is_empty), np.flatnonzero(is_test), np.flatnonzero(is_empty)
 
 
 def _check_minable(study: Study, merge: Merge, label: Categories, training: int, test: int) -> None:
@@ -169,10 +129,13 @@ def _ranking(trained: Trained) -> tuple[FeatureScore, ...]:
     return tuple(ranking)
 
 
-def _warnings(study: Study, merge: Merge) -> list[str]:
+def merge_warnings(study: Study, merge: Merge) -> list[str]:
     return [study.warning] * bool(study.warning) + [
         f"{party} rotated its numbers. Each of those columns is a mix of all of them, so its name "
         "in a rule or the ranking does not mean the original column."
         for party, manifest in merge.manifests.items()
         if manifest.blended
     ]
+
+
+HANDLER = Handler(conclude=lambda study: store_for_audit(study, mine(study)), is_heavy=True)

@@ -1,0 +1,80 @@
+"""What a party will answer in an audit: only about what it released, and never about a few."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppdm.client.workspace import Workspace
+from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.names import qualified
+from ppdm.common.data.table import Table
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.audit import AuditPlan
+from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.measures.patterns import item_width
+
+_USUAL_WIDTH = 4
+"""Quartiles. It stands in for the other parties' widths, which release 1's server does not give."""
+
+
+def check_plan(plan: AuditPlan, party: str, workspace: Workspace) -> int:
+    """Refuse a plan that asks too much, or give the exact counts that its tables carry."""
+    release = ReleaseFile(workspace.release_file)
+    _check_fit(plan, party, release)
+    _check_rules(plan, party, release, workspace.record.config)
+    original = workspace.released_original(workspace.rows("matched")[: plan.rows]).labelled()
+    widths = list(plan.widths or [_USUAL_WIDTH] * len(plan.columns))
+    for place in {place for pair in plan.counted_pairs for place in pair}:
+        if plan.columns[place].party == party:
+            width = item_width(original[plan.columns[place].column])
+            if plan.widths is None:
+                widths[place] = width
+            elif width > widths[place]:
+                raise PrivacyRefusal("The audit's plan understates the size of its tables.")
+    return plan.exact_counts(widths)
+
+
+def _check_fit(plan: AuditPlan, party: str, release: ReleaseFile) -> None:
+    manifest, refusal = release.manifest, "The audit's plan does not fit this party's release"
+    if plan.rows != min(release.rows, limits.AUDIT_ROWS):
+        raise InputError(f"{refusal}: it asks about a chosen part of the people.")
+    if plan.label_holder == party and manifest.label is None:
+        raise InputError(f"{refusal}: it asks for a label that the party lacks.")
+    asked = {column.column for column in plan.columns if column.party == party}
+    if not asked <= {*manifest.features, manifest.label}:
+        raise InputError(f"{refusal}: it asks about a column that did not leave.")
+    for feature in (f for tree in plan.trees.values() for f in tree.features if f.party == party):
+        if feature.units != "released" or feature.column not in manifest.features:
+            raise InputError(f"{refusal}: a rule tests something that did not leave.")
+        is_category = release.cells.columns[feature.column].kind == "category"
+        if is_category != (feature.kind == "category"):
+            raise InputError(f"{refusal}: a rule takes a column for another kind.")
+    own_pairs = (q for q in plan.pair_queries() if all(c.party == party for c in q.columns))
+    if party in plan.tallying and any(own_pairs):
+        raise PrivacyRefusal("The audit asks for a table of this party's own columns.")
+
+
+def _check_rules(plan: AuditPlan, party: str, release: ReleaseFile, config: StudyConfig) -> None:
+    min_leaf = config.leaf_size(training_rows=0)  # The least, as few parties know how many train.
+    if len(plan.trees) > len(config.classifiers):
+        raise PrivacyRefusal("The audit asks about more trees than the study trains.")
+    if any(len(tree.leaves) > release.rows // min_leaf for tree in plan.trees.values()):
+        raise PrivacyRefusal(
+            f"The audit asks about more rules than {release.rows:,} people can fill, at "
+            f"{min_leaf} each."
+        )
+    # The first rows usually settle it, which spares reading a large release whole.
+    for rows in dict.fromkeys((plan.rows, release.rows)):
+        if _smallest_rule(plan, party, release, rows) >= min_leaf:
+            return
+    raise PrivacyRefusal(f"The audit asks about a rule that fewer than {min_leaf} people meet.")
+
+
+def _smallest_rule(plan: AuditPlan, party: str, release: ReleaseFile, rows: int) -> int:
+    """The fewest of the first released rows that meet the party's own conditions in a rule."""
+    tested = {f.column for tree in plan.trees.values() for f in tree.features if f.party == party}
+    cells = release.features(np.arange(rows), tested)
+    table = Table({qualified(party, name): column for name, column in cells.items()}, rows)
+    sizes = (len(met) for tree in plan.trees.values() for _, met in tree.reach(table, party))
+    return min(sizes, default=rows)

@@ -1,0 +1,4 @@
+"""A party's side of each step in common/protocol/steps.py, a module for each.
+
+A module's `take(turn)` gives the study's state after it, or None if it must wait for others.
+"""

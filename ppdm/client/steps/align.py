@@ -1,0 +1,67 @@
+"""Agree on the study key, and send the keyed tokens of the party's IDs."""
+
+from __future__ import annotations
+
+import secrets
+from typing import BinaryIO
+
+from ppdm.client import study_key
+from ppdm.client.turn import START_AGAIN, Turn, protocol_with
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.table import Table
+from ppdm.common.protocol.alignment import Entrance
+from ppdm.common.protocol.notes import write_note
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.readers.ids import matching_ids
+
+
+def take(turn: Turn) -> wire.StudyState | None:
+    return _send_tokens(turn) if turn.state.sealed_key else _offer_key(turn)
+
+
+def _offer_key(turn: Turn) -> wire.StudyState | None:
+    state, record = turn.state, turn.workspace.record
+    if not all(party.certificate for party in state.parties):
+        return None
+    # After a restore the same key must come back. After a party lost its own, it must not.
+    if record.key_holders != study_key.holders_digest(state.parties) and not record.has_sent_data:
+        _keep_key(turn, turn.submission.drawn_key or secrets.token_bytes(study_key.KEY_BYTES))
+    key = turn.workspace.record.key
+    sealed = study_key.seal(key.drawn, state.uid, state.parties, turn.server.home)
+    return turn.server.offer_key(turn.study, key.id, sealed)
+
+
+def _keep_key(turn: Turn, drawn: bytes) -> None:
+    holders = study_key.holders_digest(turn.state.parties)
+    turn.workspace.update(drawn_key=drawn.hex(), key_holders=holders)
+
+
+def _send_tokens(turn: Turn) -> wire.StudyState:
+    progress.step("Hashing the IDs")
+    workspace = turn.workspace
+    drawn = study_key.unseal(turn.state.sealed_key, turn.state.uid, turn.server.home)
+    if drawn != workspace.record.key.drawn:
+        if workspace.record.has_sent_data:
+            raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
+        _keep_key(turn, drawn)
+    record, label = workspace.record, workspace.label()
+    people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
+    tokens, order = record.key.sorted_tokens(matching_ids(people, record.config.id_matching))
+    workspace.store_rows("token_order", order)
+
+    def write(file: BinaryIO) -> None:
+        file.write(tokens)
+        if protocol_with(turn.state) >= 2:
+            if label is not None:
+                file.write(record.key.label_checks(tokens, label.take(order)))
+            write_note(file, Entrance(has_label_checks=label is not None))
+
+    commit = wire.Commit(
+        rows=len(order),
+        holds_label=label is not None,
+        key_id=record.key.id,
+        key_check=record.key.check,
+    )
+    return turn.send(write, commit, sent="tokens")

@@ -1,0 +1,11 @@
+"""Release all of the party's columns, held to its own limits."""
+
+from ppdm.client.releasing import send_release
+from ppdm.client.turn import Turn
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.sanitizers.protection import protect
+
+
+def take(turn: Turn) -> wire.StudyState:
+    protection = turn.workspace.record.options.protection
+    return send_release(turn, lambda dataset, rng: protect(dataset, protection, rng))

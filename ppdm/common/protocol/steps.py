@@ -1,0 +1,94 @@
+"""The table of steps. A kind of study is a list of them.
+
+A step's `name` is its module in both client/steps/ and server/steps/: there the party makes its
+upload, and the aggregator checks it and concludes the step.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ppdm.common.v1 import federation_pb2 as wire
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    kind: wire.UploadKind
+    task: str
+    """Ends "Waiting for the hospital"."""
+
+    def key(self, round: int) -> str:
+        """What this upload is stored under, in one round of its step."""
+        return f"{self.name}.{round + 1}" if round else self.name
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    phase: str
+    work: str
+    """Ends "The aggregator is"."""
+    upload: Upload | None = None
+    """What each party sends. With none, the step is the aggregator's alone."""
+    downloads: tuple[wire.DownloadKind, ...] = ()
+    """What a party may fetch during the step."""
+    rounds: int = 1
+    leftovers: tuple[str, ...] = ()
+    """The aggregator's files that are of no use once the step is over."""
+    optional: bool = False
+    """A party may decline it or miss the deadline, and the study goes on without it."""
+
+
+TOKENS = Upload("tokens", wire.UPLOAD_KIND_TOKENS, "to submit")
+RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
+ANSWERS = Upload("answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit")
+
+_MATCHES = wire.DOWNLOAD_KIND_MATCHES
+
+_ALIGN = Step("align", "aligning", "matching people", TOKENS, leftovers=("tokens-*",))
+_RELEASE = Step("release", "releasing", "mining", RELEASE, (_MATCHES,), leftovers=("matches-*",))
+_RELEASE_AS_BEFORE = replace(_RELEASE, name="release_as_before")
+_MINE = Step("mine", "mining", "mining")
+_APPLY_TREES = replace(_MINE, name="apply_trees")
+_AUDIT = Step(
+    "audit",
+    "auditing",
+    "counting the audit's answers",
+    ANSWERS,
+    (wire.DOWNLOAD_KIND_AUDIT_PLAN,),
+    leftovers=("answers-*", "mined.json"),
+    optional=True,
+)
+
+KINDS: dict[str, tuple[Step, ...]] = {
+    "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT),
+    "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
+}
+
+ENDED = ("done", "failed", "cancelled")
+PHASES = (*dict.fromkeys(step.phase for steps in KINDS.values() for step in steps), *ENDED)
+
+
+def step_in(kind: str, phase: str) -> Step | None:
+    """None once the study has ended."""
+    return next((step for step in KINDS[kind] if step.phase == phase), None)
+
+
+def steps_before(kind: str, phase: str) -> tuple[Step, ...]:
+    """Those that are over: all of them once the study has ended."""
+    step = step_in(kind, phase)
+    return KINDS[kind][: KINDS[kind].index(step) if step else None]
+
+
+def has_upload(kind: str, upload: Upload) -> bool:
+    return any(step.upload == upload for step in KINDS[kind])
+
+
+def phase_of(state: wire.StudyState) -> str:
+    """Empty for a phase that this ppdm does not know."""
+    return next((phase for phase in PHASES if phase_number(phase) == state.phase), "")
+
+
+def phase_number(phase: str) -> wire.Phase:
+    return wire.Phase.Value(f"PHASE_{phase.upper()}")  # type: ignore[return-value]

@@ -1,0 +1,73 @@
+"""Correct each tree from the audit's true training counts, and score what is delivered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.files import replacing
+from ppdm.common.data.split import class_weights, split_rows
+from ppdm.common.data.table import Floats, Positions
+from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.predictions import read_predictions, write_predictions
+from ppdm.common.model.tree import Tree
+from ppdm.measures.scores import score
+from ppdm.mining.correction import Correction, artifactual_patterns, correct
+from ppdm.server.merge import Merge
+from ppdm.server.results import StoredResults
+from ppdm.server.study import Study
+
+_TRAINING, _TEST = 0, 1
+
+
+def with_corrected_trees(
+    study: Study, results: StoredResults, covered: Mapping[str, Positions]
+) -> StoredResults:
+    """`covered` has each audited tree's true rows by node, class, and whether they test it."""
+    merge, report, config = Merge(study), results.report, study.config
+    label = merge.label()
+    training, testing, unlabelled = split_rows(label, config.test_share)
+    weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
+    min_leaf, sampled = config.leaf_size(len(training)), len(label) > limits.AUDIT_ROWS
+    trees, shown, models = dict(results.trees), dict(results.shown_trees), dict(report.models)
+    for name, mined in results.trees.items():
+        if name not in covered:
+            reason = f"The audit covers at most {limits.AUDIT_RULES:,} rules. Raise min_leaf."
+            models[name] = models[name].replace(reason=reason)
+            continue
+        counts = covered[name][:, :, _TRAINING]
+        correction = correct(mined, counts, weights, min_leaf)
+        trees[name] = tree = correction.tree
+        shown[name] = correct(shown[name], counts, weights, min_leaf).tree
+        models[name] = models[name].replace(
+            leaves=len(tree.leaves),
+            artifactual_patterns=artifactual_patterns(mined, counts, weights, sampled=sampled),
+            corrected_rules=correction.corrected_rules,
+            on_original=_on_true_values(correction, covered[name][:, :, _TEST]),
+            on_released=score(label.names, label.codes[testing], _applied(tree, merge, testing)),
+        )
+    if len(unlabelled):
+        _predict_again(study, report, {n: _applied(trees[n], merge, unlabelled) for n in covered})
+    return results.replace(report=report.replace(models=models), trees=trees, shown_trees=shown)
+
+
+def _on_true_values(correction: Correction, testing: Positions) -> Scores | None:
+    leaf, truth = np.nonzero(testing)
+    if not len(leaf):
+        return None
+    probabilities = correction.tree.node_probabilities()[correction.node_of[leaf]]
+    return score(
+        correction.tree.classes, truth.astype(np.int32), probabilities, testing[leaf, truth]
+    )
+
+
+def _applied(tree: Tree, merge: Merge, rows: Positions) -> Floats:
+    return tree.probabilities(merge.features(rows, {feature.name for feature in tree.features}))
+
+
+def _predict_again(study: Study, report: Report, corrected: Mapping[str, Floats]) -> None:
+    stored = read_predictions(study.predictions_file, report, report.rows.unlabelled)
+    with replacing(study.predictions_file) as file:
+        write_predictions(file, {**stored, **corrected})

@@ -1,0 +1,52 @@
+"""Move a study along its list of steps."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.protocol.steps import KINDS
+from ppdm.server.steps.base import handler_of
+from ppdm.server.studies import Studies
+from ppdm.server.study import Study
+
+# If mining runs up to the deadline, parties that are waiting still get to answer the audit.
+_MIN_OPTIONAL_SECONDS = 10
+
+
+def is_due(study: Study) -> bool:
+    """Whether the aggregator has something to do now."""
+    step = study.step
+    if step is None:
+        return False
+    if not _late_parties(study):
+        return True
+    deadline = study.config.deadline.timestamp() if study.config.deadline else float("inf")
+    if step.optional:
+        if any(participant.declined_audit for participant in study.participants.values()):
+            return True
+        deadline = max(deadline, study.phase_since + _MIN_OPTIONAL_SECONDS)
+    return time.time() > deadline
+
+
+def advance(studies: Studies, study: Study) -> None:
+    """Conclude the round that is due, and start the next."""
+    step = study.step
+    assert step is not None
+    if (late := _late_parties(study)) and not step.optional:
+        raise StudyFailed(
+            f"The deadline passed while the study waited for {', '.join(late)}. The operator can "
+            "open a new one."
+        )
+    columns = handler_of(step).conclude(study) or {}
+    turns = [(each.phase, i) for each in KINDS[study.config.kind] for i in range(each.rounds)]
+    phase, round = [*turns, ("done", 0)][turns.index((study.phase, study.round)) + 1]
+    following = replace(study, phase=phase, round=round, **columns)
+    if following.step:
+        handler_of(following.step).prepare(following)
+    studies.move(study, phase, round, **columns)
+
+
+def _late_parties(study: Study) -> list[str]:
+    return study.missing(study.due_upload) if study.due_upload else []
