@@ -23,6 +23,7 @@ from ppdm.common.basics.kernels import kernel
 from ppdm.common.basics.limits import TOKEN_BYTES
 from ppdm.common.data.table import Categories, Positions
 from ppdm.common.protocol import certificates
+from ppdm.common.protocol.masked_sum import Words, masked
 from ppdm.common.v1 import federation_pb2 as wire
 
 Cells = TypeVar("Cells", bound=NDArray[Any])
@@ -89,6 +90,14 @@ class StudyKey:
         """One query's codes, in an order that is the same at every party."""
         draws = np.frombuffer(self.keystream(purpose, query, 4 * len(codes)), "<u4")
         return _fisher_yates(codes.copy(), draws)
+
+    def mask(self, purpose: str, query: int, values: Words, position: int, parties: int) -> Words:
+        """One party's part of a masked sum. A query's number must never serve other values."""
+
+        def pad_of(party: int) -> bytes:
+            return self.keystream(f"{purpose} mask {party}", query, values.nbytes)
+
+        return masked(values, pad_of, position, parties)
 
     def _for(self, purpose: bytes) -> bytes:
         return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+import pytest
+from ppdm.common.protocol.masked_sum import total
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.table import Categories
 
@@ -74,3 +76,26 @@ def test_each_query_has_its_own_even_shuffle_that_depends_on_the_key():
     )
     assert len(seen) == 6
     assert all(420 < count < 580 for count in seen.values())
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.uint64])
+@pytest.mark.parametrize("parties", [1, 2, 20])
+def test_masks_add_up_to_zero(parties, dtype):
+    key = StudyKey(bytes(range(32)))
+    values = np.random.default_rng(0).integers(0, 10, (parties, 3, 50)).astype(dtype)
+    uploads = [key.mask("scores", 7, own, place, parties) for place, own in enumerate(values)]
+    assert np.array_equal(total(uploads), values.sum(axis=0))
+    assert parties == 1 or (uploads[0] != values[0]).mean() > 0.95
+
+
+def test_a_mask_is_fixed_by_its_key_purpose_query_and_party():
+    key, zeros = StudyKey(bytes(range(32))), np.zeros(2, np.uint32)
+    masks = [
+        key.mask("scores", 0, zeros, 0, 3),
+        key.mask("scores", 1, zeros, 0, 3),
+        key.mask("scores", 0, zeros, 1, 3),
+        key.mask("leaves", 0, zeros, 0, 3),
+        StudyKey(bytes(32)).mask("scores", 0, zeros, 0, 3),
+    ]
+    assert len({mask.tobytes() for mask in masks}) == len(masks)
+    assert masks[0].tolist() == 
