@@ -7,12 +7,12 @@ from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-import pytest
-from ppdm.common.protocol.masked_sum import total
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.table import Categories
+from ppdm.common.protocol.masked_sum import total
 
 KEY = StudyKey(bytes(range(32)))
 OTHERS = (StudyKey(bytes(range(1, 33))), StudyKey(bytes(range(32)), b"secret"))
@@ -98,4 +98,4 @@ def test_a_mask_is_fixed_by_its_key_purpose_query_and_party():
         StudyKey(bytes(32)).mask("scores", 0, zeros, 0, 3),
     ]
     assert len({mask.tobytes() for mask in masks}) == len(masks)
-    assert masks[0].tolist() == 
+    assert masks[0].tolist() == [239656865, 4050286026]
