@@ -31,6 +31,7 @@ class Assessment:
     interval: float | None
     linkage_ci: tuple[float, float] | None
     interval_ci: tuple[float, float] | None
+    disclosure: float | None
     information_loss: float | None
     columns: pd.DataFrame = field(repr=False)
     """A row for each column, with its `interval`, `guessed_exactly` and `inference`."""
@@ -61,6 +62,7 @@ def sanitize(
     categorical: Names = (),
     max_risk: float | None = None,
     max_hiding_failure: float | None = None,
+    max_disclosure: float | None = None,
     seed: int | None = None,
     **settings: Any,
 ) -> Sanitized:
@@ -74,7 +76,11 @@ def sanitize(
     cannot be met.
     """
     ceiling = ceiling_for(method, settings, max_risk)
-    limits = {"max_risk": ceiling, "max_hiding_failure": max_hiding_failure}
+    limits = {
+        "max_risk": ceiling,
+        "max_hiding_failure": max_hiding_failure,
+        "max_disclosure": max_disclosure,
+    }
     protection = Protection.checked({"method": method, "settings": settings, **limits}, "sanitize")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError("The seed must be a whole number from 0 up, or None.")

@@ -83,7 +83,7 @@ def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
     }
     # A limit that is meant for the sensitive columns does not bind a party that has none.
     if options.sensitive and not dataset.sensitive:
-        options = options.replace(max_hiding_failure=None)
+        options = options.replace(max_hiding_failure=None, max_disclosure=None)
     settings = dict(options.settings)
     if listed := _quasi_identifiers(options):
         # A party with none of them protects all of its columns, as if the setting were not given.

@@ -66,12 +66,16 @@ class PartyFlags(Flags):
     keep: Annotated[Texts, flag("COL", "Release only these columns. Repeats.")] = None
     drop: Annotated[Texts, flag("COL", "Do not release this column. Repeats.")] = None
     categorical: Annotated[Texts, flag("COL", "Its numbers are codes. Repeats.")] = None
-    sensitive: Annotated[Texts, flag("COL", "Its patterns should be hidden. Repeats.")] = None
+    sensitive: Annotated[Texts, flag("COL", "Hold its disclosure to the limit. Repeats.")] = None
     method: Annotated[Text, flag("NAME", "The sanitizer. Default: controlled-noise.")] = None
     settings: Settings = None
     max_risk: Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")] = None
     max_hiding_failure: Annotated[
         float | None, flag("R", "Add noise to sensitive columns until this is met.")
+    ] = None
+    max_disclosure: Annotated[
+        float | None,
+        flag("R", "The limit on sensitive columns. Default: 0.5, which only warns."),
     ] = None
     share_units: Annotated[
         bool, switch("--share-units", "Let the others see rules in your real units.")

@@ -21,6 +21,8 @@ class Risk(Frozen):
     interval: Share | None
     linkage_ci: Interval | None = None
     interval_ci: Interval | None = None
+    disclosure: Annotated[Share | None, Since(2)] = None
+    """The highest among the sensitive columns. Its limit is apart from the ceiling."""
 
     @property
     def highest(self) -> float:
@@ -63,6 +65,8 @@ class PartyMetrics(PatternMetrics):
     settings: dict[str, JsonValue]
     max_risk: Share | None = None
     """The ceiling that this release was held to, if any."""
+    max_disclosure: Annotated[Share | None, Since(2)] = None
+    """The limit on disclosure, given or default, where a column is marked sensitive."""
     risk: Risk
     information_loss: Share | None
     unchanged_columns: Share | None

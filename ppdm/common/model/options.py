@@ -10,7 +10,12 @@ from ppdm.common.basics.frozen import Frozen
 
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
-DEFAULT_LIMITS = {"max_risk": DEFAULT_MAX_RISK, "max_hiding_failure": 1.0, "max_disclosure": 0.5}
+DEFAULT_MAX_DISCLOSURE = 0.5
+DEFAULT_LIMITS = {
+    "max_risk": DEFAULT_MAX_RISK,
+    "max_hiding_failure": 1.0,
+    "max_disclosure": DEFAULT_MAX_DISCLOSURE,
+}
 """The options that are limits, with what each allows when it is not given."""
 
 Ceiling = Annotated[float, Field(gt=0, le=1)] | None
@@ -47,6 +52,8 @@ class Protection(Frozen):
     """The method's own settings. Those from the command line are still text."""
     max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
+    max_disclosure: float | None = Field(None, gt=0, le=1)
+    """Given, it refuses. None aims at DEFAULT_MAX_DISCLOSURE, and warns where that is not met."""
 
 
 class PartyOptions(ReaderOptions):
@@ -61,6 +68,7 @@ class PartyOptions(ReaderOptions):
     settings: dict[str, Any] = Field(default_factory=dict)
     max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
+    max_disclosure: float | None = Field(None, gt=0, le=1)
     share_units: bool = False
     allow_publish: bool = False
     no_audit: bool = False
