@@ -25,3 +25,12 @@ def federation(tmp_path):
 
     with Federation(tmp_path) as made:
         yield made.start().join()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One PostgreSQL server for all tests, so each makes tables under names of its own."""
+    from tests.support.postgres import running
+
+    with running() as server:
+        yield server
