@@ -4,13 +4,16 @@ STUBS := ppdm/common/v1
 PROTOC = .venv-stubs/bin/python -m grpc_tools.protoc -I proto \
 	--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) proto/$(STUBS)/*.proto
 
-.PHONY: demo test lint bench stubs check-stubs
+.PHONY: demo test soak lint bench stubs check-stubs
 
 demo: .venv/installed
 	$(BIN)/ppdm demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
+
+soak: .venv/installed
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m soak
 
 lint: .venv/installed check-stubs
 	$(BIN)/ruff check .

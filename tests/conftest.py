@@ -34,3 +34,20 @@ def postgres():
 
     with running() as server:
         yield server
+
+
+def pytest_sessionfinish(session):
+    """CI has all that the tests need, so a skip there is a test that has stopped guarding."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    strict = session.config.getoption("--fail-on-skip") and (SHARED / "data").is_dir()
+    if strict and reporter and reporter.stats.get("skipped") and not session.exitstatus:
+        reporter.write_line("\nFAILED: no test may be skipped where the datasets are present")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fail-on-skip",
+        action="store_true",
+        help="fail if a test is skipped although the public datasets are present",
+    )

@@ -3,11 +3,11 @@
 numba's own `parallel=True` is not used: its default thread pool aborts when two threads enter it.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator, ExitStack, suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +16,7 @@ from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 from ppdm.common.basics import progress
+from ppdm.common.basics.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -36,10 +37,12 @@ def kernel_part(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
+@cache
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many this process may use. A container's CPU quota counts, which affinity ignores."""
+    import joblib  # Here, since most commands never ask.
+
+    return int(joblib.cpu_count())
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -77,11 +80,11 @@ _thread_pools = ThreadpoolController()
 
 def _compiled(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        # In a read-only install numba turns to the user's cache folder.
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder at all can be written.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    # In a read-only install numba turns to the user's cache folder, and raises if that fails too.
+    with suppress(RuntimeError):
+        compiled._cache = KernelCache(function, options)
+    return cast(Function, compiled)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
