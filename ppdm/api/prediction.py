@@ -41,7 +41,9 @@ def predict_file(
         for feature in tree.features
     }
     leaves = tree.leaf_of(Table(columns, dataset.rows))
-    by_node = predictions_frame(tree.algorithm, tree.classes, tree.node_probabilities())
+    by_node = predictions_frame(
+        tree.algorithm, tree.classes, tree.node_probabilities(), tree.class_weights
+    )
     frame = by_node.iloc[leaves].reset_index(drop=True)
     if id_name is not None and dataset.ids is not None:
         frame.insert(0, id_name, dataset.ids.to_pandas(), allow_duplicates=True)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Positions, Table
+from ppdm.common.model.linear import Slope, Term
 from ppdm.mining.examples import Examples
 
 Matrix = NDArray[np.float32]
@@ -119,6 +120,18 @@ class NumberCoding:
             out[:, 1] = column.missing
         return self.score_variances(variances)
 
+    def term(self, name: str, coefficients: Floats) -> Term:
+        missing = np.zeros((1, self.width), np.float32)
+        self.write(Numbers(np.array([np.nan])), None, missing)
+        slope = Slope(
+            low=self.low * self.unit,
+            high=self.high * self.unit,
+            centre=self.mean * self.unit,
+            per_unit=(coefficients[0] / self.deviation / self.unit).tolist(),
+        )
+        if_missing = (missing[0] @ coefficients).tolist()
+        return Term(column=name, slope=slope, other=if_missing, missing=if_missing)
+
 
 @dataclass(frozen=True)
 class _CategoryCoding:
@@ -141,6 +154,11 @@ class _CategoryCoding:
         places = chances(column, shares, self.names)
         out[:] = places * _CATEGORY_HEIGHT
         return np.asarray(np.maximum(1 - np.square(places).sum(axis=1), 0) / 2)
+
+    def term(self, name: str, coefficients: Floats) -> Term:
+        *listed, other, missing = (coefficients * _CATEGORY_HEIGHT).tolist()
+        categories = dict(zip(self.names, listed, strict=True))
+        return Term(column=name, categories=categories, other=other, missing=missing)
 
 
 class Encoder:
@@ -187,6 +205,15 @@ class Encoder:
             variances += category.write(categories[name], group_statistics.shares.get(name), out)
             start += category.width
         return Points(means, variances)
+
+    def terms(self, coefficients: Floats) -> tuple[Term, ...]:
+        """A linear function of the points, as one of the table's own columns."""
+        codings: dict[str, NumberCoding | _CategoryCoding] = {**self._numbers, **self._categories}
+        terms, start = [], 0
+        for name, coding in codings.items():
+            terms.append(coding.term(name, coefficients[start : start + coding.width]))
+            start += coding.width
+        return tuple(terms)
 
     def apply(
         self,

@@ -11,6 +11,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Floats, Table
+from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Cost, Scores, SelectionMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
@@ -28,10 +29,12 @@ _EXACT = GroupStatistics()
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It lives in the aggregator's memory. Only its tree may be stored or handed to a party."""
+    """It lives in the aggregator's memory. Only its tree or linear form may be stored."""
 
     tree: Tree | None
     """Only when the model has rules over the table's own columns."""
+    linear: LinearModel | None
+    """Only when the model is a sum over the table's own columns."""
     reason: str | None
     """Why there is no tree."""
     variant: str | None
@@ -147,4 +150,9 @@ def _fit(name: str, examples: Examples, selection: Selection) -> tuple[Model, st
         tree = None
         reason = "Its rules test components that mix the parties' columns, so none can check them."
     classes = len(examples.label.names)
-    return Model(tree, reason, fitted.variant, cost, classes, selection, fitted), warning
+    linear = None if selection.project else fitted.linear
+    if examples.balanced:
+        weight_of = dict(zip(examples.label.names, examples.class_weights.tolist(), strict=True))
+        tree = tree and tree.replace(class_weights=[weight_of[c] for c in tree.classes])
+        linear = linear and linear.replace(class_weights=[weight_of[c] for c in linear.classes])
+    return Model(tree, linear, reason, fitted.variant, cost, classes, selection, fitted), warning

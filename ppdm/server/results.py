@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified, unqualified
+from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Cost, Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Node, Tree
@@ -31,6 +34,8 @@ class StoredResults(Frozen):
     """The same trees as anyone may see them: in real units where shared, else hidden."""
     costs: dict[str, Cost]
     label_holders: tuple[str, ...]
+    linear: dict[str, LinearModel] = Field(default_factory=dict)
+    """In released units. A party gets its own terms alone."""
 
     @classmethod
     def load(cls, path: Path) -> StoredResults:
@@ -69,6 +74,15 @@ def kept_and_shown(grown: Tree, study: Study, merge: Merge) -> tuple[Tree, Tree]
         else:
             shown = in_real_units(shown, party, manifest.shared_units, manifest.blended)
     return tree, shown
+
+
+def with_parties(fitted: LinearModel) -> LinearModel:
+    """A linear model fresh from mining, as the server keeps it."""
+    terms = []
+    for term in fitted.terms:
+        party, column = unqualified(term.column)
+        terms.append(term.replace(party=party, column=column))
+    return fitted.replace(terms=tuple(terms))
 
 
 def _opaque_names(tree: Tree, study: Study, merge: Merge) -> OpaqueNames:

@@ -15,6 +15,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, match_column
 from ppdm.common.basics.text import csv_safe, printable
 from ppdm.common.data.cells import Texts, days_of, moments_of, text_of, texts_of
+from ppdm.common.data.split import unweighted
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
 
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -111,11 +112,16 @@ def values_of(column: Column) -> "pd.Categorical[str] | NDArray[Any]":
     return moments_of(column.values) if column.is_date else column.values
 
 
-def predictions_frame(model: str, classes: Sequence[str], probabilities: Floats) -> pd.DataFrame:
-    """The predicted class, then each class's probability."""
+def predictions_frame(
+    model: str,
+    classes: Sequence[str],
+    shares: Floats,
+    class_weights: Sequence[float] | None = None,
+) -> pd.DataFrame:
+    """The class with the highest weighted share, then each class's probability."""
     headers = [f"{model} P({name})" for name in classes]
-    frame = pd.DataFrame(probabilities.round(6), columns=headers)
-    predicted = np.array(classes, object)[probabilities.argmax(axis=1)]
+    frame = pd.DataFrame(unweighted(shares, class_weights).round(6), columns=headers)
+    predicted = np.array(classes, object)[shares.argmax(axis=1)]
     frame.insert(0, model, pd.Series(predicted, dtype="category"), allow_duplicates=True)
     return frame
 

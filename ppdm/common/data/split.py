@@ -1,5 +1,7 @@
 """Which rows train a model and which test it. A label holder can work this out alone."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ppdm.common.data.table import Categories, Flags, Floats, Positions
@@ -29,3 +31,15 @@ def class_weights(training_label: Categories, *, balanced: bool) -> Floats:
     if not balanced:
         return np.ones(len(counts))
     return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)), np.float64)
+
+
+def unweighted(shares: Floats, weights: Sequence[float] | None) -> Floats:
+    """Probabilities, from the class shares of a model that was trained with these class weights.
+
+    Balanced weights make a model speak as if all classes were equally common, so that its 50% can
+    be a risk of 5%.
+    """
+    if weights is None:
+        return shares
+    odds = shares / np.asarray(weights)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

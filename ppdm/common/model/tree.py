@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
+from ppdm.common.basics.versions import Since
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Positions, Table
 
 MODEL_FORMAT = 1
@@ -95,6 +96,8 @@ class Tree(Frozen):
     features: tuple[Feature, ...]
     """Only those that some split uses."""
     nodes: tuple[Node, ...] = Field(min_length=1)
+    class_weights: Annotated[tuple[PositiveFloat, ...] | None, Since(2)] = None
+    """What one training row of each class weighed, unless all weighed the same."""
 
     @property
     def leaves(self) -> list[int]:
@@ -139,6 +142,8 @@ class Tree(Frozen):
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
         children: list[int] = []
+        if len(self.class_weights or self.classes) != len(self.classes):
+            raise ValueError("its class weights do not fit its classes")
         for index, node in enumerate(self.nodes):
             if len(node.weights) != len(self.classes) or not 0 < sum(node.weights) < np.inf:
                 raise ValueError(f"node {index} does not weigh the classes")

@@ -18,6 +18,7 @@ class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PHASE_CANCELLED: _ClassVar[Phase]
     PHASE_SCREENING: _ClassVar[Phase]
     PHASE_CALIBRATING: _ClassVar[Phase]
+    PHASE_SCORING: _ClassVar[Phase]
 
 class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -27,6 +28,7 @@ class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPLOAD_KIND_AUDIT_ANSWERS: _ClassVar[UploadKind]
     UPLOAD_KIND_COUNTS: _ClassVar[UploadKind]
     UPLOAD_KIND_SCORES: _ClassVar[UploadKind]
+    UPLOAD_KIND_PREDICTION_PARTS: _ClassVar[UploadKind]
 
 class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -38,6 +40,8 @@ class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOWNLOAD_KIND_SCREENING_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_CALIBRATION_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_RELEASE_PLAN: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_SCORING_PLAN: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_MASKED_PREDICTIONS: _ClassVar[DownloadKind]
 PHASE_UNSPECIFIED: Phase
 PHASE_ALIGNING: Phase
 PHASE_RELEASING: Phase
@@ -48,12 +52,14 @@ PHASE_FAILED: Phase
 PHASE_CANCELLED: Phase
 PHASE_SCREENING: Phase
 PHASE_CALIBRATING: Phase
+PHASE_SCORING: Phase
 UPLOAD_KIND_UNSPECIFIED: UploadKind
 UPLOAD_KIND_TOKENS: UploadKind
 UPLOAD_KIND_RELEASE: UploadKind
 UPLOAD_KIND_AUDIT_ANSWERS: UploadKind
 UPLOAD_KIND_COUNTS: UploadKind
 UPLOAD_KIND_SCORES: UploadKind
+UPLOAD_KIND_PREDICTION_PARTS: UploadKind
 DOWNLOAD_KIND_UNSPECIFIED: DownloadKind
 DOWNLOAD_KIND_MATCHES: DownloadKind
 DOWNLOAD_KIND_AUDIT_PLAN: DownloadKind
@@ -62,6 +68,8 @@ DOWNLOAD_KIND_PREDICTIONS: DownloadKind
 DOWNLOAD_KIND_SCREENING_PLAN: DownloadKind
 DOWNLOAD_KIND_CALIBRATION_PLAN: DownloadKind
 DOWNLOAD_KIND_RELEASE_PLAN: DownloadKind
+DOWNLOAD_KIND_SCORING_PLAN: DownloadKind
+DOWNLOAD_KIND_MASKED_PREDICTIONS: DownloadKind
 
 class EnrolRequest(_message.Message):
     __slots__ = ("invitation_secret", "signing_request")
@@ -82,8 +90,27 @@ class Credentials(_message.Message):
     def __init__(self, certificate: _Optional[bytes] = ...) -> None: ...
 
 class ListStudiesRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("watch", "known_versions")
+    class KnownVersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    WATCH_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    watch: bool
+    known_versions: _containers.ScalarMap[str, int]
+    def __init__(self, watch: bool = ..., known_versions: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class OpenBatchRequest(_message.Message):
+    __slots__ = ("study", "batch")
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    study: str
+    batch: str
+    def __init__(self, study: _Optional[str] = ..., batch: _Optional[str] = ...) -> None: ...
 
 class StudyRequest(_message.Message):
     __slots__ = ("study",)

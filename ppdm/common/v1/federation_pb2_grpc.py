@@ -155,6 +155,11 @@ class AggregatorStub(object):
                 request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
                 response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
                 _registered_method=True)
+        self.OpenBatch = channel.unary_unary(
+                '/ppdm.common.v1.Aggregator/OpenBatch',
+                request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.OpenBatchRequest.SerializeToString,
+                response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+                _registered_method=True)
 
 
 class AggregatorServicer(object):
@@ -218,6 +223,13 @@ class AggregatorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def OpenBatch(self, request, context):
+        """Opens the scoring of a batch, which is a study named "STUDY/BATCH", unless it is open already.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AggregatorServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -264,6 +276,11 @@ def add_AggregatorServicer_to_server(servicer, server):
             'AllowPublish': grpc.unary_unary_rpc_method_handler(
                     servicer.AllowPublish,
                     request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.FromString,
+                    response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
+            ),
+            'OpenBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenBatch,
+                    request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.OpenBatchRequest.FromString,
                     response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
             ),
     }
@@ -510,6 +527,33 @@ class Aggregator(object):
             target,
             '/ppdm.common.v1.Aggregator/AllowPublish',
             ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
+            ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ppdm.common.v1.Aggregator/OpenBatch',
+            ppdm_dot_common_dot_v1_dot_federation__pb2.OpenBatchRequest.SerializeToString,
             ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
             options,
             channel_credentials,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Floats, Table
+from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.tree import Tree
 from ppdm.mining.examples import Examples
 
@@ -16,6 +17,7 @@ class FittedModel:
     tree: Tree | None = None
     variant: str | None = None
     """What ran, where that differs from the classifier's usual form."""
+    linear: LinearModel | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+from pydantic import ValidationError
+
 from ppdm.common.data.table import Floats
+from ppdm.common.model.linear import LinearModel
 from ppdm.mining.classifiers.base import Classifier, FittedModel
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
@@ -17,6 +21,8 @@ class Learned:
     variant: str | None = None
     working_width: int = 0
     """How many numbers it holds for each row while it predicts."""
+    log_odds: tuple[Floats, Floats] | None = None
+    """For a linear model: a row of coefficients for each of the points' axes, and the intercept."""
 
 
 def on_points(learn: Callable[[Points, Examples], Learned], limit: RowLimit) -> Classifier:
@@ -27,9 +33,22 @@ def on_points(learn: Callable[[Points, Examples], Learned], limit: RowLimit) -> 
         return FittedModel(
             partial(encoder.apply, learned.probabilities, width=learned.working_width),
             variant=joined(learned.variant, sampled, encoder.remark),
+            linear=_linear(learned, encoder, sample),
         )
 
     return Classifier(fit, limit.forecast)
+
+
+def _linear(learned: Learned, encoder: Encoder, sample: Examples) -> LinearModel | None:
+    if learned.log_odds is None:
+        return None
+    coefficients, intercept = learned.log_odds
+    try:
+        with np.errstate(over="ignore"):
+            terms = encoder.terms(coefficients)
+    except ValidationError:  # A column near the ends of the floats has no finite slope or range.
+        return None
+    return LinearModel(classes=sample.label.names, intercept=intercept.tolist(), terms=terms)
 
 
 def from_estimator(

@@ -24,7 +24,7 @@ from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.audit_planning import store_for_audit
 from ppdm.server.merge import Merge
-from ppdm.server.results import StoredResults, kept_and_shown
+from ppdm.server.results import StoredResults, kept_and_shown, with_parties
 from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
 
@@ -89,6 +89,7 @@ def mine(study: Study) -> StoredResults:
         shown_trees={name: shown for name, (_, shown) in trees.items()},
         costs={name: model.cost for name, model in trained.models.items()},
         label_holders=tuple(study.label_holders),
+        linear={name: with_parties(m.linear) for name, m in trained.models.items() if m.linear},
     )
 
 
