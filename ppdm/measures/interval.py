@@ -7,20 +7,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.data.table import Floats, Positions
+from ppdm.common.data.table import Flags, Floats, Positions
 from ppdm.measures.moments import deviation
 
 WIDTHS = 10
-"""Intervals of 1% to 10% of the standard deviation."""
+"""Intervals of 1% to 10% of the spread (Herranz, Matwin, Nin and Torra, section 2.1)."""
 MIN_VALUES = 11
+"""A column with fewer is in effect a category. What it gives away is measured as disclosure."""
+FENCE = 15
+"""In median absolute deviations. It is ten standard deviations of normal data, which it spares."""
+COMMON_SHARE, COMMON_HOLDERS = 0.05, 5
+"""A value that so many people hold is often hit by luck. They are the patterns' least support and
+the least holders of a released category."""
 
 
 @dataclass(frozen=True)
 class Recovered:
     """Counts by column and width."""
 
-    close: Positions
-    at_stake: Positions
+    close: Floats
+    at_stake: Floats
 
     @property
     def share(self) -> float | None:
@@ -35,22 +41,55 @@ class Recovered:
         return _mean_share(self.close[column], self.at_stake[column])
 
 
+def is_extreme(values: Floats) -> Flags:
+    """Which values lie far beyond the rest, as a code for "unknown" does: Hampel's rule.
+
+    Each distinct value counts once, so neither a code that many hold nor a mass of zeros sets the
+    fence.
+    """
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    if len(distinct) < 3:
+        return np.zeros(len(values), bool)
+    median = np.quantile(known, 0.5, method="lower")
+    usual = np.quantile(np.abs(distinct[distinct != median] - median), 0.5, method="lower")
+    return np.asarray(np.abs(values - median) > FENCE * usual)
+
+
+def robust_spread(values: Floats) -> float:
+    """The standard deviation of the values that are not extreme."""
+    return deviation(values[~is_extreme(values)])
+
+
 def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Floats]) -> Recovered:
     """The best of several guesses at the sample, each by row and column."""
-    close = np.zeros((len(guesses), len(columns), WIDTHS), np.intp)
-    at_stake = np.zeros(close.shape[1:], np.intp)
+    close, at_stake = np.zeros((2, len(guesses), len(columns), WIDTHS))
     for i, column in enumerate(columns):
         values = column[sample]
         known = ~np.isnan(values)
-        values, step = values[known], deviation(column) / 100
-        if not (len(values) and step and _has_many_values(values, column)):
+        values = values[known]
+        distinct, holders = np.unique(values, return_counts=True)
+        # A sample can miss the few values of a column that is nearly all zeros.
+        whole = values if len(distinct) >= MIN_VALUES else column[~np.isnan(column)]
+        if not len(values) or len(np.unique(whole)) < MIN_VALUES:
             continue
-        median_needs = _narrowest(values - np.median(values), step)
-        at_stake[i] = len(values) - _reached(median_needs)
-        for which, guess in enumerate(guesses):
-            needs = _narrowest(values - guess[known, i], step)
+        median, step = np.median(values), robust_spread(whole) / 100
+        if not step:
+            continue
+        median_needs = _narrowest(values - median, step)
+        common = holders >= max(COMMON_SHARE * len(values), COMMON_HOLDERS)
+        for which, guess in enumerate(each[known, i] for each in guesses):
+            needs = _narrowest(values - guess, step)
             close[which, i] = _reached(needs) - _reached(np.maximum(needs, median_needs))
-    return max((Recovered(counts, at_stake) for counts in close), key=lambda r: r.share or 0.0)
+            at_stake[which, i] = len(values) - _reached(median_needs)
+            for value, count in zip(distinct[common], holders[common], strict=True):
+                # Where half hold 0, an unrelated table has half of the zeros right. Such hits
+                # count on neither side, or no release at all could meet a ceiling.
+                median_misses = 1 - _reached(_narrowest(np.array([value - median]), step))
+                lucky = median_misses * count * _reached(_narrowest(value - guess, step))
+                close[which, i] -= lucky / len(values)
+                at_stake[which, i] -= lucky / len(values)
+    return max(map(Recovered, close, at_stake), key=lambda found: found.share or 0.0)
 
 
 def guessed_exactly(column: Floats, sample: Positions, guesses: Sequence[Floats]) -> float | None:
@@ -68,13 +107,6 @@ def guessed_exactly(column: Floats, sample: Positions, guesses: Sequence[Floats]
     return max(float(((below <= g[order]) & (g[order] <= above)).mean()) for g in guesses)
 
 
-def _has_many_values(sampled: Floats, column: Floats) -> bool:
-    return any(
-        np.count_nonzero(~np.isnan(np.unique(values))) >= MIN_VALUES
-        for values in (sampled[:200], sampled, column)
-    )
-
-
 def _narrowest(errors: Floats, step: float) -> Positions:
     """The first width that covers each error, or one past the last. No guess covers nothing."""
     return np.fmin(np.ceil(np.abs(errors) / step), WIDTHS + 1).astype(np.intp)
@@ -84,6 +116,6 @@ def _reached(needs: Positions) -> Positions:
     return np.cumsum(np.bincount(needs, minlength=WIDTHS + 2))[1 : WIDTHS + 1]
 
 
-def _mean_share(close: Positions, at_stake: Positions) -> float | None:
-    counted = at_stake > 0
-    return float((close[counted] / at_stake[counted]).mean()) if counted.any() else None
+def _mean_share(close: Floats, at_stake: Floats) -> float | None:
+    counted = at_stake > 1e-9
+    return float((close[counted] / at_stake[counted]).mean().clip(0, 1)) if counted.any() else None

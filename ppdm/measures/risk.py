@@ -17,7 +17,7 @@ from ppdm.measures.linkage import Clues, linked_people
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
 from ppdm.measures.scores import wilson_interval
-from ppdm.measures.unmasking import in_real_units
+from ppdm.measures.unmasking import by_quantiles, in_real_units
 
 FITTED_ROWS = 20_000
 
@@ -112,11 +112,12 @@ class Attack:
 
     @cached_property
     def _guesses(self) -> list[Floats]:
-        """The fit's estimates, and the values merely unmasked, which suit skewed errors better."""
+        """The fit's estimates, and two ways of merely unmasking, which no outlier misleads."""
         if not self._before:
             return [np.zeros((len(self._sample), 0))]
-        sides = ([values[self._sample] for values in side] for side in (self._before, self._after))
-        return [self._fit.estimates(), np.stack(in_real_units(*sides)).T]
+        sides = [[values[self._sample] for values in side] for side in (self._before, self._after)]
+        unmasked = in_real_units(*sides), list(map(by_quantiles, *sides))
+        return [self._fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
 
     @cached_property
     def _recovered(self) -> Recovered:

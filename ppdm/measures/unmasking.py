@@ -8,6 +8,7 @@ import numpy as np
 
 from ppdm.common.data.table import Flags, Floats, Numbers, Table
 from ppdm.measures.category_transitions import Changes
+from ppdm.measures.interval import is_extreme
 from ppdm.measures.moments import Summary, summarise
 from ppdm.measures.regression import Regression, Standardised
 
@@ -32,7 +33,19 @@ def unmasked_blindly(original: Table, released: Table) -> Table:
 
 def in_real_units(before: list[Floats], after: list[Floats]) -> list[Floats]:
     """Each released column with any shift and scale of its own undone."""
-    return _by_column(before, after, _already_real(before, after))
+    usual = [np.where(is_extreme(values), np.nan, values) for values in before]
+    return _by_column(usual, after, _already_real(usual, after))
+
+
+def by_quantiles(original: Floats, released: Floats) -> Floats:
+    """For each released value, the original value of the same rank. It undoes any rising mask."""
+    ordered, known = np.sort(original[~np.isnan(original)]), ~np.isnan(released)
+    matched = np.full(len(released), np.nan)
+    if len(ordered):
+        _, place, counts = np.unique(released[known], return_inverse=True, return_counts=True)
+        ranks = (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
+        matched[known] = ordered[(ranks * len(ordered)).astype(np.intp)][place]
+    return matched
 
 
 def _by_column(before: list[Floats], after: list[Floats], real: list[bool]) -> list[Floats]:

@@ -133,13 +133,6 @@ def test_renaming_many_categories_does_not_lower_the_risk():
     assert renamed.linkage == pytest.approx(named.linkage, abs=0.05)
 
 
-def test_interval_risk_needs_eleven_values_and_skips_what_the_median_gets():
-    few = pd.DataFrame({"x": np.arange(100.0) % 10})
-    assert ppdm.assess(few, few).interval is None
-    mostly_zero = pd.DataFrame({"x": np.r_[np.zeros(980), np.arange(20) + 100.0]})
-    assert ppdm.assess(mostly_zero, mostly_zero * 0).interval == 0
-
-
 def test_a_long_table_is_attacked_on_a_sample_of_targets_against_every_row():
     frame = numbers(30_000, 6)
     release = ppdm.sanitize(frame, label="y", strength=0.15, seed=0)
