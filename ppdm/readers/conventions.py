@@ -3,10 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
 from ppdm.common.basics.errors import InputError
+from ppdm.common.data.table import Floats
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers import missing_values
-from ppdm.readers.dates import strptime_format
+from ppdm.readers.dates import read_dates, strptime_format
 from ppdm.readers.numerals import other_mark
 from ppdm.readers.tidying import tidy_text
 
@@ -49,6 +53,12 @@ class Conventions:
             with suppress(ValueError):
                 numbers.append(float(text.replace(",", ".")))
         return numbers
+
+    @property
+    def missing_days(self) -> Floats:
+        """So that --missing 9999-12-31 finds that day however it is written or stored."""
+        dates = read_dates(pa.array(self.missing, pa.large_string()))
+        return np.floor(dates.day_first[dates.day_first == dates.month_first])
 
     @property
     def mark(self) -> str | None:

@@ -1,6 +1,7 @@
 """Match the column names in a party's flags to its table."""
 
 import difflib
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ppdm.common.basics.errors import InputError
@@ -27,6 +28,11 @@ class Cast:
             text=tuple(text if self.label is None else [*text, self.label]),
             id=self.id,
         )
+
+
+def id_column(stated: str | None, names: Collection[str]) -> str | None:
+    """The column that --id names, or else the one called "id", if there is one."""
+    return find_column("id", names) if stated is None else stated
 
 
 def cast_columns(source: Source, roles: ColumnRoles, *, lenient: bool = False) -> Cast:

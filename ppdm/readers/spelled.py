@@ -27,7 +27,6 @@ _CODE_HEADING = re.compile(
 _CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
 _WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|([A-Z]{3} |([A-Z]{0,2}\p{Sc}|kr|R[ps]|Fr)\.? ?)-?\d[\d., ]*"
 _FEW = 10
-_START_OF_9999 = 2_932_532
 
 
 class SpelledColumn:
@@ -70,7 +69,6 @@ class SpelledColumn:
             return self._numbers(np.empty(0)) if only_gaps else self._words
         if (days := self._days(file)) is not None:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
-            self._warn_of_open_ends(days)
             return Numbers(self._texts.spread(days, np.nan), is_date=True)
         if not self._mostly(self._numerals.either):
             self._warn_of_values()
@@ -80,14 +78,6 @@ class SpelledColumn:
         mark = self._mark(file)
         self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
         return self._numbers(self._numerals.values(mark))
-
-    def _warn_of_open_ends(self, days: Floats) -> None:
-        """Noise follows a column's deviation, which one such date makes centuries wide."""
-        if (open_ended := days >= _START_OF_9999).any():
-            self.warnings.append(
-                f"Column {self._name!r} has a date in the year 9999 ({self._at(open_ended)}), "
-                "which is read as data. If it means no date, name its text with --missing."
-            )
 
     def _warn_of_values(self) -> None:
         if len(some := self._texts.spellings[:200]) <= 2 * _FEW:

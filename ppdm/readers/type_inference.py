@@ -15,6 +15,7 @@ from ppdm.readers import missing_values
 from ppdm.readers.conventions import Conventions
 from ppdm.readers.dates import is_all_digits
 from ppdm.readers.footers import ends_in_its_sum
+from ppdm.readers.placeholders import id_warnings, value_warnings
 from ppdm.readers.places import place
 from ppdm.readers.plain import PlainNumbers
 from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted
@@ -52,7 +53,12 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
         rest = [f"There are faults in {more} more of the columns."] if more > 0 else []
         raise InputError("\n".join(faults[:_MAX_FAULTS] + rest))
     ids = None if cells.ids is None else columns.checked_ids(str(wanted.id), cells.ids)
-    warnings = tuple(dict.fromkeys(source.warnings + columns.warnings + _totals(typed, cells)))
+    # Placeholders come first, as they do most harm and a long list of warnings is cut short.
+    found = [] if ids is None else id_warnings(str(wanted.id), ids, cells.lines)
+    for name, column in typed.items():
+        found += value_warnings(name, column, cells.lines) if isinstance(column, Numbers) else []
+    found += source.warnings + columns.warnings + _totals(typed, cells)
+    warnings = tuple(dict.fromkeys(found))
     detected = source.detected.replace(decimal=columns.file.mark)
     return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
 
@@ -126,9 +132,13 @@ class _Columns:
         return bool(stated and is_all_digits(stated) and not np.any(column.values % 1 > 0))
 
     def _without_stated_gaps(self, column: Numbers) -> Numbers:
-        if column.is_date or not (stated := self.file.missing_numbers):
+        if not self.file.missing:
             return column
-        return Numbers(np.where(np.isin(column.values, stated), np.nan, column.values))
+        if column.is_date:
+            absent = np.isin(np.floor(column.values), self.file.missing_days)
+        else:
+            absent = np.isin(column.values, self.file.missing_numbers)
+        return Numbers(np.where(absent, np.nan, column.values), is_date=column.is_date)
 
     def _finite(self, name: str, column: Numbers) -> Numbers:
         if len(rows := np.flatnonzero(np.isinf(column.values))):
@@ -148,13 +158,6 @@ class _Columns:
             raise InputError(
                 f"The ID column {name!r} has been rounded to scientific notation, as spreadsheets "
                 f"and R do with long numbers: {place(self._lines, rows)}. Export it again as text."
-            )
-        if len(
-            rows := np.flatnonzero(missing_values.spelled(ids, (*missing_values.ANYWHERE, "NA")))
-        ):
-            self.warnings.append(
-                f"An ID in column {name!r} is spelled like a gap ({place(self._lines, rows)}). It "
-                "matches the same spelling at other parties, so remove the row if it is nobody's."
             )
         return ids
 
