@@ -98,6 +98,7 @@ class Federation:
                 self.study.name,
                 dataset,
                 own_options(dataset, options),
+                is_simulated=True,
                 noise_seed=None
                 if self._seed is None
                 else int.from_bytes(self._derived(f"noise {party}")),

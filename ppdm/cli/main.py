@@ -48,6 +48,7 @@ class StudyFlags(Flags):
     )
     id_matching: Annotated[Text, flag("KIND", "exact (the default), number or casefold.")] = None
     min_leaf: Annotated[int | None, flag("N", "The fewest people that a rule rests on.")] = None
+    purpose: Annotated[Text, flag("TEXT", "What the study is for, shown to each party.")] = None
     deadline: Annotated[Text, flag("TIME", "Fail the study if it is not done by then.")] = None
 
     def keys(self) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def preview(
     from ppdm.client.previewing import preview_file
     from ppdm.terminal.summary import show_preview
 
-    shown = preview_file(file, party.options(reader), label, out)
+    shown = preview_file(file, party.options(reader), label, out, home.expanduser())
     show_preview(shown, running.console())
     say(f"\nNothing was sent. The preview is in {out / 'report.html'}.")
 
@@ -148,9 +148,10 @@ def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
 def allow_publish(study: Study, home: Home = HOME) -> None:
     """Consent to the operator publishing the study's merged table, sanitized again."""
     from ppdm.client.consent import allow_publishing
+    from ppdm.client.policy_files import load_policy
 
     with _connected(home) as connection:
-        allow_publishing(connection, connection.study(study))
+        allow_publishing(connection, connection.study(study), load_policy(connection.home.path))
     say(f"You have consented to publishing {study}.")
 
 
@@ -167,6 +168,14 @@ def log(as_json: AsJson = False, home: Home = HOME) -> None:
         say(json.dumps({"entries": listed}, indent=2))
     else:
         show_log(entries)
+
+
+@app.command()
+def policy(as_json: AsJson = False, home: Home = HOME) -> None:
+    """Show the site policy's limits, and the file that sets each."""
+    from ppdm.client.policy_view import show_policy
+
+    show_policy(home.expanduser(), as_json=as_json)
 
 
 @app.command()

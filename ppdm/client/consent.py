@@ -2,10 +2,14 @@
 
 from ppdm.client.connection import Connection, config_of
 from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.policy import Policy
 from ppdm.common.v1 import federation_pb2 as wire
 
 
-def allow_publishing(connection: Connection, state: wire.StudyState) -> wire.StudyState:
+def allow_publishing(
+    connection: Connection, state: wire.StudyState, policy: Policy
+) -> wire.StudyState:
+    policy.check_publishing()
     name = config_of(state).name
     Ledger(connection.home.path).add(
         Entry(study=name, study_uid=state.uid, sent="consent to publish")

@@ -8,8 +8,11 @@ import numpy as np
 
 from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.connection import config_of
+from ppdm.client.enforcement import check_reading, policy_for
+from ppdm.client.exclusion import admitted
 from ppdm.client.limits import remembered_limits, strict_limits
 from ppdm.client.model_from import EarlierStudy
+from ppdm.client.policy import BeyondPolicy, Policy
 from ppdm.client.study_key import stretched_secret
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.turn import protocol_with
@@ -34,12 +37,17 @@ def enter(
 ) -> None:
     """Check all that can be checked here, get the approver's approval, and take the copy."""
     config, source, given = config_of(state), submission.source, submission.options
+    policy = policy_for(workspace.home, submission)
+    policy.check_study(config)
     if workspace.exists:
+        _check_resumed(workspace, given, policy)
         given = given.over(workspace.record.given_options)
-    given = given.over(remembered_limits(workspace))
+    given = given.over(policy.held(remembered_limits(workspace)))
     earlier = EarlierStudy.find(workspace.home, state.model_from_uid, config)
     inherited = earlier.options() if earlier else {}
-    options = given.over(inherited)
+    asked = given.over(policy.held(inherited))
+    policy.check_options(asked)
+    options = policy.tightened(asked)
     sanitizer_for(options.method, options.settings)
     secret = earlier.workspace.record.secret if earlier else ""
     if options.shared_secret:
@@ -48,7 +56,12 @@ def enter(
     stamp = _stamp(source)
     if isinstance(source, Path):
         progress.step("Reading the table")
-        source = read_for_study(source, options, None if earlier else config.label)
+        path, source = source, read_for_study(source, options, None if earlier else config.label)
+        check_reading(policy, path, options, source)
+    source = admitted(policy, workspace.home, source)
+    policy.check_columns(source.labelled())
+    policy.check_people(source.rows)
+    options = policy.tightened(asked, source.all_columns, source.label_name)
     matching_ids(source, config.id_matching)
     if earlier:
         earlier.check_like(source, options)
@@ -73,6 +86,7 @@ def enter(
         model_from_uid=state.model_from_uid,
         predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),
         secret=secret,
+        policy=policy,
     )
     workspace.save(record)
 
@@ -88,6 +102,7 @@ def resume(
     record, given = workspace.record, submission.options
     if not _is_as_agreed(config_of(state), record):
         raise PrivacyRefusal("The study file is not the one that this party agreed to.")
+    _check_resumed(workspace, given, policy_for(workspace.home, submission))
     changed = _changed(record, given)
     if record.release:
         _refuse_change("release", changed - _NEVER_FIXED)
@@ -107,13 +122,33 @@ def resume(
     workspace.save(updated)
 
 
-def forget_loosening(workspace: Workspace) -> None:
+def forget_loosening(workspace: Workspace, policy: Policy | None = None) -> None:
     """After a refusal, so that the next run does not unknowingly inherit what exposes more."""
     kept = _FIXED_BY_TOKENS | _CHOICE_OF_COLUMNS | {"no_audit", "shared_secret"}
     given = workspace.record.given_options
     harmless = {name: given[name] for name in given if name in kept}
     limits = strict_limits(given) | remembered_limits(workspace)
-    workspace.update(given_options=harmless | limits)
+    workspace.update(given_options=harmless | (policy or workspace.record.policy).held(limits))
+
+
+def _check_resumed(workspace: Workspace, given: PartyOptions, policy: Policy) -> None:
+    """Options from before the policy forbade them are refused once, and then forgotten."""
+    record = workspace.record
+    policy.check_options(given)
+    asked = _with_options(record, given).replace(policy=policy).asked_options
+    try:
+        if not record.release:
+            policy.check_options(asked)
+        elif asked.allow_publish:  # The rest is judged by the release itself.
+            policy.check_publishing()
+    except BeyondPolicy as refusal:
+        if record.release:
+            workspace.update(given_options=record.given_options | {"allow_publish": False})
+        else:
+            forget_loosening(workspace, policy)
+        raise BeyondPolicy(
+            f"{refusal} An earlier submit asked for that: submit again, within the policy."
+        ) from None
 
 
 def _is_as_agreed(config: StudyConfig, record: Record) -> bool:

@@ -4,7 +4,10 @@ from pathlib import Path
 
 from numpy.random import default_rng
 
-from ppdm.client.column_choice import check_releasable
+from ppdm.client.column_choice import check_releasable, select_columns
+from ppdm.client.enforcement import check_reading
+from ppdm.client.exclusion import admitted
+from ppdm.client.policy_files import load_policy
 from ppdm.common.basics import progress
 from ppdm.common.basics.names import find_column, match_column
 from ppdm.common.model.options import PartyOptions
@@ -16,7 +19,12 @@ from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 
 
-def preview_file(path: Path, options: PartyOptions, label: str | None, out: Path) -> Preview:
+def preview_file(
+    path: Path, options: PartyOptions, label: str | None, out: Path, home: Path
+) -> Preview:
+    policy = load_policy(home)
+    policy.check_options(options)
+    options = policy.tightened(options)
     sanitizer_for(options.method, options.settings)
     progress.step("Reading the table")
     names = column_names(path, options.reader)
@@ -24,6 +32,10 @@ def preview_file(path: Path, options: PartyOptions, label: str | None, out: Path
         match_column(label, names)
     options = options.replace(id=options.id or find_column("id", names))
     dataset = load_dataset(path, options.roles(label), options.reader)
+    check_reading(policy, path, options, dataset)
+    options = policy.tightened(options, names, dataset.label_name)
+    dataset = select_columns(admitted(policy, home, dataset), options.replace(keep=(), drop=()))
+    policy.check_columns(dataset.labelled())
     if dataset.ids is not None:
         matching_ids(dataset, "exact")
     check_releasable(dataset, options)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from numpy.random import Generator, default_rng
 
 from ppdm.client.column_choice import select_columns
+from ppdm.client.enforcement import count_if_scoring
 from ppdm.client.entering import forget_loosening
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.repeats import refuse_repeat
@@ -30,6 +31,8 @@ def send_release(turn: Turn, protect: Protect) -> wire.StudyState:
     """A release is made once. A retry sends the stored bytes, as two copies can be averaged."""
     workspace, rows = turn.workspace, turn.matched_rows()
     sent = workspace.record.release or _make(turn, rows, protect)
+    turn.check_policy()
+    count_if_scoring(workspace, turn.submission, rows)
     _log(turn, sent, rows)
     progress.step("Sending the release")
     commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
@@ -43,11 +46,15 @@ def _make(turn: Turn, rows: Positions, protect: Protect) -> Sent:
         refuse_repeat(workspace, rows, list(dataset.features))
     try:
         release = protect(dataset, default_rng(turn.submission.noise_seed))
+        workspace.record.policy.check_measures(release.metrics)
         preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
         turn.approver.approve_release(preview, options)
     except (InputError, PrivacyRefusal):
         forget_loosening(workspace)
         raise
+    turn.check_policy()
+    if workspace.record.options != options:
+        raise PrivacyRefusal("The site policy changed while the release was made. Submit again.")
     audited = dataset.labelled().take(slice(limits.AUDIT_ROWS))
     with replacing(workspace.release_file, private=True) as file:
         write_release(

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.client.column_choice import select_columns
+from ppdm.client.id_lists import loosely
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import folded, quoted
 from ppdm.common.data.table import Categories, Column, Positions, Table
-from ppdm.readers.tidying import tidy
 
 _ROWS_COMPARED = 1000
 # With fewer people, two different columns could hold the same cells by chance.
@@ -75,11 +75,6 @@ def _leaving(workspace: Workspace, rows: Positions, features: Sequence[str]) -> 
 def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
     known = set(map(folded, released))
     return [name for name in names if folded(name) in known]
-
-
-def loosely(ids: pa.Array) -> pa.Array:
-    """Two studies may match IDs in different ways, so take the most forgiving one."""
-    return pc.utf8_ltrim(pc.utf8_lower(tidy(ids)), "0")
 
 
 def _fingerprint(column: Column) -> bytes | None:

@@ -8,6 +8,7 @@ from importlib import import_module
 from ppdm.client import entering
 from ppdm.client.connection import Connection, config_of
 from ppdm.client.consent import allow_publishing
+from ppdm.client.enforcement import policy_for
 from ppdm.client.ledger import Ledger
 from ppdm.client.limits import remember_limits
 from ppdm.client.submission import Approver, Submission
@@ -91,13 +92,18 @@ class Participation:
         ):
             return self._server.decline_audit(self._study)
         if options.allow_publish and has_released and not me.allows_publishing:
-            return allow_publishing(self._server, self._state)
+            policy = policy_for(self._home.path, self._submission)
+            return allow_publishing(self._server, self._state, policy)
         step = step_in(config_of(self._state).kind, phase)
         if step is None or step.upload is None or step.upload.kind in me.committed:
+            return None
+        # Once one party declines, the others' answers would expose people for nothing.
+        if step.optional and any(party.declined_audit for party in self._state.parties):
             return None
         turn = Turn(
             self._server, self.workspace, self._submission, self._approver, self._state, step
         )
+        turn.check_policy()
         newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{step.name}").take(turn)
         return newer
 

@@ -19,7 +19,8 @@ class Submission:
     options: PartyOptions = field(default_factory=PartyOptions)
     wait: bool = True
     allow_repeat_release: bool = False
-    # From a simulation's seed. No flag of ppdm-client reaches these.
+    # For a simulation. No flag of ppdm-client reaches these.
+    is_simulated: bool = False
     noise_seed: int | None = field(default=None, repr=False)
     drawn_key: bytes | None = field(default=None, repr=False)
 

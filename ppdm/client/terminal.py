@@ -73,6 +73,7 @@ def _terms(
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
     is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
     return [
+        ("Purpose", config.purpose or "not stated"),
         ("Parties", ", ".join(config.parties)),
         ("Label", f"{config.label!r}. {holds}"),
         ("Models", models),

@@ -10,7 +10,9 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 
 from ppdm.client.connection import Connection
+from ppdm.client.enforcement import enforce
 from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.policy import BeyondPolicy
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.documents import parse_document
@@ -60,6 +62,13 @@ class Turn:
         """Names this step and round, in the record and in the keystream."""
         return self.upload.key(self.state.round)
 
+    def check_policy(self) -> None:
+        try:
+            enforce(self.workspace, self.state, self.submission)
+        except BeyondPolicy as refusal:
+            advice = " With --no-audit, the study finishes without this party's answers."
+            raise BeyondPolicy(f"{refusal}{advice * self.step.optional}") from None
+
     def matched_rows(self) -> Positions:
         """The rows of the copy that all parties hold, in the study's order."""
         workspace, order = self.workspace, self.workspace.rows("token_order")
@@ -73,6 +82,7 @@ class Turn:
             workspace.store_rows("matched", rows)
         elif not np.array_equal(rows, workspace.rows("matched")):
             raise StudyFailed(f"The matched people changed after data had left. {START_AGAIN}")
+        self.check_policy()
         return rows
 
     def request(self, kind: wire.DownloadKind, document: type[Request]) -> tuple[Request, str]:
@@ -102,6 +112,7 @@ class Turn:
         self, write: Callable[[BinaryIO], object], commit: wire.Commit, **logged: Any
     ) -> wire.StudyState:
         """Log and upload a file that `write` makes the same each time, and so is not kept."""
+        self.check_policy()
         path = self.workspace.folder / self.key
         with replacing(path, private=True) as file:
             write(file)

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from ppdm.client.column_choice import as_categories
+from ppdm.client.policy import Policy
 from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
@@ -96,10 +97,18 @@ class Record(Migrating):
     """By upload, the free counts that its request spends."""
     has_count_budget: bool = True
     """False for a study that the party agreed to under release 1, whose audit had none."""
+    policy: Policy = Policy()
+    """The site policy that the options tighten to: the latest, until data leaves."""
+
+    @property
+    def asked_options(self) -> PartyOptions:
+        inherited = self.policy.held(self.inherited_options)
+        return PartyOptions.model_validate(self.given_options).over(inherited)
 
     @property
     def options(self) -> PartyOptions:
-        return PartyOptions.model_validate(self.given_options).over(self.inherited_options)
+        copy = self.table
+        return self.policy.tightened(self.asked_options, copy.all_columns, copy.label_name)
 
     @property
     def has_sent_data(self) -> bool:
@@ -195,6 +204,9 @@ class Workspace:
     def rows(self, which: Literal["token_order", "matched"]) -> Positions:
         """Rows of the copy, in token order: all of them, or those that every party holds."""
         return np.asarray(np.load(self.folder / f"{which}.npy", allow_pickle=False), np.intp)
+
+    def has_rows(self, which: Literal["token_order", "matched"]) -> bool:
+        return (self.folder / f"{which}.npy").exists()
 
     def store_rows(self, which: Literal["token_order", "matched"], rows: Positions) -> None:
         with replacing(self.folder / f"{which}.npy", private=True) as file:

@@ -23,9 +23,6 @@ from ppdm.measures.patterns import items, tally_table
 
 
 def take(turn: Turn) -> wire.StudyState | None:
-    # Once one party declines, the others' answers would expose people for nothing.
-    if any(party.declined_audit for party in turn.state.parties):
-        return None
     progress.step("Answering the audit")
     try:
         plan, digest = turn.request(wire.DOWNLOAD_KIND_AUDIT_PLAN, AuditPlan)

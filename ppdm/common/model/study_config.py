@@ -93,6 +93,7 @@ class StudyConfig(MiningSettings):
     id_matching: IdMatching = "exact"
     deadline: datetime | None = None
     model_from: StudyName | None = None
+    purpose: Annotated[str | None, Since(2)] = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
     max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
 
     @property
@@ -105,6 +106,12 @@ class StudyConfig(MiningSettings):
         """The oldest protocol in which a party can take part."""
         newer_values = (since for key, value, since in _NEWER_VALUES if getattr(self, key) == value)
         return max([protocol_needed(self), *newer_values])
+
+    @field_validator("purpose")
+    @classmethod
+    def _on_one_line(cls, text: str | None) -> str | None:
+        """Or its second line could pass for another of the terms that a party is shown."""
+        return " ".join((text or "").split()) or None
 
     @field_validator("deadline", mode="before")
     @classmethod

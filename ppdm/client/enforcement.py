@@ -1,0 +1,128 @@
+"""Where a study meets the site policy: as a run starts, before each step, and before each upload.
+
+The policy is read afresh each time, so a study that is under way is held to today's.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from ppdm.client.column_choice import select_columns
+from ppdm.client.exclusion import count_scoring, excluded, excludes_anyone
+from ppdm.client.policy import BeyondPolicy, Policy
+from ppdm.client.policy_files import load_policy
+from ppdm.client.submission import Submission
+from ppdm.client.workspace import Record, Workspace
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import quoted
+from ppdm.common.basics.text import counted
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.table import Positions
+from ppdm.common.model.options import PartyOptions
+from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.protocol.steps import phase_of
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.readers import column_names
+
+
+def policy_for(home: Path, submission: Submission) -> Policy:
+    """Nothing leaves a simulation, so no policy binds it."""
+    return Policy() if submission.is_simulated else load_policy(home)
+
+
+def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission) -> None:
+    """Refuse, unless all that this study may still send is within the policy."""
+    policy = policy_for(workspace.home, submission)
+    if policy != workspace.record.policy and not workspace.record.has_sent_data:
+        _adopt(workspace, policy)
+    record = workspace.record
+    policy.check_study(record.config)
+    is_matched = phase_of(state) != "aligning"
+    policy.check_people(state.matched_rows if is_matched else record.table.rows)
+    if record.release:
+        _check_release(policy, workspace)
+    else:
+        _check_plans(policy, workspace)
+    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    if rows is not None or not is_matched:  # In between, nothing leaves before they are fetched.
+        _check_people(policy, workspace, rows)
+
+
+def check_reading(policy: Policy, path: Path, options: PartyOptions, dataset: Dataset) -> None:
+    """The policy knows columns by name, so no option may take a listed column's name away."""
+    if options.header_row is None or not (policy.never_release or policy.sensitive):
+        return
+    with suppress(InputError):
+        usual = column_names(path, options.reader.replace(header_row=None))
+        for key, find in (("never_release", policy.barred), ("sensitive", policy.marked)):
+            if lost := set(find(usual)) - set(dataset.all_columns):
+                raise policy.refusal(key, f"--header-row takes away the name {quoted(lost)}")
+
+
+def _adopt(workspace: Workspace, policy: Policy) -> None:
+    """From here on the study's defaults tighten to this policy."""
+    before = list(_columns(workspace, workspace.record).features)
+    if barred := policy.barred(before):
+        progress.note(f"The site policy's never_release leaves out {quoted(barred)}.")
+    workspace.update(policy=policy)
+
+
+def _check_plans(policy: Policy, workspace: Workspace) -> None:
+    """Before the release is made."""
+    record = workspace.record
+    policy.check_options(record.asked_options)
+    dataset = _columns(workspace, record)
+    policy.check_columns(dataset.labelled())
+    _check_marked(policy, list(dataset.labelled()), dataset.sensitive)
+    # These only differ where the policy changed after a step that rests on the old options.
+    options, wanted = record.options, policy.tightened(record.options)
+    policy.check_method(options.method)
+    for name in ("max_risk", "max_disclosure"):
+        if getattr(options, name) != getattr(wanted, name):
+            raise policy.refusal(name, "this study began to send under a looser limit")
+
+
+def _check_release(policy: Policy, workspace: Workspace) -> None:
+    """The stored release, which may be sent again, and which every later step speaks about."""
+    sent, label = workspace.record.release, workspace.record.table.label_name
+    assert sent is not None
+    columns = [*sent.kinds, *([] if label is None else [label])]
+    policy.check_columns(columns)
+    _check_marked(policy, columns, sent.sensitive)
+    policy.check_measures(sent.metrics)
+    if not policy.allow_share_units and ReleaseFile(workspace.release_file).manifest.shared_units:
+        raise policy.refusal("allow_share_units", "this study's release shares its units")
+
+
+def _check_marked(policy: Policy, columns: list[str], protected: tuple[str, ...]) -> None:
+    if open_columns := [name for name in policy.marked(columns) if name not in protected]:
+        raise policy.refusal("sensitive", f"this study does not protect {quoted(open_columns)}")
+
+
+def _check_people(policy: Policy, workspace: Workspace, rows: Positions | None) -> None:
+    """`rows` are those that were matched, once that is known."""
+    if rows is not None:
+        policy.check_people(len(rows))
+    if excludes_anyone(policy, workspace.home):
+        out = int(excluded(policy, workspace.home, workspace.ids(rows)).sum())
+        if out:
+            raise BeyondPolicy(
+                f"Since this study began, {counted(out, 'person', 'people')} in it opted out "
+                "(the site policy's exclude_ids) or were erased, so nothing more is sent. Ask "
+                "the operator to open a new study, which will leave them out."
+            )
+
+
+def count_if_scoring(workspace: Workspace, submission: Submission, rows: Positions) -> None:
+    """A `model_from` study scores its people."""
+    if workspace.record.model_from_uid:
+        policy = policy_for(workspace.home, submission)
+        count_scoring(policy, workspace.home, workspace.uid, workspace.ids(rows))
+
+
+def _columns(workspace: Workspace, record: Record) -> Dataset:
+    return select_columns(workspace.dataset(np.arange(1)), record.options)
