@@ -86,6 +86,7 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
         log = finish(server).stderr
 
     reports = [json.loads((tmp_path / f"{p}-out" / "report.json").read_text()) for p in PARTIES]
+    assert reports[0].pop("alone").keys() == reports[0]["models"].keys()
     assert reports[0] == reports[1] == reports[2]
     assert reports[0]["rows"]["matched"] == 470
     assert reports[0]["models"]["cart"]["on_original"]["accuracy"] > 0.65

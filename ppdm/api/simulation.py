@@ -13,21 +13,20 @@ import pandas as pd
 
 from ppdm.api.federation import federation
 from ppdm.api.vertical_split import read_each
-from ppdm.common.basics import limits, progress
+from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.split import class_weights, split_rows
+from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.model.metrics import Scores
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.risk import measure_risk
-from ppdm.measures.scores import score
-from ppdm.mining.correction import correct, leaf_counts
 from ppdm.mining.labels import check_label
-from ppdm.mining.training import preflight, train
+from ppdm.mining.training import preflight
+from ppdm.mining.unsanitized import unsanitized_scores
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for
@@ -143,16 +142,4 @@ class _Pooled:
 def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Scores]:
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, config.test_share)
-    trained = train(pooled.rows(training), label.take(training), config)
-    audited = training[training < limits.AUDIT_ROWS]
-    weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
-    test_rows, scores = pooled.rows(testing), {}
-    for name, model in trained.models.items():
-        if model.tree is None:
-            probabilities = model.probabilities(test_rows)
-        else:  # Corrected as the study's own trees are, so that only the sanitizing differs.
-            counts = leaf_counts(model.tree, pooled.rows(audited), label.take(audited))
-            tree = correct(model.tree, counts, weights, config.leaf_size(len(training))).tree
-            probabilities = tree.probabilities(test_rows)
-        scores[name] = score(label.names, label.codes[testing], probabilities)
-    return scores
+    return unsanitized_scores(pooled.rows, label, training, testing, config)

@@ -10,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ppdm.client.alone import scores_alone
 from ppdm.client.connection import Connection, config_of
+from ppdm.client.unmatched import outcome_rates
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StillWaiting, StudyFailed
@@ -29,6 +31,7 @@ from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.folder import write_results
 from ppdm.report.preview import Preview, preview_of
+from ppdm.report.unmatched import bias_warning
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
@@ -49,13 +52,24 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
         name: _own_view(tree, home.party, sent.mask if sent else None)
         for name, tree in results.trees.items()
     }
-    results = results.replace(trees=trees)
+    results = _with_own_findings(results.replace(trees=trees), workspace if sent else None)
     out.mkdir(parents=True, exist_ok=True)
     if sent:
         write_released(workspace, out)
         _write_predictions(connection, state, workspace, results.report, out / "predictions.csv")
     write_results(out, results, reader=home.party, own=_own_preview(workspace) if sent else None)
     return results
+
+
+def _with_own_findings(results: Results, workspace: Workspace | None) -> Results:
+    """What only a label holder can work out. A server's word for it is never taken."""
+    report, alone, rates = results.report, None, None
+    if workspace is not None and (label := workspace.label()) is not None:
+        alone = scores_alone(workspace, report)
+        rates = outcome_rates(label, workspace.rows("matched"))
+    warnings = (bias_warning(rates),) if rates and rates.differ else ()
+    report = report.replace(alone=alone, warnings=warnings + report.warnings)
+    return results.replace(report=report, outcome_rates=rates)
 
 
 def _own_preview(workspace: Workspace) -> Preview:

@@ -111,11 +111,12 @@ def preflight(settings: MiningSettings, rows: int, columns: int) -> list[str]:
 def score_warnings(model_name: str, scores: Scores, settings: MiningSettings) -> list[str]:
     """What a good accuracy may be hiding."""
     ignored = [name for name, one in scores.per_class.items() if one.rows and one.precision is None]
-    if not ignored:
+    # A rare outcome is seldom the likelier of two. The ranking is what matters then.
+    if not ignored or (len(scores.per_class) == 2 and scores.auc != 0.5):
         return []
     remedy = (
         'For a rare outcome, try class_weight = "balanced".'
-        if settings.class_weight == "none"
+        if settings.class_weight == "none" and len(scores.per_class) > 2
         else "There may be too few such people, or no column that sets them apart."
     )
     noun = "class" if len(ignored) == 1 else "classes"

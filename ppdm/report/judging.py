@@ -6,9 +6,10 @@ import math
 from dataclasses import dataclass
 
 from ppdm.common.model.metrics import ClassScores, ModelMetrics, Report, Scores
+from ppdm.common.model.results import Results
 
 RARE_SHARE = 0.1
-_Z_95 = 1.96
+Z_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Judged:
         if self.scores.auc is None or len(sizes) < 2:
             return False
         error = math.sqrt((sizes[0] + sizes[1] + 1) / (12 * sizes[0] * sizes[1]))
-        return self.scores.auc > 0.5 + _Z_95 * error
+        return self.scores.auc > 0.5 + Z_95 * error
 
     @property
     def weakest_class(self) -> tuple[str, ClassScores] | None:
@@ -76,6 +77,14 @@ def best_model(report: Report) -> Judged | None:
     if is_balanced(report) or any(model.is_lopsided for model in models):
         return max(models, key=lambda model: model.scores.auc or 0.0, default=None)
     return max(models, key=lambda model: model.scores.accuracy, default=None)
+
+
+def best_tree(results: Results) -> Judged | None:
+    """The scored tree that ranks best where there are two classes, or else the most accurate."""
+    trees = [model for model in judged_models(results.report) if model.name in results.trees]
+    if len(results.report.classes) == 2:
+        return max(trees, key=lambda model: model.scores.auc or 0.0, default=None)
+    return max(trees, key=lambda model: model.scores.accuracy, default=None)
 
 
 def is_balanced(report: Report) -> bool:

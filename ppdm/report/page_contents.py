@@ -5,16 +5,19 @@ from collections.abc import Mapping
 from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.common.model.results import Results
 from ppdm.report import privacy_metrics
+from ppdm.report.at_risk import band_rows
 from ppdm.report.confusion import confusion_of
 from ppdm.report.judging import borrowed_from, judged_models
 from ppdm.report.notes import all_notes
+from ppdm.report.opening import opening_answers
 from ppdm.report.outline import outline_of, strongest
 from ppdm.report.pages import render
 from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.ranking import ranking_of
 from ppdm.report.rulebook import Rulebook, without_rules
-from ppdm.report.verdict import verdict_of
+from ppdm.report.unmatched import matched_shares, rates_sentence
+from ppdm.report.worth import contributions
 
 _STRONGEST_RULES = 6
 
@@ -29,7 +32,15 @@ def study_page(
         report=report,
         reader=reader,
         own=own,
-        verdict=verdict_of(report, reader),
+        verdict=opening_answers(results, reader),
+        contributions={
+            name: shares
+            for name, tree in results.trees.items()
+            if len(report.parties) > 1 and (shares := contributions(tree))
+        },
+        matched_shares=matched_shares(report),
+        rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
+        band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
         notes=all_notes(report),
         borrowed_from=borrowed_from(report),
         judged=judged,

@@ -123,7 +123,7 @@ def audited_columns(report: Report) -> str:
             f"The joined table's patterns cover {audit.columns:,} of its {columns:,} columns: "
             f"the label, the sensitive ones, then {which}."
         )
-    if (audit.counted_pairs or 0) < (audit.pairs or 0):
+    if audit.counted_pairs is not None and audit.counted_pairs < (audit.pairs or 0):
         parts.append(
             f"The budget of exact counts paid for {audit.counted_pairs:,} of the {audit.pairs:,} "
             "pairs of columns across parties, so the joined table's figures are estimates."

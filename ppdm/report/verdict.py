@@ -122,13 +122,16 @@ def _on_weak_classes(report: Report, best: Judged) -> Iterator[str]:
     misses_most = (weakest.recall or 0.0) < _MAJORITY
     if best.is_lopsided and not misses_most:
         name, weakest = list(best.classes.items())[-1]
-    if misses_most or best.is_lopsided:
+    if misses_most and best.metrics.risk_bands and best.ranks_above_chance:
+        yield f"It seldom makes '{shortened(name)}' the likelier class, so go by its risk bands."
+    elif misses_most or best.is_lopsided:
         found = f"It finds {percent(weakest.recall or 0.0)} of the "
         found += f"{counted(weakest.rows, 'test row')} of class '{shortened(name)}'"
         if weakest.precision is not None and weakest.recall:
             found += f", and is right {percent(weakest.precision)} of the times that it names it"
         yield f"{found}."
-    if best.is_lopsided and misses_most and not is_balanced(report):
+    # With two classes, the risk bands find the rare one.
+    if best.is_lopsided and misses_most and len(report.classes) > 2 and not is_balanced(report):
         yield 'A study with class_weight = "balanced" would look harder for them.'
 
 

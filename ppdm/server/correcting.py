@@ -10,11 +10,12 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.files import replacing
 from ppdm.common.data.split import class_weights, split_rows
 from ppdm.common.data.table import Floats, Positions
-from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.metrics import Report, RiskBands, Scores
 from ppdm.common.model.predictions import read_predictions, write_predictions
 from ppdm.common.model.tree import Tree
 from ppdm.measures.scores import score
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
+from ppdm.mining.risk_bands import risk_bands
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
@@ -31,6 +32,7 @@ def with_corrected_trees(
     training, testing, unlabelled = split_rows(label, config.test_share)
     weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
     min_leaf, sampled = config.leaf_size(len(training)), len(label) > limits.AUDIT_ROWS
+    rarer = int(label.counts()[-1] <= label.counts()[0])  # Of two classes.
     trees, shown, models = dict(results.trees), dict(results.shown_trees), dict(report.models)
     for name, mined in results.trees.items():
         if name not in covered:
@@ -48,6 +50,9 @@ def with_corrected_trees(
             on_original=_on_true_values(correction, covered[name][:, :, _TEST]),
             on_released=score(label.names, label.codes[testing], _applied(tree, merge, testing)),
         )
+        if len(label.names) == 2:
+            bands = _risk_bands(correction, covered[name][:, :, _TEST], weights, rarer, min_leaf)
+            models[name] = models[name].replace(risk_bands=bands)
     if len(unlabelled):
         _predict_again(study, report, {n: _applied(trees[n], merge, unlabelled) for n in covered})
     return results.replace(report=report.replace(models=models), trees=trees, shown_trees=shown)
@@ -61,6 +66,17 @@ def _on_true_values(correction: Correction, testing: Positions) -> Scores | None
     return score(
         correction.tree.classes, truth.astype(np.int32), probabilities, testing[leaf, truth]
     )
+
+
+def _risk_bands(
+    correction: Correction, testing: Positions, class_weights: Floats, outcome: int, min_leaf: int
+) -> RiskBands:
+    weighted = correction.tree.node_probabilities()[correction.node_of]
+    chances, people = weighted / class_weights, testing.sum(axis=1)
+    flagged = int(people[weighted.argmax(axis=1) == outcome].sum())
+    risks = chances[:, outcome] / chances.sum(axis=1)
+    bands = risk_bands(risks, people, testing[:, outcome], flagged, min_leaf)
+    return RiskBands(outcome=correction.tree.classes[outcome], bands=bands)
 
 
 def _applied(tree: Tree, merge: Merge, rows: Positions) -> Floats:

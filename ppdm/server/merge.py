@@ -11,6 +11,7 @@ from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Flags, Positions, Table
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.study import Study
 
@@ -50,6 +51,12 @@ class Merge:
 
     def noise(self) -> dict[str, float]:
         return side_by_side({party: manifest.noise for party, manifest in self.manifests.items()})
+
+    def party_metrics(self) -> dict[str, PartyMetrics]:
+        return {
+            party: manifest.metrics.replace(people=self._study.participants[party].people)
+            for party, manifest in self.manifests.items()
+        }
 
     def label(self) -> Categories:
         """The label, once all of its holders are found to agree."""

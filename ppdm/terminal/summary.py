@@ -27,12 +27,14 @@ from ppdm.report.formatting import (
 )
 from ppdm.report.judging import best_model, judged_models
 from ppdm.report.notes import all_notes
+from ppdm.report.opening import opening_answers
 from ppdm.report.outline import strongest
 from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.privacy_metrics import ShownMetric
 from ppdm.report.rulebook import on_metrics
-from ppdm.report.verdict import Answer, verdict_of
+from ppdm.report.unmatched import matched_shares, rates_sentence
+from ppdm.report.verdict import Answer
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
 _RULES_SHOWN = 3
@@ -45,9 +47,10 @@ def show_results(results: Results, console: Console, *, reader: str | None = Non
     people = counted(report.rows.matched, "person", "people")
     parties = counted(len(report.parties), "party", "parties")
     screen.heading(f"Study {report.study}: {people}, {parties}, predicting {report.label}")
-    screen.verdict(verdict_of(report, reader))
+    screen.verdict(opening_answers(results, reader))
     _show_models(screen, report)
     _show_rules(screen, results)
+    _show_matching(screen, results)
     _show_releases(screen, report, reader)
     screen.remarks("Note", all_notes(report))
     screen.remarks("Warning", list(dict.fromkeys(report.warnings)))
@@ -111,6 +114,15 @@ def _show_rules(screen: _Screen, results: Results) -> None:
 def _brief(rule: Rule) -> Rule:
     """A condition can list thousands of categories."""
     return replace(rule, conditions=tuple(shortened(text, 200) for text in rule.conditions))
+
+
+def _show_matching(screen: _Screen, results: Results) -> None:
+    parties, shares = results.report.parties, matched_shares(results.report)
+    if min(shares.values(), default=1) < 1:
+        rows = [[name, count(parties[name].people), percent(own)] for name, own in shares.items()]
+        screen.table(["Party", "People", "Matched"], rows)
+    if results.outcome_rates and not results.outcome_rates.differ:  # Or else a warning says it.
+        screen.line(rates_sentence(results.outcome_rates))
 
 
 def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:

@@ -151,3 +151,10 @@ def test_a_class_that_is_never_predicted_suggests_balanced_weights():
         "balanced" not in score_warnings("cart", scores, MiningSettings(class_weight="balanced"))[0]
     )
     assert score_warnings("cart", score("ab", np.array([0, 1]), np.eye(2)), MiningSettings()) == []
+
+
+def test_a_rare_outcome_that_is_ranked_needs_no_flag():
+    ranked = score("ab", np.array([0, 1]), np.array([[0.9, 0.1], [0.7, 0.3]]))
+    assert score_warnings("cart", ranked, MiningSettings()) == []
+    flat = score("ab", np.array([0, 1]), np.tile([0.9, 0.1], (2, 1)))
+    assert "no column that sets them apart" in score_warnings("cart", flat, MiningSettings())[0]

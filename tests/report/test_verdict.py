@@ -27,7 +27,7 @@ def words(answer):
         (((120, 80), (60, 40)), {}, "bad", "no better than guessing the most common"),
         (((180, 20), (75, 25)), {}, "caution", "may be no better"),
         (((1000, 0), (300, 200)), {}, "caution", "finds 40% of the 500 test rows of class 'yes'"),
-        (((970, 0), (30, 0)), {}, "bad", 'class_weight = "balanced"'),
+        (((970, 0), (30, 0)), {}, "bad", "finds 0% of the 30 test rows"),
         (((780, 190), (6, 24)), BALANCED, "caution", "ranks people better than chance"),
         (((600, 398), (0, 2)), BALANCED, "bad", "no better than guessing"),
         (((968, 2), (3, 27)), {}, "good", "finds 90% of the 30 test rows"),

@@ -25,6 +25,8 @@ AUDIT_PAIRS = 2016
 AUDIT_COLUMNS = 64
 """Where a party speaks protocol 1, and so answers for all pairs."""
 AUDIT_RULES = 10_000
+ALONE_ROWS = 200_000
+"""A label holder's own models learn from at most so many rows, and are tested on as many."""
 
 CHUNK_BYTES = 2**20
 TOKEN_BYTES = 16

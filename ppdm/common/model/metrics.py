@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeInt
+from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 
+from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
 
@@ -70,6 +71,8 @@ class PartyMetrics(PatternMetrics):
     risk: Risk
     information_loss: Share | None
     unchanged_columns: Share | None
+    people: Annotated[NonNegativeInt | None, Since(2)] = None
+    """Its head count before matching. The aggregator fills it in."""
 
 
 class RowCounts(Frozen):
@@ -117,6 +120,27 @@ class Scores(Frozen):
     rows: NonNegativeInt
 
 
+class RiskBand(Frozen):
+    people: int = Field(ge=1, le=limits.MAX_ROWS)
+    cases: NonNegativeInt
+    predicted: Share
+    """Their mean predicted risk, without class weights."""
+
+    @model_validator(mode="after")
+    def _cases_are_people(self) -> Self:
+        if self.cases > self.people:
+            raise ValueError("a risk band has more cases than people")
+        return self
+
+
+class RiskBands(Frozen):
+    """The test rows on their true values, from the highest predicted risk to the lowest."""
+
+    outcome: str
+    """The rarer of the two classes."""
+    bands: tuple[RiskBand, ...]
+
+
 class ModelMetrics(Frozen):
     leaves: NonNegativeInt | None = None
     artifactual_patterns: Share | None = None
@@ -125,6 +149,7 @@ class ModelMetrics(Frozen):
     """The mined rules that the audit's true counts merged, or gave another class."""
     on_released: Scores | None = None
     on_original: Scores | None = None
+    risk_bands: Annotated[RiskBands | None, Since(2)] = None
     variant: str | None = None
     """What ran, where that differs from the classifier's usual form."""
     reason: str | None = None
@@ -160,6 +185,8 @@ class Report(Frozen):
     audit: AuditMetrics
     models: dict[str, ModelMetrics]
     baseline: dict[str, Scores] | None = None
+    alone: Annotated[dict[str, Scores] | None, Since(2)] = None
+    """A label holder adds this to its own copy."""
     joint_risk: Risk | None = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]
@@ -168,7 +195,7 @@ class Report(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        absent = {key for key in ("baseline", "joint_risk") if getattr(self, key) is None}
+        absent = {key for key in ("baseline", "alone", "joint_risk") if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 
 

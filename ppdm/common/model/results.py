@@ -1,13 +1,28 @@
 """All that a finished study gives one reader."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.metrics import Cost, Report
+from ppdm.common.basics.versions import Since
+from ppdm.common.model.metrics import Cost, Report, Share
 from ppdm.common.model.tree import Tree
+
+
+class OutcomeRates(Frozen):
+    """How common one class is among a label holder's matched people, and among its others."""
+
+    outcome: str
+    matched: Share
+    unmatched: Share
+    unmatched_people: PositiveInt
+    differ: bool
 
 
 class Results(Frozen):
     report: Report
     trees: dict[str, Tree] = Field(default_factory=dict)
     costs: dict[str, Cost] = Field(default_factory=dict)
+    outcome_rates: Annotated[OutcomeRates | None, Since(2)] = None
+    """A label holder adds this to its own copy."""

@@ -33,12 +33,16 @@ class Rule:
     confidence: float
     """The predicted class's share of the leaf's weight."""
 
-    def __str__(self) -> str:
+    @property
+    def premise(self) -> str:
         alone = len(self.conditions) == 1
         parts = (
             f"({c})" if c.endswith(" or missing") and not alone else c for c in self.conditions
         )
-        opening = f"IF {' AND '.join(parts)} THEN" if self.conditions else "ALWAYS"
+        return " AND ".join(parts)
+
+    def __str__(self) -> str:
+        opening = f"IF {self.premise} THEN" if self.conditions else "ALWAYS"
         if not self.people:
             return f"{opening} {printable(self.predicted)} (nobody)"
         people = "1 person" if self.people == 1 else f"{self.people:,} people"
@@ -46,7 +50,7 @@ class Rule:
         return f"{opening} {printable(self.predicted)} ({people}, {share})"
 
 
-def rules_of(tree: Tree, *, all_listed: bool = False) -> list[Rule]:
+def rules_of(tree: Tree, *, all_listed: bool = False, with_inner_nodes: bool = False) -> list[Rule]:
     """Depth first. With `all_listed`, the features list every category that there is."""
     writer, rules = _Writer(tree, all_listed), []
     pending: list[tuple[int, dict[int, tuple[_Allowed, str]]]] = [(0, {})]
@@ -59,7 +63,7 @@ def rules_of(tree: Tree, *, all_listed: bool = False) -> list[Rule]:
                 allowed = before & _allowed(tree.features[split.feature], split, branch)
                 text = writer.condition(split.feature, allowed)
                 pending.append((child, {**path, split.feature: (allowed, text)}))
-        else:
+        if with_inner_nodes or not split:
             conditions = tuple(text for _, text in path.values())
             predicted, share = tree.classes[node.predicted], max(node.weights) / sum(node.weights)
             rules.append(Rule(index, conditions, predicted, node.people, share))

@@ -29,7 +29,7 @@ class Feature(Frozen):
     pooled: NonNegativeInt | None = None
     """The code of every name that is not listed."""
     has_gaps: bool = False
-    """Whether the training rows had any. If not, rules leave out the branch that a gap takes."""
+    """Whether the training rows had any. If not, rules leave out the branch of a missing value."""
 
     @property
     def name(self) -> str:
@@ -57,9 +57,9 @@ class Split(Frozen):
     other: NonNegativeInt = 0
     """The branch of a category that is in no group."""
     missing: NonNegativeInt = 0
-    """The branch of a gap."""
+    """The branch of a missing value."""
     on_gap: bool = False
-    """There is no threshold: every known number goes down branch 0, and a gap down branch 1."""
+    """There is no threshold: every known number goes down branch 0, and a missing one down 1."""
 
     def branches(self, feature: Feature, cells: np.ndarray) -> Positions:
         if self.on_gap:

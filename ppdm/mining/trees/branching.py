@@ -110,7 +110,7 @@ def _tally(
 
 @kernel
 def _carry(level: Level, division: Division, starts: Positions, below: Level) -> None:
-    """Fill in the roster and the weights below. A child that starts at -1 is left out."""
+    """Fill in the row index and the weights below. A child that starts at -1 is left out."""
     for node in range(len(division.shared)):
         first, last = division.offsets[node], division.offsets[node + 1]
         for index in range(level.bounds[node], level.bounds[node + 1] if last > first else 0):

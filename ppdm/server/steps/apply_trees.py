@@ -33,7 +33,7 @@ def _conclude(study: Study) -> None:
     report = earlier.report.replace(
         study=study.name,
         rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
-        parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
+        parties=merge.party_metrics(),
         patterns=JointPatterns(),
         audit=AuditMetrics(reason=reason, exact_counts=0),
         models={

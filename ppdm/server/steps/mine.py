@@ -65,7 +65,7 @@ def mine(study: Study) -> StoredResults:
         rows=RowCounts(
             matched=len(label), train=len(training), test=len(testing), unlabelled=len(unlabelled)
         ),
-        parties={party: manifest.metrics for party, manifest in merge.manifests.items()},
+        parties=merge.party_metrics(),
         features=_ranking(trained),
         selection=trained.selection,
         patterns=JointPatterns(),
