@@ -86,7 +86,8 @@ def _how_much(model: Judged, outcome: str, rows: Sequence[BandRow]) -> Answer:
     top = min(rows[:-1], key=lambda row: max(row.flagged / _USUAL_TOP, _USUAL_TOP / row.flagged))
     overall = rows[-1].flagged_rate
     details = (
-        f"Their rate of {outcome} is {percent(top.flagged_rate)} ({percent_range(top.flagged_rate_ci)}), "
+        f"Their rate of {outcome} is {percent(top.flagged_rate)} "
+        f"({percent_range(top.flagged_rate_ci)}), "
         f"{top.flagged_rate / overall:.1f} times everyone's {percent(overall)}.",
         f"This is {model.name} on the true values of {counted(model.scores.rows, 'test row')}.",
     )
