@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ppdm.api.model import load_model
     from ppdm.api.sanitizing import assess, sanitize
     from ppdm.api.simulation import simulate
     from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal, StudyFailed
@@ -27,6 +28,7 @@ __all__ = [
     "PrivacyRefusal",
     "StudyFailed",
     "assess",
+    "load_model",
     "read_table",
     "sanitize",
     "simulate",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "ppdm.common.basics.errors": ("InputError", "PpdmError", "PrivacyRefusal", "StudyFailed"),
     "ppdm.readers": ("read_table",),
+    "ppdm.api.model": ("load_model",),
     "ppdm.api.sanitizing": ("assess", "sanitize"),
     "ppdm.api.simulation": ("simulate",),
     "ppdm.mining.estimators": ("BoostedID3Classifier", "C45Classifier", "CARTClassifier"),

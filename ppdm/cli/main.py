@@ -197,3 +197,20 @@ def predict(
 
     rows = predict_file(model, file, out, reader=reader.options(), id=id)
     say(f"Wrote {rows:,} predictions to {out}.")
+
+
+@app.command()
+def export(
+    model: Annotated[Path, argument("MODEL.json", "A tree from a study's output folder.")],
+    to: Annotated[str, flag("sql", "The form to write.", "--to")],
+    out: Annotated[Path, flag("FILE", "The file to write.", "--out")],
+    table: Annotated[str, flag("NAME", "The table that it reads. Default: people.")] = "people",
+) -> None:
+    """Write a saved tree, whose parties shared their units, as one SELECT."""
+    from ppdm.api.sql_export import export_sql
+    from ppdm.common.basics.names import quoted, unknown
+
+    if to.lower() != "sql":
+        raise unknown("form", to, ["sql"])
+    columns = export_sql(model, table, out)
+    say(f"Wrote {out}. From the table {table!r}, it reads {quoted(columns) or 'no column'}.")

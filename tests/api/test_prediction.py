@@ -100,7 +100,7 @@ def test_an_empty_column_is_gaps(predict):
         (PEOPLE.replace("region", "area"), "lacks columns .* 'shop.region'"),
         (PEOPLE.replace(",30,", ",young,"), "'clinic.age' holds numbers, but"),
         (PEOPLE.replace(",30,", ",young,").replace(",70,", ",old,"), "'clinic.age' holds text"),
-        (PEOPLE.replace("-01-01", ""), "'seen' holds numbers, and the tree needs dates"),
+        (PEOPLE.replace("-01-01", ""), "'seen' holds numbers, and the model needs dates"),
     ],
 )
 def test_a_table_that_does_not_fit(predict, people, message):
