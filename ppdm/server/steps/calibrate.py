@@ -1,0 +1,112 @@
+"""Bound the merged table for each set of columns and strength, and choose one that passes."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.data.table import Floats
+from ppdm.common.protocol.calibration import (
+    DRAWS,
+    SCORE_TYPE,
+    SCORES_BYTES,
+    CalibrationPlan,
+    grid_for,
+    summed_scores,
+)
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.measures.bound import linkage_bound
+from ppdm.server.joint_records import Choice, Ranking
+from ppdm.server.steps.base import Handler
+from ppdm.server.study import Study
+
+_MAX_PEOPLE_ADVISED = 10**9
+
+
+def _plan(study: Study, party: str) -> CalibrationPlan:
+    ranking = Ranking.of(study)
+    is_own = [column.party == party for column in ranking.columns]
+    return CalibrationPlan(
+        columns=[column.column for column in ranking.columns if column.party == party],
+        sizes=[sum(is_own[:size]) for size in ranking.sizes],
+        strengths=ranking.strengths,
+        grid=_grid(study, ranking),
+    )
+
+
+def _grid(study: Study, ranking: Ranking) -> float:
+    return grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
+
+
+def _upload_size(study: Study, party: str) -> int:
+    ranking = Ranking.of(study)
+    return len(ranking.strengths) * len(ranking.sizes) * SCORES_BYTES
+
+
+def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
+    if path.stat().st_size != _upload_size(study, party):
+        raise InputError("The masked scores are not the size that the calibration calls for.")
+
+
+def _conclude(study: Study) -> None:
+    ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
+    assert ceiling is not None
+    uploads = (np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants)
+    shape = len(ranking.strengths), len(ranking.sizes), DRAWS
+    scores = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
+    correlations, options = ranking.correlations, []
+    for place, size in list(enumerate(ranking.sizes))[1:]:
+        if found := _least_strength(scores[:, place], study.matched_rows, ceiling):
+            strength, bound = ranking.strengths[found[0]], found[1]
+            choice = Choice(columns=ranking.columns[:size], strength=strength, bound=bound)
+            # Rounded, so that a column which adds next to nothing stays at home.
+            options.append((round(correlations.explained(range(size), strength), 3), choice))
+    if not options:
+        raise StudyFailed(_what_would_pass(study, ranking, scores, ceiling))
+    max(options, key=lambda option: option[0])[1].store(study)
+
+
+def _least_strength(scores: Floats, people: int, ceiling: float) -> tuple[int, float] | None:
+    """Its place on the ladder, and its bound.
+
+    The search goes down from the strongest noise and stops at the first failure, so one lucky
+    sample among many weaker strengths cannot be the one that is picked.
+    """
+    found = None
+    for rung in reversed(range(len(scores))):
+        bound = linkage_bound(scores[rung], people)
+        if bound > ceiling:
+            break
+        found = rung, bound
+    return found
+
+
+def _what_would_pass(study: Study, ranking: Ranking, scores: Floats, ceiling: float) -> str:
+    people, label_alone, best_column = study.matched_rows, scores[-1, 0], scores[-1, 1]
+    least = linkage_bound(best_column, people)
+    if (of_label := linkage_bound(label_alone, people)) > ceiling:
+        cause = f"the label alone gives a linkage bound of {of_label:.3f}"
+        other_way = "a label with fewer classes"
+    else:
+        cause = (
+            f"the label with the best column, {ranking.columns[0].name}, gives a linkage bound of "
+            f"{least:.3f} at the strongest noise, as missing cells arrive as they are"
+        )
+        other_way = "fewer classes or missing cells, or a method that adds noise"
+    enough = people
+    while linkage_bound(best_column, enough) > ceiling and enough < _MAX_PEOPLE_ADVISED:
+        enough += 1 + enough // 10
+    # The next study draws anew, so the advice leaves room for chance.
+    passing = min(math.ceil(115 * least) / 100, 1)
+    more = f", as would about {enough:,} people" if enough < _MAX_PEOPLE_ADVISED else ""
+    return (
+        f"No release can meet max_joint_risk = {ceiling:g}: among {people:,} matched people, "
+        f"{cause}. No row was released. max_joint_risk = {passing:g} would pass{more}, though only "
+        f"with much noise. Otherwise try {other_way}."
+    )
+
+
+HANDLER = Handler(request=_plan, max_upload_bytes=_upload_size, check=_check, conclude=_conclude)

@@ -1,0 +1,64 @@
+"""Mine a joint study's releases, and report on the columns that stayed at home too."""
+
+from __future__ import annotations
+
+from ppdm.common.basics.names import qualified
+from ppdm.common.model.metrics import FeatureScore, JointRisk, Report, SelectionMetrics
+from ppdm.server.audit_planning import store_for_audit
+from ppdm.server.joint_records import Choice, Offer, Shortlist
+from ppdm.server.steps.base import Handler
+from ppdm.server.steps.mine import mine
+from ppdm.server.study import Study
+
+_SCREENING = "correlation"
+"""The selection that the screening has made already."""
+
+
+def _conclude(study: Study) -> None:
+    config, offer, listed = study.config, Offer.of(study), Shortlist.of(study)
+    is_selected = config.selection == _SCREENING
+    settings = config.replace(selection="none", selection_threshold="auto") if is_selected else config
+    results = mine(study, settings)
+    report = results.report
+    offered = sum(map(len, offer.columns.values()))
+    selection = report.selection
+    if is_selected:
+        note = "The columns were screened by counts on the training rows, before any row left."
+        selection = SelectionMetrics(method=_SCREENING, note=note)
+    warnings = list(report.warnings)
+    if unscreened := offered - len(listed.scores):
+        warnings.append(
+            f"The budget of exact counts did not reach {unscreened:,} of the {offered:,} columns, "
+            "so they had no chance to be chosen. A party can --keep its likeliest ones."
+        )
+    report = report.replace(
+        features=_all_features(report, offer, listed.scores if is_selected else None),
+        selection=selection,
+        audit=report.audit.replace(
+            exact_counts=offer.plan.exact_counts() + listed.plan.exact_counts()
+        ),
+        joint_risk=JointRisk(bound=Choice.of(study).bound, max_risk=config.max_joint_risk),
+        warnings=warnings,
+    )
+    store_for_audit(study, results.replace(report=report))
+
+
+def _all_features(
+    report: Report, offer: Offer, screened: dict[str, float] | None
+) -> list[FeatureScore]:
+    """The released columns first. Another selector's scores are not mixed with the screening's."""
+    released = {(feature.party, feature.column) for feature in report.features}
+    at_home = [
+        FeatureScore(party=party, column=column, score=None, selected=False, released=False)
+        for party, columns in offer.columns.items()
+        for column in columns
+        if (party, column) not in released
+    ]
+    features = [*report.features, *at_home]
+    if screened is None:
+        return features
+    scored = [f.replace(score=screened.get(qualified(f.party, f.column))) for f in features]
+    return sorted(scored, key=lambda feature: (not feature.released, -(feature.score or 0.0)))
+
+
+HANDLER = Handler(conclude=_conclude, is_heavy=True)
