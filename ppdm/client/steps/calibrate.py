@@ -1,0 +1,51 @@
+"""Send masked information scores, for each strength and each set of the best columns."""
+
+from __future__ import annotations
+
+from itertools import accumulate, count
+from typing import BinaryIO
+
+from ppdm.client.column_choice import select_columns
+from ppdm.client.masked_scores import counts_label, draws_for, masked_scores
+from ppdm.client.turn import Turn
+from ppdm.client.workspace import Calibrated
+from ppdm.common.basics import progress
+from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.protocol.calibration import CalibrationPlan, drawn_people
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.sanitizers.ladder import check_bounded, nested_scores
+from ppdm.sanitizers.protection import check_measurable
+from ppdm.sanitizers.registry import sanitizer_for
+
+
+def take(turn: Turn) -> wire.StudyState:
+    progress.step("Calibrating the noise with the other parties")
+    workspace, rows = turn.workspace, turn.matched_rows()
+    plan, digest = turn.request(wire.DOWNLOAD_KIND_CALIBRATION_PLAN, CalibrationPlan)
+    turn.accept(digest)
+
+    @one_blas_thread
+    def write(file: BinaryIO) -> None:
+        options = workspace.record.options
+        check_bounded(options.method, options.settings)
+        sanitizer = sanitizer_for(options.method, options.settings)
+        dataset = select_columns(workspace.dataset(rows), options)
+        # A column that the party no longer offers adds nothing, and cannot leave later.
+        offered = [name for name in plan.columns if name in dataset.features]
+        counted = list(accumulate((name in offered for name in plan.columns), initial=0))
+        sizes = [counted[size] for size in plan.sizes]
+        dataset = dataset.with_features(dataset.features.select(offered))
+        check_measurable(dataset)
+        people, rng, queries = drawn_people(len(rows)), draws_for(turn), count()
+        for strength in plan.strengths:
+            for scores in nested_scores(
+                dataset, sizes, sanitizer, strength, people, rng, counts_label=counts_label(turn)
+            ):
+                file.write(masked_scores(turn, next(queries), scores, plan.grid))
+        kinds = {name: column.kind for name, column in dataset.features.items()}
+        workspace.update(
+            calibrated=Calibrated(method=options.method, settings=options.settings, kinds=kinds)
+        )
+
+    commit = wire.Commit(rows=len(rows))
+    return turn.send(write, commit, keep=True, sent="masked scores", columns=plan.columns)

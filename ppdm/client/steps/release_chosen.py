@@ -1,0 +1,62 @@
+"""Release a joint study's chosen columns, with at least the noise that was calibrated."""
+
+from __future__ import annotations
+
+from numpy.random import Generator
+
+from ppdm.client.releasing import send_release
+from ppdm.client.turn import Turn
+from ppdm.client.workspace import Calibrated, Record
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.model.release import Release
+from ppdm.common.protocol.calibration import ReleasePlan
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.ladder import setting_at
+from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.registry import sanitizer_for
+
+
+def take(turn: Turn) -> wire.StudyState:
+    plan, digest = turn.request(wire.DOWNLOAD_KIND_RELEASE_PLAN, ReleasePlan)
+    record = turn.workspace.record
+    calibrated, ceiling = record.calibrated, record.config.max_joint_risk
+    if calibrated is None or ceiling is None or plan.bound > ceiling:
+        raise PrivacyRefusal(
+            "The server's plan does not meet the joint ceiling that this party agreed to, so "
+            "nothing was released. Tell the operator."
+        )
+    turn.accept(digest)
+    turn.workspace.update(release_plan=plan)
+
+    def as_planned(dataset: Dataset, rng: Generator) -> Release:
+        sanitizer = _as_calibrated(record, calibrated, dataset)
+        at_least = setting_at(plan.strength, sanitizer, dataset)
+        return protect(dataset, record.options.protection, rng, at_least=at_least)
+
+    chosen = [name for name in plan.columns if name in calibrated.kinds]
+    return send_release(turn, as_planned, only=chosen)
+
+
+def _as_calibrated(record: Record, calibrated: Calibrated, dataset: Dataset) -> Sanitizer:
+    """The bound covers one method, and the same with more noise or fewer columns."""
+    options = record.options
+    now = sanitizer_for(options.method, options.settings)
+    then = sanitizer_for(calibrated.method, calibrated.settings)
+    free = dict.fromkeys(name for name in (then.main_setting, then.sensitive_setting) if name)
+    is_same_method = type(now) is type(then) and now.replace(**free) == then.replace(**free)
+    if dataset.features and not is_same_method:
+        flags = [f"--method {calibrated.method}"]
+        flags += [f"--set {name}={value}" for name, value in calibrated.settings.items()]
+        raise InputError(
+            f"The joint bound was calibrated for {' '.join(flags)}. Submit with that; only more "
+            "noise or fewer columns are still possible."
+        )
+    for name, column in dataset.features.items():
+        if column.kind != calibrated.kinds[name]:
+            raise InputError(
+                f"The joint bound was calibrated with {name!r} as a {calibrated.kinds[name]}. "
+                "Submit with the --categorical options that you gave then, or --drop the column."
+            )
+    return now
