@@ -21,7 +21,9 @@ class Entry(Frozen):
     time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     study: str
     study_uid: str
-    sent: Literal["tokens", "release", "audit answers", "consent to publish"]
+    sent: Literal[
+        "tokens", "counts", "masked scores", "release", "audit answers", "consent to publish"
+    ]
     rows: int | None = None
     columns: tuple[str, ...] | None = None
     label: str | None = None

@@ -14,7 +14,9 @@ def masked_scores(turn: Turn, query: int, scores: Floats, grid: float) -> bytes:
     record, purpose = turn.workspace.record, f"{turn.key} scores"
     parties = record.config.parties
     shuffled = record.key.shuffled(query, rounded_up(scores, grid), purpose)
-    return record.key.mask(purpose, query, shuffled, parties.index(turn.party), len(parties)).tobytes()
+    return record.key.mask(
+        purpose, query, shuffled, parties.index(turn.party), len(parties)
+    ).tobytes()
 
 
 def counts_label(turn: Turn) -> bool:

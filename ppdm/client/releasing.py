@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from numpy.random import Generator, default_rng
 
@@ -27,10 +27,15 @@ from ppdm.report.preview import preview_of
 Protect = Callable[[Dataset, Generator], Release]
 
 
-def send_release(turn: Turn, protect: Protect) -> wire.StudyState:
-    """A release is made once. A retry sends the stored bytes, as two copies can be averaged."""
+def send_release(
+    turn: Turn, protect: Protect, only: Sequence[str] | None = None
+) -> wire.StudyState:
+    """A release is made once. A retry sends the stored bytes, as two copies can be averaged.
+
+    `only` are the columns that a joint study has chosen.
+    """
     workspace, rows = turn.workspace, turn.matched_rows()
-    sent = workspace.record.release or _make(turn, rows, protect)
+    sent = workspace.record.release or _make(turn, rows, protect, only)
     turn.check_policy()
     count_if_scoring(workspace, turn.submission, rows)
     _log(turn, sent, rows)
@@ -39,9 +44,12 @@ def send_release(turn: Turn, protect: Protect) -> wire.StudyState:
     return turn.server.upload(turn.study, turn.upload.kind, workspace.release_file, commit)
 
 
-def _make(turn: Turn, rows: Positions, protect: Protect) -> Sent:
+def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> Sent:
     workspace, options = turn.workspace, turn.workspace.record.options
     dataset = select_columns(workspace.dataset(rows), options)
+    if only is not None:
+        chosen = (name for name in only if name in dataset.features)
+        dataset = dataset.with_features(dataset.features.select(chosen))
     if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
         refuse_repeat(workspace, rows, list(dataset.features))
     try:

@@ -27,6 +27,7 @@ from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.calibration import ReleasePlan
 
 
 class Copy(Frozen):
@@ -50,6 +51,14 @@ class Sent(Frozen):
     kinds: dict[str, Kind]
     """The features that left, in order."""
     sensitive: tuple[str, ...]
+
+
+class Calibrated(Frozen):
+    """What a joint study's bound was measured on."""
+
+    method: str
+    settings: dict[str, Any]
+    kinds: dict[str, Kind]
 
 
 def _to_format_2(record: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +99,11 @@ class Record(Migrating):
     key_holders: str = ""
     """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
+    calibrated: Calibrated | None = None
+    release_plan: ReleasePlan | None = None
     release: Sent | None = None
+    kept_uploads: dict[str, str] = Field(default_factory=dict)
+    """By upload, the SHA-256 of the masked bytes that a retry must send again."""
     requests: dict[str, str] = Field(default_factory=dict)
     """By upload, the SHA-256 of the one request that the party answers."""
     exact_counts: dict[str, int] = Field(default_factory=dict)

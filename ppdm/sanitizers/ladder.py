@@ -51,7 +51,9 @@ def nested_scores(
     """A row of information scores for each size, which counts the dataset's first features."""
 
     def scores_of(prefixes: list[int]) -> Floats:
-        first = dataset.with_features(dataset.features.select(list(dataset.features)[: prefixes[-1]]))
+        first = dataset.with_features(
+            dataset.features.select(list(dataset.features)[: prefixes[-1]])
+        )
         at_strength = sanitizer.replace(**setting_at(strength, sanitizer, first))
         return information_scores(
             first, at_strength, people, rng, counts_label=counts_label, prefixes=prefixes

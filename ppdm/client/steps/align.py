@@ -5,14 +5,18 @@ from __future__ import annotations
 import secrets
 from typing import BinaryIO
 
+import numpy as np
+
 from ppdm.client import study_key
+from ppdm.client.column_choice import select_columns
 from ppdm.client.turn import START_AGAIN, Turn, protocol_with
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Table
+from ppdm.common.data.table import Categories, Table
 from ppdm.common.protocol.alignment import Entrance
 from ppdm.common.protocol.notes import write_note
+from ppdm.common.protocol.steps import COUNTS, has_upload
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
 
@@ -38,6 +42,15 @@ def _keep_key(turn: Turn, drawn: bytes) -> None:
     turn.workspace.update(drawn_key=drawn.hex(), key_holders=holders)
 
 
+def _entrance(turn: Turn, label: Categories | None) -> Entrance:
+    entrance, record = Entrance(has_label_checks=label is not None), turn.workspace.record
+    if not has_upload(record.config.kind, COUNTS):
+        return entrance
+    offered = select_columns(turn.workspace.dataset(np.arange(1)), record.options).features
+    classes = 0 if label is None else len(label.compact().names)
+    return entrance.replace(columns=tuple(offered), classes=classes)
+
+
 def _send_tokens(turn: Turn) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
@@ -56,7 +69,7 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         if protocol_with(turn.state) >= 2:
             if label is not None:
                 file.write(record.key.label_checks(tokens, label.take(order)))
-            write_note(file, Entrance(has_label_checks=label is not None))
+            write_note(file, _entrance(turn, label))
 
     commit = wire.Commit(
         rows=len(order),

@@ -50,7 +50,9 @@ class _Respondent:
         label = workspace.label()
         if (label is not None) != (turn.party in plan.label_holders):
             raise PrivacyRefusal("The screening is wrong about who holds the label.")
-        self._features = select_columns(workspace.dataset(rows[: plan.rows]), record.options).features
+        self._features = select_columns(
+            workspace.dataset(rows[: plan.rows]), record.options
+        ).features
         self._bands = cache(self._bands_of)
         # A party without the label cannot tell the test rows, so its own pairs take in everyone.
         self._trains, self._classes = np.ones(plan.rows, bool), None

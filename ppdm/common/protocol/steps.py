@@ -41,15 +41,38 @@ class Step:
 
 
 TOKENS = Upload("tokens", wire.UPLOAD_KIND_TOKENS, "to submit")
+COUNTS = Upload("counts", wire.UPLOAD_KIND_COUNTS, "to answer the screening")
+SCORES = Upload("scores", wire.UPLOAD_KIND_SCORES, "to answer the calibration")
 RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
 ANSWERS = Upload("answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit")
 
 _MATCHES = wire.DOWNLOAD_KIND_MATCHES
 
 _ALIGN = Step("align", "aligning", "matching people", TOKENS, leftovers=("tokens-*",))
+_SCREEN = Step(
+    "screen",
+    "screening",
+    "ranking the columns",
+    COUNTS,
+    (_MATCHES, wire.DOWNLOAD_KIND_SCREENING_PLAN),
+    rounds=2,
+    leftovers=("counts*",),
+)
+_CALIBRATE = Step(
+    "calibrate",
+    "calibrating",
+    "choosing the columns and the noise",
+    SCORES,
+    (_MATCHES, wire.DOWNLOAD_KIND_CALIBRATION_PLAN),
+    leftovers=("scores-*",),
+)
 _RELEASE = Step("release", "releasing", "mining", RELEASE, (_MATCHES,), leftovers=("matches-*",))
 _RELEASE_AS_BEFORE = replace(_RELEASE, name="release_as_before")
+_RELEASE_CHOSEN = replace(
+    _RELEASE, name="release_chosen", downloads=(_MATCHES, wire.DOWNLOAD_KIND_RELEASE_PLAN)
+)
 _MINE = Step("mine", "mining", "mining")
+_MINE_CHOSEN = replace(_MINE, name="mine_chosen")
 _APPLY_TREES = replace(_MINE, name="apply_trees")
 _AUDIT = Step(
     "audit",
@@ -62,6 +85,7 @@ _AUDIT = Step(
 )
 
 KINDS: dict[str, tuple[Step, ...]] = {
+    "joint": (_ALIGN, _SCREEN, _CALIBRATE, _RELEASE_CHOSEN, _MINE_CHOSEN, _AUDIT),
     "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT),
     "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
 }

@@ -54,7 +54,9 @@ def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
 def _conclude(study: Study) -> None:
     ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
     assert ceiling is not None
-    uploads = (np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants)
+    uploads = (
+        np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants
+    )
     shape = len(ranking.strengths), len(ranking.sizes), DRAWS
     scores = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
     correlations, options = ranking.correlations, []

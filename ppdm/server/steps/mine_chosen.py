@@ -17,7 +17,9 @@ _SCREENING = "correlation"
 def _conclude(study: Study) -> None:
     config, offer, listed = study.config, Offer.of(study), Shortlist.of(study)
     is_selected = config.selection == _SCREENING
-    settings = config.replace(selection="none", selection_threshold="auto") if is_selected else config
+    settings = (
+        config.replace(selection="none", selection_threshold="auto") if is_selected else config
+    )
     results = mine(study, settings)
     report = results.report
     offered = sum(map(len, offer.columns.values()))
