@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from ppdm.client.policy import BeyondPolicy
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.documents import parse_document
-from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StudyFailed
+from ppdm.common.basics.errors import NotAccepted, PrivacyRefusal, StudyFailed
 from ppdm.common.basics.files import replacing, sha256_of
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL
@@ -114,20 +113,19 @@ class Turn:
         write: Callable[[BinaryIO], object],
         commit: wire.Commit,
         *,
-        keep: bool = False,
+        is_masked: bool = False,
         **logged: Any,
     ) -> wire.StudyState:
-        """Log and upload a file that `write` makes the same each time.
-
-        If it might not, `keep` it for a retry: one mask on two values would show their difference.
-        """
+        """Log and upload a file that `write` makes the same each time, and so is not kept."""
         self.check_policy()
         path = self.workspace.folder / self.key
-        if not (keep and path.exists()):
-            self._write(path, write, once=keep)
+        pinned = self.workspace.record.masked_uploads.get(self.key)
+        if not (pinned and path.exists() and sha256_of(path).hex() == pinned):
+            with replacing(path, private=True) as file:
+                write(file)
         commit.sha256 = sha256_of(path)
-        if keep:
-            self._pin(path, commit.sha256.hex())
+        if is_masked:
+            self._pin(commit.sha256.hex())
         entry = Entry(
             study=self.study,
             study_uid=self.workspace.uid,
@@ -138,24 +136,16 @@ class Turn:
         )
         Ledger(self.workspace.home).add(entry)
         state = self.server.upload(self.study, self.upload.kind, path, commit, self.state.round)
-        if not keep:
-            path.unlink()
+        path.unlink()
         return state
 
-    def _pin(self, path: Path, digest: str) -> None:
-        kept = self.workspace.record.kept_uploads
-        if kept.get(self.key, digest) != digest:
-            raise InputError(
-                f"{path} is damaged. Restore it from a backup, or ask the operator to open a new "
-                "study."
+    def _pin(self, digest: str) -> None:
+        """One mask on two different values would show their difference."""
+        pinned = self.workspace.record.masked_uploads
+        if pinned.get(self.key, digest) != digest:
+            raise PrivacyRefusal(
+                f"The server asks again for this party's {self.upload.name}, which would now come "
+                "out differently under the same masks. Submit with the options and the version of "
+                f"ppdm that you had then. Failing that: {START_AGAIN}"
             )
-        self.workspace.update(kept_uploads=kept | {self.key: digest})
-
-    def _write(self, path: Path, write: Callable[[BinaryIO], object], *, once: bool) -> None:
-        if once and self.key in self.workspace.record.kept_uploads:
-            raise InputError(
-                f"{path} is gone. It may have been sent, so it cannot be made again. Restore it "
-                "from a backup, or ask the operator to open a new study."
-            )
-        with replacing(path, private=True) as file:
-            write(file)
+        self.workspace.update(masked_uploads=pinned | {self.key: digest})

@@ -102,7 +102,7 @@ class Record(Migrating):
     calibrated: Calibrated | None = None
     release_plan: ReleasePlan | None = None
     release: Sent | None = None
-    kept_uploads: dict[str, str] = Field(default_factory=dict)
+    masked_uploads: dict[str, str] = Field(default_factory=dict)
     """By upload, the SHA-256 of the masked bytes that a retry must send again."""
     requests: dict[str, str] = Field(default_factory=dict)
     """By upload, the SHA-256 of the one request that the party answers."""
