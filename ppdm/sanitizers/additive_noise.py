@@ -12,12 +12,14 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Column, Floats, Numbers
+from ppdm.common.data.table import Column, Floats, Numbers, Table
+from ppdm.common.model.release import MAX_STRENGTH
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
+from ppdm.sanitizers.channels import Channel, Redrawn, Shifted, exact_numbers, unit_noise
 from ppdm.sanitizers.replacement import redraw
 
-Strength = Annotated[float, Field(ge=0, le=1000)]
+Strength = Annotated[float, Field(ge=0, le=MAX_STRENGTH)]
 
 
 class Noise(Sanitizer):
@@ -25,10 +27,14 @@ class Noise(Sanitizer):
 
     main_setting: ClassVar[str | None] = "strength"
     sensitive_setting: ClassVar[str | None] = "sensitive_strength"
+    states_likelihood: ClassVar[bool] = True
+    independent_columns: ClassVar[bool] = True
 
     strength: Strength | None = None
     sensitive_strength: Strength | None = None
     """The least that a sensitive column gets."""
+    column_strengths: dict[str, Strength] | None = None
+    """The least that each of these columns gets."""
     distribution: Literal["normal", "uniform"] = "normal"
 
     def noisy_numbers(
@@ -37,16 +43,25 @@ class Noise(Sanitizer):
         """The same columns, each with noise of its own strength."""
         raise NotImplementedError
 
+    def number_channels(
+        self, numbers: Mapping[str, Numbers], strengths: Mapping[str, float]
+    ) -> dict[str, list[Channel]]:
+        """The likelihood of `noisy_numbers`."""
+        raise NotImplementedError
+
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
-        features, strengths = dataset.features, self.strengths(dataset)
-        if (
-            dataset.reference_sample is not None
-        ):  # Noise is then drawn for both, and kept for the batch.
-            features = features.followed_by(dataset.reference_sample)
+        features, strengths = with_reference_sample(dataset), self.strengths(dataset)
         noisy: dict[str, Column] = {**self.noisy_numbers(features.numbers, strengths, rng)}
         for name, column in features.categories.items():
             noisy[name] = redraw(column, strengths[name], rng)
         return Perturbed(features.updated(noisy).take(slice(dataset.rows)))
+
+    def channels(self, dataset: Dataset, rng: Generator) -> list[list[Channel]]:
+        features, strengths = with_reference_sample(dataset), self.strengths(dataset)
+        channels = self.number_channels(features.numbers, strengths)
+        for name, column in features.categories.items():
+            channels[name] = [Redrawn(column.codes, strengths[name])]
+        return [channels[name] for name in features]
 
     def strengths(self, dataset: Dataset) -> dict[str, float]:
         if self.strength is None:
@@ -56,13 +71,26 @@ class Noise(Sanitizer):
         sensitive = (
             dataset.features if dataset.label_name in dataset.sensitive else dataset.sensitive
         )
-        return {name: raised if name in sensitive else self.strength for name in dataset.features}
+        own = self.column_strengths or {}
+        return {
+            name: max(raised if name in sensitive else self.strength, own.get(name, 0.0))
+            for name in dataset.features
+        }
+
+    def shifted(self, column: Numbers, widths: Floats | float) -> list[Channel]:
+        """The likelihood of adding noise of these deviations. A cell with none stays as it is."""
+        widths = np.broadcast_to(widths, len(column))
+        moves = ~column.missing & (widths > 0)
+        if not moves.any():
+            return [exact_numbers(column.values)]
+        channels = [] if moves.all() else [exact_numbers(np.where(moves, np.inf, column.values))]
+        return [
+            *channels,
+            Shifted(np.where(moves, column.values, np.nan), widths, self.distribution),
+        ]
 
     def draws(self, shape: int | tuple[int, ...], rng: Generator) -> Floats:
-        """Noise with mean 0 and variance 1."""
-        if self.distribution == "uniform":
-            return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
-        return rng.standard_normal(shape)
+        return unit_noise(self.distribution, shape, rng)
 
     def search_range(self, dataset: Dataset) -> SearchRange:
         return SearchRange(0.1, 100.0)
@@ -70,6 +98,13 @@ class Noise(Sanitizer):
     @property
     def pools_rare_categories(self) -> bool:
         return self.strength != 0
+
+
+def with_reference_sample(dataset: Dataset) -> Table:
+    """The features, then any earlier people's. Noise is drawn for both, and kept for the first."""
+    if dataset.reference_sample is None:
+        return dataset.features
+    return dataset.features.followed_by(dataset.reference_sample)
 
 
 class AdditiveNoise(Noise):
@@ -83,6 +118,14 @@ class AdditiveNoise(Noise):
             values += column.values
             noisy[name] = column.with_values(values)
         return noisy
+
+    def number_channels(
+        self, numbers: Mapping[str, Numbers], strengths: Mapping[str, float]
+    ) -> dict[str, list[Channel]]:
+        return {
+            name: self.shifted(column, strengths[name] * deviation(column.values))
+            for name, column in numbers.items()
+        }
 
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         noise = {name: s for name, s in self.strengths(dataset).items() if s > 0}

@@ -13,8 +13,11 @@ from pydantic import JsonValue
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.mask import Levels, Mask
 from ppdm.common.data.table import Positions, Table
+from ppdm.common.model.release import LevelNoise
+from ppdm.measures.anonymity.classes import equivalence_classes
+from ppdm.sanitizers.channels import Channel, exact
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,18 @@ class Perturbed:
     groups: Positions | None = None
     """Each row's group, for a method that forms groups."""
     noise: Mapping[str, float] = field(default_factory=dict)
-    """The strength of each column that got independent noise."""
+    """The strength of each column that got independent noise on the raw scale."""
+    level_noise: Mapping[str, LevelNoise] = field(default_factory=dict)
+    levels: Mapping[str, Levels] = field(default_factory=dict)
+    """Of each number that was cut into levels."""
+    only_groups_show: bool = False
+    """The release may tell any two groups apart, and says no more of whose row is whose."""
+
+    def classes(self, released: Table) -> Positions:
+        """For a method that draws nothing: a number shared by the rows that look alike."""
+        if self.only_groups_show and self.groups is not None:
+            return self.groups
+        return equivalence_classes(released)
 
 
 class Sanitizer(Frozen):
@@ -43,10 +57,28 @@ class Sanitizer(Frozen):
     main_setting: ClassVar[str | None] = None
     sensitive_setting: ClassVar[str | None] = None
     """A setting on the same dial that protects the sensitive columns alone, if there is one."""
+    states_likelihood: ClassVar[bool] = False
+    """`channels` gives P(released row | person), so linkage has a bound."""
+    draws_nothing: ClassVar[bool] = False
+    """The table decides each person's released row, but for a shuffle within group and class."""
+    forms_groups: ClassVar[bool] = False
+    """It puts rows into groups of at least k."""
+    independent_columns: ClassVar[bool] = False
+    """What a column leaves as does not depend on which other columns are released."""
 
     @abstractmethod
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         """Change the features. The label is there to be read, and always leaves as it is."""
+
+    def channels(self, dataset: Dataset, rng: Generator) -> list[list[Channel]]:
+        """Independent channels that together tell at least as much as `perturb` does.
+
+        With `independent_columns`, there is one list for each feature, in order.
+        """
+        if not self.draws_nothing:
+            raise NotImplementedError(f"{type(self).__name__} cannot state its likelihood.")
+        perturbed = self.perturb(dataset, rng)
+        return [[exact(perturbed.classes(perturbed.table))]]
 
     def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
         return Mask()

@@ -14,11 +14,13 @@ from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import PatternMetrics
+from ppdm.common.model.release import LevelNoise
 from ppdm.measures.loss import is_unchanged
 from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Perturbed, Sanitizer
-from ppdm.sanitizers.pooling import pooled, with_pooling
+from ppdm.sanitizers.pooling import with_pooling
+from ppdm.sanitizers.preparation import prepared
 
 _MAX_CELLS_KEPT = 20_000_000
 
@@ -27,11 +29,10 @@ def sanitize_once(
     dataset: Dataset, sanitizer: Sanitizer, rng: Generator, mask: Mask | None = None
 ) -> tuple[Perturbed, Mask]:
     """Pool, perturb and choose the mask, with no measuring. `mask.apply(table)` is what leaves."""
-    if sanitizer.pools_rare_categories:
-        dataset = dataset.with_features(pooled(dataset.features, mask))
+    dataset = prepared(dataset, sanitizer, mask)
     perturbed = sanitizer.perturb(dataset, rng)
     if mask is None:
-        mask = sanitizer.mask_for(perturbed.table, rng)
+        mask = sanitizer.mask_for(perturbed.table, rng).with_levels(perturbed.levels)
         if sanitizer.pools_rare_categories:
             mask = with_pooling(mask, dataset.features)
     return perturbed, mask
@@ -46,6 +47,7 @@ class CandidateRelease:
     mask: Mask
     spread: GroupStatistics
     noise: Mapping[str, float]
+    level_noise: Mapping[str, LevelNoise]
     rough: bool
 
     @cached_property
@@ -100,7 +102,14 @@ class CandidateReleases:
         self._kept.insert(
             0,
             CandidateRelease(
-                self.dataset, sanitizer, table, mask, perturbed.spread, perturbed.noise, self._rough
+                self.dataset,
+                sanitizer,
+                table,
+                mask,
+                perturbed.spread,
+                perturbed.noise,
+                perturbed.level_noise,
+                self._rough,
             ),
         )
         return self._kept[0]

@@ -1,25 +1,94 @@
-"""Additive noise, then the mask of Rathi and Rajavat's Tables 5 to 7.
+"""Noise on each column's levels, then the mask of Rathi and Rajavat's Tables 5 to 7.
 
 The mask has no randomness in it, and two known records undo it. It hides units and category
 names from a casual reader; only the noise protects people.
 """
 
 import string
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
+from pydantic import model_validator
 
 from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
 from ppdm.common.data.table import Categories, Column, Numbers, Table
+from ppdm.common.model.release import MAX_STRENGTH, LevelNoise
+from ppdm.measures.levels import levelled, transition_matrix
 from ppdm.measures.moments import summarise
-from ppdm.sanitizers.additive_noise import AdditiveNoise
+from ppdm.sanitizers.additive_noise import AdditiveNoise, with_reference_sample
+from ppdm.sanitizers.base import Perturbed, SearchRange
+from ppdm.sanitizers.channels import Channel, Redrawn, Transitions, exact_numbers
 
 ALPHABET = string.ascii_lowercase + string.digits
 CODE_WIDTH = 6
 
 
 class ControlledNoise(AdditiveNoise):
+    scale: Literal["levels", "raw"] = "levels"
+    redraw_missing: tuple[str, ...] | None = None
+    """Columns whose missing cells would give something away, and so are redrawn like a level."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _uniform_noise_is_raw(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.get("distribution") == "uniform":
+            return {"scale": "raw", **settings}
+        return settings
+
+    @model_validator(mode="after")
+    def _fits_the_scale(self) -> Self:
+        if self.scale == "levels" and self.distribution != "normal":
+            raise ValueError("Noise on levels is normal. For uniform noise, set scale=raw")
+        if self.scale == "raw" and self.redraw_missing:
+            raise ValueError("Only noise on levels can redraw missing cells. Leave scale=raw out")
+        return self
+
+    def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
+        if self.scale == "raw":
+            return super().perturb(dataset, rng)
+        features, noise = with_reference_sample(dataset), self.level_noise(dataset)
+        everyone = np.arange(dataset.rows)
+        table, levels = dict(dataset.features), {}
+        # A stream for each column, so that one column's strength never moves another's noise.
+        seeds = rng.integers(2**63, size=(len(features), 4))
+        for (name, column), seed in zip(features.items(), seeds, strict=True):
+            if name not in noise:
+                continue
+            codes = _channel(column, noise[name]).draw(everyone, np.random.default_rng(seed))
+            if isinstance(column, Numbers):
+                levels[name] = levelled(column).levels
+                table[name] = column.with_values(np.append(levels[name].values, np.nan)[codes])
+            else:
+                table[name] = column.with_codes(codes)
+        return Perturbed(Table(table, dataset.rows), level_noise=noise, levels=levels)
+
+    def channels(self, dataset: Dataset, rng: Generator) -> list[list[Channel]]:
+        if self.scale == "raw":
+            return super().channels(dataset, rng)
+        noise = self.level_noise(dataset)
+        return [
+            [_channel(column, noise.get(name))]
+            for name, column in with_reference_sample(dataset).items()
+        ]
+
+    def level_noise(self, dataset: Dataset) -> dict[str, LevelNoise]:
+        """A column at strength 0 is left out: it is not cut into levels either."""
+        return {
+            name: LevelNoise(
+                strength=strength,
+                kind="ordered" if isinstance(dataset.features[name], Numbers) else "category",
+                redraws_missing=name in (self.redraw_missing or ()),
+            )
+            for name, strength in self.strengths(dataset).items()
+            if strength > 0
+        }
+
+    def search_range(self, dataset: Dataset) -> SearchRange:
+        return SearchRange(super().search_range(dataset).lowest, MAX_STRENGTH)
+
     def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
         factor = noise_factor(perturbed)
         if factor == 0 and self.strength == 0:
@@ -37,6 +106,18 @@ class ControlledNoise(AdditiveNoise):
             for name, column in perturbed.categories.items()
         }
         return Mask(numbers=numbers, categories=categories)
+
+
+def _channel(column: Column, noise: LevelNoise | None) -> Channel:
+    """The release is drawn from the very channel whose likelihood bounds its linkage."""
+    if isinstance(column, Categories):
+        if noise is None:
+            return Redrawn(column.codes, 0.0)
+        return Redrawn(column.codes, noise.strength, redraws_missing=noise.redraws_missing)
+    if noise is None:
+        return exact_numbers(column.values)
+    cut = levelled(column)
+    return Transitions(cut.codes, transition_matrix(cut.counts, noise))
 
 
 def noise_factor(table: Table) -> float:

@@ -5,7 +5,7 @@ does not protect against a join with other columns about the same people, nor, w
 against a group whose members all have one label.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -30,6 +30,9 @@ _MIN_BLOCK = 2_000
 
 
 class Microaggregation(GroupMethod):
+    states_likelihood: ClassVar[bool] = True
+    draws_nothing: ClassVar[bool] = True
+
     algorithm: Literal["cbfs", "mdav"] = "cbfs"
     p: int | None = Field(None, ge=1)
     """p-sensitivity: distinct values of the protected column in each group."""

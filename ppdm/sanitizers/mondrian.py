@@ -7,7 +7,7 @@ members all have one label.
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from numpy.random import Generator
 from pydantic import Field, model_validator
@@ -27,6 +27,9 @@ from ppdm.sanitizers.groups.partition import partition
 
 
 class Mondrian(GroupMethod):
+    states_likelihood: ClassVar[bool] = True
+    draws_nothing: ClassVar[bool] = True
+
     l: float | None = Field(None, ge=1)  # noqa: E741
     diversity: Literal["distinct", "entropy"] = "distinct"
     t: float | None = Field(None, ge=0, le=1)

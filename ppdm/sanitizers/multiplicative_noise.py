@@ -12,6 +12,7 @@ from numpy.random import Generator
 from ppdm.common.data.table import Numbers
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.additive_noise import Noise
+from ppdm.sanitizers.channels import Channel
 
 
 class MultiplicativeNoise(Noise):
@@ -23,6 +24,16 @@ class MultiplicativeNoise(Noise):
             factors = 1 + strengths[name] * _relative_spread(column) * self.draws(len(column), rng)
             noisy[name] = column.with_values(column.values * factors)
         return noisy
+
+    def number_channels(
+        self, numbers: Mapping[str, Numbers], strengths: Mapping[str, float]
+    ) -> dict[str, list[Channel]]:
+        return {
+            name: self.shifted(
+                column, strengths[name] * _relative_spread(column) * np.abs(column.values)
+            )
+            for name, column in numbers.items()
+        }
 
 
 def _relative_spread(column: Numbers) -> float:

@@ -1,5 +1,7 @@
 """The table as it is, for comparison. It protects nothing."""
 
+from typing import ClassVar
+
 from numpy.random import Generator
 
 from ppdm.common.data.dataset import Dataset
@@ -7,6 +9,9 @@ from ppdm.sanitizers.base import Perturbed, Sanitizer
 
 
 class NoProtection(Sanitizer):
+    states_likelihood: ClassVar[bool] = True
+    draws_nothing: ClassVar[bool] = True
+
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         return Perturbed(dataset.features)
 

@@ -123,5 +123,11 @@ def _release(candidate: CandidateRelease, method: str, ceiling: float | None) ->
     )
     columns = with_inference(candidate.attack.column_risks(), dataset, candidate.unmasked)
     return Release(
-        candidate.table, candidate.mask, metrics, columns, candidate.spread, candidate.noise
+        candidate.table,
+        candidate.mask,
+        metrics,
+        columns,
+        candidate.spread,
+        candidate.noise,
+        candidate.level_noise,
     )

@@ -12,6 +12,7 @@ from ppdm.common.basics.names import qualified
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.model.metrics import PartyMetrics
+from ppdm.common.model.release import LevelNoise
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.study import Study
 
@@ -57,6 +58,9 @@ class Merge:
             party: manifest.metrics.replace(people=self._study.participants[party].people)
             for party, manifest in self.manifests.items()
         }
+
+    def level_noise(self) -> dict[str, LevelNoise]:
+        return side_by_side({party: own.level_noise for party, own in self.manifests.items()})
 
     def label(self) -> Categories:
         """The label, once all of its holders are found to agree."""

@@ -3,30 +3,81 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
+from ppdm.common.basics.versions import Since
+from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 
 RARE = "(rare)"
 
 
+class Levels(Frozen):
+    """A number's ordered levels, in real units."""
+
+    values: tuple[float, ...]
+    """The one value that each level leaves as."""
+    cuts: tuple[float, ...]
+    """The highest value of each level but the last."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        values, cuts = np.array(self.values), np.array(self.cuts)
+        if len(values) != len(cuts) + 1 or not ((values[:-1] <= cuts) & (cuts < values[1:])).all():
+            raise ValueError("Each level's value must lie between its cuts")
+        return self
+
+    def holding(self, values: Floats) -> Positions:
+        return np.searchsorted(self.cuts, values)
+
+    def snapped(self, values: Floats) -> Floats:
+        """Each value as its level leaves."""
+        return np.where(np.isnan(values), np.nan, np.array(self.values)[self.holding(values)])
+
+
 class NumberMask(Frozen):
-    """x becomes factor · (x − low) / span, or 0 where the span is 0."""
+    """x becomes factor · (x − low) / span, or 0 where the span is 0.
+
+    With levels, x is first replaced by the value of its level. So a tree that was grown on the
+    release sorts masked true values exactly as the levels do.
+    """
 
     low: float = 0.0
     span: float = Field(1.0, ge=0)
     factor: float = Field(1.0, gt=0)
     is_date: bool = False
+    levels: Annotated[Levels | None, Since(2)] = None
 
     def apply(self, values: Floats) -> Floats:
+        return self._scaled(self.levels.snapped(values) if self.levels else values)
+
+    def invert(self, values: Floats) -> Floats:
+        real = self._unscaled(values)
+        if self.levels is None:
+            return real
+        # The nearest level's own value, as arithmetic would leave a whole number slightly off.
+        own = np.array(self.levels.values)
+        nearest = np.searchsorted(own[:-1] / 2 + own[1:] / 2, real)
+        return np.where(np.isnan(values), np.nan, own[nearest])
+
+    def real_threshold(self, threshold: float) -> float:
+        """The t for which x ≤ t holds just where the masked x is at most `threshold`."""
+        if self.levels:
+            admitted = np.count_nonzero(self._scaled(np.array(self.levels.values)) <= threshold)
+            if 0 < admitted < len(self.levels.values):
+                return self.levels.cuts[admitted - 1]
+        return float(self._unscaled(np.array(threshold)))
+
+    def _scaled(self, values: Floats) -> Floats:
         if self.span == 0:
             return np.where(np.isnan(values), np.nan, 0.0)
         return (values - self.low) / self.span * self.factor
 
-    def invert(self, values: Floats) -> Floats:
+    def _unscaled(self, values: Floats) -> Floats:
         return values / self.factor * self.span + self.low
 
 
@@ -83,6 +134,14 @@ class Mask(Frozen):
     def has_units(self, column: str) -> bool:
         """Whether a released value of this column stands for a real one."""
         return self.rotation is None or column not in self.rotation.columns
+
+    def with_levels(self, levels: Mapping[str, Levels]) -> Mask:
+        """These columns get levels, and their range is that of the levels' values."""
+        numbers = dict(self.numbers)
+        for name, own in levels.items():
+            low, high = own.values[0], own.values[-1]
+            numbers[name] = numbers[name].replace(low=low, span=high - low, levels=own)
+        return self.replace(numbers=numbers)
 
     def apply(self, table: Table) -> Table:
         masked: dict[str, Column] = {}

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-import numpy as np
-
 from ppdm.common.data.mask import CategoryMask, Mask
 from ppdm.common.model.tree import Feature, Tree
 
@@ -24,7 +22,7 @@ def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] =
         if feature.column in blended:
             return None
         units = mask.numbers.get(feature.column)
-        return float(units.invert(np.array(threshold))) if units else threshold
+        return units.real_threshold(threshold) if units else threshold
 
     return _converted(tree, party, feature_of, threshold_of)
 

@@ -19,7 +19,7 @@ from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.metrics import PartyMetrics
-from ppdm.common.model.release import Release
+from ppdm.common.model.release import LevelNoise, Release
 
 _MAX_SETTINGS_BYTES = 2**20
 
@@ -34,6 +34,7 @@ class Manifest(Frozen):
     shares: dict[str, dict[str, str]] = Field(default_factory=dict)
     """By feature and category, the column that holds its groups' share."""
     noise: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    level_noise: Annotated[dict[str, LevelNoise], Since(2)] = Field(default_factory=dict)
     blended: tuple[str, ...] = ()
     """Features that a rotation has mixed, so that they have no real units."""
     shared_units: Mask | None = None
@@ -77,6 +78,7 @@ def write_release(
             for name, shares in spread.shares.items()
         },
         noise=dict(release.noise),
+        level_noise=dict(release.level_noise),
         blended=mask.rotation.columns if mask.rotation else (),
         # Never the rotation: it is all that protects the columns that it mixes.
         shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
@@ -131,7 +133,11 @@ class ReleaseFile:
             and set(manifest.sensitive) <= features | {manifest.label}
             and set(manifest.variances) | set(manifest.blended) <= features - categories
             and set(manifest.shares) <= features & categories
-            and set(manifest.noise) <= features
+            and set(manifest.noise) | set(manifest.level_noise) <= features
+            and all(
+                (noise.kind == "category") == (name in categories)
+                for name, noise in manifest.level_noise.items()
+            )
             and (manifest.item_widths is None or features <= set(manifest.item_widths))
             and len(manifest.metrics.model_dump_json()) <= _MAX_SETTINGS_BYTES
         )

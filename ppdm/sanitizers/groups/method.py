@@ -32,6 +32,7 @@ ColumnNames = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_l
 
 class GroupMethod(Sanitizer):
     main_setting: ClassVar[str | None] = "k"
+    forms_groups: ClassVar[bool] = True
 
     k: int | None = Field(None, ge=1)
 
@@ -88,4 +89,5 @@ def generalized(
         table,
         spread_of(quasi_identifiers, groups, centres) if spread else GroupStatistics(),
         groups,
+        only_groups_show=spread or bool(others),
     )

@@ -1,0 +1,54 @@
+"""A bound on the linkage of every attacker who compares one released row with all n people.
+
+It is the meta-converse of Polyanskiy, Poor and Verdú, "Channel Coding Rate in the Finite
+Blocklength Regime". A score is i = log P(y | person) − log Q(y), for a random person, a fresh
+release y of that person, and any fixed distribution Q. For every threshold t,
+
+    linkage ≤ e^t / n + E[max(0, 1 − e^(t − i))].
+
+The best t is the score at which the sum of e^(−i) / N, from the highest score down, reaches 1/n.
+The right side then equals the share of the draws passed. Written this way it is the mean of terms
+between 0 and 1, so it has a confidence interval however skewed the weights e^(−i) are.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv
+
+from ppdm.common.data.table import Floats
+
+_CONFIDENCE = 0.975
+"""The top of a 95% interval."""
+
+
+def linkage_bound(scores: ArrayLike, people: int) -> float:
+    """The bound for a table of so many people, at the top of its confidence interval."""
+    falling = np.sort(np.asarray(scores, np.float64).ravel())[::-1]
+    if not len(falling) or np.isnan(falling).any() or people < 1:
+        raise ValueError("A linkage bound needs people, and scores that are numbers.")
+    # At log n the first term is 1 already, and far below it one draw alone reaches 1/n.
+    log_people = math.log(people)
+    weights = np.exp(np.minimum(log_people - falling, math.log(len(falling)) + 1))
+    passed = int(np.searchsorted(np.cumsum(weights), len(falling)))
+    if passed == len(falling) or falling[passed] >= log_people:
+        return 1.0
+    threshold = falling[passed]
+    above = falling[falling > threshold]
+    excess = _upper_mean(-np.expm1(threshold - above), len(falling))
+    return min(math.exp(threshold - log_people) + excess, 1.0)
+
+
+def _upper_mean(terms: Floats, draws: int) -> float:
+    """The upper confidence limit of the mean of terms in [0, 1]. Those not listed are 0.
+
+    One more term of 1 stands for what the draws may have missed. For terms of 0 and 1 alone
+    this is Clopper and Pearson's limit; otherwise a beta of the same two moments stands in.
+    """
+    mean = (terms.sum() + 1) / (draws + 1)
+    variance = ((terms @ terms + 1) / (draws + 1) - mean**2) / (draws + 2)
+    if variance <= 0:
+        return 1.0
+    size = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * size, (1 - mean) * size, _CONFIDENCE))

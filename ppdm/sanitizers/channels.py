@@ -1,0 +1,239 @@
+"""A channel is one column's P(released cell | person): it draws cells, and weighs them.
+
+People are row positions. All likelihoods are natural logarithms.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.data.table import MISSING, Floats, Positions
+from ppdm.measures.levels import redrawn_share, state_counts
+
+Cells: TypeAlias = NDArray[Any]
+Ratios: TypeAlias = NDArray[np.float32]
+Distribution: TypeAlias = Literal["normal", "uniform"]
+
+_UNIFORM_REACH = math.sqrt(3)
+_MARGINAL_POINTS = 128
+_BROAD_SHARE = 0.05
+
+
+class Channel(Protocol):
+    marginal_is_exact: bool
+    """`marginal_ratios` is the very mixture over the members."""
+
+    def draw(self, people: Positions, rng: Generator) -> Cells:
+        """A fresh released cell for each. One seed draws alike at every strength."""
+
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+        """Add log P(cell | rival) − log P(cell | its own person), by rival and cell."""
+
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+        """The same, where the rival is one fixed distribution: about that of the members' cells."""
+
+
+class Transitions:
+    """Levels that pass through a transition matrix, whose last state is a missing cell."""
+
+    marginal_is_exact = True
+
+    def __init__(self, codes: Cells, matrix: Floats) -> None:
+        self._codes, self._matrix = codes, matrix
+
+    def draw(self, people: Positions, rng: Generator) -> Cells:
+        reached = np.cumsum(self._matrix, axis=1)
+        reached /= reached[:, -1:]
+        return _looked_up(reached, self._states(people), rng.random(len(people)))
+
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+        by_state = self._matrix[:, cells] / self._matrix[self._codes[people], cells]
+        _add_rows(to, _log(np.ascontiguousarray(by_state, np.float32)), self._states(rivals))
+
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+        shares = state_counts(self._codes[members], len(self._matrix) - 1) / len(members)
+        return _log((shares @ self._matrix)[cells] / self._matrix[self._codes[people], cells])
+
+    def _states(self, people: Positions) -> Positions:
+        states: Positions = self._codes[people].astype(np.intp) % len(self._matrix)
+        return states
+
+
+class Redrawn:
+    """Cells that are drawn again from their own column with probability s/(1+s).
+
+    This is `transition_matrix` of a category, without a matrix: there may be a million of them.
+    """
+
+    marginal_is_exact = True
+
+    def __init__(self, codes: Cells, strength: float, *, redraws_missing: bool = False) -> None:
+        self._codes, self._redrawn = codes, redrawn_share(strength)
+        self._redraws_missing = redraws_missing
+        counts = state_counts(codes, int(codes.max(initial=0)) + 1)
+        counts[MISSING] *= redraws_missing
+        self._reached = np.cumsum(counts)
+        self._arriving = self._redrawn * counts / max(counts.sum(), 1)
+        self._staying = np.full(len(counts), 1 - self._redrawn)
+        if not redraws_missing:
+            self._staying[MISSING] = 1
+
+    def draw(self, people: Positions, rng: Generator) -> Cells:
+        own = self._codes[people]
+        moves = rng.random(len(people)) >= self._staying[own]
+        donors = rng.random(len(people))[moves] * self._reached[-1]
+        drawn = np.searchsorted(self._reached, donors, side="right")
+        cells = own.astype(np.intp)
+        cells[moves] = np.where(drawn == len(self._reached) - 1, MISSING, drawn)
+        return cells
+
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+        own, arriving = self._own(people, cells), self._arriving[cells]
+        same = _log((self._staying[cells] + arriving) / own).astype(np.float32)
+        other = _log(arriving / own).astype(np.float32)
+        from_missing = other if self._redraws_missing else np.full_like(other, -np.inf)
+        held = self._codes[rivals].astype(np.int32)
+        _add_matches(to, held, cells.astype(np.int32), same, other, from_missing)
+
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+        shares = state_counts(self._codes[members], len(self._staying) - 1) / len(members)
+        movable = 1 if self._redraws_missing else 1 - shares[MISSING]
+        released = shares * self._staying + movable * self._arriving
+        return _log(released[cells] / self._own(people, cells))
+
+    def _own(self, people: Positions, cells: Cells) -> Floats:
+        own: Floats = (self._codes[people] == cells) * self._staying[cells] + self._arriving[cells]
+        return own
+
+
+def exact(codes: Cells) -> Channel:
+    """A column without noise."""
+    return Redrawn(codes.astype(np.intp), 0.0)
+
+
+def exact_numbers(values: Floats) -> Channel:
+    return exact(np.unique(values, return_inverse=True)[1])
+
+
+class Shifted:
+    """Numbers plus noise of each cell's own deviation.
+
+    A NaN centre says nothing, so another channel must tell those cells from the rest exactly.
+    """
+
+    marginal_is_exact = False
+
+    def __init__(self, centres: Floats, widths: Floats, distribution: Distribution) -> None:
+        self._centres, self._widths, self._distribution = centres, widths, distribution
+
+    def draw(self, people: Positions, rng: Generator) -> Cells:
+        """The noise alone, which would lose its digits if it were added to a far larger centre."""
+        return unit_noise(self._distribution, len(people), rng) * self._widths[people]
+
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+        centres, widths = self._centres, self._widths
+        own = self._own(people, cells)
+        uniform = self._distribution == "uniform"
+        _add_densities(to, centres[rivals], widths[rivals], centres[people], cells, own, uniform)
+
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+        """A mixture over the members' quantiles, and a Cauchy for what falls between them."""
+        members = members[~np.isnan(self._centres[members])]
+        if not len(members):
+            return np.zeros(len(people))
+        centres = self._centres[members]
+        places = (np.arange(_MARGINAL_POINTS) + 0.5) / _MARGINAL_POINTS * len(members)
+        points = members[np.argsort(centres)[places.astype(np.intp)]]
+        ratios = np.zeros((len(points), len(people)), np.float32)
+        self.add_ratios(ratios, points, people, cells)
+        near = np.exp(ratios.astype(np.float64)).mean(axis=0)
+        reach = math.hypot(centres.std(), self._widths[members].mean())
+        away = (self._centres[people] - np.median(centres) + cells) / reach
+        # The densities here lack the constant factor of the noise's own.
+        constant = 2 * _UNIFORM_REACH if self._distribution == "uniform" else math.sqrt(math.tau)
+        broad = constant / (math.pi * reach * (1 + away**2)) / np.exp(self._own(people, cells))
+        mixed = _log((1 - _BROAD_SHARE) * near + _BROAD_SHARE * broad)
+        return np.where(np.isnan(self._centres[people]), 0.0, mixed)
+
+    def _own(self, people: Positions, cells: Cells) -> Floats:
+        widths = np.where(np.isnan(self._centres[people]), 1.0, self._widths[people])
+        squares = 0.0 if self._distribution == "uniform" else (cells / widths) ** 2
+        own: Floats = -np.log(widths) - squares / 2
+        return own
+
+
+def unit_noise(distribution: Distribution, shape: int | tuple[int, ...], rng: Generator) -> Floats:
+    """Noise with mean 0 and variance 1."""
+    if distribution == "uniform":
+        return rng.uniform(-_UNIFORM_REACH, _UNIFORM_REACH, shape)
+    return rng.standard_normal(shape)
+
+
+def _log(values: Cells) -> Cells:
+    with np.errstate(divide="ignore"):
+        logs: Cells = np.log(values)
+    return logs
+
+
+@kernel
+def _looked_up(reached: Floats, states: Positions, chances: Floats) -> Positions:
+    """For each, the first place in its state's row that lies above its chance."""
+    found = np.empty(len(states), np.intp)
+    for i in range(len(states)):
+        low, high = 0, reached.shape[1] - 1
+        while low < high:
+            middle = (low + high) // 2
+            if reached[states[i], middle] > chances[i]:
+                high = middle
+            else:
+                low = middle + 1
+        found[i] = low
+    return found
+
+
+@kernel
+def _add_rows(to: Ratios, rows: Ratios, which: Positions) -> None:
+    for i in range(len(which)):
+        target, row = to[i], rows[which[i]]
+        for j in range(len(row)):
+            target[j] += row[j]
+
+
+@kernel
+def _add_matches(
+    to: Ratios, held: Cells, cells: Cells, same: Ratios, other: Ratios, from_missing: Ratios
+) -> None:
+    for i in range(len(held)):
+        target, code = to[i], held[i]
+        unlike = from_missing if code < 0 else other
+        for j in range(len(cells)):
+            if_same, if_not = same[j], unlike[j]
+            target[j] += if_same if cells[j] == code else if_not
+
+
+@kernel
+def _add_densities(
+    to: Ratios,
+    centres: Floats,
+    widths: Floats,
+    own_centres: Floats,
+    noise: Floats,
+    own: Floats,
+    uniform: bool,
+) -> None:
+    reach, curve = (_UNIFORM_REACH, 0.0) if uniform else (np.inf, 0.5)
+    for i in range(len(centres)):
+        if np.isnan(centres[i]):
+            continue
+        target, centre, scale, height = to[i], centres[i], 1 / widths[i], -math.log(widths[i])
+        for j in range(len(noise)):
+            apart = own_centres[j] - centre
+            away = abs((apart + noise[j]) * scale)
+            ratio = height - curve * away * away - own[j] if away <= reach else -np.inf
+            target[j] += np.float32(0.0 if np.isnan(apart) else ratio)

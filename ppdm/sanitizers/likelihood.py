@@ -1,0 +1,153 @@
+"""The scores of the linkage bound: log P(y | person) − log Q(y), for fresh releases y.
+
+The bound holds for any Q that is fixed before the person is drawn, and is tightest where Q is the
+true distribution of released rows. Here Q is the mixture over the people of the person's class.
+In a class too large for that, it is the mixture over a fixed sample of them, blended with the
+product of the columns' own distributions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Floats, Positions
+from ppdm.measures.moments import sample_rows
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.channels import Cells, Channel, Ratios
+from ppdm.sanitizers.preparation import prepared
+
+_MIN_RIVALS = 2048
+_WORK = 1_500_000_000
+"""Draws × rivals × columns in one call, beyond which a class is sampled."""
+_COLUMNS_PER_SUM = 6
+"""Summing over the rivals for one prefix costs about as much as so many columns."""
+_RATIOS_AT_ONCE = 2**18
+_DRAWS_AT_ONCE = 256
+_PILOT_DRAWS = 256
+_BLENDS = np.array([0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99])
+
+
+def information_scores(
+    dataset: Dataset,
+    sanitizer: Sanitizer,
+    people: Positions,
+    rng: Generator,
+    *,
+    counts_label: bool,
+    prefixes: Sequence[int] | None = None,
+    mask: Mask | None = None,
+) -> Floats:
+    """A score for each of `people`, who are row positions, and a row of them for each prefix.
+
+    A prefix k is a release of the dataset's first k features; without any, all are released.
+    `counts_label` adds what the label itself tells, which one party alone must do. `mask` is an
+    earlier release's, where that is used again.
+    """
+    widths = [len(dataset.features)] if prefixes is None else list(prefixes)
+    if not all(0 <= width <= len(dataset.features) for width in widths):
+        raise ValueError("A prefix must count some of the dataset's features.")
+    people = np.asarray(people, np.intp)
+    names = list(dataset.features)
+    classes = np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
+
+    def channels_of(width: int) -> list[list[Channel]]:
+        first = dataset.with_features(dataset.features.select(names[:width]))
+        return sanitizer.channels(prepared(first, sanitizer, mask), rng)
+
+    wanted = sorted(set(widths) - {0})
+    by_width = {0: np.zeros(len(people))}
+    if sanitizer.independent_columns and wanted:
+        columns = channels_of(wanted[-1])
+        steps = [
+            [channel for column in columns[start:stop] for channel in column]
+            for start, stop in zip([0, *wanted], wanted, strict=False)
+        ]
+        by_width.update(zip(wanted, _scores(steps, classes, people, rng, _WORK), strict=True))
+    else:
+        for width in wanted:
+            step = [channel for column in channels_of(width) for channel in column]
+            by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted))[0]
+    scores = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
+    if counts_label:
+        scores -= np.log(np.bincount(classes + 1)[classes[people] + 1] / dataset.rows)
+    return scores
+
+
+def _scores(
+    steps: list[list[Channel]], classes: Cells, people: Positions, rng: Generator, work: int
+) -> Floats:
+    """A row for each step, which adds its channels to those of the steps before."""
+    cost = sum(len(step) + _COLUMNS_PER_SUM for step in steps) * max(len(people), 1)
+    most_rivals = max(work // cost, _MIN_RIVALS)
+    scores = np.zeros((len(steps), len(people)))
+    for code in np.unique(classes[people]):
+        members, own = np.flatnonzero(classes == code), classes[people] == code
+        if len(steps) == len(steps[0]) == 1 and steps[0][0].marginal_is_exact:
+            scores[:, own] = -_Draws(steps, people[own], rng).product_ratios(members)
+        elif len(members) <= most_rivals:
+            scores[:, own] = -_Draws(steps, people[own], rng).mixture_ratios(members)
+        else:
+            scores[:, own] = -_blended_ratios(steps, members, most_rivals, people[own], rng)
+    return scores
+
+
+def _blended_ratios(
+    steps: list[list[Channel]], members: Positions, most: int, people: Positions, rng: Generator
+) -> Floats:
+    """The blend is chosen on draws of its own, so that Q does not depend on those it scores."""
+    pilot = rng.choice(members, _PILOT_DRAWS)
+    draws = _Draws(steps, np.concatenate([pilot, people]), rng)
+    mixture = draws.mixture_ratios(members[sample_rows(len(members), most)])
+    product = draws.product_ratios(members)
+
+    def blended(share: Floats, which: slice) -> Floats:
+        ratios: Floats = np.logaddexp(
+            np.log(share) + product[:, which], np.log1p(-share) + mixture[:, which]
+        )
+        return ratios
+
+    fits = blended(_BLENDS[:, None, None], slice(_PILOT_DRAWS)).mean(axis=2)
+    return blended(_BLENDS[fits.argmax(axis=0), None], slice(_PILOT_DRAWS, None))
+
+
+class _Draws:
+    """Fresh releases of some people. Each ratio is log Q(y) − log P(y | person), by step."""
+
+    def __init__(self, steps: list[list[Channel]], people: Positions, rng: Generator) -> None:
+        self._people = people
+        self._steps = [[(channel, channel.draw(people, rng)) for channel in step] for step in steps]
+
+    def product_ratios(self, members: Positions) -> Floats:
+        ratios = np.zeros((len(self._steps), len(self._people)))
+        for row, step in zip(ratios, self._steps, strict=True):
+            for channel, cells in step:
+                row += channel.marginal_ratios(members, self._people, cells)
+        return np.cumsum(ratios, axis=0)
+
+    def mixture_ratios(self, rivals: Positions) -> Floats:
+        totals = np.full((len(self._steps), len(self._people)), -np.inf)
+        lots = np.array_split(rivals, -(-len(rivals) * _DRAWS_AT_ONCE // _RATIOS_AT_ONCE))
+        for start in range(0, len(self._people), _DRAWS_AT_ONCE):
+            block = slice(start, start + _DRAWS_AT_ONCE)
+            people = self._people[block]
+            for lot in lots:
+                ratios = np.zeros((len(lot), len(people)), np.float32)
+                for total, step in zip(totals[:, block], self._steps, strict=True):
+                    for channel, cells in step:
+                        channel.add_ratios(ratios, lot, people, cells[block])
+                    np.logaddexp(total, _log_sum(ratios), out=total)
+        return totals - np.log(len(rivals))
+
+
+def _log_sum(ratios: Ratios) -> Floats:
+    """Of each column. Terms under e^−60 of the highest are raised to it: exp is slow below."""
+    highest = ratios.max(axis=0)
+    scaled = ratios - np.maximum(highest, np.float32(-1e30))
+    np.maximum(scaled, np.float32(-60), out=scaled)
+    total: Floats = highest + np.log(np.exp(scaled, out=scaled).sum(axis=0), dtype=np.float64)
+    return total
