@@ -1,6 +1,5 @@
 """ppdm-client. Each command imports what it needs when it runs, so that --help is quick."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -157,17 +156,12 @@ def allow_publish(study: Study, home: Home = HOME) -> None:
 
 @app.command()
 def log(as_json: AsJson = False, home: Home = HOME) -> None:
-    """Show all that has left this party."""
+    """Show all that has left this party, and check the log's hash chain."""
     from ppdm.client.home import ClientHome
     from ppdm.client.ledger import Ledger
     from ppdm.client.log_view import show_log
 
-    entries = Ledger(ClientHome(home.expanduser()).path).entries()
-    if as_json:
-        listed = [entry.model_dump(mode="json", exclude_none=True) for entry in entries]
-        say(json.dumps({"entries": listed}, indent=2))
-    else:
-        show_log(entries)
+    show_log(Ledger(ClientHome(home.expanduser()).path), as_json=as_json)
 
 
 @app.command()

@@ -1,16 +1,24 @@
-"""The party's log of all that left. Entries are only ever added, each before its bytes leave."""
+"""The party's log of all that left. Entries are only ever added, each before its bytes leave.
+
+Each line's `chain` is the SHA-256 of all the bytes before it, and log.head holds the file's size
+and SHA-256. So a line that is changed or removed shows, even the last.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Risk
 
@@ -38,26 +46,61 @@ class Entry(Frozen):
     """SHA-256 of the bytes that left."""
 
 
+@dataclass(frozen=True)
+class Reading:
+    entries: list[Entry]
+    sha256: str
+    """Of the whole file. Kept elsewhere, it also shows a log that was rewritten, chain and all."""
+    fault: str | None
+    """The first sign that the log is not as it was written."""
+
+
 class Ledger:
     def __init__(self, home: Path) -> None:
-        self._path = home / "log.jsonl"
+        self._path, self._head = home / "log.jsonl", home / "log.head"
         self.lock = FileLock(home / "log.lock")
 
-    def entries(self) -> list[Entry]:
-        if not self._path.exists():
-            return []
-        entries = []
+    def read(self) -> Reading:
+        head = self._head.read_bytes() if self._head.exists() else None  # First: the log may grow.
+        data = self._data()
+        entries, faults, before, is_chained = [], [], hashlib.sha256(), False
         # A last line with no line end was cut short, before anything left.
-        for number, line in enumerate(self._path.read_bytes().split(b"\n")[:-1], 1):
+        for number, line in enumerate(data.split(b"\n")[:-1], 1):
             if line.strip() and not line.endswith(_CUT_SHORT):
                 try:
-                    entries.append(Entry.model_validate_json(line))
-                except ValidationError:
-                    raise InputError(
-                        f"Line {number} of {self._path} is damaged, so ppdm cannot tell what has "
-                        "been released before. Restore the file from a backup."
-                    ) from None
-        return entries
+                    chain, entry = _parsed(line)
+                except (ValueError, TypeError, AttributeError, RecursionError):
+                    faults.append(f"Line {number} of {self._path} is damaged")
+                else:
+                    entries.append(entry)
+                    is_chained |= chain is not None  # Release 1's lines have no chain.
+                    if is_chained and chain != before.hexdigest():
+                        faults.append(
+                            f"The hash chain of {self._path} is broken at line {number}: it or an "
+                            "earlier line was changed, added or removed"
+                        )
+            before.update(line + b"\n")
+        if head is None and is_chained:
+            faults.append(f"{self._head} is missing, so the log's end may have been cut off")
+        if head is not None and not _starts_as_recorded(data, head):
+            faults.append(
+                f"The hash chain of {self._path} is broken: its end was cut off or changed, or "
+                f"{self._head.name} was"
+            )
+        return Reading(entries, hashlib.sha256(data).hexdigest(), next(iter(faults), None))
+
+    def entries(self) -> list[Entry]:
+        reading = self.read()
+        self.refuse_fault(reading)
+        return reading.entries
+
+    def refuse_fault(self, reading: Reading) -> None:
+        if reading.fault:
+            raise InputError(
+                f"{reading.fault}. So ppdm cannot tell what has been released before. Restore "
+                f"{self._path.name} and {self._head.name} from a backup, or move both away to "
+                "start a new log."
+            )
 
     def has(self, entry: Entry) -> bool:
         return any(_identity(known) == _identity(entry) for known in self.entries())
@@ -67,15 +110,41 @@ class Ledger:
         with self.lock:
             if self.has(entry):
                 return
+            data = self._data()
+            if not self._head.exists():  # Or a crash below would look like a deleted head.
+                self._record_head(data)
+            added = b"" if data.endswith(b"\n") or not data else _CUT_SHORT + b"\n"
+            chain = hashlib.sha256(data + added).hexdigest()
+            line = entry.model_dump(mode="json") | {"chain": chain}
+            added += json.dumps(line, separators=(",", ":")).encode() + b"\n"
             with open(
-                self._path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)
+                self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
             ) as log:
-                if log.tell():
-                    log.seek(-1, os.SEEK_END)
-                    log.write(b"" if log.read(1) == b"\n" else _CUT_SHORT + b"\n")
-                log.write(entry.model_dump_json().encode() + b"\n")
+                log.write(added)
                 log.flush()
                 os.fsync(log.fileno())
+            self._record_head(data + added)
+
+    def _data(self) -> bytes:
+        return self._path.read_bytes() if self._path.exists() else b""
+
+    def _record_head(self, data: bytes) -> None:
+        write_atomically(self._head, _head_of(data), private=True)
+
+
+def _parsed(line: bytes) -> tuple[str | None, Entry]:
+    fields = json.loads(line)
+    return fields.pop("chain", None), Entry.model_validate(fields)
+
+
+def _head_of(data: bytes) -> bytes:
+    return f"{len(data)} {hashlib.sha256(data).hexdigest()}\n".encode()
+
+
+def _starts_as_recorded(data: bytes, head: bytes) -> bool:
+    """After a crash, the log may be one line ahead."""
+    size = head.partition(b" ")[0][:18]
+    return size.isdigit() and head == _head_of(data[: int(size)])
 
 
 def _identity(entry: Entry) -> tuple[str, str, str | None]:

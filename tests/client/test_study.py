@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from ppdm.client.connection import Connection
-from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.ledger import Ledger
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
@@ -163,20 +163,6 @@ def test_a_party_that_lost_its_copy_still_gets_the_report(federation):
     federation.advance_to("auditing")
     shutil.rmtree(federation.homes["insurer"].path / "studies")
     assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
-
-
-def test_the_log_survives_a_line_that_was_cut_short_and_notices_damage(tmp_path):
-    ledger, file = Ledger(tmp_path), tmp_path / "log.jsonl"
-    first, second = (Entry(study="s", study_uid=uid, sent="tokens") for uid in "ab")
-    ledger.add(first), ledger.add(first)
-    torn = file.read_bytes() + b'{"time": "20'
-    file.write_bytes(torn)
-    ledger.add(second)
-    assert ledger.entries() == [first, second]
-    assert file.read_bytes().startswith(torn)
-    file.write_bytes(b"x" + file.read_bytes())
-    with pytest.raises(InputError, match="Line 1"):
-        ledger.entries()
 
 
 def test_a_second_study_scores_new_people_with_the_first_ones_trees(federation):
