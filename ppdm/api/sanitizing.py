@@ -14,7 +14,7 @@ from ppdm.api.pairing import dataset_of, frame_like, paired
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
-from ppdm.measures.inference import with_inference
+from ppdm.measures.disclosure import disclosures, highest_disclosure, with_disclosure
 from ppdm.measures.loss import information_loss
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.unmasking import unmasked_blindly
@@ -32,9 +32,10 @@ class Assessment:
     linkage_ci: tuple[float, float] | None
     interval_ci: tuple[float, float] | None
     disclosure: float | None
+    """The highest among the sensitive columns."""
     information_loss: float | None
     columns: pd.DataFrame = field(repr=False)
-    """A row for each column, with its `interval`, `guessed_exactly` and `inference`."""
+    """By column: `interval`, `guessed_exactly`, `inference` and `disclosure`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,6 +73,9 @@ def sanitize(
     is left out is tuned to `max_risk`, 0.2 by default. One that is given runs as it is, unless
     `max_risk` is given too. Whoever knows `seed` can take the noise off again.
 
+    The disclosure of each `sensitive` column is held to `max_disclosure`. Without one it is held
+    to 0.5, with a warning where that cannot be met.
+
     Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
     cannot be met.
     """
@@ -85,8 +89,9 @@ def sanitize(
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError("The seed must be a whole number from 0 up, or None.")
     dataset = dataset_of(frame, _roles(label, id, sensitive, categorical))
-    if max_hiding_failure is not None and not dataset.sensitive:
-        raise InputError("max_hiding_failure needs columns to hide. Name them in `sensitive`.")
+    for name in ("max_hiding_failure", "max_disclosure"):
+        if limits[name] is not None and not dataset.sensitive:
+            raise InputError(f"{name} needs columns to hide. Name them in `sensitive`.")
     release = protect(dataset, protection, np.random.default_rng(seed))
     metrics = release.metrics
     return Sanitized(
@@ -122,10 +127,11 @@ def assess(
     check_measurable(dataset.with_features(shown))
     found = measure_risk(dataset.features, shown, dataset.label)
     unmasked = unmasked_blindly(dataset.features, shown)
+    disclosed = disclosures(dataset, unmasked)
     return Assessment(
-        **found.risk.model_dump(),
+        **found.risk.replace(disclosure=highest_disclosure(disclosed)).model_dump(),
         information_loss=information_loss(dataset.features, unmasked),
-        columns=_column_view(with_inference(found.columns, dataset, unmasked)),
+        columns=_column_view(with_disclosure(found.columns, disclosed, dataset, unmasked)),
     )
 
 
@@ -149,4 +155,4 @@ def _names(given: Names) -> tuple[str, ...]:
 def _column_view(risks: Iterable[ColumnRisk]) -> pd.DataFrame:
     rows = [risk.model_dump() for risk in risks]
     view = pd.DataFrame(rows, columns=list(ColumnRisk.model_fields))
-    return view.set_index("column").astype(float)
+    return view.set_index("column").drop(columns="disclosure_by_label").astype(float)

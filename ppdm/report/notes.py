@@ -41,17 +41,10 @@ def all_notes(report: Report) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*notes_for(report), *report.notes)))
 
 
-def preview_notes(
-    metrics: PartyMetrics, *, marked: bool, max_hiding_failure: float | None
-) -> tuple[str, ...]:
+def preview_notes(metrics: PartyMetrics, *, marked: bool) -> tuple[str, ...]:
     notes = [MERGED_RISK, NOT_DIFFERENTIAL_PRIVACY, *_on_groups([metrics])]
     if not marked:
         notes.append(f"No column is marked sensitive, so {_ADD_UP}")
-    if max_hiding_failure is None:
-        notes.append(
-            "Marking a column sensitive only measures it. To give such columns more protection, "
-            "set --max-hiding-failure."
-        )
     return tuple(notes)
 
 

@@ -17,7 +17,6 @@ _FILTERS = (
     *(
         formatting.percent,
         formatting.percent_range,
-        formatting.points,
         formatting.decimal,
         formatting.number,
     ),

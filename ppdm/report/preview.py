@@ -11,11 +11,14 @@ from ppdm import __version__
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Categories, Kind, Positions
+from ppdm.common.data.table import Categories, Column, Kind, Positions
+from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, PartyMetrics
+from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE
 from ppdm.common.model.release import Release
+from ppdm.measures.rare_values import rare_values_read
 from ppdm.report.column_changes import Change, cell_texts, change_of
-from ppdm.report.formatting import listed, settings_line, shortened
+from ppdm.report.formatting import listed, percent, settings_line, shortened
 from ppdm.report.notes import preview_notes
 
 _ROWS_SHOWN = 3
@@ -45,6 +48,9 @@ class ColumnPreview(Frozen):
     sensitive: bool
     masked: bool
     risk: ColumnRisk
+    rare_values_read: float | None = None
+    """For a column that is not marked: how surely its released cell gives a rare value away."""
+    missing_redrawn: bool = False
     change: Change
     cells: ExampleCells
 
@@ -58,6 +64,8 @@ class Preview(Frozen):
     id_name: str | None
     label: str | None
     label_is_sensitive: bool
+    sensitive_risks: tuple[ColumnRisk, ...] = ()
+    """Of each column that is marked, the label too."""
     unlabelled: int
     withheld: tuple[str, ...]
     """The columns of the file that do not leave, other than the ID."""
@@ -80,9 +88,24 @@ class Preview(Frozen):
     @property
     def notes(self) -> tuple[str, ...]:
         marked = self.label_is_sensitive or any(column.sensitive for column in self.columns)
-        return preview_notes(
-            self.metrics, marked=marked, max_hiding_failure=self.max_hiding_failure
-        )
+        idle = idle_limits(self.metrics, self.max_hiding_failure)
+        return (*preview_notes(self.metrics, marked=marked), *idle, *self._on_rare_values())
+
+    @property
+    def nearly_true(self) -> dict[str, float]:
+        """The unmarked columns whose rare values can be read off the release, the worst first."""
+        found = {column.name: column.rare_values_read or 0.0 for column in self.columns}
+        ranked = sorted(found.items(), key=lambda pair: -pair[1])
+        return {name: read for name, read in ranked if read > DEFAULT_MAX_DISCLOSURE}
+
+    def _on_rare_values(self) -> list[str]:
+        named = [f"'{shortened(name)}' ({percent(x)})" for name, x in self.nearly_true.items()]
+        if not named:
+            return []
+        return [
+            f"Rare values arrive nearly true in {listed(named, len(named))}. The figure is how "
+            "surely the released cell names their holders. Mark a column --sensitive to protect it."
+        ]
 
     @property
     def terms(self) -> list[tuple[str, str]]:
@@ -91,8 +114,10 @@ class Preview(Frozen):
         named = any(column.kind == "category" and not column.masked for column in self.columns)
         in_clear = "Column names, category names" if named else "Column names"
         columns = counted(len(self.columns), "column")
+        redrawn = [f"'{shortened(each.name)}'" for each in self.columns if each.missing_redrawn]
+        but = f", but for the missing cells of {listed(redrawn, 30)}" if redrawn else ""
         terms = [
-            ("Released", f"{columns}. {in_clear} and gaps leave as they are."),
+            ("Released", f"{columns}. {in_clear} and missing cells leave as they are{but}."),
             ("Method", f"{method} ({settings})" if settings else method),
         ]
         if self.label is not None:
@@ -115,7 +140,7 @@ class Preview(Frozen):
             "parties": {party: self.metrics.model_dump(mode="json")},
             "columns": [
                 {
-                    **column.risk.model_dump(mode="json"),
+                    **column.risk.model_dump(mode="json", exclude={"disclosure_by_label"}),
                     **column.model_dump(include={"kind", "missing", "categories", "sensitive"}),
                     "changed": column.change.changed,
                 }
@@ -140,6 +165,7 @@ def preview_of(
         id_name=dataset.id_name,
         label=label_name,
         label_is_sensitive=label_name in dataset.sensitive,
+        sensitive_risks=tuple(r for r in release.column_risks if r.column in dataset.sensitive),
         unlabelled=0 if dataset.label is None else int(np.count_nonzero(dataset.label.missing)),
         withheld=tuple(name for name in dataset.all_columns if name not in placed),
         columns=_columns(dataset, release, sample),
@@ -154,7 +180,12 @@ def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[Col
     risks = {risk.column: risk for risk in release.column_risks}
     mask = release.mask
     masked = {*mask.numbers, *mask.categories, *(mask.rotation.columns if mask.rotation else ())}
-    shown = slice(_ROWS_SHOWN)
+    shown, rotated = slice(_ROWS_SHOWN), mask.invert(release.table) if mask.rotation else None
+
+    def in_full(name: str) -> Column:
+        """A sample would miss rare values. One column at a time spares memory."""
+        return (rotated or mask.invert(release.table.select([name])))[name]
+
     return tuple(
         ColumnPreview(
             name=name,
@@ -166,6 +197,10 @@ def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[Col
             sensitive=name in dataset.sensitive,
             masked=name in masked,
             risk=risks.get(name) or ColumnRisk(column=name),
+            rare_values_read=(
+                None if name in dataset.sensitive else rare_values_read(column, in_full(name))
+            ),
+            missing_redrawn=not np.array_equal(column.missing, release.table[name].missing),
             change=change_of(before[name], unmasked[name]),
             cells=ExampleCells(
                 before=cell_texts(before[name].take(shown), digits=12),

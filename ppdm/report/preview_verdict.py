@@ -1,14 +1,24 @@
 """The verdict on one party's release, before it leaves."""
 
+from collections.abc import Iterator
+
 from ppdm.common.basics.text import counted
+from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import PartyMetrics
-from ppdm.report.formatting import percent, shortened
+from ppdm.report.formatting import listed, percent, shortened
 from ppdm.report.preview import Preview
-from ppdm.report.privacy_metrics import Tone, ceiling_status, is_measured
+from ppdm.report.privacy_metrics import (
+    Tone,
+    ceiling_status,
+    discloses_too_much,
+    disclosure_limit,
+    disclosure_status,
+    is_measured,
+)
 from ppdm.report.verdict import Answer
 
 _MAJORITY = 0.5
-_CLEAR_GAIN = 0.05
+_GRAVITY: tuple[Tone, ...] = ("neutral", "good", "caution", "bad")
 
 
 def preview_verdict(preview: Preview) -> list[Answer]:
@@ -29,40 +39,67 @@ def _exposure(preview: Preview) -> Answer:
     if not is_measured(risk):
         headline = "No risk could be measured."
         details.append("That passes the ceiling, but does not show that the release is safe.")
+    if discloses_too_much(preview.metrics):
+        headline = f"A sensitive column is given away, and the risk is {percent(risk.highest)}."
+    tone = status.tone
+    if nearly_true := [f"'{shortened(name, 40)}'" for name in preview.nearly_true]:
+        tone = max(tone, "caution", key=_GRAVITY.index)
+        details.append(f"Rare values arrive nearly true in {listed(nearly_true, 3)}.")
     guessed = {column.name: column.risk.guessed_exactly or 0.0 for column in preview.columns}
     if (worst := _highest(guessed)) is not None and guessed[worst] > _MAJORITY:
         details.append(
             f"{percent(guessed[worst])} of the cells of '{shortened(worst, 40)}' are guessed "
             "exactly, which the ceiling does not bound."
         )
-    return Answer("What it would expose", status.tone, headline, tuple(details))
+    return Answer("What it would expose", tone, headline, tuple(details))
 
 
 def _hiding(preview: Preview) -> Answer:
-    question, metrics, limit = "What it would hide", preview.metrics, preview.max_hiding_failure
+    question, metrics = "What it would hide", preview.metrics
     if metrics.sensitive_patterns is None:
-        advice = "Name a column in --sensitive to see how much of it still shows."
-        return Answer(question, "neutral", "No column is marked sensitive.", (advice,))
-    tone: Tone = "neutral"
-    headline, details = "No pattern here touches a sensitive column.", []
-    if (failure := metrics.hiding_failure) is not None:
-        headline = f"{percent(failure)} of the sensitive patterns can still be found."
-        details.append(f"The original has {counted(metrics.sensitive_patterns, 'such pattern')}.")
-        if limit is None:
-            tone = "caution" if failure else "good"
-        else:
-            tone, met = ("good", "met") if failure <= limit else ("bad", "not met")
-            details.append(f"Your limit of {percent(limit)} is {met}.")
-    gains = {column.name: column.risk.inference or 0.0 for column in preview.columns}
-    if (worst := _highest(gains)) is not None and gains[worst] >= _CLEAR_GAIN:
-        tone = "bad" if tone == "bad" else "caution"
-        if not failure:
-            headline = "No sensitive pattern shows, but a sensitive column can be partly inferred."
-        details.append(
-            f"A classifier infers '{shortened(worst, 40)}' {gains[worst] * 100:.0f} points more "
-            "accurately than a blind guess."
+        advice = "Name a column in --sensitive to protect it."
+        is_idle = bool(idle_limits(metrics, preview.max_hiding_failure))
+        headline = f"No column is marked sensitive{', so no limit protects one' * is_idle}."
+        return Answer(question, "caution" if is_idle else "neutral", headline, (advice,))
+    on_patterns = _on_patterns(preview)
+    if metrics.risk.disclosure is None:
+        return Answer(question, *on_patterns)
+    status, (tone, headline, details) = disclosure_status(metrics), on_patterns
+    return Answer(
+        question,
+        max(status.tone, tone, key=_GRAVITY.index),
+        f"Disclosure is {percent(metrics.risk.disclosure)}: {status.words}.",
+        (*_on_disclosure(preview), headline, *details),
+    )
+
+
+def _on_disclosure(preview: Preview) -> Iterator[str]:
+    """The most exposed column, and every other that is over the limit."""
+    limit = disclosure_limit(preview.metrics)
+    ranked = sorted(preview.sensitive_risks, key=lambda risk: -(risk.disclosure or 0.0))
+    for risk in ranked[:1] + [risk for risk in ranked[1:] if (risk.disclosure or 0.0) > limit]:
+        name = f"'{shortened(risk.column, 40)}'"
+        if risk.column == preview.label:
+            yield f"{name} is the label, and leaves as it is."
+            continue
+        yield (
+            f"A classifier gets {percent(risk.disclosure)} of the way from a blind guess to "
+            f"naming just those who hold a value of {name}."
         )
-    return Answer(question, tone, headline, tuple(details))
+        if (risk.disclosure_by_label or 0.0) > limit:
+            yield f"The label alone gives it away ({percent(risk.disclosure_by_label)})."
+
+
+def _on_patterns(preview: Preview) -> tuple[Tone, str, tuple[str, ...]]:
+    metrics, limit = preview.metrics, preview.max_hiding_failure
+    if (failure := metrics.hiding_failure) is None or not metrics.sensitive_patterns:
+        return "neutral", "No pattern here touches a sensitive column.", ()
+    headline = f"{percent(failure)} of the sensitive patterns can still be found."
+    found = f"The original has {counted(metrics.sensitive_patterns, 'such pattern')}."
+    if limit is None:
+        return "caution" if failure else "good", headline, (found,)
+    met = f"Your limit of {percent(limit)} on that is {'met' if failure <= limit else 'not met'}."
+    return "good" if failure <= limit else "bad", headline, (found, met)
 
 
 def _cost(metrics: PartyMetrics) -> Answer:

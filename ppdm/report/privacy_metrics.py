@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ppdm.common.model.metrics import Interval, PartyMetrics, PatternMetrics, Report, Risk
-from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE, DEFAULT_MAX_RISK
 from ppdm.report.formatting import percent, sentence
 
 Tone: TypeAlias = Literal["neutral", "good", "caution", "bad"]
@@ -14,6 +14,8 @@ _MEANINGS = {
     "their true values; lower is safer.",
     "Interval": "The share of numbers that the same attacker recovers to within a few hundredths "
     "of the column's standard deviation; lower is safer.",
+    "Disclosure": "How surely a released row gives away a value of a sensitive column: at 0% a "
+    "classifier does no better than a blind guess, and at 100% it names just those who hold it.",
     "Hiding failure": "The share of the sensitive patterns that can still be found in the "
     "release; at 0% all are hidden.",
     "Misses cost": "The share of the other patterns that the release has lost; at 0% all survived.",
@@ -55,6 +57,14 @@ def risk_metrics(risk: Risk) -> list[ShownMetric]:
         ShownMetric("Linkage", risk.linkage, "there is nothing to link on", risk.linkage_ci),
         ShownMetric("Interval", risk.interval, no_numbers, risk.interval_ci),
     ]
+
+
+def disclosure_metric(metrics: PartyMetrics) -> ShownMetric:
+    reason = "no column is marked sensitive"
+    if metrics.sensitive_patterns is not None:  # A party on release 1 states no limit.
+        stated = metrics.max_disclosure is not None
+        reason = "no sensitive value sets people apart" if stated else _NOT_REPORTED
+    return ShownMetric("Disclosure", metrics.risk.disclosure, reason)
 
 
 def loss_metrics(metrics: PartyMetrics) -> list[ShownMetric]:
@@ -135,6 +145,9 @@ def ceiling_status(metrics: PartyMetrics) -> CeilingStatus:
     risk, ceiling, usual = metrics.risk.highest, metrics.max_risk, percent(DEFAULT_MAX_RISK)
     if is_over_ceiling(metrics):
         return CeilingStatus("bad", f"over its ceiling of {percent(ceiling)}")
+    if discloses_too_much(metrics) and (is_over_disclosure(metrics) or risk <= DEFAULT_MAX_RISK):
+        status = disclosure_status(metrics)
+        return CeilingStatus(status.tone, f"disclosure {status.words}")
     if risk > DEFAULT_MAX_RISK:
         held = "no ceiling" if ceiling is None else f"within a raised ceiling of {percent(ceiling)}"
         return CeilingStatus(
@@ -147,6 +160,28 @@ def ceiling_status(metrics: PartyMetrics) -> CeilingStatus:
     if ceiling is None:
         return CeilingStatus("caution", f"no ceiling, within the usual {usual}")
     return CeilingStatus("good", f"within its ceiling of {percent(ceiling)}")
+
+
+def disclosure_status(metrics: PartyMetrics) -> CeilingStatus:
+    limit, usual = percent(disclosure_limit(metrics)), percent(DEFAULT_MAX_DISCLOSURE)
+    if is_over_disclosure(metrics):
+        return CeilingStatus("bad", f"over its limit of {limit}")
+    if discloses_too_much(metrics):
+        return CeilingStatus("caution", f"within a raised limit of {limit}, over the usual {usual}")
+    return CeilingStatus("good", f"within its limit of {limit}")
+
+
+def disclosure_limit(metrics: PartyMetrics) -> float:
+    return DEFAULT_MAX_DISCLOSURE if metrics.max_disclosure is None else metrics.max_disclosure
+
+
+def is_over_disclosure(metrics: PartyMetrics) -> bool:
+    return (metrics.risk.disclosure or 0.0) > disclosure_limit(metrics)
+
+
+def discloses_too_much(metrics: PartyMetrics) -> bool:
+    """By the party's own limit, or by the usual one."""
+    return is_over_disclosure(metrics) or (metrics.risk.disclosure or 0.0) > DEFAULT_MAX_DISCLOSURE
 
 
 def is_over_ceiling(metrics: PartyMetrics) -> bool:

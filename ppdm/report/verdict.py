@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ppdm.common.basics.text import counted
 from ppdm.common.model.metrics import PartyMetrics, PatternMetrics, Report
-from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE, DEFAULT_MAX_RISK
 from ppdm.report.formatting import (
     decimal,
     listed,
@@ -18,8 +18,10 @@ from ppdm.report.privacy_metrics import (
     Tone,
     audit_sentence,
     ceiling_status,
+    discloses_too_much,
     is_measured,
     is_over_ceiling,
+    is_over_disclosure,
 )
 
 _LEARNED = "What was learned"
@@ -37,9 +39,14 @@ _NO_CEILING = "No ceiling was enforced at {}."
 _FAULTS: tuple[tuple[str, Callable[[PartyMetrics], bool]], ...] = (
     ("True values were released by {}.", lambda party: party.method == "none"),
     ("The risk at {} is over its ceiling.", is_over_ceiling),
+    ("A sensitive column at {} is disclosed beyond its limit.", is_over_disclosure),
     (
         f"The risk at {{}} is over the usual ceiling of {percent(DEFAULT_MAX_RISK)}.",
         lambda party: party.risk.highest > DEFAULT_MAX_RISK,
+    ),
+    (
+        f"Disclosure at {{}} is over the usual limit of {percent(DEFAULT_MAX_DISCLOSURE)}.",
+        discloses_too_much,
     ),
     ("No risk could be measured at {}.", lambda party: not is_measured(party.risk)),
     (_NO_CEILING, lambda party: party.max_risk is None),
@@ -205,6 +212,7 @@ def _exposed(report: Report, reader: str | None) -> Answer:
             tone, headline = "caution", "Each release met its ceiling. The merged table would not."
     elif len(parties) > 1:
         details.append("The merged risk is not measured here, as that takes every party's table.")
+    details += _on_disclosure(parties)
     details += _on_sensitive(report.patterns)
     return Answer(_EXPOSED, tone, headline, tuple(details))
 
@@ -223,6 +231,15 @@ def _exposed_headline(parties: dict[str, PartyMetrics]) -> tuple[Tone, str]:
 
 def _who(names: list[str], parties: dict[str, PartyMetrics]) -> str:
     return "every party" if len(names) == len(parties) > 1 else listed(names, 3)
+
+
+def _on_disclosure(parties: dict[str, PartyMetrics]) -> list[str]:
+    found = {n: p.risk.disclosure for n, p in parties.items() if p.risk.disclosure is not None}
+    if not found:
+        return []
+    highest = max(found, key=found.__getitem__)
+    line = f"The highest disclosure of a sensitive column is {percent(found[highest])} ({highest})."
+    return [line + (" Other parties' columns can add to it." if len(parties) > 1 else "")]
 
 
 def _on_sensitive(patterns: PatternMetrics) -> list[str]:

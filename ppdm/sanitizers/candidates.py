@@ -15,6 +15,7 @@ from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import PatternMetrics
 from ppdm.common.model.release import LevelNoise
+from ppdm.measures.disclosure import Disclosure, disclosures
 from ppdm.measures.loss import is_unchanged
 from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import Attack
@@ -59,6 +60,10 @@ class CandidateRelease:
     @cached_property
     def unmasked(self) -> Table:
         return self.mask.invert(self.table)
+
+    @cached_property
+    def disclosures(self) -> dict[str, Disclosure]:
+        return disclosures(self.dataset, self.unmasked)
 
     @cached_property
     def patterns(self) -> PatternMetrics:

@@ -12,15 +12,17 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
+from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_RISK, Ceiling, Protection
 from ppdm.common.model.release import Release
-from ppdm.measures.inference import with_inference
+from ppdm.measures.disclosure import highest_disclosure, with_disclosure
 from ppdm.measures.loss import information_loss, unchanged_columns
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.calibrator import Calibrator
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sanitize_once
+from ppdm.sanitizers.disclosure_limit import check_disclosure, limit_for
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -46,11 +48,7 @@ def protect(
     check_measurable(dataset)
     sanitizer = sanitizer_for(protection.method, _settings(protection, at_least))
     if not dataset.features:  # A party that brings only the label has nothing to protect.
-        return _release(
-            CandidateReleases(dataset, rng).of(NoProtection()),
-            protection.method,
-            protection.max_risk,
-        )
+        return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
     main = sanitizer.main_setting
     tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
     ceiling = protection.max_risk
@@ -66,7 +64,7 @@ def protect(
             "releases a table unchanged on purpose."
         )
     progress.step("Measuring what the release keeps")
-    return _release(candidate, protection.method, ceiling)
+    return _release(candidate, protection)
 
 
 def ceiling_for(method: str, settings: Mapping[str, object], asked: float | None) -> Ceiling:
@@ -110,18 +108,24 @@ def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -
     return settings
 
 
-def _release(candidate: CandidateRelease, method: str, ceiling: float | None) -> Release:
-    dataset = candidate.dataset
+def _release(candidate: CandidateRelease, protection: Protection) -> Release:
+    dataset, disclosures = candidate.dataset, candidate.disclosures
+    check_disclosure(disclosures, dataset, protection)
     metrics = PartyMetrics(
         **candidate.patterns.model_dump(),
-        method=method,
+        method=protection.method,
         settings=candidate.sanitizer.public_settings(),
-        max_risk=ceiling,
-        risk=candidate.attack.risk,
+        max_risk=protection.max_risk,
+        max_disclosure=limit_for(dataset, protection),
+        risk=candidate.attack.risk.replace(disclosure=highest_disclosure(disclosures)),
         information_loss=information_loss(dataset.features, candidate.unmasked),
         unchanged_columns=unchanged_columns(dataset.labelled(), dataset.labelled(candidate.table)),
     )
-    columns = with_inference(candidate.attack.column_risks(), dataset, candidate.unmasked)
+    for warning in idle_limits(metrics, protection.max_hiding_failure):
+        progress.warn(warning)
+    columns = with_disclosure(
+        candidate.attack.column_risks(), disclosures, dataset, candidate.unmasked
+    )
     return Release(
         candidate.table,
         candidate.mask,

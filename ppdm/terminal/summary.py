@@ -22,7 +22,6 @@ from ppdm.report.formatting import (
     listed,
     percent,
     percent_range,
-    points,
     shortened,
 )
 from ppdm.report.judging import best_model, judged_models
@@ -147,6 +146,14 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
     )
     screen.reasons(metric for _, some, _ in risks for metric in some)
     screen.table(
+        ["Sensitive columns", "Disclosure", "Standing"],
+        [
+            [name, percent(each.risk.disclosure), privacy_metrics.disclosure_status(each).words]
+            for name, each in report.parties.items()
+            if each.risk.disclosure is not None
+        ],
+    )
+    screen.table(
         ["Patterns", "Hiding failure", "Misses cost", "Artifactual", "Information loss"],
         [[name, *_values(some)] for name, some in patterns],
     )
@@ -168,8 +175,8 @@ def _show_columns(screen: _Screen, preview: Preview) -> None:
     ]
     screen.table(headings, rows)
     screen.table(
-        ["Sensitive column", "Inferred better than a blind guess by"],
-        [[each.name, points(each.risk.inference)] for each in preview.columns if each.sensitive],
+        ["Sensitive column", "Disclosure"],
+        [[each.column, percent(each.disclosure)] for each in preview.sensitive_risks],
     )
 
 

@@ -8,7 +8,7 @@ from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
 from ppdm.common.data.table import Categories, Numbers
 from ppdm.report.folder import write_preview, write_results
 from ppdm.report.preview import Preview
-from tests.report.samples import ODD, Page, preview, results
+from tests.report.samples import ODD, Page, party, preview, results
 
 
 def written(folder, shown):
@@ -110,10 +110,42 @@ def test_a_previews_party_figures_have_a_studys_keys(tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["report.html", "report.json"]
 
 
-@pytest.mark.parametrize(("limit", "times"), [(None, 1), (0.5, 0)])
-def test_marking_is_said_only_to_measure_unless_a_limit_is_set(limit, times, tmp_path):
-    page, _ = written(tmp_path, preview(sensitive=("age",), limit=limit))
-    assert page.text.count("Marking a column sensitive only measures it") == times
+def test_a_limit_with_nothing_to_act_on_says_so():
+    assert "nothing to act on" not in " ".join(preview().notes)
+    unmarked = " ".join(preview(limit=0.1, metrics=party(max_disclosure=0.3)).notes)
+    for flag in ("--max-hiding-failure", "--max-disclosure"):
+        assert f"{flag} has nothing to act on: no column is marked sensitive" in unmarked
+    no_pattern = party(sensitive_patterns=0, hiding_failure=None)
+    notes = " ".join(preview(limit=0.1, metrics=no_pattern, sensitive=("town",)).notes)
+    assert "--max-hiding-failure has nothing to act on: no pattern touches" in notes
+
+
+def test_unmarked_columns_whose_rare_values_arrive_nearly_true_are_named(tmp_path):
+    rng, rows = np.random.default_rng(0), 30_000
+    rare = np.arange(rows) >= rows - 12
+    before = {
+        "flag": Numbers(rare * 1.0),
+        "claim": Numbers(np.where(rng.random(rows) < 0.03, rng.lognormal(5, 1, rows), 0)),
+        "viral load": Numbers(np.where(rare, rng.random(rows), np.nan)),
+        "ward": Categories.of(np.where(rare, "isolation", "general")),
+        "shuffled": Numbers(rare * 1.0),
+        "marked": Numbers(rare * 1.0),
+        "age": Numbers(rng.integers(20, 90, rows) * 1.0),
+    }
+    after = before | {
+        "flag": Numbers(rare + rng.normal(0, 0.1, rows)),
+        "shuffled": Numbers(rng.permutation(rare) * 1.0),
+    }
+    shown = preview(before, after, sensitive=("marked",))
+    assert set(shown.nearly_true) == {"flag", "claim", "viral load", "ward"}
+    write_preview(tmp_path, shown)
+    text = Page((tmp_path / "report.html").read_text()).text
+    assert "Rare values arrive nearly true in 'flag' (100%)" in text
+    assert "isolation" not in (tmp_path / "report.json").read_text()
+
+
+def test_the_standing_notes_are_said_once(tmp_path):
+    page, _ = written(tmp_path, preview(sensitive=("age",)))
     assert page.text.count("not differential privacy") == 1
     assert page.text.count("higher than any party's") == 1
     assert "add up to 1" not in page.text

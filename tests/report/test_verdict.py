@@ -141,11 +141,23 @@ def test_a_preview_holds_hiding_failure_to_the_limit(limit, tone):
 def test_a_preview_names_what_the_ceiling_does_not_bound():
     shown = preview(metrics=party(sensitive_patterns=0, hiding_failure=None), sensitive=("town",))
     age, town = shown.columns
-    town = town.replace(risk=ColumnRisk(column="town", guessed_exactly=0.9, inference=0.25))
-    risk, hiding, _ = preview_verdict(shown.replace(columns=(age, town)))
+    town = town.replace(risk=ColumnRisk(column="town", guessed_exactly=0.9))
+    risk, _, _ = preview_verdict(shown.replace(columns=(age, town)))
     assert "90% of the cells of 'town'" in words(risk)
-    assert "infers 'town' 25 points" in words(hiding)
-    assert hiding.tone == "caution"
+
+
+@pytest.mark.parametrize(
+    ("disclosure", "limit", "tone"),
+    [(0.4, 0.5, "good"), (0.6, 0.5, "bad"), (0.4, 0.3, "bad"), (0.7, 0.8, "caution")],
+)
+def test_no_verdict_reassures_while_disclosure_is_over_a_limit(disclosure, limit, tone):
+    metrics = party(sensitive_patterns=4, hiding_failure=0.0, max_disclosure=limit)
+    metrics = metrics.replace(risk=metrics.risk.replace(disclosure=disclosure))
+    exposure, hiding, _ = preview_verdict(preview(metrics=metrics, sensitive=("town",)))
+    exposed = verdict_of(report(parties={"hospital": metrics, "insurer": party()}))[-1]
+    assert exposure.tone == hiding.tone == exposed.tone == tone
+    assert f"{disclosure:.0%}" in words(hiding) and f"{disclosure:.0%}" in words(exposed)
+    assert ("within its ceiling" in words(exposure)) == (tone == "good")
 
 
 def test_a_preview_does_not_call_an_unmeasured_release_safe():

@@ -91,7 +91,7 @@ def test_a_preview_lists_every_column_that_leaves():
     text = printed(show_preview, preview({f"col{i}": Categories.of("ab") for i in range(300)}))
     assert len({cells[0] for cells in row(text, "col")}) == 300
     assert "The risk is 15%: within its ceiling of 20%." in text
-    assert "only measures it" in text
+    assert "No column is marked sensitive" in text
 
 
 def test_cells_can_be_kept_out_of_a_log():

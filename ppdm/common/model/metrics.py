@@ -39,6 +39,9 @@ class ColumnRisk(Frozen):
     guessed_exactly: Share | None = None
     inference: float | None = None
     """Sensitive columns only: a classifier's accuracy on the release, less a blind guess's."""
+    disclosure: Share | None = None
+    disclosure_by_label: Share | None = None
+    """Sensitive columns only: the disclosure, and what the label alone gives away."""
 
 
 class PatternMetrics(Frozen):

@@ -1,0 +1,30 @@
+"""Rare values that arrive nearly true, in columns that nobody has marked sensitive."""
+
+import numpy as np
+
+from ppdm.common.data.table import Column, Numbers
+from ppdm.measures.moments import sample_rows
+from ppdm.measures.sensitive_values import FEW_VALUES, SensitiveValues
+
+_RARE_SHARE = 0.25
+_MIN_HOLDERS = 2
+_GLANCE_ROWS = 2000
+
+
+def rare_values_read(original: Column, unmasked: Column) -> float | None:
+    """The highest disclosure of a rare value, where its own released cell is taken at its word.
+
+    None where the column has no rare value. This needs no classifier, so it suits every column.
+    """
+    if isinstance(original, Numbers) and _is_continuous(original):
+        return None
+    values = SensitiveValues.of(original, unmasked)
+    holders = values.holders()
+    rare = (holders >= _MIN_HOLDERS) & (holders <= _RARE_SHARE * len(original))
+    return float(values.read_off()[rare].max()) if rare.any() else None
+
+
+def _is_continuous(column: Numbers) -> bool:
+    """Neither a flag or code, nor mostly one value or missing. Interval risk covers it."""
+    counts = np.unique(column.values[sample_rows(len(column), _GLANCE_ROWS)], return_counts=True)[1]
+    return bool(len(counts) > FEW_VALUES + 1 and counts.max() < (1 - _RARE_SHARE) * counts.sum())
