@@ -35,9 +35,10 @@ _ENROLMENT_OPTIONS = (
 
 
 class Aggregator(AbstractContextManager["Aggregator"]):
-    def __init__(self, home: ServerHome) -> None:
+    def __init__(self, home: ServerHome, *, isolated: bool = False) -> None:
+        """If `isolated`, each heavy step runs in a process of its own."""
         self._home, self._metrics, self._cleanup = home, Metrics(home.database), ExitStack()
-        self.coordinator = Coordinator(home)
+        self.coordinator = Coordinator(home, isolated=isolated)
         self.is_idle = True
         """False after stopping, if a step was abandoned on its thread."""
 
@@ -78,7 +79,8 @@ class Aggregator(AbstractContextManager["Aggregator"]):
             port=settings.port or port, enrol_port=settings.enrol_port or enrol_port
         )
         if settings.metrics_port is not None:
-            self._cleanup.callback(self._metrics.serve(settings.metrics_port))
+            metrics_address = settings.metrics_listen or "127.0.0.1"
+            self._cleanup.callback(self._metrics.serve(metrics_address, settings.metrics_port))
         self.coordinator.start()
         log.info("listening", extra={"fields": {"address": address, "enrolment": enrol_address}})
 

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from ppdm.common.basics.addresses import ip_address_of
+from ppdm.common.protocol import certificates
 from ppdm.common.protocol.certificates import PrivateKey, PublicKey, named
 
 AUTHORITY_LIFE = timedelta(days=30 * 365)
@@ -18,6 +19,8 @@ SERVER_LIFE = timedelta(days=90)
 PARTY_LIFE = timedelta(days=2 * 365)
 # A clock that is a minute behind would otherwise reject a new certificate.
 _BACKDATING = timedelta(days=1)
+# The authority is never replaced, so it must hold even if the clock was ahead when it was made.
+_AUTHORITY_START = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Authority:
     def create(cls, key: PrivateKey) -> Authority:
         name = named(f"ppdm CA {secrets.token_hex(4)}")
         builder = (
-            _builder(name, name, key.public_key(), AUTHORITY_LIFE)
+            _builder(name, name, key.public_key(), AUTHORITY_LIFE, _AUTHORITY_START)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(_usage(signs_certificates=True), critical=True)
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
@@ -68,11 +71,15 @@ def host_names(host: str) -> x509.SubjectAlternativeName:
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: PublicKey, life: timedelta
+    subject: x509.Name,
+    issuer: x509.Name,
+    key: PublicKey,
+    life: timedelta,
+    start: datetime | None = None,
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
+    now = certificates.now()
     return x509.CertificateBuilder(
-        issuer, subject, key, x509.random_serial_number(), now - _BACKDATING, now + life
+        issuer, subject, key, x509.random_serial_number(), start or now - _BACKDATING, now + life
     )
 
 

@@ -10,8 +10,10 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import private_folder, replacing
+from ppdm.common.basics.files import DIGESTS, forget_digest, private_folder, replacing
+from ppdm.common.basics.integrity import damage_in
 from ppdm.server import home as layout
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -26,6 +28,7 @@ def back_up(home: ServerHome, out: Path) -> None:
         raise InputError(f"{out} is one of the server's own files. Choose another --out.")
     with tempfile.TemporaryDirectory(dir=home.path, prefix=".backup-") as name:
         snapshot = Path(name)
+        home.server_credentials()
         # With writers held off, every file that the database counts on is there to be linked.
         with home.database.transaction():
             _copy_database(home.path / layout.DATABASE, snapshot / layout.DATABASE)
@@ -34,9 +37,10 @@ def back_up(home: ServerHome, out: Path) -> None:
             shutil.copytree(
                 home.path / layout.STUDIES,
                 snapshot / layout.STUDIES,
-                ignore=shutil.ignore_patterns("*.part", ".*"),
+                ignore=_left_out,
                 copy_function=_link,
             )
+        _settle_digests(snapshot / layout.STUDIES, home.path / layout.STUDIES)
         with replacing(out, private=True) as target, tarfile.open(fileobj=target, mode="w") as tar:
             for part in _PARTS:
                 tar.add(snapshot / part, part)
@@ -66,18 +70,38 @@ def restore(archive: Path, path: Path) -> None:
             part.rename(path / part.name)
 
 
+def _settle_digests(copies: Path, originals: Path) -> None:
+    """A step may have stored a file between the copying of it and of its digest."""
+    for folder in copies.iterdir():
+        for copy in damage_in(folder):
+            if copy.path.name in [each.path.name for each in damage_in(originals / folder.name)]:
+                progress.warn(f"{originals / folder.name / copy.path.name} {copy.fault}.")
+            else:
+                forget_digest(copy.path)
+
+
+def _left_out(folder: str, names: list[str]) -> list[str]:
+    return [n for n in names if n.endswith(".part") or (n.startswith(".") and n != DIGESTS)]
+
+
 def _unpack(tar: tarfile.TarFile, folder: Path) -> None:
     """Only plain files and folders with plain names, and all of them private."""
+    name = r"\w[\w.-]*"
     for member in tar:
-        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", member.name) or not (
+        if not re.fullmatch(rf"{name}(/({name}|{re.escape(DIGESTS)}))*", member.name) or not (
             member.isdir() or member.isfile()
         ):
             raise tarfile.TarError
         if member.isdir():
             private_folder(folder / member.name)
         elif source := tar.extractfile(member):
-            with replacing(folder / member.name, private=True) as file:
+            # Not through `replacing`, which would record damaged bytes as sound.
+            with open(
+                folder / member.name, "wb", opener=lambda at, how: os.open(at, how, 0o600)
+            ) as file:
                 shutil.copyfileobj(source, file)
+                file.flush()
+                os.fsync(file.fileno())
 
 
 def _copy_database(source: Path, target: Path) -> None:

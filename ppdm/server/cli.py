@@ -43,7 +43,9 @@ def init(
         Address, flag("ADDRESS", "ADDRESS[:PORT] to listen on, if it differs.")
     ] = None,
     enrol_listen: Annotated[Address, flag("ADDRESS", "The same for joining.")] = None,
-    metrics_port: Annotated[int | None, flag("N", "Serve metrics on this loopback port.")] = None,
+    metrics_port: Annotated[int | None, flag("N", "Serve metrics on this port.")] = None,
+    metrics_listen: Annotated[Address, flag("ADDRESS", "Their address. Default: loopback.")] = None,
+    mining_memory_gb: Annotated[float | None, flag("GB", "The most that mining may use.")] = None,
     retention_days: Annotated[float | None, flag("DAYS", "Purge studies after this long.")] = None,
     home: Home = HOME,
 ) -> None:
@@ -58,6 +60,8 @@ def init(
         "listen": listen,
         "enrol_listen": enrol_listen,
         "metrics_port": metrics_port,
+        "metrics_listen": metrics_listen,
+        "mining_memory_gb": mining_memory_gb,
         "retention_days": retention_days,
     }
     with ServerHome.create(home.expanduser(), ServerSettings.checked(values, "init")) as made:
@@ -234,6 +238,19 @@ def purge(study: Study, home: Home = HOME) -> None:
     with _opened(home) as opened:
         Studies(opened).purge(study)
     say(f"Purged {study}.")
+
+
+@app.command()
+def check(home: Home = HOME) -> None:
+    """Verify the folder, and name what is damaged. It changes nothing, and can run at any time."""
+    from ppdm.common.basics.errors import InputError
+    from ppdm.server.repair import findings
+
+    with _opened(home) as opened:
+        found = list(findings(opened))
+    if found:
+        raise InputError("\n".join([f"{home} is damaged.", *found]))
+    say("ok  The settings, the keys, the database and the studies' files are sound.")
 
 
 @app.command()

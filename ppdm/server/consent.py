@@ -7,6 +7,7 @@ from ppdm.common.data.table import Table
 from ppdm.server.home import ServerHome
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.operations import finished, results_of
+from ppdm.server.repair import check_uploads
 
 
 def table_to_publish(home: ServerHome, name: str) -> Dataset:
@@ -24,6 +25,7 @@ def table_to_publish(home: ServerHome, name: str) -> Dataset:
     if study.purged or study.model_from_uid:
         why = "its releases were purged" if study.purged else "it only scored new people"
         raise InputError(f"{name!r} has no table to publish: {why}.")
+    check_uploads(study)
     merge, tables = Merge(study), {}
     ranking = results_of(home, name).report.features
     for party, release in merge.releases.items():

@@ -12,9 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from ppdm.common.basics.documents import refuse_newer
+from ppdm.common.basics.integrity import Damaged
+from ppdm.server import checksum
 
 log = logging.getLogger("ppdm.server")
 log.addHandler(logging.NullHandler())
+
+RESTORE = "Make a new folder from a backup, with `ppdm-server restore FILE --home NEW`."
+
+# The plain journal leaves all that is committed in one file. A write-ahead log can be lost apart
+# from it, does not work on network file systems, and needs room on the disk even to be read.
+_PRAGMAS = ("journal_mode = TRUNCATE", "synchronous = FULL", "foreign_keys = ON")
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_READONLY_DBMOVED", "SQLITE_IOERR_SHORT_READ")
 
 # Entry n turns format n into n + 1. A released entry never changes.
 MIGRATIONS = (
@@ -76,6 +85,8 @@ MIGRATIONS = (
     """
     ALTER TABLE parties ADD COLUMN protocol INTEGER NOT NULL DEFAULT 1;
     ALTER TABLE studies ADD COLUMN round INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE seats ADD COLUMN must_resend INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE checksum (value INTEGER NOT NULL);
     """,
 )
 
@@ -83,19 +94,23 @@ MIGRATIONS = (
 class Database:
     """One connection, which threads take turns to use."""
 
-    def __init__(self, path: Path) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, path: Path, *, is_new: bool = False) -> None:
+        self._path, self._lock = path, threading.RLock()
         self._connection = sqlite3.connect(
             path, timeout=30, isolation_level=None, check_same_thread=False
         )
         self._connection.row_factory = sqlite3.Row
         self._committed_events: list[dict[str, str | None]] = []
         try:
-            refuse_newer(f"The server folder {path.parent}", self._format(), len(MIGRATIONS))
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                self._connection.execute(f"PRAGMA {pragma}")
-            if self._format() < len(MIGRATIONS):
-                self._migrate()
+            with self._naming_damage():
+                refuse_newer(f"The server folder {path.parent}", self._format(), len(MIGRATIONS))
+                if not is_new:
+                    self.check()
+                for pragma in _PRAGMAS:
+                    self._connection.execute(f"PRAGMA {pragma}")
+                if self._format() < len(MIGRATIONS) or self._stored_checksum() is None:
+                    self._migrate()
+                checksum.keep_current(self._connection)
         except BaseException:
             self.close()
             raise
@@ -105,13 +120,30 @@ class Database:
             self._connection.close()
 
     def run(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        with self._lock:
+        with self._lock, self._naming_damage():
             return self._connection.execute(sql, values).fetchall()
+
+    def check(self) -> None:
+        """Raise if a page is broken, or a row is not as it was written."""
+        with self.transaction(writes=False):
+            if self._format() == 0:
+                raise Damaged(self._path, "is empty", RESTORE)
+            stored = self._stored_checksum()
+            try:
+                is_sound = self.run("PRAGMA integrity_check(1)")[0][0] == "ok" and (
+                    stored is None or stored == checksum.computed(self._connection)
+                )
+            except (sqlite3.OperationalError, UnicodeError) as error:
+                if getattr(error, "sqlite_errorname", "SQLITE_ERROR") != "SQLITE_ERROR":
+                    raise
+                is_sound = False  # Such as text that is no longer UTF-8.
+            if not is_sound:
+                raise Damaged(self._path, "is damaged, or was edited by hand", RESTORE)
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
         """All or nothing. One inside another joins it."""
-        with self._lock:
+        with self._lock, self._naming_damage():
             if self._connection.in_transaction:
                 yield
                 return
@@ -138,6 +170,23 @@ class Database:
         )
         return [{key: value for key, value in dict(row).items() if value} for row in rows]
 
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if not self._path.exists() or not self._path.stat().st_size:
+                if name in ("SQLITE_ERROR", *_DAMAGE):
+                    raise Damaged(self._path, "is missing or empty", RESTORE) from None
+            elif name.startswith(_DAMAGE):
+                raise Damaged(self._path, remedy=RESTORE) from None
+            raise
+
+    def _stored_checksum(self) -> int | None:
+        rows = self.run("SELECT value FROM checksum") if self._format() > 1 else []
+        return int(rows[0][0]) if rows else None
+
     def _format(self) -> int:
         return int(self.run("PRAGMA user_version")[0][0])
 
@@ -146,4 +195,6 @@ class Database:
             for script in MIGRATIONS[self._format() :]:
                 for statement in script.split(";"):
                     self.run(statement)
+            self.run("DELETE FROM checksum")
+            self.run("INSERT INTO checksum VALUES (?)", checksum.computed(self._connection))
             self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")

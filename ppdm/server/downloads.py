@@ -4,6 +4,7 @@ import io
 from typing import BinaryIO
 
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
+from ppdm.common.basics.integrity import check_file
 from ppdm.common.basics.versions import json_for
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.results import StoredResults
@@ -38,4 +39,5 @@ def _open_result(study: Study, party: str, protocol: int, kind: wire.DownloadKin
         raise NotAccepted("Predictions go to the label's holders alone.")
     if study.purged or not results.report.rows.unlabelled:
         raise OutOfStep("The study has no predictions, or they were purged.")
+    check_file(study.predictions_file)
     return study.predictions_file.open("rb")

@@ -6,6 +6,7 @@ import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ppdm.common.basics import progress
 from ppdm.server.database import log
 
 
@@ -15,6 +16,17 @@ class JsonLines(logging.Formatter):
         fields = {key: value for key, value in getattr(record, "fields", {}).items() if value}
         line = {"time": time, "level": record.levelname.lower(), "event": record.getMessage()}
         return json.dumps(line | fields)
+
+
+def log_json_lines() -> None:
+    """To standard error, in the server and in each of its workers."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    for logger in (log, progress.log):
+        logger.handlers = [handler]
+        logger.setLevel(logging.INFO)
+    logging.captureWarnings(True)  # A library's warning could quote a cell.
+    logging.getLogger("py.warnings").disabled = True
 
 
 def log_bug(error: BaseException, **fields: str) -> None:

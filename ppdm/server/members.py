@@ -111,6 +111,27 @@ class Members:
             self._db.record("renewed", party=party)
         return issued
 
+    def redate(self, signing_request: bytes) -> bytes:
+        """A member's certificate, issued anew if it dates from a clock that was ahead.
+
+        TLS refuses such a one, so the member cannot renew it, and comes to the enrolment port.
+        A certificate is public, and of use only to the holder of the member's key.
+        """
+        key = _requested_key(signing_request)
+        with self._db.transaction():
+            rows = self._db.run("SELECT name, certificate FROM parties WHERE NOT revoked")
+            party, issued = next((row for row in rows if _key_of(row[1]) == key), (None, None))
+            if party is None or issued is None:
+                raise NotAccepted(f"This key is unknown, replaced or revoked. {_ASK_AGAIN}")
+            stored = certificates.load_certificate(issued)
+            if certificates.is_not_yet_valid(stored):
+                # It keeps its end, in case it is the present clock that is wrong.
+                life = stored.not_valid_after_utc - certificates.now()
+                issued = certificates.pem(self._home.authority.for_party(party, key, life))
+                self._db.run("UPDATE parties SET certificate = ? WHERE name = ?", issued, party)
+                self._db.record("renewed", party=party)
+        return bytes(issued)
+
     def revoke(self, party: str) -> None:
         with self._db.transaction():
             known = [member.party for member in self.all()]

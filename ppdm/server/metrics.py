@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector, star
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from ppdm.common.basics.addresses import endpoint
 from ppdm.common.basics.errors import InputError
 from ppdm.common.protocol.steps import PHASES
 from ppdm.server.database import Database
@@ -32,14 +33,15 @@ class Metrics(Collector):
         members = self._db.run("SELECT count(*) FROM parties WHERE NOT revoked")[0][0]
         yield GaugeMetricFamily("ppdm_parties", "Parties that are not revoked.", members)
 
-    def serve(self, port: int) -> Callable[[], None]:
-        """Serve on loopback only, as there is no authentication. The result stops it."""
+    def serve(self, address: str, port: int) -> Callable[[], None]:
+        """The result stops it."""
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
         try:
-            server, _ = start_http_server(port, "127.0.0.1", self._registry)
+            server, _ = start_http_server(port, address, self._registry)
         except OSError as error:
-            raise InputError(f"Cannot serve metrics on port {port}: {error.strerror}.") from None
+            where = endpoint(address, port)
+            raise InputError(f"Cannot serve metrics on {where}: {error.strerror}.") from None
 
         def stop() -> None:
             server.shutdown()

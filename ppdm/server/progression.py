@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.protocol.steps import KINDS
-from ppdm.server.steps.base import handler_of
+from ppdm.server.steps.base import Columns, handler_of
 from ppdm.server.studies import Studies
 from ppdm.server.study import Study
 
@@ -20,18 +21,21 @@ def is_due(study: Study) -> bool:
     step = study.step
     if step is None:
         return False
+    if any(participant.must_resend for participant in study.participants.values()):
+        return study.is_overdue
     if not _late_parties(study):
         return True
     deadline = study.config.deadline.timestamp() if study.config.deadline else float("inf")
     if step.optional:
         if any(participant.declined_audit for participant in study.participants.values()):
             return True
-        deadline = max(deadline, study.phase_since + _MIN_OPTIONAL_SECONDS)
+        if study.phase_since <= time.time():  # Else the clock has been put back since.
+            deadline = max(deadline, study.phase_since + _MIN_OPTIONAL_SECONDS)
     return time.time() > deadline
 
 
-def advance(studies: Studies, study: Study) -> None:
-    """Conclude the round that is due, and start the next."""
+def advance(studies: Studies, study: Study, run: Callable[[Study], Columns]) -> None:
+    """Conclude the round that is due, and start the next. `run` gives the result of `work`."""
     step = study.step
     assert step is not None
     if (late := _late_parties(study)) and not step.optional:
@@ -39,13 +43,19 @@ def advance(studies: Studies, study: Study) -> None:
             f"The deadline passed while the study waited for {', '.join(late)}. The operator can "
             "open a new one."
         )
-    columns = handler_of(step).conclude(study) or {}
+    columns = run(study)
     turns = [(each.phase, i) for each in KINDS[study.config.kind] for i in range(each.rounds)]
     phase, round = [*turns, ("done", 0)][turns.index((study.phase, study.round)) + 1]
     following = replace(study, phase=phase, round=round, **columns)
     if following.step:
         handler_of(following.step).prepare(following)
     studies.move(study, phase, round, **columns)
+
+
+def work(study: Study) -> Columns:
+    """The aggregator's part of the round. It needs no database, so another process can do it."""
+    assert study.step is not None
+    return handler_of(study.step).conclude(study) or {}
 
 
 def _late_parties(study: Study) -> list[str]:

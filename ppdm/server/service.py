@@ -16,6 +16,7 @@ from ppdm.server.guard import Context, certificate_of
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
 from ppdm.server.metrics import Metrics
+from ppdm.server.repair import serving
 from ppdm.server.state import refuse_outdated, state_of
 from ppdm.server.studies import Studies
 from ppdm.server.study import Study
@@ -29,6 +30,8 @@ class EnrolmentService(stubs.EnrolmentServicer):
         self._db, self._members, self._studies = home.database, Members(home), Studies(home)
 
     def Enrol(self, request: wire.EnrolRequest, context: Context) -> wire.Credentials:
+        if request.signing_request and not request.invitation_secret:
+            return wire.Credentials(certificate=self._members.redate(request.signing_request))
         with self._db.transaction():
             party, certificate, is_new = self._members.enrol(
                 request.invitation_secret, request.signing_request
@@ -42,7 +45,7 @@ class EnrolmentService(stubs.EnrolmentServicer):
 class AggregatorService(stubs.AggregatorServicer):
     def __init__(self, home: ServerHome, coordinator: Coordinator, metrics: Metrics) -> None:
         self._members, self._studies, self._uploads = Members(home), Studies(home), Uploads(home)
-        self._coordinator, self._metrics = coordinator, metrics
+        self._home, self._coordinator, self._metrics = home, coordinator, metrics
 
     def Renew(self, request: wire.RenewRequest, context: Context) -> wire.Credentials:
         return wire.Credentials(certificate=self._members.renew(certificate_of(context)))
@@ -69,7 +72,9 @@ class AggregatorService(stubs.AggregatorServicer):
         return self._changed(study, party, context)
 
     def GetUploadProgress(self, header: wire.UploadHeader, context: Context) -> wire.UploadProgress:
-        incoming = self._uploads.expect(*self._participant(header.study, context), header)
+        study, party = self._participant(header.study, context)
+        with serving(self._home, study):
+            incoming = self._uploads.expect(study, party, header)
         return wire.UploadProgress(stored_size=incoming.stored_size())
 
     def Upload(self, parts: Iterator[wire.UploadPart], context: Context) -> wire.StudyState:
@@ -77,11 +82,13 @@ class AggregatorService(stubs.AggregatorServicer):
         if not first.HasField("header"):
             raise InputError("An upload starts with its header.")
         study, party = self._participant(first.header.study, context)
-        incoming = self._uploads.expect(study, party, first.header)
+        with serving(self._home, study):
+            incoming = self._uploads.expect(study, party, first.header)
         for part in parts:
             self._caller(context)
             if part.HasField("commit"):
-                self._uploads.commit(incoming, part.commit)
+                with serving(self._home, self._studies.with_uid(study.uid)):
+                    self._uploads.commit(incoming, part.commit)
                 return self._changed(study, party, context)
             self._uploads.append(incoming, part.chunk)
             self._metrics.received_bytes.inc(len(part.chunk.data))
@@ -90,7 +97,9 @@ class AggregatorService(stubs.AggregatorServicer):
 
     def Download(self, request: wire.DownloadRequest, context: Context) -> Iterator[wire.Chunk]:
         study, party = self._participant(request.study, context)
-        with open_download(study, party, _protocol(context), request) as source:
+        with serving(self._home, study):
+            source = open_download(study, party, _protocol(context), request)
+        with source:
             offset = source.seek(min(request.offset, source.seek(0, 2)))
             while data := source.read(limits.CHUNK_BYTES):
                 self._caller(context)

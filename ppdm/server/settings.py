@@ -22,7 +22,19 @@ class ServerSettings(Frozen):
         None, description="The same for enrolment, if it differs.", examples=["0.0.0.0:7444"]
     )
     metrics_port: Port | None = Field(
-        None, description="Serve Prometheus metrics on this port of 127.0.0.1.", examples=[9464]
+        None, description="Serve Prometheus metrics on this port.", examples=[9464]
+    )
+    metrics_listen: Host | None = Field(
+        None,
+        description="Their address, if not 127.0.0.1. They have no TLS and no login.",
+        examples=["0.0.0.0"],
+    )
+    mining_memory_gb: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Fail a study that needs more. Default: 80% of the machine's or container's.",
+        examples=[6],
     )
     retention_days: float | None = Field(
         None, ge=0, description="Purge each study this long after it ends.", examples=[30]

@@ -24,6 +24,7 @@ def state_of(
             declined_audit=bool(participant.declined_audit),
             allows_publishing=bool(participant.allows_publishing),
             release_sha256=participant.uploads.get("release") if party == reader else None,
+            must_resend=bool(participant.must_resend) and not study.has_ended,
             must_upgrade=not study.has_ended and (members.protocol_of(party) or needed) < needed,
         )
         for party, participant in study.participants.items()

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import secrets
+import shutil
+import sqlite3
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
-from ppdm.common.basics.files import private_folder
+from ppdm.common.basics.files import DIGESTS, checked_folder, discard, recorded_digests
 from ppdm.common.basics.names import unknown
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.steps import KINDS, steps_before
+from ppdm.common.protocol.steps import KINDS
 from ppdm.server.home import STUDIES, ServerHome
 from ppdm.server.study import Participant, Study
 
@@ -71,7 +74,7 @@ class Studies:
                     "INSERT INTO seats (study, party, position) VALUES (?, ?, ?)",
                     *(uid, party, position),
                 )
-            private_folder(self._root / uid)
+            checked_folder(self._root / uid)
             self._db.record("opened", study=config.name)
         return self.with_uid(uid)
 
@@ -100,7 +103,11 @@ class Studies:
         if not study.has_ended:
             raise InputError(f"{name!r} is still running. Let it finish, or cancel it first.")
         if not study.purged:
-            self._change(study, "purged", purged=True)
+            try:
+                self._change(study, "purged", purged=True)
+            except sqlite3.OperationalError:  # On a full disk, this is what makes the room.
+                self.tidy(replace(study, purged=True))
+                self._change(study, "purged", purged=True)
         self.tidy(self.with_uid(study.uid))
 
     def move(self, study: Study, phase: str, round: int = 0, **columns: Any) -> None:
@@ -144,11 +151,27 @@ class Studies:
     ) -> None:
         with self._db.transaction():
             self._db.run(
-                "INSERT INTO uploads VALUES (?, ?, ?, ?)", study.uid, party, upload, sha256
+                "INSERT OR REPLACE INTO uploads VALUES (?, ?, ?, ?)",
+                study.uid,
+                party,
+                upload,
+                sha256,
             )
             if participant:
                 self._update_participant(study, party, **participant)
             self._change(study, f"{upload} received", party)
+
+    def ask_again(self, study: Study, party: str, upload: str) -> None:
+        """For a damaged upload: the present round's, or else the party's release."""
+        with self._db.transaction():
+            if upload == study.due_upload:
+                self._db.run(
+                    "DELETE FROM uploads WHERE study = ? AND party = ? AND kind = ?",
+                    *(study.uid, party, upload),
+                )
+            else:
+                self._update_participant(study, party, must_resend=True)
+            self._change(study, f"{upload} damaged, and asked for again", party)
 
     def set_choice(
         self, study: Study, party: str, choice: Literal["declined_audit", "allows_publishing"]
@@ -163,17 +186,13 @@ class Studies:
                 self._change(study, choice.replace("_", " "), party)
 
     def tidy(self, study: Study) -> None:
-        """Delete the files that the study's phase, and so every later one, has no use for."""
-        over = steps_before(study.config.kind, study.phase)
-        patterns = [pattern for step in over for pattern in step.leftovers]
-        if study.phase == "done":
-            patterns += ["*.part"]
-            patterns += ["release-*", study.predictions_file.name] if study.purged else []
-        elif study.has_ended:
-            patterns = ["*"]
-        for pattern in patterns:
-            for path in study.folder.glob(pattern):
-                path.unlink(missing_ok=True)
+        """Delete the files that the study has no more use for."""
+        stored = {path.name for path in study.folder.glob("*")} - {DIGESTS}
+        for name in stored | set(recorded_digests(study.folder)):
+            if not study.needs(name):
+                discard(study.folder / name)
+        if not study.needs(DIGESTS):
+            shutil.rmtree(study.folder / DIGESTS, ignore_errors=True)
 
     def _running(self, name: str) -> Study:
         study = self.named(name)

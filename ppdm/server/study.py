@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.steps import ENDED, Step, step_in
+from ppdm.common.protocol.steps import ENDED, Step, step_in, steps_before
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Participant:
     holds_label: bool
     declined_audit: bool
     allows_publishing: bool
+    must_resend: bool
+    """Its release, which the aggregator has lost."""
     uploads: dict[str, bytes]
     """The SHA-256 of each committed upload, by its `Upload.key`."""
 
@@ -66,6 +70,25 @@ class Study:
     def due_upload(self) -> str | None:
         """The key of the upload that the present round takes."""
         return self.step.upload.key(self.round) if self.step and self.step.upload else None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.config.deadline is not None and time.time() > self.config.deadline.timestamp()
+
+    @property
+    def leftovers(self) -> list[str]:
+        """Patterns of the files that this phase, and so every later one, has no use for."""
+        over = steps_before(self.config.kind, self.phase)
+        patterns = [pattern for step in over for pattern in step.leftovers]
+        if self.phase == "done":
+            patterns += ["*.part"]
+            patterns += ["release-*", self.predictions_file.name] if self.purged else []
+        elif self.has_ended:
+            patterns = ["*"]
+        return patterns
+
+    def needs(self, file: str) -> bool:
+        return not any(fnmatchcase(file, pattern) for pattern in self.leftovers)
 
     def missing(self, upload: str) -> list[str]:
         return [

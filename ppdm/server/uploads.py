@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, Unreachable
 from ppdm.common.basics.files import move, sha256_of
-from ppdm.common.protocol.steps import KINDS, TOKENS, Step
+from ppdm.common.protocol.steps import KINDS, RELEASE, TOKENS, Step
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.home import ServerHome
 from ppdm.server.steps.base import Columns, handler_of
@@ -33,6 +33,17 @@ class Incoming:
 
     @property
     def is_committed(self) -> bool:
+        return self._is_known and not self.is_resent
+
+    @property
+    def is_resent(self) -> bool:
+        """In place of a release that was damaged here. Only the very same bytes are taken."""
+        participant = self.study.participants[self.party]
+        is_asked = participant.must_resend and not self.study.has_ended
+        return is_asked and self.kind == RELEASE.name and self._is_known
+
+    @property
+    def _is_known(self) -> bool:
         return self.study.participants[self.party].uploads.get(self.kind) == self.sha256
 
     @property
@@ -73,7 +84,7 @@ class Uploads:
         incoming = Incoming(study, party, step, kind, header.size, header.sha256)
         if incoming.is_committed:
             return incoming
-        _check_turn(study, party, kind)
+        _check_turn(study, incoming)
         most = handler_of(step).max_upload_bytes(study, party)
         if header.size > most:
             raise InputError(f"The {kind} upload is over the limit of {most:,} bytes.")
@@ -89,7 +100,7 @@ class Uploads:
                 raise OutOfStep("A chunk does not follow on from those that are stored.")
             if end <= stored:
                 return
-            _check_turn(self._studies.with_uid(incoming.study.uid), incoming.party, incoming.kind)
+            _check_turn(self._studies.with_uid(incoming.study.uid), incoming)
             if stored == 0:  # Never two versions at once: noisy copies can be averaged.
                 for other in incoming.target.parent.glob(f"{incoming.target.name}.*.part"):
                     other.unlink(missing_ok=True)
@@ -101,9 +112,9 @@ class Uploads:
             raise InputError("The commit names another digest than the header.")
         with self._locks[incoming.party]:
             study = self._studies.with_uid(incoming.study.uid)
-            if study.participants[incoming.party].uploads.get(incoming.kind) == incoming.sha256:
+            if replace(incoming, study=study).is_committed:
                 return  # The first acknowledgement was lost.
-            _check_turn(study, incoming.party, incoming.kind)
+            _check_turn(study, incoming)
             if incoming.stored_size() < incoming.size:
                 raise OutOfStep("The commit came before the last chunk.")
             incoming.partial.touch()  # A party that no query concerns has nothing to send.
@@ -116,7 +127,7 @@ class Uploads:
                 os.fsync(file.fileno())
             with self._db.transaction():
                 study = self._studies.with_uid(study.uid)
-                _check_turn(study, incoming.party, incoming.kind)
+                _check_turn(study, incoming)
                 if incoming.step.upload == TOKENS and commit.key_id != study.key_id:
                     raise OutOfStep("These tokens were made with another key than the study's.")
                 move(incoming.partial, incoming.target)
@@ -125,7 +136,10 @@ class Uploads:
                 )
 
 
-def _check_turn(study: Study, party: str, kind: str) -> None:
+def _check_turn(study: Study, incoming: Incoming) -> None:
+    party, kind = incoming.party, incoming.kind
+    if replace(incoming, study=study).is_resent:
+        return
     if kind in study.participants[party].uploads:
         raise OutOfStep(f"{party} has already committed its {kind}, which cannot be replaced.")
     if study.due_upload != kind or study.key_id is None:
@@ -137,6 +151,8 @@ def _validate(incoming: Incoming, commit: wire.Commit) -> Columns:
     path, study = incoming.partial, incoming.study
     if path.stat().st_size != incoming.size or sha256_of(path) != incoming.sha256:
         raise Unreachable("The stored bytes do not have the upload's digest. Send it again.")
+    if incoming.is_resent:  # These bytes were checked when they first came.
+        return {"must_resend": False}
     check = handler_of(incoming.step).check
     assert check is not None
     return check(path, commit, study, incoming.party) or {}

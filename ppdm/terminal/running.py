@@ -63,7 +63,8 @@ def run(app: typer.Typer) -> None:
     progress.log.addHandler(_display)
     try:
         with _display.paused_after():
-            app()
+            # Or Windows would expand ~, * and $NAME in arguments, which may be column names.
+            app(windows_expand_args=False)
     except PpdmError as error:
         tell(str(error) if isinstance(error, StillWaiting) else f"Error: {error}")
         sys.exit(error.exit_status)
@@ -116,7 +117,11 @@ def _report_bug(error: Exception) -> None:
     import traceback
 
     if type(error).__module__ == "sqlite3" and type(error).__name__ == "OperationalError":
-        tell(f"Error: The server's database cannot be used ({error}). Check the disk.")
+        tell(
+            f"Error: The server's database, state.db, cannot be used ({error}). If the disk is "
+            "full, delete or move some other file, and then `ppdm-server purge` finished studies "
+            "to make room. Else check the folder's permissions, and run `ppdm-server check`."
+        )
         sys.exit(InputError.exit_status)
     if os.environ.get("PPDM_DEBUG"):
         raise error

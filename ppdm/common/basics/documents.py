@@ -10,6 +10,7 @@ from pydantic import ValidationError, model_validator
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.integrity import check_file
 
 Parsed = TypeVar("Parsed", bound=Frozen)
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
@@ -47,6 +48,7 @@ def refuse_newer(what: str, found: int, known: int) -> None:
 
 def load_document(kind: type[Parsed], path: Path) -> Parsed:
     """Read a JSON document with a `format` key."""
+    check_file(path)
     return parse_document(kind, path.read_bytes(), str(path))
 
 

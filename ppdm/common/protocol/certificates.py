@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.integrity import Damaged
 
 PrivateKey = ec.EllipticCurvePrivateKey
 PublicKey = ec.EllipticCurvePublicKey
@@ -28,14 +29,34 @@ def key_pem(key: PrivateKey) -> bytes:
     )
 
 
-def load_key(path: Path) -> PrivateKey:
+def load_key(path: Path, remedy: str = "Restore it from a backup.") -> PrivateKey:
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)
-    except (ValueError, TypeError):
+    except FileNotFoundError:
+        raise Damaged(path, "is missing", remedy) from None
+    except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, PrivateKey):
-        raise InputError(f"{path} is not a private key that ppdm made.")
+        raise Damaged(path, "is not a private key that ppdm made", remedy)
     return key
+
+
+def stored_certificate(path: Path, remedy: str = "Restore it from a backup.") -> x509.Certificate:
+    try:
+        certificate = load_certificate(path.read_bytes())
+        public_key_of(certificate), certificate.subject, certificate.extensions
+    except FileNotFoundError:
+        raise Damaged(path, "is missing", remedy) from None
+    except (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension):
+        raise Damaged(path, "is not a certificate that ppdm made", remedy) from None
+    return certificate
+
+
+def stored_authority(path: Path, remedy: str) -> x509.Certificate:
+    authority = stored_certificate(path, remedy)
+    if not issued_by(authority, authority):
+        raise Damaged(path, remedy=remedy)
+    return authority
 
 
 def pem(certificate: x509.Certificate | x509.CertificateSigningRequest) -> bytes:
@@ -73,16 +94,25 @@ def public_key_of(certificate: x509.Certificate | x509.CertificateSigningRequest
 def issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(authority)
-    except (ValueError, TypeError, InvalidSignature):
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
         return False
     return True
 
 
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def is_not_yet_valid(certificate: x509.Certificate) -> bool:
+    """Either it was issued while a clock was ahead, or this machine's is behind."""
+    return now() < certificate.not_valid_before_utc
+
+
 def has_expired(certificate: x509.Certificate) -> bool:
-    return certificate.not_valid_after_utc <= datetime.now(UTC)
+    return certificate.not_valid_after_utc <= now()
 
 
 def is_due_for_renewal(certificate: x509.Certificate) -> bool:
     """Past half of its life, so that one who calls only now and then still renews in time."""
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
-    return datetime.now(UTC) >= start + (end - start) / 2
+    return now() >= start + (end - start) / 2

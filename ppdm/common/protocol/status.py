@@ -55,6 +55,8 @@ def _waiting(state: wire.StudyState, config: StudyConfig) -> tuple[tuple[str, ..
     step = step_in(config.kind, phase_of(state))
     if step is None:
         return (), state.failure or "The report is ready."
+    if asked := tuple(party.name for party in state.parties if party.must_resend):
+        return asked, f"Waiting for {', '.join(asked)} to submit again, as a release was damaged."
     late, task = [], ""
     if step.upload and not (step.optional and any(p.declined_audit for p in state.parties)):
         late = [party for party in state.parties if step.upload.kind not in party.committed]

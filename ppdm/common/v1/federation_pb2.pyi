@@ -157,7 +157,7 @@ class StudyState(_message.Message):
     def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ...) -> None: ...
 
 class PartyState(_message.Message):
-    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade")
+    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade", "must_resend")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
     COMMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +167,7 @@ class PartyState(_message.Message):
     ALLOWS_PUBLISHING_FIELD_NUMBER: _ClassVar[int]
     RELEASE_SHA256_FIELD_NUMBER: _ClassVar[int]
     MUST_UPGRADE_FIELD_NUMBER: _ClassVar[int]
+    MUST_RESEND_FIELD_NUMBER: _ClassVar[int]
     name: str
     certificate: bytes
     committed: _containers.RepeatedScalarFieldContainer[UploadKind]
@@ -176,7 +177,8 @@ class PartyState(_message.Message):
     allows_publishing: bool
     release_sha256: bytes
     must_upgrade: bool
-    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ..., must_upgrade: bool = ...) -> None: ...
+    must_resend: bool
+    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ..., must_upgrade: bool = ..., must_resend: bool = ...) -> None: ...
 
 class OfferKeyRequest(_message.Message):
     __slots__ = ("study", "key_id", "sealed_keys")

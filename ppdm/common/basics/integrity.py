@@ -1,0 +1,84 @@
+"""Check stored files against the digests that files.py recorded. Release 1 recorded none."""
+
+import errno
+import hashlib
+from collections.abc import Collection
+from pathlib import Path
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import ABSENT, recorded_digests, state_on_disk, write_atomically
+
+
+class Damaged(InputError):
+    """A file of ppdm's own is not as it was stored."""
+
+    def __init__(
+        self, path: Path, fault: str = "is damaged", remedy: str = "Restore it from a backup."
+    ) -> None:
+        super().__init__(path, fault, remedy)
+        self.path, self.fault, self.remedy = path, fault, remedy
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.fault}. {self.remedy}"
+
+
+def damage_to(path: Path, digests: Collection[str]) -> Damaged | None:
+    """`digests` are those that the file may have, in hex."""
+    try:
+        found = state_on_disk(path)
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EISDIR):
+            raise
+        return Damaged(path, f"cannot be read ({error.strerror})")
+    if found in digests:
+        return None
+    return Damaged(path, "is missing" if found == ABSENT else "has changed since it was stored")
+
+
+def check_file(path: Path) -> None:
+    if damage := _recorded_damage(path):
+        raise damage
+
+
+def damage_in(folder: Path) -> list[Damaged]:
+    found = (_recorded_damage(folder / name) for name in sorted(recorded_digests(folder)))
+    return [damage for damage in found if damage]
+
+
+def read_log(path: Path) -> bytes:
+    """A file that only grows. It must still start with all that `seal_log` last saw."""
+    seal = _seal_of(path)
+    sealed = seal.read_bytes() if seal.exists() else None  # First: the log may grow meanwhile.
+    data = path.read_bytes() if path.exists() else b""
+    if sealed is not None:
+        size = sealed.partition(b" ")[0]
+        if not size.isdigit() or sealed != _seal(data[: int(size[:20])]):
+            raise Damaged(
+                path,
+                f"does not hold all that {seal.name} says was logged",
+                f"Restore both from a backup. To go on with the log as it is, delete {seal}: what "
+                "the log has lost is then no longer guarded against leaving again.",
+            )
+    return data
+
+
+def seal_log(path: Path) -> None:
+    write_atomically(_seal_of(path), _seal(path.read_bytes()), private=True)
+
+
+def _recorded_damage(path: Path) -> Damaged | None:
+    """Another thread may replace the file meanwhile, which shows in its record."""
+    digests, damage = None, None
+    while (latest := recorded_digests(path.parent).get(path.name)) != digests:
+        digests = latest
+        if not digests or not (damage := damage_to(path, digests)):
+            return None
+    return damage
+
+
+def _seal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")
+
+
+def _seal(data: bytes) -> bytes:
+    return f"{len(data)} {hashlib.sha256(data).hexdigest()}\n".encode()
