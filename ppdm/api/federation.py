@@ -23,6 +23,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.steps import ENDED
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -108,7 +109,7 @@ class Federation:
                 threading.Thread(target=self._be, args=(party, submission), daemon=True)
             )
             self._threads[-1].start()
-        while self.study.phase in ("aligning", "releasing"):
+        while self.study.phase not in ("mining", "auditing", *ENDED):
             time.sleep(0.05)
         if self.study.phase in ("failed", "cancelled"):
             self.results()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from ppdm.api.vertical_split import read_each
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.memory import return_freed_memory
+from ppdm.common.basics.names import qualified
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Positions, Table
-from ppdm.common.model.metrics import Scores
+from ppdm.common.model.metrics import JointRisk, Scores
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
@@ -105,6 +106,8 @@ def run(
     rows = round(min(dataset.rows for dataset in datasets.values()) * (1 - config.test_share))
     for warning in preflight(config, rows, sum(len(each.features) for each in datasets.values())):
         progress.warn(warning)
+    if notice := config.unbounded_notice:
+        progress.note(notice)
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
 
@@ -117,9 +120,11 @@ def run(
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
-        joint_risk = measure_risk(pooled.rows(everyone), merge.features(everyone), label).risk
+        released = merge.features(everyone)
+        attacked = measure_risk(pooled.rows(everyone, released), released, label).risk
         results = running.results().view_for(None)
     scores = _baseline(pooled, label, config) if baseline else None
+    joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
     report = results.report.replace(joint_risk=joint_risk, baseline=scores)
     results = results.replace(report=report.replace(notes=notes_for(report)))
     if out is not None:
@@ -134,8 +139,11 @@ class _Pooled:
     datasets: Mapping[str, Dataset]
     matched: Mapping[str, Positions]
 
-    def rows(self, rows: Positions) -> Table:
-        tables = {p: own.features.take(self.matched[p][rows]) for p, own in self.datasets.items()}
+    def rows(self, rows: Positions, only: Container[str] | None = None) -> Table:
+        tables = {}
+        for party, own in self.datasets.items():
+            names = (c for c in own.features if only is None or qualified(party, c) in only)
+            tables[party] = own.features.select(names).take(self.matched[party][rows])
         return Table(side_by_side(tables), len(rows))
 
 

@@ -33,6 +33,9 @@ Seed = Annotated[int | None, flag("N", "Fix all that is random, so that the figu
 
 @dataclass
 class StudyFlags(Flags):
+    max_joint_risk: Annotated[
+        float | None, flag("R", "Hold the merged table's linkage to this, such as 0.09.")
+    ] = None
     selection: Annotated[Text, flag("NAME", "How features are chosen. Default: correlation.")] = (
         None
     )

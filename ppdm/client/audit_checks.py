@@ -41,6 +41,8 @@ def _check_fit(plan: AuditPlan, party: str, release: ReleaseFile) -> None:
         raise InputError(f"{refusal}: it asks about a chosen part of the people.")
     if plan.label_holder == party and manifest.label is None:
         raise InputError(f"{refusal}: it asks for a label that the party lacks.")
+    if plan.grid and manifest.features and not manifest.metrics.risk.is_bounded:
+        raise InputError(f"{refusal}: it asks for scores that the method cannot give.")
     asked = {column.column for column in plan.columns if column.party == party}
     if not asked <= {*manifest.features, manifest.label}:
         raise InputError(f"{refusal}: it asks about a column that did not leave.")

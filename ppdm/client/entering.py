@@ -25,6 +25,7 @@ from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
+from ppdm.sanitizers.ladder import check_bounded
 from ppdm.sanitizers.registry import sanitizer_for
 
 _FIXED_BY_TOKENS = {"id", *ReaderOptions.model_fields}
@@ -48,7 +49,7 @@ def enter(
     asked = given.over(policy.held(inherited))
     policy.check_options(asked)
     options = policy.tightened(asked)
-    sanitizer_for(options.method, options.settings)
+    _check_method(config, options)
     secret = earlier.workspace.record.secret if earlier else ""
     if options.shared_secret:
         secret = stretched_secret(options.shared_secret).hex()
@@ -168,10 +169,16 @@ def _refuse_change(left: str, options: set[str]) -> None:
         )
 
 
+def _check_method(config: StudyConfig, options: PartyOptions) -> None:
+    sanitizer_for(options.method, options.settings)
+    if config.max_joint_risk:
+        check_bounded(options.method, options.settings)
+
+
 def _check_usable(workspace: Workspace, record: Record) -> None:
     """Before the options are stored: a wrong --drop could never be taken back."""
     options = record.options
-    sanitizer_for(options.method, options.settings)
+    _check_method(record.config, options)
     dataset = select_columns(workspace.dataset(np.arange(1)), options)
     if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.config):
         earlier.check_like(dataset, options)

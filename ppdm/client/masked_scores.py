@@ -5,8 +5,11 @@ from __future__ import annotations
 from numpy.random import Generator, default_rng
 
 from ppdm.client.turn import Turn
+from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.table import Floats
-from ppdm.common.protocol.calibration import rounded_up
+from ppdm.common.protocol.calibration import drawn_people, rounded_up
+from ppdm.sanitizers.likelihood import information_scores
+from ppdm.sanitizers.registry import sanitizer_for
 
 
 def masked_scores(turn: Turn, query: int, scores: Floats, grid: float) -> bytes:
@@ -25,6 +28,23 @@ def counts_label(turn: Turn) -> bool:
 
 
 def draws_for(turn: Turn) -> Generator:
-    """Independent of the release's own noise, also in a seeded simulation."""
-    seed = turn.submission.noise_seed
-    return default_rng(None if seed is None else [seed, *turn.key.encode()])
+    """The same at a retry, hidden from the aggregator, and apart from the release's own noise."""
+    seed = turn.workspace.record.key.keystream(f"{turn.key} draws {turn.party}", 0, 32)
+    return default_rng(int.from_bytes(seed))
+
+
+@one_blas_thread
+def scores_of_release(turn: Turn) -> Floats:
+    """For fresh draws of the columns that left, with the settings that they left with."""
+    workspace = turn.workspace
+    sent, rows = workspace.record.release, workspace.rows("matched")
+    assert sent is not None
+    settings = workspace.record.options.settings | sent.metrics.settings if sent.kinds else {}
+    scores: Floats = information_scores(
+        workspace.released_original(rows),
+        sanitizer_for(sent.metrics.method, settings),
+        drawn_people(len(rows)),
+        draws_for(turn),
+        counts_label=counts_label(turn),
+    )[0]
+    return scores

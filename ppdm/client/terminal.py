@@ -29,7 +29,10 @@ class TerminalApprover:
         columns = len(dataset.features) * len(config.parties)
         for warning in preflight(config, round(dataset.rows * (1 - config.test_share)), columns):
             progress.warn(warning)
-        self._ask(f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold?")
+        then = ", and then answer the screening" if config.max_joint_risk else ""
+        self._ask(
+            f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold{then}?"
+        )
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         say("")
@@ -63,6 +66,16 @@ class TerminalApprover:
             raise PrivacyRefusal("It was not approved, so it was not sent. Submit again to go on.")
 
 
+def _merged_terms(config: StudyConfig) -> list[tuple[str, str]]:
+    if config.max_joint_risk is None:
+        return [("Merged", "not held to any ceiling")] if config.unbounded_notice else []
+    screening = (
+        "Column names, counts of bands and masked scores leave first. You see which columns are "
+        "chosen, and are asked again, before any row leaves."
+    )
+    return [("Merged", f"linkage at most {config.max_joint_risk:g}"), ("Screening", screening)]
+
+
 def _terms(
     config: StudyConfig, dataset: Dataset, options: PartyOptions, has_secret: bool
 ) -> list[tuple[str, str]]:
@@ -82,6 +95,7 @@ def _terms(
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
         ("Columns", quoted(dataset.features) or "none besides the label"),
+        *_merged_terms(config),
         ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),
         ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
         ("Audit", audit if is_audited else "none"),

@@ -7,18 +7,26 @@ from dataclasses import dataclass
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.report.formatting import listed, percent
-from ppdm.report.privacy_metrics import Tone
+from ppdm.report.privacy_metrics import ShownMetric, Tone, risk_metrics
+
+
+@dataclass(frozen=True)
+class RiskRow:
+    name: str
+    metrics: tuple[ShownMetric, ...]
+    tone: Tone
+    standing: str
 
 
 @dataclass(frozen=True)
 class MergedRisk:
-    bound: float | None
     ceiling: float
     """The joint ceiling or, in a plain study, the strictest of the parties'."""
     tone: Tone
-    standing: str
     headline: str
     details: tuple[str, ...]
+    rows: tuple[RiskRow, ...]
+    """For the table of risks."""
 
 
 def merged_risk(report: Report) -> MergedRisk:
@@ -32,7 +40,10 @@ def merged_risk(report: Report) -> MergedRisk:
     details = [_bound_sentence(report, bound)]
     if found is not None:
         details.append(f"An attack on the pooled table picked out {percent(found)}.")
-    tone, standing, headline = _judged(bound, ceiling, is_joint=promised is not None)
+    # Whatever the bound says, an attack that surely gets further has the last word.
+    surely_found = (joint.linkage_ci or (found or 0.0,))[0] if joint else 0.0
+    risk = surely_found if surely_found > ceiling else bound
+    tone, standing, headline = _judged(risk, ceiling, is_joint=promised is not None)
     if promised is None and tone != "good":
         details.append("A study with max_joint_risk holds the merged table to a ceiling.")
     if promised is not None:
@@ -41,7 +52,13 @@ def merged_risk(report: Report) -> MergedRisk:
             f"Of {len(report.features):,} columns, {released:,} left and "
             f"{len(report.features) - released:,} stayed at home."
         )
-    return MergedRisk(bound, ceiling, tone, standing, headline, tuple(details))
+    rows = []
+    if bound is not None:
+        rows.append(RiskRow("Merged table", (ShownMetric("Linkage", bound, ""),), tone, standing))
+    if joint and found is not None:
+        attacked = tuple(risk_metrics(joint))
+        rows.append(RiskRow("Merged, attacked", attacked, "neutral", "only a simulation can"))
+    return MergedRisk(ceiling, tone, headline, tuple(details), tuple(rows))
 
 
 def _judged(bound: float | None, ceiling: float, *, is_joint: bool) -> tuple[Tone, str, str]:
@@ -72,7 +89,8 @@ def _bound_sentence(report: Report, bound: float | None) -> str:
             "In the merged table, an attacker who knows every party's true values can pick out at "
             f"most {percent(bound)} of people."
         )
-    unbounded = [name for name, party in report.parties.items() if not party.risk.is_bounded]
+    releasing = {n: party for n, party in report.parties.items() if party.released_columns != 0}
+    unbounded = [name for name, party in releasing.items() if not party.risk.is_bounded]
     if unbounded:
         why = f"the method or the ppdm of {listed(unbounded, 3)} cannot state its likelihood"
     else:

@@ -9,6 +9,10 @@ MERGED_RISK = (
     "The merged table's risk is higher than any party's, as an attacker who knows several "
     "parties' columns has more to match on."
 )
+JOINT_BOUND = (
+    "The joint bound is an average over all people, so unusual ones are at more risk. It covers "
+    "this study's released rows, and neither its counts nor other studies."
+)
 NOT_DIFFERENTIAL_PRIVACY = (
     "The ceiling is not differential privacy. It bounds measured re-identification, not all that "
     "can be learned about a person."
@@ -21,15 +25,8 @@ _ADD_UP = "hiding failure and misses cost are both taken over all patterns, and 
 
 
 def notes_for(report: Report) -> tuple[str, ...]:
-    merged = MERGED_RISK
-    linkages = [metrics.risk.linkage or 0.0 for metrics in report.parties.values()]
-    measured = report.joint_risk.linkage if report.joint_risk else None
-    if len(report.parties) == 1:
-        merged += " This study has one party, so here the two are the same."
-    elif measured is not None and measured <= max(linkages, default=0.0):
-        merged += " That is the rule: here, the linkage measured on it was no higher."
     return (
-        merged,
+        _on_merging(report),
         NOT_DIFFERENTIAL_PRIVACY,
         *_on_groups(list(report.parties.values())),
         *_on_unmarked(report),
@@ -46,6 +43,18 @@ def preview_notes(metrics: PartyMetrics, *, marked: bool) -> tuple[str, ...]:
     if not marked:
         notes.append(f"No column is marked sensitive, so {_ADD_UP}")
     return tuple(notes)
+
+
+def _on_merging(report: Report) -> str:
+    joint = report.joint_risk
+    if joint and joint.max_risk:
+        return JOINT_BOUND
+    linkages = [metrics.risk.linkage or 0.0 for metrics in report.parties.values()]
+    if len(report.parties) == 1:
+        return f"{MERGED_RISK} This study has one party, so here the two are the same."
+    if joint and joint.linkage is not None and joint.linkage <= max(linkages, default=0.0):
+        return f"{MERGED_RISK} That is the rule: here, the linkage measured on it was no higher."
+    return MERGED_RISK
 
 
 def _on_groups(releases: Sequence[PartyMetrics]) -> list[str]:

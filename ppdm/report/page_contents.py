@@ -8,6 +8,7 @@ from ppdm.report import privacy_metrics
 from ppdm.report.at_risk import band_rows
 from ppdm.report.confusion import confusion_of
 from ppdm.report.judging import borrowed_from, judged_models
+from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
 from ppdm.report.opening import opening_answers
 from ppdm.report.outline import outline_of, strongest
@@ -44,6 +45,7 @@ def study_page(
         notes=all_notes(report),
         borrowed_from=borrowed_from(report),
         judged=judged,
+        merged_risk=merged_risk(report),
         ranking=ranking_of(report),
         privacy_metrics=privacy_metrics,
         usual_ceiling=DEFAULT_MAX_RISK,

@@ -143,6 +143,8 @@ def audited_columns(report: Report) -> str:
 
 def ceiling_status(metrics: PartyMetrics) -> CeilingStatus:
     risk, ceiling, usual = metrics.risk.highest, metrics.max_risk, percent(DEFAULT_MAX_RISK)
+    if metrics.released_columns == 0:
+        return CeilingStatus("neutral", "released no column")
     if is_over_ceiling(metrics):
         return CeilingStatus("bad", f"over its ceiling of {percent(ceiling)}")
     if discloses_too_much(metrics) and (is_over_disclosure(metrics) or risk <= DEFAULT_MAX_RISK):

@@ -14,6 +14,7 @@ from ppdm.report.formatting import (
     shortened,
 )
 from ppdm.report.judging import Judged, best_model, borrowed_from, is_balanced
+from ppdm.report.merged_risk import merged_risk
 from ppdm.report.privacy_metrics import (
     Tone,
     audit_sentence,
@@ -188,8 +189,8 @@ def _trust_headline(best: Judged) -> tuple[Tone, str]:
 
 
 def _exposed(report: Report, reader: str | None) -> Answer:
-    parties = report.parties
-    details = []
+    parties = {n: p for n, p in report.parties.items() if p.released_columns != 0}
+    details: list[str] = []
     measured = {name: each.risk.highest for name, each in parties.items() if is_measured(each.risk)}
     if measured:
         highest = max(measured, key=measured.__getitem__)
@@ -201,17 +202,11 @@ def _exposed(report: Report, reader: str | None) -> Answer:
     unbounded = [name for name, each in parties.items() if each.max_risk is None]
     if unbounded and (no_ceiling := _NO_CEILING.format(_who(unbounded, parties))) != headline:
         details.append(no_ceiling)
-    joint = report.joint_risk
-    if joint and joint.linkage is not None:
-        details.append(
-            "In the merged table, an attacker who knows every party's true values picks out "
-            f"{percent(joint.linkage)} of people."
-        )
-        ceiling = max((each.max_risk or DEFAULT_MAX_RISK for each in parties.values()), default=0)
-        if tone == "good" and joint.highest > ceiling:
-            tone, headline = "caution", "Each release met its ceiling. The merged table would not."
-    elif len(parties) > 1:
-        details.append("The merged risk is not measured here, as that takes every party's table.")
+    merged = merged_risk(report)
+    if merged.tone == "bad" or (tone == "good" and (report.joint_risk or len(report.parties) > 1)):
+        tone, headline = merged.tone, merged.headline
+    if report.joint_risk or len(report.parties) > 1:
+        details[:0] = merged.details
     details += _on_disclosure(parties)
     details += _on_sensitive(report.patterns)
     return Answer(_EXPOSED, tone, headline, tuple(details))

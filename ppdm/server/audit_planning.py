@@ -19,6 +19,7 @@ from ppdm.common.protocol.counts import ColumnRef, count_budget, free_counts
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.measures.patterns import ROWS_PER_SUPPORT, item_width
 from ppdm.server.merge import Merge
+from ppdm.server.merged_bound import audit_grid
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
@@ -41,6 +42,7 @@ class PendingAudit(Frozen):
     tallying: tuple[str, ...] = ()
     strata: tuple[int, int] | None = None
     """How many pairs across parties there are: plain ones, and sensitive ones."""
+    grid: float | None = None
 
     def plan(self, reader: str | None) -> AuditPlan:
         trees = self.results.trees_for(reader)
@@ -53,6 +55,7 @@ class PendingAudit(Frozen):
             pairs=self.pairs,
             tallying=self.tallying,
             label_is_sensitive=self.columns[0] in self.sensitive,
+            grid=self.grid,
         )
 
 
@@ -101,6 +104,7 @@ def store_for_audit(study: Study, results: StoredResults) -> None:
         pairs=tuple(pairs),
         tallying=tuple(tallying),
         strata=strata,
+        grid=audit_grid(study, merge),
     )
     write_atomically(study.mined_file, pending.model_dump_json().encode())
 

@@ -55,7 +55,10 @@ class Merge:
 
     def party_metrics(self) -> dict[str, PartyMetrics]:
         return {
-            party: manifest.metrics.replace(people=self._study.participants[party].people)
+            party: manifest.metrics.replace(
+                people=self._study.participants[party].people,
+                released_columns=len(manifest.features),
+            )
             for party, manifest in self.manifests.items()
         }
 

@@ -23,7 +23,7 @@ _STANDARD_ERRORS = 4
 
 
 def audit_grid(study: Study, merge: Merge) -> float | None:
-    """None where a party cannot give scores: its method states no likelihood, or it is release 1."""
+    """None where a party cannot give scores: it is release 1, or states no likelihood."""
     manifests = merge.manifests
     if any(manifest.item_widths is None for manifest in manifests.values()):
         return None
@@ -61,7 +61,7 @@ def _bound_of_only_release(study: Study, report: Report) -> float | None:
 def _reconciled(earlier: float | None, measured: float) -> float:
     """Both bound the same table. The lower stands, unless the new one is too far above for chance.
 
-    The new one is of the very settings that the parties used, so it is lower where they added noise.
+    The new one is of the settings that the parties used, so it is lower where they added noise.
     """
     if earlier is None:
         return measured

@@ -25,6 +25,7 @@ from ppdm.report.formatting import (
     shortened,
 )
 from ppdm.report.judging import best_model, judged_models
+from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
 from ppdm.report.opening import opening_answers
 from ppdm.report.outline import strongest
@@ -137,12 +138,12 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
         )
         loss = privacy_metrics.loss_metrics(metrics)[:1]
         patterns.append((shown, privacy_metrics.shown_patterns(metrics) + loss))
-    if report.joint_risk:
-        risks.append(("merged table", privacy_metrics.risk_metrics(report.joint_risk), ""))
+    merged = merged_risk(report)
+    risks += [(row.name.lower(), list(row.metrics), row.standing) for row in merged.rows]
     patterns.append(("joined table", privacy_metrics.joined_patterns(report)))
     screen.table(
         ["Risk", "Linkage", "Interval", "Standing"],
-        [[name, *_values(some), words] for name, some, words in risks],
+        [[name, *[*_values(some), ""][:2], words] for name, some, words in risks],
     )
     screen.reasons(metric for _, some, _ in risks for metric in some)
     screen.table(

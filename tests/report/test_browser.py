@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from ppdm.common.data.table import Categories, Numbers
-from ppdm.common.model.metrics import Risk
+from ppdm.common.model.metrics import JointRisk
 from ppdm.report.folder import write_preview, write_results
 from tests.report import samples
 
@@ -74,7 +74,7 @@ def folder(tmp_path_factory):
         classes=classes,
         parties={"p" * 64: samples.party()},
         models={"cart": samples.model(np.eye(12, dtype=int) * 10**6 + 1, classes)},
-        joint_risk=Risk(linkage=0.8, interval=None),
+        joint_risk=JointRisk(linkage=0.8, interval=None),
     )
     write_results(out / "plain", samples.results(), reader="hospital", own=samples.preview())
     write_results(out / "odd", samples.odd_findings())

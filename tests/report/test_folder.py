@@ -12,6 +12,7 @@ from ppdm.common.model.metrics import (
     AuditMetrics,
     FeatureScore,
     JointPatterns,
+    JointRisk,
     ModelMetrics,
     Report,
     Risk,
@@ -172,7 +173,7 @@ def slots(value):
 
 
 def test_no_figures_that_a_server_can_send_give_a_traceback():
-    joint = Risk(linkage=0.5, interval=0.1)
+    joint = JointRisk(linkage=0.5, interval=0.1)
     honest = results(baseline={"cart": scores()}, joint_risk=joint).model_dump_json()
     rng = random.Random(1)
     for _ in range(150):

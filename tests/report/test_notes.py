@@ -1,4 +1,4 @@
-from ppdm.common.model.metrics import Risk
+from ppdm.common.model.metrics import JointRisk
 from ppdm.report.notes import all_notes, notes_for
 from tests.report.samples import party, report
 
@@ -15,8 +15,8 @@ def test_every_report_warns_of_the_merge_and_of_what_the_ceiling_is_not():
 
 def test_the_rule_about_the_merge_yields_to_the_facts():
     assert "the two are the same" in said(parties={"a": party()})
-    assert "no higher" in said(joint_risk=Risk(linkage=0.05, interval=None))
-    assert "no higher" not in said(joint_risk=Risk(linkage=0.5, interval=None))
+    assert "no higher" in said(joint_risk=JointRisk(linkage=0.05, interval=None))
+    assert "no higher" not in said(joint_risk=JointRisk(linkage=0.5, interval=None))
 
 
 def test_figures_are_said_to_add_up_only_where_nothing_is_marked():

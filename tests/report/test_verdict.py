@@ -4,6 +4,7 @@ from ppdm.common.model.metrics import (
     AuditMetrics,
     ColumnRisk,
     JointPatterns,
+    JointRisk,
     ModelMetrics,
     Risk,
     RowCounts,
@@ -13,6 +14,8 @@ from ppdm.report.verdict import verdict_of
 from tests.report.samples import model, party, preview, report, scores
 
 BALANCED = {"class_weight": "balanced"}
+
+LOW = JointRisk(bound=0.15)
 
 
 def words(answer):
@@ -87,7 +90,7 @@ def test_trust_names_its_weak_point(changes, tone, expected):
 @pytest.mark.parametrize(
     ("other", "tone", "expected"),
     [
-        (party(0.2), "good", "Each party's release met its ceiling."),
+        (party(0.2), "good", "Each release met its ceiling, and so does the merged table."),
         (party(0.21), "bad", "The risk at b is over its ceiling."),
         (party(0.15, max_risk=0.1), "bad", "The risk at b is over its ceiling."),
         (party(0.4, max_risk=0.5), "caution", "The risk at b is over the usual ceiling of 20%."),
@@ -103,7 +106,7 @@ def test_trust_names_its_weak_point(changes, tone, expected):
     ],
 )
 def test_one_release_is_enough_to_spoil_the_verdict(other, tone, expected):
-    exposed = verdict_of(report(parties={"a": party(), "b": other}))[2]
+    exposed = verdict_of(report(parties={"a": party(), "b": other}, joint_risk=LOW))[2]
     assert (exposed.tone, exposed.headline) == (tone, expected)
 
 
@@ -114,10 +117,30 @@ def test_a_missing_ceiling_is_named_once_whatever_the_headline():
 
 
 def test_a_high_merged_risk_is_not_passed_off_as_safe():
-    exposed = verdict_of(report(joint_risk=Risk(linkage=0.8, interval=0.1)), "insurer")[2]
+    exposed = verdict_of(report(joint_risk=JointRisk(linkage=0.8, interval=0.1)), "insurer")[2]
     assert exposed.tone == "caution"
-    assert "picks out 80% of people" in words(exposed)
+    assert "picked out 80%" in words(exposed)
     assert "15% (hospital). Yours is 10%." in words(exposed)
+
+
+@pytest.mark.parametrize(
+    ("joint", "tone", "said"),
+    [
+        (None, "caution", "has no bound"),
+        (JointRisk(linkage=0.01), "caution", "has no bound"),
+        (JointRisk(bound=0.15), "caution", "at most 15%"),
+        (JointRisk(bound=0.08), "good", "at most 8%"),
+        (JointRisk(bound=0.08, max_risk=0.09), "good", "under the joint ceiling of 9%"),
+        (JointRisk(bound=0.1, max_risk=0.09), "bad", "over the joint ceiling"),
+        (JointRisk(bound=0.08, max_risk=0.09, linkage=0.3), "bad", "picked out 30%"),
+        (JointRisk(bound=0.6, max_risk=0.9), "caution", "over the usual ceiling"),
+    ],
+)
+def test_only_a_merged_bound_within_the_strictest_ceiling_is_green(joint, tone, said):
+    parties = {"a": party(0.05), "b": party(0.05, max_risk=0.1)}
+    exposed = verdict_of(report(parties=parties, joint_risk=joint))[2]
+    assert exposed.tone == tone
+    assert said in words(exposed)
 
 
 def test_a_study_that_borrows_models_claims_no_accuracy():
@@ -154,7 +177,9 @@ def test_no_verdict_reassures_while_disclosure_is_over_a_limit(disclosure, limit
     metrics = party(sensitive_patterns=4, hiding_failure=0.0, max_disclosure=limit)
     metrics = metrics.replace(risk=metrics.risk.replace(disclosure=disclosure))
     exposure, hiding, _ = preview_verdict(preview(metrics=metrics, sensitive=("town",)))
-    exposed = verdict_of(report(parties={"hospital": metrics, "insurer": party()}))[-1]
+    exposed = verdict_of(report(parties={"hospital": metrics, "insurer": party()}, joint_risk=LOW))[
+        -1
+    ]
     assert exposure.tone == hiding.tone == exposed.tone == tone
     assert f"{disclosure:.0%}" in words(hiding) and f"{disclosure:.0%}" in words(exposed)
     assert ("within its ceiling" in words(exposure)) == (tone == "good")

@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ppdm.common.data.table import Categories
-from ppdm.common.model.metrics import AuditMetrics, JointPatterns, Risk
+from ppdm.common.model.metrics import AuditMetrics, JointPatterns, JointRisk
 from ppdm.common.model.rules import DENOISED
 from ppdm.report.notes import notes_for
 from ppdm.report.rulebook import rulebooks_of, rules_text
@@ -26,13 +26,15 @@ def row(text, first):
 
 
 def test_the_summary_has_every_partys_figures_and_the_joined_tables():
-    found = results(baseline={"cart": scores()}, joint_risk=Risk(linkage=0.8, interval=0.1))
+    joint = JointRisk(linkage=0.8, interval=0.1, bound=0.9)
+    found = results(baseline={"cart": scores()}, joint_risk=joint)
     text = printed(show_results, found, reader="insurer")
     assert row(text, "cart") == [
         ["cart", "90%", "true", "values", "66.7%", "0.900", "3", "0%", "90%"]
     ]
     assert [cells[1:3] for cells in row(text, "hospital")] == [["15%", "8%"], ["75%", "25%"]]
-    assert row(text, "merged table") == [["merged", "table", "80%", "10%"]]
+    assert row(text, "merged table")[0][2:5] == ["90%", "over", "the"]
+    assert row(text, "merged, attacked")[0][2:4] == ["80%", "10%"]
     assert row(text, "joined table") == [["joined", "table", "60%", "40%", "10%"]]
     assert "insurer (you)" in text
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.client.audit_checks import check_plan
+from ppdm.client.masked_scores import masked_scores, scores_of_release
 from ppdm.client.turn import Turn
-from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
@@ -31,15 +31,19 @@ def take(turn: Turn) -> wire.StudyState | None:
         advice = "" if turn.state.protocol else " An upgraded server plans within these limits."
         progress.warn(f"{error} This party declines the audit.{advice}")
         return turn.server.decline_audit(turn.study)
-    respondent = _Respondent(turn.party, turn.workspace, plan)
+    respondent = _Respondent(turn, plan)
     pairs = sum(any(c.party == turn.party for c in query.columns) for query in plan.pair_queries())
     queries = pairs + plan.answer_counts(turn.party)[1]
     commit = wire.Commit(rows=plan.rows)
-    return turn.send(respondent.answer, commit, sent="audit answers", audit_queries=queries)
+    is_masked = plan.grid is not None
+    return turn.send(
+        respondent.answer, commit, is_masked=is_masked, sent="audit answers", audit_queries=queries
+    )
 
 
 class _Respondent:
-    def __init__(self, party: str, workspace: Workspace, plan: AuditPlan) -> None:
+    def __init__(self, turn: Turn, plan: AuditPlan) -> None:
+        self._turn, party, workspace = turn, turn.party, turn.workspace
         record, release = workspace.record, ReleaseFile(workspace.release_file)
         assert record.release is not None
         self._party, self._plan, self._key = party, plan, record.key
@@ -53,6 +57,8 @@ class _Respondent:
     def answer(self, file: BinaryIO) -> None:
         self._answer_pairs(file)
         self._answer_rules(file)
+        if grid := self._plan.grid:
+            file.write(masked_scores(self._turn, 0, scores_of_release(self._turn), grid))
         if self._party in self._plan.tallying:
             write_note(file, self._own_patterns())
 

@@ -48,4 +48,4 @@ def take(turn: Turn) -> wire.StudyState:
         )
 
     commit = wire.Commit(rows=len(rows))
-    return turn.send(write, commit, keep=True, sent="masked scores", columns=plan.columns)
+    return turn.send(write, commit, is_masked=True, sent="masked scores", columns=plan.columns)

@@ -38,7 +38,9 @@ def take(turn: Turn) -> wire.StudyState:
     queries = plan.queries_of(turn.party)
     columns = {c.column: None for query in queries for c in query.columns if c.party == turn.party}
     commit = wire.Commit(rows=plan.rows)
-    return turn.send(respondent.answer, commit, keep=True, sent="counts", columns=tuple(columns))
+    return turn.send(
+        respondent.answer, commit, is_masked=True, sent="counts", columns=tuple(columns)
+    )
 
 
 class _Respondent:

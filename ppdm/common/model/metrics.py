@@ -17,6 +17,9 @@ Interval = tuple[Share, Share]
 """A 95% confidence interval."""
 
 
+LinkageBasis = Literal["bound", "exact", "attack"]
+
+
 class Risk(Frozen):
     linkage: Share | None
     interval: Share | None
@@ -24,11 +27,28 @@ class Risk(Frozen):
     interval_ci: Interval | None = None
     disclosure: Annotated[Share | None, Since(2)] = None
     """The highest among the sensitive columns. Its limit is apart from the ceiling."""
+    linkage_basis: Annotated[LinkageBasis | None, Since(2)] = None
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether no attacker does better than `linkage`."""
+        return self.linkage_basis in ("bound", "exact")
 
     @property
     def highest(self) -> float:
         """The figure that a ceiling bounds."""
         return max(self.linkage or 0.0, self.interval or 0.0)
+
+
+class JointRisk(Risk):
+    """Of the merged table. Only a simulation can attack it, so a real study has only the bound."""
+
+    linkage: Share | None = None
+    interval: Share | None = None
+    bound: Annotated[Share | None, Since(2)] = None
+    """On linkage, at the top of its confidence interval."""
+    max_risk: Annotated[Share | None, Since(2)] = None
+    """A joint study's ceiling."""
 
 
 class ColumnRisk(Frozen):
@@ -75,7 +95,8 @@ class PartyMetrics(PatternMetrics):
     information_loss: Share | None
     unchanged_columns: Share | None
     people: Annotated[NonNegativeInt | None, Since(2)] = None
-    """Its head count before matching. The aggregator fills it in."""
+    released_columns: Annotated[NonNegativeInt | None, Since(2)] = None
+    """Its head count before matching, and its columns but the label. The aggregator counts both."""
 
 
 class RowCounts(Frozen):
@@ -90,6 +111,7 @@ class FeatureScore(Frozen):
     column: str
     score: float | None
     selected: bool
+    released: Annotated[bool, Since(2)] = True
 
 
 class SelectionMetrics(Frozen):
@@ -190,7 +212,7 @@ class Report(Frozen):
     baseline: dict[str, Scores] | None = None
     alone: Annotated[dict[str, Scores] | None, Since(2)] = None
     """A label holder adds this to its own copy."""
-    joint_risk: Risk | None = None
+    joint_risk: JointRisk | None = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     warnings: tuple[str, ...] = ()

@@ -99,7 +99,13 @@ class StudyConfig(MiningSettings):
     @property
     def kind(self) -> str:
         """Its entry in the table of steps."""
-        return "model_from" if self.model_from else "plain"
+        return "model_from" if self.model_from else "joint" if self.max_joint_risk else "plain"
+
+    @property
+    def unbounded_notice(self) -> str | None:
+        if self.kind != "plain" or len(self.parties) == 1:
+            return None
+        return "The merged table is unbounded in this study. max_joint_risk holds it to a ceiling."
 
     @property
     def protocol(self) -> int:
@@ -136,4 +142,13 @@ class StudyConfig(MiningSettings):
         name, count = Counter(party.casefold() for party in self.parties).most_common(1)[0]
         if count > 1:
             raise ValueError(f"the party {name!r} is listed twice")
+        return self
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.model_from and self.max_joint_risk:
+            raise ValueError(
+                "model_from releases the earlier study's columns, and cannot hold them to "
+                "max_joint_risk. `ppdm-client score` applies a model and releases nothing"
+            )
         return self

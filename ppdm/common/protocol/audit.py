@@ -16,6 +16,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
 from ppdm.common.model.tree import Tree
+from ppdm.common.protocol.calibration import SCORES_BYTES, Grid
 from ppdm.common.protocol.counts import ColumnRef, free_counts
 
 ITEM_CODES = 65
@@ -68,6 +69,8 @@ class AuditPlan(Frozen):
     tallying: Annotated[tuple[str, ...], Since(2)] = ()
     """The parties that count the pairs of their own columns at home."""
     label_is_sensitive: Annotated[bool, Since(2)] = False
+    grid: Annotated[Grid | None, Since(2)] = None
+    """With it, the codes are followed by masked scores, for the merged table's linkage bound."""
 
     @property
     def counted_pairs(self) -> tuple[tuple[int, int], ...]:
@@ -114,7 +117,7 @@ class AuditPlan(Frozen):
         """Without the note."""
         items, rules = self.answer_counts(party)
         rule_size = self.rows if party == self.label_holder else self.bit_answer_size
-        return items * self.rows + rules * rule_size
+        return items * self.rows + rules * rule_size + (SCORES_BYTES if self.grid else 0)
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:

@@ -23,6 +23,7 @@ from ppdm.mining.training import score_warnings
 from ppdm.server.audit_planning import PendingAudit, pending_audit, plan_for
 from ppdm.server.correcting import with_corrected_trees
 from ppdm.server.merge import Merge
+from ppdm.server.merged_bound import with_merged_bound
 from ppdm.server.results import StoredResults
 from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
@@ -79,6 +80,8 @@ def _audited(study: Study) -> StoredResults:
         reason = "The parties' audit answers do not add up, so none of them were used."
         return _without_audit(results, reason)
     results = with_corrected_trees(study, results, covered)
+    if plan.grid:
+        results = results.replace(report=with_merged_bound(study, results.report, plan))
     audit = AuditMetrics(
         rows=plan.rows,
         columns=len(plan.columns),

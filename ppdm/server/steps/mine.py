@@ -19,6 +19,7 @@ from ppdm.common.model.metrics import (
     RowCounts,
 )
 from ppdm.common.model.predictions import write_predictions
+from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
@@ -31,7 +32,8 @@ from ppdm.server.study import Study
 _BLOCK_ROWS = 2_000_000
 
 
-def mine(study: Study) -> StoredResults:
+def mine(study: Study, selection: MiningSettings | None = None) -> StoredResults:
+    """`selection` stands in for the study's own settings, where screening has selected."""
     config, merge = study.config, Merge(study)
     label = merge.label()
     training, testing, unlabelled = split_rows(label, config.test_share)
@@ -39,7 +41,7 @@ def mine(study: Study) -> StoredResults:
     trained = train(
         merge.features(training),
         label.take(training),
-        config,
+        selection or config,
         group_statistics=merge.spread(training),
         noise=merge.noise(),
     )

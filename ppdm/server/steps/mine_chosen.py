@@ -17,10 +17,8 @@ _SCREENING = "correlation"
 def _conclude(study: Study) -> None:
     config, offer, listed = study.config, Offer.of(study), Shortlist.of(study)
     is_selected = config.selection == _SCREENING
-    settings = (
-        config.replace(selection="none", selection_threshold="auto") if is_selected else config
-    )
-    results = mine(study, settings)
+    keeping_all = config.replace(selection="none", selection_threshold="auto")
+    results = mine(study, keeping_all if is_selected else None)
     report = results.report
     offered = sum(map(len, offer.columns.values()))
     selection = report.selection
