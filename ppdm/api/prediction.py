@@ -9,7 +9,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import match_column
 from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.model.options import ReaderOptions
-from ppdm.readers import column_names
+from ppdm.readers import column_names, id_column
 
 
 def predict_file(
@@ -38,7 +38,7 @@ def predict_file(
 
 def _id_column(wanted: str | None, names: Collection[str], used: Collection[str]) -> str | None:
     if wanted is None:
-        return next((name for name in names if name.casefold() == "id" and name not in used), None)
+        return id_column(None, [name for name in names if name not in used])
     name = match_column(wanted, names)
     if name in used:
         raise InputError(f"The tree splits on {name!r}, so it is no ID. Give another --id.")

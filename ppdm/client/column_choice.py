@@ -7,24 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.names import find_column, match_column, quoted
+from ppdm.common.basics.names import match_column, quoted
 from ppdm.common.data.cells import texts_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.mining.labels import check_label
-from ppdm.readers import column_names, load_dataset
+from ppdm.readers import column_names, id_column, load_dataset
 
 
 def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Dataset:
     if options.id is None:
-        names = column_names(path, options.reader)
-        if find_column("id", names) is None:
+        if (found := id_column(None, column_names(path, options.reader))) is None:
             raise InputError(
                 "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )
-        options = options.replace(id="id")
+        options = options.replace(id=found)
     return load_dataset(path, options.roles(label), options.reader)
 
 

@@ -15,8 +15,9 @@ from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 
 _REFERENCE_ROWS = 20_000
-# A new export may well be on another sheet, or have its header on another line.
-_INHERITED = set(ReaderOptions.model_fields) - {"sheet", "header_row"}
+# A new export may well stand in another place, and have other lines round it.
+_PLACE = {"sheet", "table", "query", "header_row", "skip_lines", "last_row"}
+_INHERITED = set(ReaderOptions.model_fields) - _PLACE
 
 
 @dataclass(frozen=True)

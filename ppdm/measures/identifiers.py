@@ -25,6 +25,8 @@ _PHONE = (
 )
 _PHONE_IN_WORDS = r"\pL.*(\+[1-9]([ ()./-]{0,3}\d){8,14}|[ :]\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b)"
 _DIGIT_GROUPS = r"[+(]*\d([ ()./-]{0,3}\d){6,14}"
+_MEASUREMENT = r"[1-2]?\d\d ?/ ?1?\d\d( ?mm ?Hg)?|[0-2]?\d:[0-5]\d(:[0-5]\d)?( ?[AaPp][Mm])?"
+"""Blood pressures and clock times seldom repeat in a small table, and name nobody."""
 _NAME_WORD = r"\p{Lu}[\pL'’.-]*"
 _FULL_NAME = (
     rf"{_NAME_WORD},?( (van|von|de[lnr]?|da|di|la|bin|al|{_NAME_WORD})){{0,3}} {_NAME_WORD}"
@@ -117,6 +119,8 @@ def _judge_text(column: Categories, heading: str) -> str:
         return "holds phone numbers"
     if _holds_names(names, counts, heading):
         return "holds people's names"
+    if matches(names, _MEASUREMENT).mean() >= 0.9:
+        return ""
     return "is nearly unique text" if _nearly_unique(counts) else ""
 
 

@@ -26,6 +26,7 @@ class Conventions:
     missing: tuple[str, ...] = ()
     date_format: str | None = None
     delimiter: str | None = None
+    is_laid_out: bool = False
     shown_mark: str | None = None
     """The decimal mark of every column that leaves no doubt, if they agree."""
     writes_na: bool = False

@@ -41,6 +41,10 @@ _TIME = (
     r"[ \x{202f}]?(?:(?P<half>[ap])(?:m|\.[ \x{202f}]?m\.))? ?"
     r"(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
+_CLOCK = (
+    r"^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?$"
+)
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _YEAR_FIRST = r"(?P<year>\d{4})(?:[-/]|[.年] ?)(?P<month>\d\d?)(?:[-/]|[.月] ?)(?P<day>\d\d?)[.日]?"
 _YEAR_LAST = rf"(?P<day>\d\d?)(?:[-/]|\. ?)(?P<month>\d\d?)(?:[-/]|\. ?){_YEAR}\.?"
@@ -80,6 +84,18 @@ def read_iso(spellings: pa.Array) -> Floats | None:
             spellings[:16].cast(kind)
             return days_of(spellings.cast(kind).to_numpy())
     return None
+
+
+def read_clock_times(spellings: pa.Array) -> Floats:
+    """As fractions of a day, as a workbook holds them. NaN for what is no time."""
+    days = np.full(len(spellings), np.nan)
+    colons = np.flatnonzero(flags(pc.match_substring(spellings, ":")))
+    parts = pc.extract_regex(pc.utf8_lower(spellings.take(colons)), _CLOCK)
+    fits = flags(parts.is_valid())
+    parts = parts.filter(fits)
+    hour, minute, second = (_field(parts, name) for name in ("hour", "minute", "second"))
+    days[colons[fits]] = ((_hour_of_day(parts, hour) * 60 + minute) * 60 + second) / 86_400
+    return days
 
 
 def read_dates(spellings: pa.Array) -> Dates:
@@ -150,12 +166,17 @@ def _field(parts: pa.StructArray, name: str) -> Floats:
     return np.asarray(np.array(numbers, np.float64)[encoded.indices.to_numpy()])
 
 
+def _hour_of_day(parts: pa.StructArray, hour: Floats) -> Floats:
+    midnight = flags(pc.equal(parts.field("half"), "a")) & (hour == 12)
+    afternoon = flags(pc.equal(parts.field("half"), "p")) & (hour < 12)
+    return np.asarray(hour - 12 * midnight + 12 * afternoon)
+
+
 def _microseconds(parts: pa.StructArray) -> Floats:
     """Since midnight, in UTC where there is an offset. NaN for an impossible time."""
     hour, minute, second = (_field(parts, name) for name in ("hour", "minute", "second"))
     possible = (hour <= 24) & (minute < 60) & (second < 61)
-    hour -= 12 * (flags(pc.equal(parts.field("half"), "a")) & (hour == 12))
-    hour += 12 * (flags(pc.equal(parts.field("half"), "p")) & (hour < 12))
+    hour = _hour_of_day(parts, hour)
     offset = _field(parts, "zone_hour") * 60 + _field(parts, "zone_minute")
     offset[flags(pc.equal(parts.field("sign"), "-"))] *= -1
     return np.where(possible, np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6), np.nan)

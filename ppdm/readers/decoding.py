@@ -3,11 +3,16 @@
 import codecs
 import re
 from collections.abc import Generator
+from contextlib import closing
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
-from ppdm.readers.streams import Stream, check_bytes
+from ppdm.readers.streams import Stream
 
+GUESSED_CP1252 = (
+    "Its text is not UTF-8, and is read as cp1252, which suits Western European languages only. "
+    "For others give --encoding, such as cp1250 or cp1251."
+)
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -29,16 +34,20 @@ class TextFile:
 
     def __init__(self, stream: Stream, encoding: str | None) -> None:
         self._stream = stream
-        self._stated = _known(encoding) if encoding else None
+        self._stated = known_encoding(encoding) if encoding else None
         marked = marked_encoding(stream.head())
         if marked and (self._stated or marked).startswith(marked):
             self._stated = marked
         self._guessed: str | None = None
-        self.looks_misread = False
+        self.stored_bytes_read = 0
 
     @property
     def encoding(self) -> str:
         return self._stated or self._guessed or "utf-8"
+
+    @property
+    def warnings(self) -> list[str]:
+        return [GUESSED_CP1252] if self._guessed == "cp1252" else []
 
     def blocks(self, size: int = 2**22) -> Generator[bytes]:
         """Each ends with a line feed, the only line ending that is left."""
@@ -81,15 +90,14 @@ class TextFile:
     def _pieces(self, size: int) -> Generator[tuple[bytes, bool]]:
         recoded = self._stated not in (None, "utf-8")
         decoder = codecs.getincrementaldecoder(self.encoding)("replace")
-        total = 0
-        with self._stream.open() as file:
-            following = file.read(size)
+        with closing(self._stream.pieces(size)) as pieces:
+            following, stored = next(pieces, (b"", 0))
             while piece := following:
-                following = file.read(size)
+                following, self.stored_bytes_read = next(pieces, (b"", stored))
+                stored = self.stored_bytes_read
                 # A short end joins the piece before it, so a footer is seen below its table.
                 if len(following) < size:
                     piece, following = piece + following, b""
-                check_bytes(total := total + len(piece), limits.MAX_FILE_BYTES)
                 yield _recode(decoder, piece, not following) if recoded else piece, not following
 
     def _as_utf8(self, block: bytes) -> bytes:
@@ -102,7 +110,6 @@ class TextFile:
             if mixed or "utf-8" in (self._stated, self._guessed):
                 raise _Undecodable(block.count(b"\n", 0, error.start)) from None
             self._guessed = "cp1252"
-            self.looks_misread |= bool(re.search(rb"[\x80-\xff]{4}", block[: 2**16]))
             return _recode(codecs.getincrementaldecoder("cp1252")("replace"), block)
         if self._guessed == "cp1252":
             ascii_start = re.match(rb"[\x00-\x7f]*", block)
@@ -143,7 +150,7 @@ def _recode(decoder: codecs.IncrementalDecoder, piece: bytes, final: bool = True
         return b"\0\n"
 
 
-def _known(encoding: str) -> str:
+def known_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
         name = codecs.lookup(encoding).name

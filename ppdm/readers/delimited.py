@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -21,13 +22,14 @@ from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.collecting import Collector, IdCollector, NumberCollector, TextCollector
 from ppdm.readers.decoding import TextFile
 from ppdm.readers.delimiters import find_delimiter, stated_delimiter
+from ppdm.readers.expansion import check_cells
 from ppdm.readers.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.readers.headers import SAMPLE_ROWS, find_layout
-from ppdm.readers.plain import plain_numbers
-from ppdm.readers.records import Records, after_lines, records_in
+from ppdm.readers.plain import has_two_spellings, plain_numbers
+from ppdm.readers.records import Records, after_lines, records_in, up_to_line
 from ppdm.readers.source import Cells, Detected, Source, Wanted, check_size
 from ppdm.readers.streams import Stream
-from ppdm.readers.tidying import PADDING
+from ppdm.readers.tidying import PADDING, tidy_text
 
 BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**18
@@ -39,18 +41,22 @@ Result = TypeVar("Result")
 
 
 class DelimitedFile(Source):
+    is_laid_out = True
+    takes = ("skip_lines", "last_row")
+
     def __init__(self, stream: Stream, options: ReaderOptions) -> None:
         self._text = TextFile(stream, options.encoding)
+        self._skipped, self._last_row = options.skip_lines, options.last_row
         self._delimiter, top = self._find_delimiter(options)
         sample = self._sample(top)
         rows = [row for records in sample for row in records.rows()]
         lines = [line for records in sample for line in records.lines.tolist()]
-        layout = find_layout(rows, lines, options.header_row)
+        layout = find_layout(rows, lines, options)
         if layout.first_row == len(rows):
             raise InputError(_NO_ROWS)
         self._positions, self._first_line = layout.positions, lines[layout.first_row]
         texts = [text for records in sample for text in records.texts()]
-        self._header = texts[layout.first_row - 1] if layout.header_line else None
+        self._header = texts[lines.index(layout.header_line)] if layout.header_line else None
         self._width = max(layout.positions.values(), default=0) + 1
         self._fields = max(len(rows[layout.first_row]), self._width)
         self._unnamed = sorted(set(range(self._fields)) - set(layout.positions.values()))
@@ -65,17 +71,24 @@ class DelimitedFile(Source):
         """The delimiter, and the first line that may belong to the table."""
         top = options.header_row or 1
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
-            head = b"".join(islice(after_lines(blocks, top - 1), 4))
-        text = b"\n".join(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]).decode()
+            head = b"".join(islice(after_lines(up_to_line(blocks, self._last_row), top - 1), 4))
+        numbered = enumerate(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS], top)
+        text = b"\n".join(line for n, line in numbered if n not in self._skipped).decode()
         stated = options.delimiter
         if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):  # Excel's own hint.
             stated, top = stated or hint[1], top + 1
         return stated_delimiter(stated) if stated else find_delimiter(text), top
 
+    def _records(self, blocks: Iterable[bytes], first_line: int) -> Iterator[Records]:
+        found = records_in(up_to_line(blocks, self._last_row), self._delimiter, first_line)
+        if not self._skipped:
+            return found
+        return filter(len, (each.part(~np.isin(each.lines, self._skipped)) for each in found))
+
     def _sample(self, top: int) -> list[Records]:
         sample: list[Records] = []
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
-            for records in islice(records_in(blocks, self._delimiter, top), 8):
+            for records in islice(self._records(blocks, top), 8):
                 sample.append(records.part(slice(SAMPLE_ROWS - sum(map(len, sample)))))
                 if sum(map(len, sample)) == SAMPLE_ROWS:
                     break
@@ -92,7 +105,8 @@ class DelimitedFile(Source):
         }
         if again and len(self._collect(again)) != len(lines):
             raise InputError("It changed while it was being read. Try again.")
-        self._note_encoding()
+        self.detected = self.detected.replace(encoding=self._text.encoding)
+        self.warnings += self._text.warnings
         results = {name: each.result() for name, each in (collectors | again).items()}
         ids = None if wanted.id is None else results.pop(wanted.id)
         return Cells(results, len(lines), ids, lines)
@@ -103,7 +117,8 @@ class DelimitedFile(Source):
             first = next(self._body(blocks))
         collectors: dict[str, Collector] = {name: TextCollector() for name in wanted.text}
         for name, cells in self._columns(first, wanted.inferred).items():
-            collectors[name] = NumberCollector() if plain_numbers(cells) else TextCollector()
+            is_plain = plain_numbers(cells) and not has_two_spellings(cells)
+            collectors[name] = NumberCollector() if is_plain else TextCollector()
         if wanted.id is not None:
             collectors[wanted.id] = IdCollector()
         return collectors
@@ -119,13 +134,14 @@ class DelimitedFile(Source):
         with closing(self._text.blocks(size)) as blocks:
             for block_lines, parts in _on_threads(prepare, self._body(blocks)):
                 lines += block_lines.data
-                check_size(len(lines) // block_lines.itemsize, len(collectors))
+                check_size(rows := len(lines) // block_lines.itemsize, len(collectors))
+                check_cells(rows * len(collectors), self._text.stored_bytes_read)
                 for name, part in parts.items():
                     collectors[name].add(part)
         return np.frombuffer(lines, np.intp)
 
     def _body(self, blocks: Iterable[bytes]) -> Iterator[Records]:
-        all_records: Iterator[Records] = records_in(blocks, self._delimiter, self._first_line)
+        all_records = self._records(blocks, self._first_line)
         if (header := self._header) is not None:  # Exports that were joined repeat it.
             all_records = filter(len, (records.other_than(header) for records in all_records))
         if (last := next(all_records, None)) is None:
@@ -184,16 +200,17 @@ class DelimitedFile(Source):
     def _ragged(self, line: int, fault: str) -> InputError:
         return InputError(
             f"The row on line {line} has {fault}. Correct or remove that line, put quotes round "
-            f"cells that hold {self._delimiter!r}, or give --delimiter or --header-row."
+            f"cells that hold {self._delimiter!r}, or give --delimiter or --header-row. If "
+            f"it is no person's, give --skip-lines {line}, or --last-row {line - 1} to end there."
         )
 
-    def _note_encoding(self) -> None:
-        self.detected = self.detected.replace(encoding=self._text.encoding)
-        if self._text.looks_misread:
-            self.warnings.append(
-                "It is not UTF-8, and is read as cp1252, which suits Western European text only. "
-                "For other scripts give --encoding."
-            )
+
+def text_rows(path: Path) -> list[list[str]]:
+    """The cells of a small file that has no header and no types."""
+    blocks = list(TextFile(Stream.of(path), None).blocks())
+    delimiter = find_delimiter(b"".join(blocks[:1]).decode())
+    rows = (row for records in records_in(blocks, delimiter) for row in records.rows())
+    return [[tidy_text(cell) for cell in row] for row in rows]
 
 
 def _one_array(column: pa.ChunkedArray) -> pa.Array:

@@ -2,9 +2,9 @@
 
 import re
 from importlib import import_module
-from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import DatabaseUrl, Location
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.arff import ArffFile
 from ppdm.readers.decoding import marked_encoding
@@ -26,15 +26,26 @@ _OTHER = {
     "JSON": r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[',
     "HTML or XML": r"(?i)\s*<(\?xml|!doctype|html|table[ >])",
     "a PDF": r"%PDF-",
-    "an SQLite database": r"SQLite format 3",
+    "a packed SQLite database": r"SQLite format 3",
     "an Arrow file": r"ARROW1\x00",
+    "an encrypted Parquet file": r"PARE[\x00-\xff]{2}\x00\x00",
+    "an SPSS file with a password": r"\x1c\x00{7}ENCRYPTED",
+    "a SAS CPORT file": r"\*\*COMPRESSED\*\* ",
+    "a SAS catalog of formats": r"\x00{12}\xc2\xea\x81\x63",
+    "an R data file": r"(RD[XAB]\d\n)?X\n\x00\x00",
+    "an Access database": r"\x00\x01\x00\x00Standard (Jet|ACE)",
+    "packed by 7-Zip, RAR or Zstandard": r"7z\xbc\xaf|Rar!\x1a|\(\xb5/\xfd",
 }
 _BINARY_SUFFIXES = (".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".dta", ".sas7bdat", ".sav")
 
 
-def open_source(path: Path, options: ReaderOptions) -> Source:
-    stream = Stream.of(path)
+def open_source(location: Location, options: ReaderOptions) -> Source:
+    if isinstance(location, DatabaseUrl):
+        return _open_database(location, options)
+    stream = Stream.of(location)
     head = stream.head(2**16)
+    if head.startswith(b"SQLite format 3\0") and stream.compression is None:
+        return _open_database(location, options)
     for signature, kind, module, opener in _BINARY:
         if re.match(signature, head):
             open_it = getattr(import_module(f"ppdm.readers.{module}"), opener)
@@ -43,12 +54,18 @@ def open_source(path: Path, options: ReaderOptions) -> Source:
     return _described(_open_text(stream, head, options), stream)
 
 
+def _open_database(location: Location, options: ReaderOptions) -> Source:
+    from ppdm.readers.databases import Database  # SQLAlchemy is slow to import.
+
+    return Database(location, options)
+
+
 def _open_text(stream: Stream, head: bytes, options: ReaderOptions) -> Source:
     text = head.decode(marked_encoding(head) or "latin-1", "replace").lstrip("\ufeff")
     if re.match(_ARFF, text.replace("\r", "\n")):
         return ArffFile(stream, options)
     for kind, signature in _OTHER.items():
-        if re.match(signature, text):
+        if re.match(signature, text) or re.match(signature, head.decode("latin-1")):
             raise InputError(f"This is {kind}. Save the table as CSV, Parquet or a workbook.")
     if stream.path.suffix.lower() in _BINARY_SUFFIXES and not re.search("[,;\t|].*[\r\n]", text):
         raise InputError(f"This is not a {stream.path.suffix} file. Export the table again.")

@@ -15,6 +15,8 @@ _TOTAL = re.compile(
     r"|gesamt(summe|ergebnis)?|ergebnis|insgesamt|(eind)?totaal|razem|celkem|yhteensä|toplam"
     r"|итого|всего|общий итог|合計|合计|総計|总计|average|mean)( ?\((n ?= ?)?\d+\))? ?:?"
 )
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows selected\.")
+"""As the consoles of databases end their output."""
 
 
 def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
@@ -25,7 +27,9 @@ def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
     for row in range(len(rows) - 1, 0, -1):
         if not is_table or not rows[row]:
             break
-        if len(rows[row]) == 1 and not is_value(rows[row][0]):
+        if len(rows[row]) == 1 and _ROW_COUNT.fullmatch(rows[row][0]):
+            footer = len(rows) - row
+        elif len(rows[row]) == 1 and not is_value(rows[row][0]):
             spaced = lines[row] - lines[row - 1] > lines[1] - lines[0] and row > 1
             footer = len(rows) - row if spaced else footer
         elif _is_total(rows[row], rows[:row]):

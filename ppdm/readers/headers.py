@@ -6,8 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+import numpy as np
+import pyarrow as pa
+
 from ppdm.common.basics.errors import InputError
+from ppdm.common.model.options import ReaderOptions
 from ppdm.readers import missing_values
+from ppdm.readers.places import place as place_of
+from ppdm.readers.second_headers import second_header_rows
 from ppdm.readers.source import check_size, checked_names, column_name
 from ppdm.readers.tidying import tidy_text
 
@@ -34,13 +40,14 @@ class Layout:
     warnings: tuple[str, ...] = ()
 
 
-def find_layout(cells: list[list[str]], lines: Sequence[int], header_row: int | None) -> Layout:
-    """From the first rows that are not blank, starting at `header_row` if that is given."""
+def find_layout(cells: list[list[str]], lines: Sequence[int], options: ReaderOptions) -> Layout:
+    """From the first rows that are neither blank nor skipped, starting at any --header-row."""
+    header_row = options.header_row
     if header_row and (not cells or lines[0] != header_row):
         raise InputError(f"There is nothing on line {header_row}. Check --header-row.")
     if not cells:
         raise InputError("It is empty. Give a file with a header and rows.")
-    rows = _Sample(cells, lines)
+    rows = _Sample(cells, lines, options.skip_lines)
     if header_row is not None:
         return rows.layout(0, has_header=header_row > 0)
     top = rows.first_of_table()
@@ -54,10 +61,17 @@ def find_layout(cells: list[list[str]], lines: Sequence[int], header_row: int | 
 
 
 class _Sample:
-    def __init__(self, cells: list[list[str]], lines: Sequence[int]) -> None:
+    def __init__(
+        self, cells: list[list[str]], lines: Sequence[int], skipped: Sequence[int]
+    ) -> None:
         check_size(0, max(sum(map(bool, row)) for row in cells))
         self._rows = [[cell and tidy_text(cell) for cell in row] for row in cells]
         self._lines = lines
+        # A skipped line is no blank one, which would set the row above it apart.
+        self._steps = [
+            below - line - sum(line < each < below for each in set(skipped))
+            for line, below in pairwise(lines[: len(cells)])
+        ]
         self._filled = [sum(map(bool, row)) for row in self._rows]
         usual = Counter(map(len, reversed(cells))).most_common(1)[0][0]
         pairs = zip(self._filled, cells, strict=True)
@@ -86,7 +100,7 @@ class _Sample:
 
     def _stands_apart(self, row: int) -> bool:
         return (
-            self._lines[row + 1] > self._lines[row] + 1
+            self._steps[row] > 1
             or len(self._rows[row]) != len(self._rows[row + 1])
             or self._rows[row][0].startswith("#")
         )
@@ -108,7 +122,7 @@ class _Sample:
 
     def _may_be_title(self, top: int) -> bool:
         """The only row with a blank line below it."""
-        steps = [below - line for line, below in pairwise(self._lines[top : top + 4])]
+        steps = self._steps[top : top + 3]
         return len(steps) > 1 and steps[0] > max(steps[1:])
 
     def _below(self, top: int, place: int, most: int | None = None) -> list[str]:
@@ -120,8 +134,7 @@ class _Sample:
         """How many of a row's cells above numbers or dates are words, and how many are not."""
         words = values = 0
         for place, cell in enumerate(self._rows[top][:_JUDGED_COLUMNS]):
-            below = self._below(top, place, 20) if cell not in _GAPS else []
-            if below and sum(map(is_value, below)) >= len(below) / 2:
+            if cell not in _GAPS and self._holds_values(top, place):
                 values += is_value(cell)
                 words += not is_value(cell)
         return words, values
@@ -151,8 +164,9 @@ class _Sample:
 
     def layout(self, top: int, has_header: bool, *, stated: bool = True) -> Layout:
         headings = self._rows[top] if has_header else []
-        body = self._rows[top + has_header :]
-        width = len(self._rows[top])
+        width, first = len(self._rows[top]), top + has_header
+        extra = self._second_headers(top) if has_header else 0
+        body = self._rows[first + extra :]
         used = [
             place
             for place in range(width)
@@ -165,14 +179,29 @@ class _Sample:
             for place, name in zip(used, names, strict=True)
             if has_header and not headings[place]
         ][:3]
+        if extra:
+            where = place_of(np.array(self._lines[first : first + extra]), range(extra))
+            warnings.append(
+                f"What stands on {where} describes the columns and is no person, so it is skipped."
+            )
         words, values = self._over_values(top)
         return Layout(
             dict(zip(checked_names(names), used, strict=True)),
             self._lines[top] if has_header else 0,
-            top + has_header,
+            first + extra,
             stated or not has_header or (words > 0 and not values),
             tuple(warnings),
         )
+
+    def _second_headers(self, top: int) -> int:
+        # A spelling of "missing" is no unit.
+        body = [["" if cell in _GAPS else cell for cell in row] for row in self._rows[top + 1 :]]
+        places = range(min(len(self._rows[top]), _JUDGED_COLUMNS))
+        return second_header_rows(body, [self._holds_values(top + 1, place) for place in places])
+
+    def _holds_values(self, top: int, place: int) -> bool:
+        below = self._below(top, place, 20) if top < len(self._rows) else []
+        return bool(below) and sum(map(is_value, below)) >= len(below) / 2
 
     @staticmethod
     def _has_data(body: list[list[str]], place: int, has_header: bool) -> bool:
@@ -196,3 +225,8 @@ class _Sample:
 
 def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
+
+
+def look_like_values(spellings: pa.Array) -> bool:
+    some = spellings[:200].to_pylist()
+    return len(some) > 20 and sum(map(is_value, some)) > 0.9 * len(some)

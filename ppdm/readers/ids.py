@@ -65,7 +65,7 @@ def _refuse_repeats(ids: pa.Array, dataset: Dataset, id_matching: IdMatching) ->
         raise InputError(
             f"The ID column {dataset.id_name!r} has {counted(int(repeated.sum()), 'duplicate ID')}"
             f"{under}, in {len(rows):,} rows: {place(dataset.lines, rows)}. Keep one row for each "
-            "person, or name another column with --id."
+            "person, name another column with --id, or give --per-person if each row is an event."
         )
 
 

@@ -14,7 +14,7 @@ from ppdm.common.data.cells import EXACT_INTEGERS, Texts
 from ppdm.common.data.frames import column_from, names_of, texts_from, with_id_column
 from ppdm.common.data.table import Numbers, Positions
 from ppdm.common.model.options import ColumnRoles
-from ppdm.readers.headers import is_value
+from ppdm.readers.headers import look_like_values
 from ppdm.readers.places import place
 from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted, check_size
 
@@ -48,23 +48,7 @@ class SeriesSource(Source):
         return replace(column, declared=isinstance(series.dtype, pd.CategoricalDtype))
 
     def _ids(self, name: str) -> pa.Array:
-        series = self._series(name)
-        if isinstance(series.dtype, pd.StringDtype) or series.dtype.kind in "iu":
-            cells = pa.array(series).cast(pa.large_string())
-            return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        if len(rows := np.flatnonzero(self._rounded(series))):
-            raise InputError(
-                f"The ID column {name!r} is stored as floating-point numbers, which have lost "
-                f"digits at this length: {place(self.lines, rows)}. Store the IDs as text."
-            )
-        return texts_from(series).cells()
-
-    def _rounded(self, series: "pd.Series[Any]") -> Any:
-        if series.dtype.kind == "f":
-            single = "32" in str(series.dtype)
-            sizes = np.abs(series.to_numpy(np.float64, na_value=np.nan))
-            return sizes >= (2**24 if single else self.largest_exact_id)
-        return [isinstance(cell, float) and abs(cell) >= self.largest_exact_id for cell in series]
+        return id_cells(self._series(name), self.lines, self.largest_exact_id)
 
 
 class FrameSource(SeriesSource):
@@ -91,7 +75,7 @@ class FrameSource(SeriesSource):
         unparsed = series.dtype.kind not in "iu" and not isinstance(
             series.dtype, pd.CategoricalDtype
         )
-        if isinstance(column, Texts) and unparsed and _look_like_values(column.spellings):
+        if isinstance(column, Texts) and unparsed and look_like_values(column.spellings):
             self.warnings.append(
                 f"Column {name!r} holds numbers or dates as text, so they count as categories. "
                 "Convert it, or read its file with ppdm.read_table."
@@ -104,9 +88,30 @@ class FrameSource(SeriesSource):
         return column
 
 
-def _look_like_values(spellings: pa.Array) -> bool:
-    some = spellings[:200].to_pylist()
-    return len(some) > 20 and sum(map(is_value, some)) > 0.9 * len(some)
+def id_cells(
+    series: "pd.Series[Any]",
+    lines: Positions | None = None,
+    largest_exact: float = EXACT_INTEGERS,
+    *,
+    first_row: int = 0,
+) -> pa.Array:
+    if isinstance(series.dtype, pd.StringDtype) or series.dtype.kind in "iu":
+        cells = pa.array(series).cast(pa.large_string())
+        return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if len(rows := np.flatnonzero(_rounded(series, largest_exact))):
+        raise InputError(
+            f"The ID column {series.name!r} is stored as floating-point numbers, which have lost "
+            f"digits at this length: {place(lines, first_row + rows)}. Store the IDs as text."
+        )
+    return texts_from(series).cells()
+
+
+def _rounded(series: "pd.Series[Any]", largest_exact: float) -> Any:
+    if series.dtype.kind == "f":
+        single = "32" in str(series.dtype)
+        sizes = np.abs(series.to_numpy(np.float64, na_value=np.nan))
+        return sizes >= (2**24 if single else largest_exact)
+    return [isinstance(cell, float) and abs(cell) >= largest_exact for cell in series]
 
 
 def exact_column(series: "pd.Series[Any]") -> Numbers | Texts:

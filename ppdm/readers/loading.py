@@ -1,10 +1,9 @@
 """From a file or a DataFrame to a party's holding, or to a DataFrame."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ import pandas as pd
 
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location, locate
+from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.basics.text import printable
 from ppdm.common.data.cells import Texts, is_whole
 from ppdm.common.data.dataset import Dataset
@@ -21,13 +22,16 @@ from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.readers.conventions import Conventions
 from ppdm.readers.file_types import open_source
 from ppdm.readers.in_memory import FrameSource
-from ppdm.readers.roles import Cast, cast_columns
+from ppdm.readers.per_person import Summary, events_wanted, summaries_in, summarised
+from ppdm.readers.roles import Cast, cast_columns, id_column
 from ppdm.readers.source import Source
 from ppdm.readers.type_inference import TypedCells, read_typed
 
 _MAX_WARNINGS = 8
 _MANY_SPELLINGS = 10_000
 _DETECT_ALL = ReaderOptions()
+
+Origin = Location | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +54,29 @@ def read_table(
     header_row: int | None = None,
     missing: str | Iterable[str] = (),
     date_format: str | None = None,
+    skip_lines: str | int | Iterable[int] = (),
+    last_row: int | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    per_person: Mapping[str, str | Iterable[str]] | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, Parquet, a workbook, ARFF, Stata, SAS or SPSS as every command does.
+    """Read a file or a database as every command does.
+
+    `path` names delimited text, Parquet, a workbook, ARFF, Stata, SAS, SPSS or SQLite, or is a
+    SQLAlchemy URL. A database takes a `table` or a `query`. With `per_person={"cost": ["sum"]}`,
+    a row for each event becomes a row for each person, with the column `cost_sum`.
 
     Numbers come back as int64 or float64, dates as datetime64, and the rest as categoricals, or
     as text if a long column seldom repeats itself. The `id` column is text, exactly as the file
     spells it, and `categorical` columns are categories whatever they hold. Each other argument
     overrides something that is otherwise detected.
-    `header_row` and a numbered `sheet` count from 1, and `header_row=0` means no header.
+    `header_row`, `skip_lines` and `last_row` are the file's lines, counted from 1 as a numbered
+    `sheet` is. `header_row=0` means no header.
 
     Raises InputError, naming the column and line, where the file is faulty or ambiguous.
     """
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}.")
+        raise InputError(f"read_table takes a path or a database URL, not a {type(path).__name__}.")
     stated = {
         "sheet": None if sheet is None else str(sheet),
         "encoding": encoding,
@@ -72,20 +86,27 @@ def read_table(
         "header_row": header_row,
         "missing": _listed(missing),
         "date_format": date_format,
+        "skip_lines": skip_lines,
+        "last_row": last_row,
+        "table": None if table is None else str(table),
+        "query": query,
+        "per_person": per_person or (),
     }
     roles = ColumnRoles.checked({"id": id, "categorical": _listed(categorical)}, "read_table")
-    file = Path(path).expanduser()
+    file = locate(path)
     loaded = load(file, roles, ReaderOptions.checked(stated, "read_table"))
     _warn(file, loaded.cells.warnings)
     columns = {name: _pandas_values(column) for name, column in loaded.cells.columns.items()}
     if loaded.cast.id is not None:
         ids = pd.Series(loaded.cells.ids, dtype="str")
         columns[loaded.cast.id] = ids.mask(ids == "")
-    return pd.DataFrame({name: columns[name] for name in loaded.names}, copy=False)
+    return pd.DataFrame(
+        {name: columns[name] for name in loaded.names if name in columns}, copy=False
+    )
 
 
 def load_dataset(
-    source: Path | pd.DataFrame,
+    source: Origin,
     roles: ColumnRoles,
     options: ReaderOptions = _DETECT_ALL,
     *,
@@ -111,41 +132,86 @@ def load_dataset(
     )
 
 
-def column_names(path: Path, options: ReaderOptions = _DETECT_ALL) -> tuple[str, ...]:
-    with _naming(path):
-        return open_source(path, options).names
+def column_names(location: Location, options: ReaderOptions = _DETECT_ALL) -> tuple[str, ...]:
+    """Those that --per-person makes come last."""
+    with _naming(location := locate(location)):
+        source = open_source(location, options)
+        return (*source.names, *(each.name for each in summaries_in(source, options)))
 
 
 def load(
-    origin: Path | pd.DataFrame,
-    roles: ColumnRoles,
-    options: ReaderOptions,
-    *,
-    lenient: bool = False,
+    origin: Origin, roles: ColumnRoles, options: ReaderOptions, *, lenient: bool = False
 ) -> Loaded:
     conventions = Conventions.of(options)
     with _naming(origin):
         if isinstance(origin, pd.DataFrame):
             source: Source = FrameSource(origin, roles)
         else:
-            source = open_source(Path(origin), options)
-        cast = cast_columns(source, roles, lenient=lenient)
+            source = open_source(locate(origin), options)
+        _check_choice_of_rows(source, options, lenient=lenient)
+        if summaries := summaries_in(source, options, lenient=lenient):
+            return _load_events(source, summaries, roles, options, lenient=lenient)
+        cast = cast_columns(source.names, roles, certain=source.header_is_certain, lenient=lenient)
         return Loaded(source.names, cast, read_typed(source, cast.wanted, conventions))
 
 
-def _prefix(origin: Path | pd.DataFrame) -> str:
-    return "" if isinstance(origin, pd.DataFrame) else f"{printable(str(origin))}: "
+def _check_choice_of_rows(source: Source, options: ReaderOptions, *, lenient: bool) -> None:
+    """A query that was silently ignored could bring in people whom it is meant to leave out."""
+    for name in ("table", "query", "skip_lines", "last_row"):
+        if getattr(options, name) and name not in source.takes:
+            fault = (
+                f"--{name.replace('_', '-')} does not apply to this {source.detected.format} table"
+            )
+            if not lenient:
+                raise InputError(f"{fault}. Leave it out.")
+            source.warnings.append(f"{fault}, which is read without it.")
+
+
+def _load_events(
+    source: Source,
+    summaries: list[Summary],
+    roles: ColumnRoles,
+    options: ReaderOptions,
+    *,
+    lenient: bool,
+) -> Loaded:
+    if (id_name := id_column(roles.id, source.names)) is None:
+        raise InputError(
+            "--per-person needs to know whose each row is. Name that column with --id."
+        )
+    names = (*source.names, *(each.name for each in summaries))
+
+    roles = roles.replace(
+        id=id_name,
+        drop=options.with_summaries(roles.drop),
+        sensitive=options.with_summaries(roles.sensitive),
+    )
+    cast = cast_columns(names, roles, certain=source.header_is_certain, lenient=lenient)
+    if lost := [each.name for each in summaries if find_column(each.column, roles.drop)]:
+        source.warnings.append(
+            f"What is made from a dropped column is dropped too: {quoted(lost)}."
+        )
+    events = read_typed(source, events_wanted(cast, summaries), Conventions.of(options))
+    required = {cast.label, *(find_column(name, names) for name in roles.keep)}
+    people = summarised(events, cast, summaries, required)
+    features = tuple(name for name in cast.features if name in people.columns)
+    sensitive = tuple(name for name in cast.sensitive if name in people.columns)
+    return Loaded(names, replace(cast, features=features, sensitive=sensitive), people)
+
+
+def _prefix(origin: Origin) -> str:
+    return "" if isinstance(origin, pd.DataFrame) else f"{printable(str(locate(origin)))}: "
 
 
 @contextmanager
-def _naming(origin: Path | pd.DataFrame) -> Iterator[None]:
+def _naming(origin: Origin) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{_prefix(origin)}{error}") from None
 
 
-def _warn(origin: Path | pd.DataFrame, warnings: tuple[str, ...]) -> None:
+def _warn(origin: Origin, warnings: tuple[str, ...]) -> None:
     for warning in warnings[:_MAX_WARNINGS]:
         progress.warn(_prefix(origin) + warning)
     if (more := len(warnings) - _MAX_WARNINGS) > 0:

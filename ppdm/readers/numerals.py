@@ -14,6 +14,9 @@ _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _SPACER = rf"{_SPACE}|['’]"
 _INFINITE = r"(?i:[-+]?(inf|infinity|∞))"
 _NUMBER_LIKE = rf"([-+−().,'’%\d]|{_SPACE}|{_CURRENCY})+([eE][-+]?\d+)?|{_INFINITE}"
+_ASCII = str.maketrans(
+    "０１２３４５６７８９٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹．٫，－＋％", "0123456789" * 3 + "..,-+%"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Numerals:
     def of(cls, spellings: pa.Array, *, grouping: bool = True) -> "Numerals":
         if (digits := flags(pc.ascii_is_decimal(spellings))).all():
             return cls(spellings, dict.fromkeys(".,", digits), False)
+        spellings = _in_ascii(spellings)
         candidates = matches(spellings, _NUMBER_LIKE)
         if not candidates.any():
             return cls(spellings, dict.fromkeys(".,", candidates), False)
@@ -66,6 +70,15 @@ class Numerals:
 
 def other_mark(mark: str) -> str:
     return "," if mark == "." else "."
+
+
+def _in_ascii(spellings: pa.Array) -> pa.Array:
+    """East Asian and Arabic keyboards type digits of their own."""
+    if pc.all(pc.string_is_ascii(spellings)).as_py():
+        return spellings
+    foreign = matches(spellings, f"[-+.,\\d{''.join(map(chr, _ASCII))}]+")
+    typed = [text.translate(_ASCII) for text in spellings.filter(foreign).to_pylist()]
+    return pc.replace_with_mask(spellings, foreign, pa.array(typed, spellings.type))
 
 
 def _pattern(mark: str, grouping: bool) -> str:

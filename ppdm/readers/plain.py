@@ -50,6 +50,12 @@ def plain_numbers(cells: pa.Array, *, proven: bool = False) -> PlainNumbers | No
     return PlainNumbers(values, mark, proven, has_na)
 
 
+def has_two_spellings(cells: pa.Array) -> bool:
+    """Whether a fraction is written both as 345.1 and as 345.10, as two codes would be."""
+    dotted = pc.unique(cells.filter(pc.match_substring(cells, ".")))
+    return len(pc.unique(pc.ascii_rtrim(dotted, "0"))) < len(dotted)
+
+
 def _cast(cells: pa.Array) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
         # Arrow words an error for every cell that fails, so find out on a few first.

@@ -102,6 +102,14 @@ def after_lines(blocks: Iterable[bytes], skipped: int) -> Generator[bytes]:
             yield block
 
 
+def up_to_line(blocks: Iterable[bytes], last: int | None) -> Generator[bytes]:
+    for block in blocks:
+        if last is not None and (last := last - block.count(b"\n")) <= 0:
+            yield block.rsplit(b"\n", 1 - last)[0] + b"\n"
+            return
+        yield block
+
+
 def _quotes(data: bytes, delimiter: str, line: int) -> tuple[Positions, bool]:
     """Where quoting starts and stops, and whether all quotes are regular."""
     if b'"' not in data:

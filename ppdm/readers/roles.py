@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, unknown
 from ppdm.common.model.options import ColumnRoles
-from ppdm.readers.source import Source, Wanted
+from ppdm.readers.source import Wanted
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Cast:
             inferred=tuple(name for name in self.features if name not in self.categorical),
             text=tuple(text if self.label is None else [*text, self.label]),
             id=self.id,
+            label=self.label,
         )
 
 
@@ -35,18 +36,22 @@ def id_column(stated: str | None, names: Collection[str]) -> str | None:
     return find_column("id", names) if stated is None else stated
 
 
-def cast_columns(source: Source, roles: ColumnRoles, *, lenient: bool = False) -> Cast:
+def cast_columns(
+    names: Collection[str], roles: ColumnRoles, *, certain: bool, lenient: bool = False
+) -> Cast:
+    """`certain` says that the names are a header, and not a person's values."""
+
     def matched(flag: str, typed: tuple[str, ...]) -> set[str]:
-        found = {name: find_column(name, source.names) for name in typed}
+        found = {name: find_column(name, names) for name in typed}
         for name, column in found.items():
             if column is None and (flag == "--id" or not lenient):
-                raise _absent(flag, name, source)
+                raise absent_column(flag, name, names, certain)
         return {column for column in found.values() if column is not None}
 
     id_name = None if roles.id is None else matched("--id", (roles.id,)).pop()
     keep, drop = matched("--keep", roles.keep), matched("--drop", roles.drop)
     sensitive = matched("--sensitive", roles.sensitive)
-    label = None if roles.label is None else find_column(roles.label, source.names)
+    label = None if roles.label is None else find_column(roles.label, names)
     label = None if label in drop else label
     if id_name is not None and id_name == label:
         raise InputError(f"Column {label!r} cannot be both the ID and the label.")
@@ -54,7 +59,7 @@ def cast_columns(source: Source, roles: ColumnRoles, *, lenient: bool = False) -
         raise InputError(f"Column {both[0]!r} is in both --keep and --drop. Choose one.")
     features = tuple(
         name
-        for name in source.names
+        for name in names
         if name not in (id_name, label) and name not in drop and (name in keep or not roles.keep)
     )
     return Cast(
@@ -66,10 +71,10 @@ def cast_columns(source: Source, roles: ColumnRoles, *, lenient: bool = False) -
     )
 
 
-def _absent(flag: str, name: str, source: Source) -> InputError:
-    if source.header_is_certain:
-        return InputError(f"{flag}: {unknown('column', name, source.names)}")
-    if near := difflib.get_close_matches(name, source.names):
+def absent_column(flag: str, name: str, names: Collection[str], certain: bool) -> InputError:
+    if certain:
+        return InputError(f"{flag}: {unknown('column', name, names)}")
+    if near := difflib.get_close_matches(name, names):
         return InputError(f"{flag}: {unknown('column', name, near)}")
     return InputError(
         f"{flag}: There is no column {name!r}. `ppdm inspect` lists the names. If the file has no "

@@ -4,14 +4,16 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, PpdmError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import find_column, unknown
 from ppdm.common.data.cells import Texts
 from ppdm.common.data.table import Numbers, Positions
 from ppdm.readers.plain import PlainNumbers
@@ -26,6 +28,7 @@ class Detected(Frozen):
     format: str
     compression: str | None = None
     sheet: str | None = None
+    table: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -37,6 +40,8 @@ class Wanted:
     inferred: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     id: str | None = None
+    label: str | None = None
+    """One of `text`."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -50,8 +55,28 @@ class Cells:
     ids: pa.Array | None = None
     lines: Positions | None = None
 
+    def without(self, rows: Positions) -> "Cells":
+        if not len(rows):
+            return self
+        kept = np.delete(np.arange(self.rows), rows)
+        columns = {name: _taken(column, kept) for name, column in self.columns.items()}
+        ids = None if self.ids is None else self.ids.take(kept)
+        return Cells(columns, len(kept), ids, None if self.lines is None else self.lines[kept])
+
+
+def _taken(column: RawColumn, rows: Positions) -> RawColumn:
+    if not isinstance(column, Texts):
+        return replace(column, values=column.values[rows])
+    taken = replace(column, codes=column.codes[rows])
+    return taken.without(taken.counts() == 0)
+
 
 class Source(ABC):
+    is_laid_out = False
+    """People arrange such a table for reading, so it may hold notes and subtotals."""
+    takes: tuple[str, ...] = ()
+    """Which it takes of the options that choose rows."""
+
     def __init__(self, names: Sequence[str], detected: Detected) -> None:
         self.names = checked_names(names)
         self.detected = detected
@@ -61,6 +86,10 @@ class Source(ABC):
 
     def is_final(self, name: str) -> bool:
         """Whether a column's text is to be taken exactly as it is."""
+        return False
+
+    def is_text(self, name: str) -> bool:
+        """Whether the source declares that a column is text, even if it spells numbers."""
         return False
 
     @abstractmethod
@@ -102,6 +131,15 @@ def column_name(heading: str, position: int) -> str:
     return " ".join(part for part in parts if part) or f"column{position + 1}"
 
 
+def chosen_part(kind: str, stated: str, names: Sequence[str]) -> int:
+    """The position of a sheet or table that is given by its name, or by its number from 1."""
+    if (found := find_column(stated, dict.fromkeys(names))) is not None:
+        return names.index(found)
+    if stated.isdecimal() and 1 <= int(stated) <= len(names):
+        return int(stated) - 1
+    raise unknown(kind, stated, names)
+
+
 @contextmanager
 def damage_explained(kind: str) -> Iterator[None]:
     """Libraries fail on a damaged file in every way, and their messages may quote its cells."""
@@ -109,8 +147,12 @@ def damage_explained(kind: str) -> Iterator[None]:
         yield
     except (PpdmError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
+    except NotImplementedError:
+        raise InputError(
+            f"This {kind} file uses a compression or a type that cannot be read. Export it again "
+            "with the usual settings, or as CSV."
+        ) from None
     except BaseException:  # A panic in Rust is not an Exception.
         raise InputError(
-            f"This {kind} file cannot be read: it is damaged, cut short, protected by a password "
-            "or in another encoding. Export it again, or save it as CSV."
+            f"This {kind} file is damaged or cut short. Copy or export it again."
         ) from None

@@ -12,17 +12,27 @@ from ppdm.common.basics.text import counted
 from ppdm.common.data.cells import Texts, flags, matches, texts_of
 from ppdm.common.data.table import Flags, Floats, Numbers, Positions
 from ppdm.readers import missing_values
+from ppdm.readers.censored import open_ended, trailing_minus, without_signs
 from ppdm.readers.conventions import Conventions
-from ppdm.readers.dates import DATE_IN_OTHER_FORM, read_dates, read_formatted, read_iso
+from ppdm.readers.dates import (
+    DATE_IN_OTHER_FORM,
+    read_clock_times,
+    read_dates,
+    read_formatted,
+    read_iso,
+)
+from ppdm.readers.headers import look_like_values
 from ppdm.readers.numerals import Numerals, other_mark
 from ppdm.readers.places import place
+from ppdm.readers.plain import has_two_spellings
 from ppdm.readers.tidying import tidied
+from ppdm.readers.word_warnings import near_twin_warnings, null_word_warnings
 
 _TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _ANSWERS = r"(?i:yes|no|y|n|t|f)"
 _CODE_HEADING = re.compile(
-    r"(?i:zip|postal|code|icd|phone|(\b|_)(id|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$"
+    r"(?i:zip|postal|code|icd|diag|phone|(\b|_)(id|dx\d*|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$"
 )
 _CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
 _WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|([A-Z]{3} |([A-Z]{0,2}\p{Sc}|kr|R[ps]|Fr)\.? ?)-?\d[\d., ]*"
@@ -33,9 +43,10 @@ class SpelledColumn:
     def __init__(
         self, name: str, texts: Texts, lines: Positions | None, stated: Conventions
     ) -> None:
-        self._name, self._lines = name, lines
+        self._name, self._lines, self._laid_out = name, lines, stated.is_laid_out
         self.warnings: list[str] = []
-        texts = tidied(texts)
+        self.has_decimal_commas = False
+        self._cells = texts = tidied(texts)
         self._has_blanks = bool((texts.codes < 0).any())
         self._words = texts.without(
             missing_values.spelled(texts.spellings, stated.gaps_among_words)
@@ -70,6 +81,12 @@ class SpelledColumn:
         if (days := self._days(file)) is not None:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
             return Numbers(self._texts.spread(days, np.nan), is_date=True)
+        either = self._numerals.either
+        if not either.any() and (times := self._clock_times()) is not None:
+            return times
+        # 0, 1, 2 and 3+ are categories, unless the last is rare.
+        if not either.all() and (either.sum() > _FEW or self._mostly(either)):
+            self._read_limits_as_numbers(file)
         if not self._mostly(self._numerals.either):
             self._warn_of_values()
             return self.categories(file)
@@ -77,7 +94,63 @@ class SpelledColumn:
             return self._texts
         mark = self._mark(file)
         self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
-        return self._numbers(self._numerals.values(mark))
+        self.has_decimal_commas = mark == "," and bool(
+            matches(self._texts.spellings, ".*,.*").any()
+        )
+        return self._numbers(self._with_trailing_minus(self._numerals.values(mark)))
+
+    def _clock_times(self) -> Numbers | None:
+        days = read_clock_times(self._texts.spellings)
+        if not self._mostly(~np.isnan(days)):
+            return None
+        self._refuse_words(~np.isnan(days), "times", "their form")
+        return self._numbers(days)
+
+    def _read_limits_as_numbers(self, file: Conventions) -> None:
+        bare, censored = without_signs(self._texts.spellings)
+        if censored.any():
+            numerals = Numerals.of(bare, grouping=file.grouping)
+            if self._mostly(numerals.either):
+                self._numerals = numerals
+                self._warn_of_limits(censored)
+
+    def _warn_of_limits(self, censored: Flags) -> None:
+        self.warnings.append(
+            f"Column {self._name!r} has values beyond a limit ({self._at(censored)}), which are "
+            "read as that limit. To leave them out, name their text with --missing."
+        )
+
+    def _with_trailing_minus(self, values: Floats) -> Floats:
+        if (ends := open_ended(self._texts.spellings, values)).any():
+            self._warn_of_limits(ends)
+            return np.where(ends, -values, values)
+        if (marked := trailing_minus(self._texts.spellings)).any():
+            self.warnings.append(
+                f"Column {self._name!r} has a minus after a number ({self._at(marked)}), which is "
+                'read as negative. If it means "or less", remove it.'
+            )
+        return values
+
+    def as_text(self, file: Conventions, *, may_be_dates: bool) -> Numbers | Texts:
+        """For a column that its source declares as text. Only --date-format overrides that."""
+        spellings = self._texts.spellings
+        if may_be_dates and file.date_format and len(spellings):
+            days = read_formatted(spellings, file.date_format)
+            if not np.isnan(days).any():
+                return Numbers(self._texts.spread(days, np.nan), is_date=True)
+        if may_be_dates and look_like_values(spellings):
+            self.warnings.append(
+                f"Column {self._name!r} is stored as text, so its numbers or dates count as "
+                "categories. If they are not codes, store them in their own type, or give "
+                "--date-format for dates."
+            )
+        return self._checked(self._words, file)
+
+    def _checked(self, words: Texts, file: Conventions) -> Texts:
+        self.warnings += near_twin_warnings(self._name, words, self._lines)
+        if not file.missing:
+            self.warnings += null_word_warnings(self._name, self._cells, words, self._lines)
+        return words
 
     def _warn_of_values(self) -> None:
         if len(some := self._texts.spellings[:200]) <= 2 * _FEW:
@@ -113,8 +186,17 @@ class SpelledColumn:
             f"Column {self._name!r} holds {kind}, but something else in "
             f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its "
             f"text with --missing if it means a gap, check {flag}, or give "
-            f"--categorical {self._name!r}."
+            f"--categorical {self._name!r}.{self._if_no_person(rows)}"
         )
+
+    def _if_no_person(self, rows: Positions) -> str:
+        """Notes stand at a table's start or end."""
+        if self._lines is None or not self._laid_out or len(rows) > _FEW:
+            return ""
+        if rows[0] >= len(self._lines) - _FEW and rows[0] > len(self._lines) / 2:
+            return f" If the table ends above that, give --last-row {self._lines[rows[0]] - 1}."
+        lines = ",".join(map(str, self._lines[rows]))
+        return f" If that is no person's row, give --skip-lines {lines}."
 
     def _at(self, among: Flags) -> str:
         return place(self._lines, [self._texts.first_row(among)])
@@ -139,6 +221,17 @@ class SpelledColumn:
     def _are_dotted_codes(self) -> bool:
         """The diagnosis 038.9 and the month 01.2020, as against an amount padded to 0038.90."""
         spellings = self._texts.spellings
+        if self._texts.decimal is None and has_two_spellings(spellings):
+            if _CODE_HEADING.search(self._name):
+                self.warnings.append(
+                    f"Column {self._name!r} has codes that would merge as numbers, so it is kept "
+                    "as text."
+                )
+                return True
+            self.warnings.append(
+                f"Column {self._name!r} writes one number in two ways, as in 1.1 and 1.10. If "
+                f"these are different codes, give --categorical {self._name!r}."
+            )
         if not pc.any(pc.starts_with(spellings, "0")).as_py():
             return False
         if not (padded := matches(spellings, r"0\d+\.\d+")).any():
@@ -249,7 +342,7 @@ class SpelledColumn:
             return self._texts
         values = self._numerals.values(mark)
         absent = np.isin(values, file.missing_numbers)
-        as_spelled = _without_point_zero(self._texts.without(absent))
+        as_spelled = self._without_point_zero(self._texts.without(absent))
         # In a comma-separated file, "1,2" is more likely two answers than a fraction.
         lists = mark == "," and file.delimiter == "," and file.mark != ","
         codes = matches(self._texts.spellings, _CODE).any() or self._numerals.has_unit
@@ -272,8 +365,14 @@ class SpelledColumn:
             self.warnings.append(f"NA in column {self._name!r} ({where}) is read as {reading}.")
         if lower:
             words = words.respelled(pc.utf8_lower(words.spellings))
-        return _without_point_zero(words) if self._numerals.either.any() else words
+        words = self._without_point_zero(words) if self._numerals.either.any() else words
+        return self._checked(words, file)
 
-
-def _without_point_zero(texts: Texts) -> Texts:
-    return texts.respelled(pc.replace_substring_regex(texts.spellings, r"^(-?\d+)\.0$", r"\1"))
+    def _without_point_zero(self, texts: Texts) -> Texts:
+        """1.0 is how some programs write 1. But among codes, 250.0 is not 250."""
+        whole = r"(-?\d+)\.0"
+        bare = texts.respelled(pc.replace_substring_regex(texts.spellings, f"^{whole}$", r"\1"))
+        if len(bare.spellings) == len(texts.spellings) and not has_two_spellings(texts.spellings):
+            return bare
+        are_codes = _CODE_HEADING.search(self._name) or matches(bare.spellings, r".*\d\.\d+").any()
+        return texts if are_codes else bare

@@ -1,88 +1,162 @@
-"""Stata, SAS and SPSS files. Value labels become categories."""
+"""Stata, SAS and SPSS files, through ReadStat. Value labels become categories."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import Texts, text_of
 from ppdm.common.data.frames import texts_from
 from ppdm.common.model.options import ReaderOptions
+from ppdm.readers.decoding import GUESSED_CP1252, known_encoding
+from ppdm.readers.expansion import check_cells
 from ppdm.readers.in_memory import SeriesSource
-from ppdm.readers.source import Detected, RawColumn, column_name
+from ppdm.readers.sas_transport import one_member
+from ppdm.readers.source import (
+    Cells,
+    Detected,
+    RawColumn,
+    Wanted,
+    check_size,
+    column_name,
+    damage_explained,
+)
+from ppdm.readers.stored_times import as_time
 from ppdm.readers.streams import Stream
 
 _SCALE_POINTS = 10
+_PACKAGES = {"sas": "SAS", "spss": "SPSS", "stata": "Stata"}
 
 
 class LabelledFile(SeriesSource):
     def __init__(
-        self, kind: str, frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]
+        self,
+        package: str,
+        reader: Callable[..., Any],
+        file: Path | BytesIO,
+        stored_bytes: int,
+        encoding: str | None,
     ) -> None:
-        names = [column_name(str(name), place) for place, name in enumerate(frame.columns)]
-        super().__init__(names, Detected(format=kind))
-        self._frame = frame.set_axis(names, axis="columns")
-        self._labels = labels
+        self._package, self._reader, self._file = package, reader, file
+        self._stored_bytes = stored_bytes
+        self._encoding = encoding and known_encoding(encoding)
+        self._guessed_encoding = False
+        self._about = self._parse(metadataonly=True)[1]
+        stored = self._about.column_names
+        names = [column_name(str(name), place) for place, name in enumerate(stored)]
+        super().__init__(names, Detected(format=package, encoding=self._encoding))
+        self._stored = dict(zip(names, stored, strict=True))
+        self._frame = pd.DataFrame()
+
+    def _parse(self, **how: Any) -> tuple[pd.DataFrame, Any]:
+        with damage_explained(_PACKAGES[self._package]):
+            file = self._file
+            file = str(file) if isinstance(file, Path) else BytesIO(file.getvalue())  # type: ignore[assignment]
+            try:
+                # Its own conversion wraps durations at 24 hours, and misses many formats.
+                frame, about = self._reader(
+                    file, encoding=self._encoding, disable_datetime_conversion=True, **how
+                )
+            except (UnicodeError, pyreadstat.ReadstatError) as error:
+                _refuse_unsupported(error)
+                if self._encoding:
+                    raise InputError(
+                        f"Its text is not valid {self._encoding}. Give the --encoding that it was "
+                        "written in."
+                    ) from None
+                self._encoding, self._guessed_encoding = "cp1252", True
+                return self._parse(**how)
+            return frame, about
+
+    def read(self, wanted: Wanted) -> Cells:
+        rows = max(self._about.number_rows or 0, 0)  # Some files do not say.
+        check_size(rows, len(wanted.names))
+        check_cells(rows * len(wanted.names), self._stored_bytes)
+        needed = [self._stored[name] for name in wanted.names or self.names[:1]]
+        self._frame, self._about = self._parse(usecols=needed)
+        cells = super().read(wanted)
+        if self._guessed_encoding or self._is_old_stata_beyond_ascii(cells):
+            self.warnings.append(GUESSED_CP1252)
+        return cells
+
+    def _is_old_stata_beyond_ascii(self, cells: Cells) -> bool:
+        """Before version 14, Stata did not record an encoding."""
+        if self._package != "stata" or self._encoding or _is_unicode_stata(self._file):
+            return False
+        texts = (each.spellings for each in cells.columns.values() if isinstance(each, Texts))
+        return not all("".join(each.to_pylist()).isascii() for each in texts)
+
+    def is_text(self, name: str) -> bool:
+        return bool(self._about.readstat_variable_types[self._stored[name]] == "string")
 
     def _rows(self) -> int:
         return len(self._frame)
 
     def _series(self, name: str) -> "pd.Series[Any]":
-        return self._frame[name]
+        series = self._frame[stored := self._stored[name]].rename(name)
+        single = self._about.readstat_variable_types[stored] == "float"
+        return series.astype(np.float32) if single else series
 
     def _column(self, name: str) -> RawColumn:
-        labels = {text_of(code): label for code, label in self._labels.get(name, {}).items()}
-        if not labels:
+        stored, series = self._stored[name], self._series(name)
+        if not self.is_text(name) and (form := self._about.original_variable_types.get(stored)):
+            values = series.to_numpy(np.float64, na_value=np.nan)
+            if (time := as_time(values, self._package, form)) is not None:
+                return time
+        given = self._about.variable_value_labels.get(stored, {})
+        if not (labels := {text_of(code): label for code, label in given.items()}):
             return super()._column(name)
-        codes: Texts = texts_from(self._series(name))
-        stored = codes.spellings.to_pylist()
-        unlabelled = sum(code not in labels for code in stored)
-        if unlabelled == len(stored):
+        codes = texts_from(series)
+        found = codes.spellings.to_pylist()
+        unlabelled = sum(code not in labels for code in found)
+        if unlabelled == len(found):
             return super()._column(name)
-        named = pa.array([labels.get(code) or code for code in stored], pa.large_string())
+        named = pa.array([labels.get(code) or code for code in found], pa.large_string())
         # Ages with 99 labelled "refused" are numbers with a stray word, which --missing settles.
         return replace(codes.respelled(named), declared=unlabelled <= _SCALE_POINTS, decimal=".")
 
 
-def open_stata(stream: Stream, options: ReaderOptions) -> LabelledFile:
-    with pd.read_stata(
-        stream.seekable(), convert_categoricals=False, iterator=True, compression=None
-    ) as reader:
-        frame, sets = reader.read(), reader.value_labels()  # type: ignore[attr-defined]
-        # pandas has no public way to ask which set of labels a variable uses.
-        used = getattr(reader, "_lbllist", frame.columns)
-    labels = {name: sets.get(key, {}) for name, key in zip(frame.columns, used, strict=True)}
-    return LabelledFile("stata", frame, labels)
+def _refuse_unsupported(error: Exception) -> None:
+    """Returns only where the fault lies in the text's encoding."""
+    if isinstance(error, UnicodeError) or re.search("convert string|character set", str(error)):
+        return
+    if re.search("not supported|unsupported", str(error), re.IGNORECASE):
+        raise InputError(
+            "It was saved in a version or with a compression that cannot be read. Save it again "
+            "in a recent version, or as CSV."
+        ) from None
+    raise error
 
 
-def open_sas(stream: Stream, options: ReaderOptions) -> LabelledFile:
-    frame = pd.read_sas(
-        stream.seekable(), format="sas7bdat", encoding=options.encoding or "infer", compression=None
+def _is_unicode_stata(file: Path | BytesIO) -> bool:
+    with file.open("rb") if isinstance(file, Path) else BytesIO(file.getvalue()) as opened:
+        release = re.search(rb"<release>(\d+)", opened.read(64))
+    return release is not None and int(release[1]) >= 118
+
+
+def _opener(package: str, reader: Any) -> Callable[[Stream, ReaderOptions], LabelledFile]:
+    return lambda stream, options: LabelledFile(
+        package, reader, stream.seekable(), stream.stored_bytes, options.encoding
     )
-    return LabelledFile("sas", frame, {})
+
+
+open_stata = _opener("stata", pyreadstat.read_dta)
+open_sas = _opener("sas", pyreadstat.read_sas7bdat)
+open_spss = _opener("spss", pyreadstat.read_sav)
 
 
 def open_sas_transport(stream: Stream, options: ReaderOptions) -> LabelledFile:
-    frame = pd.read_sas(
-        stream.seekable(), format="xport", encoding=options.encoding or "cp1252", compression=None
-    )
-    for name in frame.select_dtypes("float"):
-        # pandas turns the format's zero into its smallest number, 16 to the power -65.
-        frame[name] = frame[name].mask(frame[name].abs() == 16.0**-65, 0.0)
-    return LabelledFile("sas", frame, {})
-
-
-def open_spss(stream: Stream, options: ReaderOptions) -> LabelledFile:
-    try:
-        import pyreadstat
-    except ImportError:
-        raise InputError("SPSS files need an extra: pip install 'ppdm[spss]'.") from None
-    file = stream.seekable()
-    frame, about = pyreadstat.read_sav(
-        str(file) if isinstance(file, Path) else file, encoding=options.encoding
-    )
-    return LabelledFile("spss", frame, about.variable_value_labels)
+    member, name, warnings = one_member(stream.seekable(), options.table or options.sheet)
+    file = LabelledFile("sas", pyreadstat.read_xport, member, stream.stored_bytes, options.encoding)
+    file.detected = file.detected.replace(table=name)
+    file.takes = ("table",)
+    file.warnings += warnings
+    return file

@@ -7,14 +7,15 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
+from ppdm.readers.expansion import check_unpacked
 
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -22,12 +23,7 @@ _COMPRESSIONS = {
     "xz": rb"\xfd7zXZ\x00",
     "zip": rb"PK\x03\x04",
 }
-_OPENERS: dict[str | None, Any] = {
-    None: open,
-    "gzip": gzip.open,
-    "bzip2": bz2.open,
-    "xz": lzma.open,
-}
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -49,28 +45,38 @@ class Stream:
             found = next((k for k, magic in _COMPRESSIONS.items() if re.match(magic, head)), None)
             return cls(path, None if found == "zip" and _is_workbook(path) else found)
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with _explained(), ExitStack() as stack:
+    @property
+    def stored_bytes(self) -> int:
+        with _explained():
+            return self.path.stat().st_size
+
+    def pieces(self, size: int) -> Generator[tuple[bytes, int]]:
+        """The unpacked bytes, each piece with how much of the file on disk has been read."""
+        unpacked = 0
+        with _explained(), self.path.open("rb") as stored, ExitStack() as stack:
+            file: IO[bytes] = stored
             if self.compression == "zip":
-                archive = stack.enter_context(zipfile.ZipFile(self.path))
-                yield stack.enter_context(_only_member(archive))
-            else:
-                yield stack.enter_context(_OPENERS[self.compression](self.path, "rb"))
+                archive = stack.enter_context(zipfile.ZipFile(stored))
+                file = stack.enter_context(_only_member(archive))
+            elif self.compression:
+                file = stack.enter_context(_OPENERS[self.compression](stored, "rb"))
+            while piece := file.read(size):
+                check_bytes(unpacked := unpacked + len(piece), limits.MAX_FILE_BYTES)
+                check_unpacked(unpacked, stored.tell())
+                yield piece, stored.tell()
 
     def head(self, size: int = 4096) -> bytes:
-        with self.open() as file:
-            return file.read(size)
+        with closing(self.pieces(size)) as pieces:
+            return next(pieces, (b"", 0))[0]
 
     def seekable(self) -> Path | io.BytesIO:
         """For libraries that jump about in a file."""
         if self.compression is None:
             return self.path
         unpacked = io.BytesIO()
-        with self.open() as file:
-            while block := file.read(2**24):
-                unpacked.write(block)
-                check_bytes(unpacked.tell(), limits.MAX_UNPACKED_BYTES)
+        for piece, _ in self.pieces(2**24):
+            unpacked.write(piece)
+            check_bytes(unpacked.tell(), limits.MAX_UNPACKED_BYTES)
         unpacked.seek(0)
         return unpacked
 
@@ -110,5 +116,7 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
         raise InputError(f"This archive holds {len(members)} files. Unpack it, and give one.")
     try:
         return archive.open(members[0])
+    except NotImplementedError:
+        raise InputError("This archive has an unusual compression. Unpack it first.") from None
     except RuntimeError:
-        raise InputError("This archive has a password or an unusual form. Unpack it.") from None
+        raise InputError("This archive has a password. Unpack it first.") from None

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import quoted
 from ppdm.common.data.cells import Texts, matches, texts_of
 from ppdm.common.data.table import Numbers, Positions
 from ppdm.readers import missing_values
@@ -20,6 +21,7 @@ from ppdm.readers.places import place
 from ppdm.readers.plain import PlainNumbers
 from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted
 from ppdm.readers.spelled import SpelledColumn
+from ppdm.readers.subtotals import subtotal_rows
 from ppdm.readers.tidying import tidy, unguarded
 
 _MAX_FAULTS = 3
@@ -39,13 +41,17 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
     cells = source.read(wanted)
     if not cells.rows:
         raise InputError("It has no rows. Give a table with one row for each person.")
+    subtotals = subtotal_rows(cells) if source.is_laid_out else np.empty(0, np.intp)
+    if len(subtotals):
+        source.warnings.append(f"Subtotals are skipped: {place(cells.lines, subtotals)}.")
+    cells = cells.without(subtotals)
     columns = _Columns(source, cells, stated)
     if doubtful := columns.misjudged():
-        columns.add(source.read(Wanted(text=doubtful)).columns)
+        columns.add(source.read(Wanted(text=doubtful)).without(subtotals).columns)
     typed, faults = {}, []
     for name in (*wanted.inferred, *wanted.text):
         try:
-            typed[name] = columns.typed(name, as_categories=name in wanted.text)
+            typed[name] = columns.typed(name, wanted)
         except InputError as fault:
             faults.append(str(fault))
     if faults:
@@ -57,7 +63,7 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
     found = [] if ids is None else id_warnings(str(wanted.id), ids, cells.lines)
     for name, column in typed.items():
         found += value_warnings(name, column, cells.lines) if isinstance(column, Numbers) else []
-    found += source.warnings + columns.warnings + _totals(typed, cells)
+    found += source.warnings + columns.warnings + columns.comma_warnings() + _totals(typed, cells)
     warnings = tuple(dict.fromkeys(found))
     detected = source.detected.replace(decimal=columns.file.mark)
     return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
@@ -76,12 +82,15 @@ def _totals(typed: dict[str, Numbers | Texts], cells: Cells) -> list[str]:
 
 class _Columns:
     def __init__(self, source: Source, cells: Cells, stated: Conventions) -> None:
-        self.file = replace(stated, delimiter=source.detected.delimiter)
+        self.file = replace(
+            stated, delimiter=source.detected.delimiter, is_laid_out=source.is_laid_out
+        )
         self.warnings: list[str] = []
         self._source = source
         self._lines = cells.lines
         self._columns: dict[str, RawColumn | SpelledColumn] = {}
         self._declared: set[str] = set()
+        self._with_commas: list[str] = []
         self.add(cells.columns)
         self.file = _with_evidence(self.file, self._columns.values())
 
@@ -107,11 +116,12 @@ class _Columns:
             and (self.file.stated_mark or not column.proven)
         )
 
-    def typed(self, name: str, *, as_categories: bool) -> Numbers | Texts:
-        column = self._columns.pop(name)
+    def typed(self, name: str, wanted: Wanted) -> Numbers | Texts:
+        column, as_categories = self._columns.pop(name), name in wanted.text
         if isinstance(column, Texts):
             return column.without(missing_values.spelled(column.spellings, self.file.missing))
         if isinstance(column, PlainNumbers):
+            self._with_commas += [name] * (column.mark == ",")
             column = Numbers(column.values)
         if isinstance(column, Numbers):
             if as_categories:
@@ -119,12 +129,27 @@ class _Columns:
             if not self._may_be_dates(column):
                 return self._finite(name, self._without_stated_gaps(column))
             column = SpelledColumn(name, texts_of(column), self._lines, self.file)
-        declared = as_categories or name in self._declared
-        typed = column.categories(self.file) if declared else column.inferred(self.file)
+        typed: Numbers | Texts
+        # The label is named as in any other file, so that all who hold it agree.
+        if self._source.is_text(name) and name != wanted.label:
+            typed = column.as_text(self.file, may_be_dates=not as_categories)
+        elif as_categories or name in self._declared:
+            typed = column.categories(self.file)
+        else:
+            typed = column.inferred(self.file)
+        self._with_commas += [name] * column.has_decimal_commas
         self.warnings += column.warnings
         if isinstance(typed, Texts):
             return typed
         return self._finite(name, self._without_stated_gaps(typed))
+
+    def comma_warnings(self) -> list[str]:
+        if not self._with_commas or self.file.delimiter != "," or self.file.stated_mark:
+            return []
+        return [
+            f"The commas in {quoted(self._with_commas)} are read as decimal marks. If they "
+            "separate several answers, name the column in --categorical."
+        ]
 
     def _may_be_dates(self, column: Numbers) -> bool:
         """With a format such as %Y%m%d."""

@@ -14,6 +14,11 @@ MAX_FILE_BYTES = 64 * 2**30
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 16 * 2**20
 MAX_SHEET_CELLS = 100_000_000
+CELLS_IN_ANY_FILE = 25_000_000
+MAX_CELLS_PER_STORED_BYTE = 20
+BYTES_IN_ANY_FILE = 256 * 2**20
+MAX_EXPANSION = 100
+"""A file may unpack beyond what any file may only in proportion to its size on disk."""
 
 MAX_UPLOAD_BYTES = 16 * 2**30
 MAX_DOCUMENT_BYTES = 256 * 2**20

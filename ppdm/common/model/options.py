@@ -1,12 +1,13 @@
 """What a party chooses: how its file is read, which columns leave, and how they are protected."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt, field_validator
 
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import folded
 
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
@@ -33,6 +34,43 @@ class ReaderOptions(Frozen):
     header_row: int | None = Field(None, ge=0)
     missing: tuple[str, ...] = ()
     date_format: str | None = None
+    skip_lines: tuple[PositiveInt, ...] = ()
+    last_row: PositiveInt | None = None
+    table: str | None = None
+    query: str | None = None
+    per_person: tuple[str, ...] = ()
+    """Each is COL=HOW."""
+
+    @field_validator("skip_lines", mode="before")
+    @classmethod
+    def _listed_lines(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return given.replace(",", " ").split()
+        return [given] if isinstance(given, int) else given
+
+    @field_validator("per_person", mode="before")
+    @classmethod
+    def _listed_summaries(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return [given] if isinstance(given, str) else given
+        return [
+            f"{column}={how}"
+            for column, hows in given.items()
+            for how in (hows if isinstance(hows, list | tuple | set) else [hows])
+        ]
+
+    @property
+    def summaries(self) -> list[tuple[str, str]]:
+        """The column and the HOW of each --per-person."""
+        pairs = (each.rpartition("=") for each in self.per_person)
+        return [(column.strip(), how.strip().lower()) for column, _, how in pairs]
+
+    def with_summaries(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """What protects a column also protects all that --per-person makes from it."""
+        names = list(columns)
+        sources = set(map(folded, names))
+        names += [f"{column}_{how}" for column, how in self.summaries if folded(column) in sources]
+        return tuple(dict.fromkeys(names))
 
 
 class ColumnRoles(Frozen):

@@ -1,7 +1,5 @@
 """Generalization hierarchies in ARX's form: COLUMN.csv, with a line from each value to the root."""
 
-import csv
-import io
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column
 from ppdm.common.data.mask import RARE
 from ppdm.common.data.table import Categories, Codes, Table
+from ppdm.readers.delimited import text_rows
 
 Lineage = tuple[str, ...]
 """A value, then its ancestors up to but without the root."""
@@ -57,16 +56,9 @@ def _lineages(file: Path) -> dict[str, Lineage]:
 
 def _lines(file: Path) -> list[Lineage]:
     try:
-        raw = file.read_bytes()
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252")
-        delimiter = next((mark for mark in ";\t" if mark in text), ",")
-        lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        return [tuple(field.strip() for field in line) for line in lines if "".join(line).strip()]
-    except (OSError, UnicodeDecodeError, csv.Error):
-        raise InputError(f"{file} cannot be read as a CSV file. Save it as UTF-8.") from None
+        return list(map(tuple, text_rows(file)))
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def _ancestors(column: Categories, lineages: dict[str, Lineage], file: Path) -> Codes:
