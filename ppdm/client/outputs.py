@@ -17,6 +17,7 @@ from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StillWaiting, StudyFailed
 from ppdm.common.basics.files import replacing
+from ppdm.common.data.cells import moments_of
 from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Positions
@@ -86,6 +87,12 @@ def write_released(workspace: Workspace, out: Path) -> None:
     cells, ids = ReleaseFile(workspace.release_file).cells, workspace.ids(workspace.rows("matched"))
     text = [name for name, column in cells.columns.items() if column.kind == "category"]
     types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}
+    sent = workspace.record.release
+    assert sent is not None
+    dates = {
+        name for name in types if sent.kinds.get(name) == "date" and name not in sent.mask.numbers
+    }
+    types |= dict.fromkeys(dates, pa.timestamp("us"))
     schema, start = pa.schema({workspace.record.table.id_name: ids.type, **types}), 0
     with (
         replacing(out / "released.parquet", private=True) as file,
@@ -93,17 +100,18 @@ def write_released(workspace: Workspace, out: Path) -> None:
         pq.ParquetWriter(file, schema, use_dictionary=text, compression="none") as writer,
     ):
         for part in cells.parts():
-            columns = [ids.slice(start, part.rows), *map(_arrow, part.values())]
+            columns = [_arrow(column, as_date=name in dates) for name, column in part.items()]
+            columns.insert(0, ids.slice(start, part.rows))
             writer.write_batch(pa.record_batch(columns, schema=schema))
             start += part.rows
 
 
-def _arrow(column: Column) -> pa.Array:
+def _arrow(column: Column, *, as_date: bool) -> pa.Array:
     if isinstance(column, Categories):
         return pa.array(column.names, pa.large_string()).take(
             pa.array(column.codes, mask=column.missing)
         )
-    return pa.array(column.values, from_pandas=True)
+    return pa.array(moments_of(column.values) if as_date else column.values, from_pandas=True)
 
 
 def _own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:

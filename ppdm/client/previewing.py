@@ -7,9 +7,11 @@ from numpy.random import default_rng
 from ppdm.client.column_choice import check_releasable, select_columns
 from ppdm.client.enforcement import check_reading
 from ppdm.client.exclusion import admitted
+from ppdm.client.policy import Policy
 from ppdm.client.policy_files import load_policy
 from ppdm.common.basics import progress
 from ppdm.common.basics.names import find_column, match_column
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.readers import column_names, load_dataset
 from ppdm.readers.ids import matching_ids
@@ -22,6 +24,17 @@ from ppdm.sanitizers.registry import sanitizer_for
 def preview_file(
     path: Path, options: PartyOptions, label: str | None, out: Path, home: Path
 ) -> Preview:
+    dataset, options, _ = read_releasable(path, options, label, home)
+    release = protect(dataset, options.protection, default_rng())
+    preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
+    write_preview(out, preview)
+    return preview
+
+
+def read_releasable(
+    path: Path, options: PartyOptions, label: str | None, home: Path
+) -> tuple[Dataset, PartyOptions, Policy]:
+    """What of a file may be released outside a study, and the options that the policy leaves."""
     policy = load_policy(home)
     policy.check_options(options)
     options = policy.tightened(options)
@@ -39,7 +52,4 @@ def preview_file(
     if dataset.ids is not None:
         matching_ids(dataset, "exact")
     check_releasable(dataset, options)
-    release = protect(dataset, options.protection, default_rng())
-    preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
-    write_preview(out, preview)
-    return preview
+    return dataset, options, policy

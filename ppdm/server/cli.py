@@ -168,6 +168,7 @@ def publish(
     with _opened(home) as opened:
         merged = table_to_publish(opened, study)
         sheet = publishing.publish(merged, protection, out, ranges=ranges, rng=default_rng())
+        publishing.warn_of_earlier_copy(opened.database, study)
         opened.database.record("published", study=study)
     say(sheet.model_dump_json(indent=2))
     tell(f"Wrote {out}, and this sheet as {publishing.sheet_path(out)}.")

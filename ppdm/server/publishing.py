@@ -20,7 +20,8 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, write_atomically
 from ppdm.common.basics.names import unqualified
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.frames import frame_from_table, write_csv
+from ppdm.common.data.export import check_place, write_frame
+from ppdm.common.data.frames import frame_from_table
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Share
 from ppdm.common.model.options import Protection
@@ -35,6 +36,7 @@ from ppdm.sanitizers.groups.method import GroupMethod
 from ppdm.sanitizers.groups.ranges import ranges_and_sets
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.server.database import Database
 
 DEFAULT_METHOD = "mondrian"
 DEFAULT_K = 5
@@ -84,7 +86,7 @@ def publish(
     merged: Dataset, protection: Protection, out: Path, *, ranges: bool = False, rng: Generator
 ) -> PublishedSheet:
     """Write the table and its sheet, or nothing. `merged` has qualified column names."""
-    _check_place(out)
+    check_place(out, (".csv", ".parquet"))
     sanitizer = _sanitizer(protection, ranges)
     # Each column is known to some party, so none may keep its values as a sensitive column would.
     merged = replace(merged, sensitive=())
@@ -120,11 +122,19 @@ def publish(
     return sheet
 
 
-def _check_place(out: Path) -> None:
-    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
-        raise InputError(f"Cannot publish to {out}. Name a file that ends in .csv or .parquet.")
-    if not out.parent.is_dir():
-        raise InputError(f"Cannot write {out}: its folder does not exist. Create it first.")
+def warn_of_earlier_copy(database: Database, study: str) -> None:
+    published = []
+    for event in database.events(study):
+        if event["event"] == "opened":  # An earlier study may have had this name.
+            published = []
+        elif event["event"] == "published":
+            published.append(event["time"])
+    if published:
+        progress.warn(
+            f"{study!r} was already published, last on {published[-1][:10]}. Two noisy copies can "
+            "be averaged, and two groupings intersected, which the sheet's figures leave out. If "
+            "anyone has the earlier table, give them that one again, and delete this second copy."
+        )
 
 
 def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
@@ -210,11 +220,8 @@ def _write(table: Table, sheet: PublishedSheet, out: Path) -> None:
     used = {name: column.compact() for name, column in table.categories.items()}
     frame = frame_from_table(table.updated(used))
     try:
-        with replacing(out) as file:
-            if out.suffix.lower() == ".csv":
-                write_csv(frame, Path(file.name))
-            else:
-                frame.to_parquet(file, index=False)
+        with replacing(out, private=True) as file:
+            write_frame(frame, file, out.suffix)
             write_atomically(sheet_path(out), f"{sheet.model_dump_json(indent=2)}\n".encode())
     except OSError as error:
         raise InputError(

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import numpy as np
@@ -19,6 +20,7 @@ from tests.sanitizers.frames import (
     people,
     plain,
 )
+from tests.support.commands import run
 
 COLUMNS = ["a.age", "a.town", "a.pay", "b.weight", "b.job", "b.visits"]
 
@@ -178,3 +180,13 @@ def test_text_cannot_run_as_a_formula(merged, tmp_path):
     merged["b.job"] = merged["b.job"].replace("lead", "=1+1")
     table, _ = published(merged, tmp_path / "t.csv")
     assert set(table["b.job"].dropna()) == {"crew", "'=1+1"}
+
+
+def test_a_second_copy_of_a_study_draws_a_warning(federation, tmp_path):
+    federation.open()
+    federation.run(allow_publish=True)
+    out = tmp_path / "public.csv"
+    command = ("ppdm-server", "publish", "study", "--out", out, "--home", federation.home.path)
+    assert "already published" not in run(*command).stderr
+    assert "Two noisy copies can be averaged" in run(*command).stderr
+    assert os.name != "posix" or not out.stat().st_mode & 0o077
