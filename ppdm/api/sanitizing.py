@@ -95,7 +95,7 @@ def sanitize(
     release = protect(dataset, protection, np.random.default_rng(seed))
     metrics = release.metrics
     return Sanitized(
-        **metrics.risk.model_dump(),
+        **metrics.risk.model_dump(exclude={"linkage_basis"}),
         information_loss=metrics.information_loss,
         columns=_column_view(release.column_risks),
         table=frame_like(frame, dataset.features, release.table),
@@ -129,7 +129,9 @@ def assess(
     unmasked = unmasked_blindly(dataset.features, shown)
     disclosed = disclosures(dataset, unmasked)
     return Assessment(
-        **found.risk.replace(disclosure=highest_disclosure(disclosed)).model_dump(),
+        **found.risk.replace(disclosure=highest_disclosure(disclosed)).model_dump(
+            exclude={"linkage_basis"}
+        ),
         information_loss=information_loss(dataset.features, unmasked),
         columns=_column_view(with_disclosure(found.columns, disclosed, dataset, unmasked)),
     )

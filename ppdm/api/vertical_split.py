@@ -93,8 +93,7 @@ def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
 
 
 def _quasi_identifiers(options: PartyOptions) -> tuple[str, ...]:
-    listed = getattr(sanitizer_for(options.method, options.settings), _QUASI_IDENTIFIERS, None)
-    return () if listed in (None, ("information-gain",)) else tuple(listed or ())
+    return sanitizer_for(options.method, options.settings).named_quasi_identifiers
 
 
 def _check_names(datasets: list[Dataset], label: str, options: PartyOptions) -> None:

@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
-from ppdm.common.data.table import Floats
+from ppdm.common.data.table import Floats, Positions
 
 _CONFIDENCE = 0.975
 """The top of a 95% interval."""
+_EVENNESS = (0.0, 0.5, 0.75, 1.0)
 
 
 def linkage_bound(scores: ArrayLike, people: int) -> float:
@@ -38,6 +39,23 @@ def linkage_bound(scores: ArrayLike, people: int) -> float:
     above = falling[falling > threshold]
     excess = _upper_mean(-np.expm1(threshold - above), len(falling))
     return min(math.exp(threshold - log_people) + excess, 1.0)
+
+
+def stratified_bound(scores: Floats, strata: Positions, sizes: Positions) -> float:
+    """The bound where a release shows each draw's stratum, and Q gave each its share of people.
+
+    That Q is loose where many strata are small, as missing cells make them: it can give three
+    times the true figure for a release that shows nothing else. Any Q is allowed, so this also
+    tries those that weigh the strata more evenly. An even one is exact for such a release.
+    """
+    people = int(sizes.sum())
+    shares = sizes / people
+    bounds = []
+    for evenness in _EVENNESS:
+        weights = shares ** (1 - evenness)
+        reweighed = scores + np.log(shares * weights.sum() / weights)[strata]
+        bounds.append(linkage_bound(reweighed, people))
+    return min(bounds)
 
 
 def _upper_mean(terms: Floats, draws: int) -> float:

@@ -84,6 +84,13 @@ class Attack:
             return 0.0
         return _confidence(found.share, found.values)[1] if sampled else found.share
 
+    @property
+    def interval_risk(self) -> Risk:
+        """`risk` without linkage, for a method whose linkage needs no attack."""
+        share = self._recovered.share
+        limits = None if share is None else _confidence(share, self._recovered.values)
+        return Risk(linkage=None, interval=share, interval_ci=limits)
+
     def column_risks(self) -> tuple[ColumnRisk, ...]:
         if not self._original.rows:
             return tuple(ColumnRisk(column=name) for name in self._original)

@@ -58,7 +58,7 @@ def _on_merging(report: Report) -> str:
 
 
 def _on_groups(releases: Sequence[PartyMetrics]) -> list[str]:
-    return [_GROUPS_DO_NOT_SURVIVE] if any("k" in each.settings for each in releases) else []
+    return [_GROUPS_DO_NOT_SURVIVE] if any(each.has_groups for each in releases) else []
 
 
 def _on_unmarked(report: Report) -> list[str]:

@@ -11,7 +11,7 @@ Tone: TypeAlias = Literal["neutral", "good", "caution", "bad"]
 
 _MEANINGS = {
     "Linkage": "The share of people whose own released row is picked out by an attacker who holds "
-    "their true values; lower is safer.",
+    "their true values; lower is safer. For noise it is a bound on every such attacker.",
     "Interval": "The share of numbers that the same attacker recovers to within a few hundredths "
     "of the column's standard deviation; lower is safer.",
     "Disclosure": "How surely a released row gives away a value of a sensitive column: at 0% a "

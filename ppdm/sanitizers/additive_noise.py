@@ -5,7 +5,7 @@ two releases of one table can be averaged.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -62,6 +62,20 @@ class Noise(Sanitizer):
         for name, column in features.categories.items():
             channels[name] = [Redrawn(column.codes, strengths[name])]
         return [channels[name] for name in features]
+
+    def at_least(self, other: Self) -> Self:
+        sensitive = {self.sensitive_strength, other.sensitive_strength}
+        columns = dict(self.column_strengths or {})
+        for name, strength in (other.column_strengths or {}).items():
+            columns[name] = max(strength, columns.get(name, 0.0))
+        raised = super().at_least(other)
+        return raised.replace(
+            sensitive_strength=max((s for s in sensitive if s is not None), default=None),
+            column_strengths=columns or None,
+        )
+
+    def draws_nothing_on(self, dataset: Dataset) -> bool:
+        return self.strength is not None and not any(self.strengths(dataset).values())
 
     def strengths(self, dataset: Dataset) -> dict[str, float]:
         if self.strength is None:

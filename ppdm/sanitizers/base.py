@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
 from numpy.random import Generator
 from pydantic import JsonValue
@@ -41,14 +42,9 @@ class Perturbed:
     level_noise: Mapping[str, LevelNoise] = field(default_factory=dict)
     levels: Mapping[str, Levels] = field(default_factory=dict)
     """Of each number that was cut into levels."""
-    only_groups_show: bool = False
-    """The release may tell any two groups apart, and says no more of whose row is whose."""
-
-    def classes(self, released: Table) -> Positions:
-        """For a method that draws nothing: a number shared by the rows that look alike."""
-        if self.only_groups_show and self.groups is not None:
-            return self.groups
-        return equivalence_classes(released)
+    distinct_groups: Positions | None = None
+    """The groups again, where they and not the released rows are all that tells people apart:
+    some cells were shuffled within them, or their spreads leave too."""
 
 
 class Sanitizer(Frozen):
@@ -65,6 +61,43 @@ class Sanitizer(Frozen):
     """It puts rows into groups of at least k."""
     independent_columns: ClassVar[bool] = False
     """What a column leaves as does not depend on which other columns are released."""
+    may_change_nothing: ClassVar[bool] = False
+    unsafe_to_publish: ClassVar[str | None] = None
+    """Why someone who knows some of a published table's columns could read the others."""
+
+    @property
+    def main_value(self) -> float | None:
+        return None if self.main_setting is None else dict(self)[self.main_setting]
+
+    @property
+    def needs_tuning(self) -> bool:
+        return self.main_setting is not None and self.main_value is None
+
+    def at(self, main_value: float) -> Self:
+        assert self.main_setting is not None
+        return self.replace(**{self.main_setting: main_value})
+
+    def at_least(self, other: Self) -> Self:
+        """These settings, raised wherever the other's protect more."""
+        values = [each.main_value for each in (self, other) if each.main_value is not None]
+        return self.at(max(values)) if values else self
+
+    def draws_nothing_on(self, dataset: Dataset) -> bool:
+        return self.draws_nothing
+
+    @property
+    def named_quasi_identifiers(self) -> tuple[str, ...]:
+        """The columns that the user named as the only ones to form groups on."""
+        return ()
+
+    @property
+    def releases_spread(self) -> bool:
+        """Each group's variances and shares leave beside its centre."""
+        return False
+
+    @property
+    def hierarchy_folder(self) -> Path | None:
+        return None
 
     @abstractmethod
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
@@ -78,7 +111,8 @@ class Sanitizer(Frozen):
         if not self.draws_nothing:
             raise NotImplementedError(f"{type(self).__name__} cannot state its likelihood.")
         perturbed = self.perturb(dataset, rng)
-        return [[exact(perturbed.classes(perturbed.table))]]
+        groups = perturbed.distinct_groups
+        return [[exact(equivalence_classes(perturbed.table) if groups is None else groups)]]
 
     def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
         return Mask()

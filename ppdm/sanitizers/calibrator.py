@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.model.metrics import Risk
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer, SearchRange
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases
+from ppdm.sanitizers.stated_linkage import linkage_basis
 from ppdm.sanitizers.tuning import Evaluation, lowest_passing
 
 LARGE_TABLE = 200_000
@@ -20,8 +20,6 @@ _LARGE_TABLE_SLACK = 0.35
 _PILOT_ROWS = (2000, 16_000)
 _FEW_ROWS = 30
 _TINY_TABLE, _FRESH_DRAWS = 100, 100
-_UNUSABLE = 2.0
-"""The figure of a draft that may not leave whatever its risk."""
 _OTHER_WAYS = (
     "Release fewer or coarser columns (--drop), choose another --method, or raise --max-risk."
 )
@@ -37,8 +35,9 @@ class Calibrator:
         """The least protection that meets the ceiling. A main setting that is there is a floor."""
         assert self.max_risk is not None and sanitizer.main_setting
         trial = self._search(sanitizer, self.max_risk)
-        if trial.value == _UNUSABLE or trial.value <= self.max_risk:
-            return self.candidates.of(_at(sanitizer, trial.setting))
+        # Where no setting changes anything, the caller refuses the release for that reason.
+        if trial.passes(self.max_risk) or trial.value is None:
+            return self.candidates.of(sanitizer.at(trial.setting))
         if resampled := self._resampled(sanitizer, self.max_risk):
             return resampled
         raise PrivacyRefusal(
@@ -46,11 +45,16 @@ class Calibrator:
             f"ceiling of {self.max_risk:g}. {_lowest(sanitizer, trial)} {self._other_ways()}"
         )
 
+    def allows(self, candidate: CandidateRelease) -> bool:
+        """The one test of the ceiling, for settings that were tuned and that were given."""
+        return self.max_risk is None or candidate.upper_risk <= self.max_risk
+
     def as_given(self, sanitizer: Sanitizer) -> CandidateRelease:
         candidate = self.candidates.of(sanitizer)
-        if self.max_risk is None or candidate.attack.risk.highest <= self.max_risk:
+        if self.allows(candidate):
             return candidate
-        found = _described(candidate.attack.risk)
+        assert self.max_risk is not None
+        found = _described(candidate)
         del candidate
         raise PrivacyRefusal(
             f"With these settings {self.method} has {found}, over the ceiling of "
@@ -76,18 +80,19 @@ class Calibrator:
             raise PrivacyRefusal(f"{problem} It has no setting that protects more. {remedy}")
         name = sanitizer.sensitive_setting or main
 
-        def failure_at(setting: float) -> float:
+        def failure_at(setting: float) -> float | None:
             tried = self.candidates.of(sanitizer.replace(**{name: setting}))
             failure = tried.patterns.hiding_failure or 0.0
             # More protection nearly always lowers the risk, but only a measured table may leave.
-            risky = failure <= limit and self.max_risk and tried.attack.bound > self.max_risk
-            return _UNUSABLE if risky else failure
+            if failure <= limit and not self.allows(tried):
+                return None
+            return failure
 
         trial = lowest_passing(failure_at, self._search_range(sanitizer), limit)
-        if trial.value > limit:
+        if not trial.passes(limit):
             raise PrivacyRefusal(
                 f"{problem} No {name} meets the limit: the lowest reached was "
-                f"{min(trial.value, 1):.3f}, at {name}={trial.setting:g}. {remedy}"
+                f"{trial.share:.3f}, at {name}={trial.setting:g}. {remedy}"
             )
         if name == main and not may_raise:
             raise PrivacyRefusal(
@@ -97,47 +102,61 @@ class Calibrator:
         return self.candidates.of(sanitizer.replace(**{name: trial.setting}))
 
     def _resampled(self, sanitizer: Sanitizer, limit: float) -> CandidateRelease | None:
-        """In a tiny table the attack fits chance, however strong the noise. So draw it afresh.
+        """In a tiny table an attack fits chance, however strong the noise. So draw it afresh.
 
-        Only at the top of the dial, where the release says next to nothing whichever draw passes,
+        Only at the top of the range, where the release says next to nothing whichever draw passes,
         and only if guessing blindly would not break the limit.
         """
-        if self.candidates.dataset.rows >= _TINY_TABLE:
+        if self.candidates.dataset.rows >= _TINY_TABLE or sanitizer.draws_nothing:
             return None
-        strongest = _at(sanitizer, self._search_range(sanitizer).highest)
+        strongest = sanitizer.at(self._search_range(sanitizer).highest)
+        if self._is_bounded(strongest) and self.candidates.bounded_linkage(strongest) > limit:
+            return None  # No draw moves the bound.
         for _ in range(_FRESH_DRAWS):
             self.candidates.reseed()
             candidate = self.candidates.of(strongest)
-            if (
-                max(candidate.attack.bound, candidate.attack.blind) <= limit
-                and not candidate.changes_nothing
-            ):
+            if candidate.changes_nothing or candidate.attack.blind > limit:
+                continue
+            if self.allows(candidate):
                 return candidate
         return None
 
     def _search(self, sanitizer: Sanitizer, limit: float, start: float | None = None) -> Evaluation:
-        search_range = self._search_range(sanitizer)
+        search_range, rows = self._search_range(sanitizer), self.candidates.dataset.rows
+        is_bounded = self._is_bounded(sanitizer.at(search_range.highest))
 
-        def risk_at(setting: float) -> float:
-            candidate = self.candidates.of(_at(sanitizer, setting))
+        def bound_at(setting: float) -> float:
+            return self.candidates.bounded_linkage(sanitizer.at(setting))
+
+        def risk_at(setting: float) -> float | None:
+            candidate = self.candidates.of(sanitizer.at(setting))
             if candidate.changes_nothing:
-                return _UNUSABLE
-            if candidate.dataset.rows > _PILOT_ROWS[1] and candidate.attack.interval_bound > limit:
-                return candidate.attack.interval_bound  # It fails, so the dearer attack is spared.
-            return candidate.attack.bound
+                return None
+            if (is_bounded or rows > _PILOT_ROWS[1]) and candidate.attack.interval_bound > limit:
+                return candidate.attack.interval_bound  # It fails, so the dearer figure is spared.
+            return candidate.upper_risk
 
-        if self.candidates.dataset.rows < LARGE_TABLE:
+        if is_bounded:
+            # The bound needs no release, so it is met first. Interval risk may then ask for more.
+            trial = lowest_passing(bound_at, search_range, limit)
+            if not trial.passes(limit):
+                return trial
+            trial = lowest_passing(risk_at, replace(search_range, lowest=trial.setting), limit)
+        elif rows < LARGE_TABLE:
             trial = lowest_passing(risk_at, search_range, limit, start=start)
         else:
-            start = None if self.candidates.mask else self._first_guess(sanitizer, limit)
+            # A floor is tried first, so that the setting rises only where it must.
+            start = self._first_guess(sanitizer, limit) if sanitizer.needs_tuning else None
             trial = lowest_passing(
                 risk_at, search_range, limit, start=start, slack=_LARGE_TABLE_SLACK
             )
-        if limit < trial.value < _UNUSABLE:  # It may be the interval risk alone.
-            return replace(
-                trial, value=self.candidates.of(_at(sanitizer, trial.setting)).attack.bound
-            )
-        return trial
+        if trial.value is None or trial.passes(limit):
+            return trial
+        # The figure that failed may be the interval risk alone.
+        return replace(trial, value=self.candidates.of(sanitizer.at(trial.setting)).upper_risk)
+
+    def _is_bounded(self, sanitizer: Sanitizer) -> bool:
+        return linkage_basis(sanitizer, self.candidates.dataset) == "bound"
 
     def _first_guess(self, sanitizer: Sanitizer, limit: float) -> float | None:
         """Tune two small samples, and follow their trend: a larger crowd needs less protection."""
@@ -159,12 +178,10 @@ class Calibrator:
 
     def _search_range(self, sanitizer: Sanitizer) -> SearchRange:
         search_range = sanitizer.search_range(self.candidates.dataset)
-        floor = getattr(sanitizer, sanitizer.main_setting or "")
-        return (
-            search_range
-            if floor is None
-            else SearchRange(floor, max(search_range.highest, floor), search_range.whole)
-        )
+        floor = sanitizer.main_value
+        if floor is None:
+            return search_range
+        return SearchRange(floor, max(search_range.highest, floor), search_range.whole)
 
     def _what_would_pass(self, sanitizer: Sanitizer, limit: float) -> str:
         main = sanitizer.main_setting
@@ -173,7 +190,7 @@ class Calibrator:
         # The next run draws new noise, so the advice leaves room for chance.
         chance = 2.5 * math.sqrt(limit * (1 - limit) / min(self.candidates.dataset.rows, 2000))
         trial = self._search(sanitizer, max(limit - chance, limit / 2))
-        if trial.value > limit:
+        if not trial.passes(limit):
             return f"No {main} passes. {_lowest(sanitizer, trial)} {self._other_ways()}"
         return f"--set {main}={trial.setting:g} would pass, or leave {main} out to have it tuned."
 
@@ -183,17 +200,17 @@ class Calibrator:
         return (few if rows < _FEW_ROWS else "") + _OTHER_WAYS
 
 
-def _at(sanitizer: Sanitizer, setting: float) -> Sanitizer:
-    return sanitizer.replace(**{sanitizer.main_setting or "": setting})
-
-
 def _lowest(sanitizer: Sanitizer, trial: Evaluation) -> str:
     return (
-        f"The lowest risk reached was {min(trial.value, 1):.3f}, "
+        f"The lowest risk reached was {trial.share:.3f}, "
         f"at {sanitizer.main_setting}={trial.setting:g}."
     )
 
 
-def _described(risk: Risk) -> str:
+def _described(candidate: CandidateRelease) -> str:
+    risk = candidate.risk
     metrics = (("a linkage", risk.linkage), ("an interval", risk.interval))
-    return " and ".join(f"{name} risk of {x:.3f}" for name, x in metrics if x is not None)
+    found = " and ".join(f"{name} risk of {x:.3f}" for name, x in metrics if x is not None)
+    if candidate.upper_risk > risk.highest:
+        return f"{found} (up to {candidate.upper_risk:.3f}, as it is measured on a sample)"
+    return found

@@ -12,8 +12,8 @@ from numpy.random import Generator
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Table
-from ppdm.common.model.metrics import PatternMetrics
+from ppdm.common.data.table import Positions, Table
+from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.disclosure import Disclosure, disclosures
 from ppdm.measures.loss import is_unchanged
@@ -22,6 +22,7 @@ from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.pooling import with_pooling
 from ppdm.sanitizers.preparation import prepared
+from ppdm.sanitizers.stated_linkage import BoundedLinkage, exact_linkage, linkage_basis
 
 _MAX_CELLS_KEPT = 20_000_000
 
@@ -49,7 +50,36 @@ class CandidateRelease:
     spread: GroupStatistics
     noise: Mapping[str, float]
     level_noise: Mapping[str, LevelNoise]
+    distinct_groups: Positions | None
+    bounded_linkage: BoundedLinkage
     rough: bool
+
+    @cached_property
+    def basis(self) -> LinkageBasis:
+        return linkage_basis(self.sanitizer, self.dataset)
+
+    @cached_property
+    def risk(self) -> Risk:
+        if not self.dataset.features:
+            return Risk(linkage=None, interval=None)
+        if self.basis == "attack":
+            return self.attack.risk.replace(linkage_basis=self.basis)
+        if self.basis == "exact":
+            linkage = exact_linkage(self.dataset, self.table, self.distinct_groups)
+        else:
+            linkage = self.bounded_linkage(self.sanitizer)
+        return self.attack.interval_risk.replace(
+            linkage=linkage,
+            linkage_ci=(linkage if self.basis == "exact" else 0.0, linkage),
+            linkage_basis=self.basis,
+        )
+
+    @property
+    def upper_risk(self) -> float:
+        """What the ceiling holds. A figure from a sample counts at the top of its interval."""
+        if self.basis == "attack":
+            return self.attack.bound
+        return max(self.risk.linkage or 0.0, self.attack.interval_bound)
 
     @cached_property
     def attack(self) -> Attack:
@@ -86,6 +116,7 @@ class CandidateReleases:
         self, dataset: Dataset, rng: Generator, mask: Mask | None = None, *, rough: bool = False
     ) -> None:
         self.dataset, self.mask, self._rough = dataset, mask, rough
+        self.bounded_linkage = BoundedLinkage(dataset, mask)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []
 
@@ -98,7 +129,7 @@ class CandidateReleases:
         if sanitizer in made:
             return self._kept[made.index(sanitizer)]
         cells = self.dataset.rows * len(self.dataset.features)
-        # Let go before the next is made: a large table has room for one draft only.
+        # Let go before the next is made: a large table has room for one candidate only.
         del self._kept[min(_MAX_CELLS_KEPT // max(cells, 1), 3) :]
         rng = np.random.default_rng(self._seed)
         perturbed, mask = sanitize_once(self.dataset, sanitizer, rng, self.mask)
@@ -114,6 +145,8 @@ class CandidateReleases:
                 perturbed.spread,
                 perturbed.noise,
                 perturbed.level_noise,
+                perturbed.distinct_groups,
+                self.bounded_linkage,
                 self._rough,
             ),
         )

@@ -6,6 +6,7 @@ People are row positions. All likelihoods are natural logarithms.
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -29,6 +30,9 @@ class Channel(Protocol):
     marginal_is_exact: bool
     """`marginal_ratios` is the very mixture over the members."""
 
+    def certain(self) -> Cells | None:
+        """For each person, a code for what the released cell shows whatever the noise."""
+
     def draw(self, people: Positions, rng: Generator) -> Cells:
         """A fresh released cell for each. One seed draws alike at every strength."""
 
@@ -47,18 +51,27 @@ class Transitions:
     def __init__(self, codes: Cells, matrix: Floats) -> None:
         self._codes, self._matrix = codes, matrix
 
+    def certain(self) -> Cells | None:
+        is_apart = not (self._matrix[MISSING, :-1].any() or self._matrix[:-1, MISSING].any())
+        return self._codes == MISSING if is_apart else None
+
     def draw(self, people: Positions, rng: Generator) -> Cells:
         reached = np.cumsum(self._matrix, axis=1)
         reached /= reached[:, -1:]
         return _looked_up(reached, self._states(people), rng.random(len(people)))
 
     def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
-        by_state = self._matrix[:, cells] / self._matrix[self._codes[people], cells]
-        _add_rows(to, _log(np.ascontiguousarray(by_state, np.float32)), self._states(rivals))
+        by_state = self._logs.take(cells, axis=1)
+        by_state -= self._logs[self._codes[people], cells]
+        _add_rows(to, by_state, self._states(rivals))
 
     def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
         shares = state_counts(self._codes[members], len(self._matrix) - 1) / len(members)
         return _log((shares @ self._matrix)[cells] / self._matrix[self._codes[people], cells])
+
+    @cached_property
+    def _logs(self) -> Ratios:
+        return _log(self._matrix).astype(np.float32)
 
     def _states(self, people: Positions) -> Positions:
         states: Positions = self._codes[people].astype(np.intp) % len(self._matrix)
@@ -83,6 +96,11 @@ class Redrawn:
         self._staying = np.full(len(counts), 1 - self._redrawn)
         if not redraws_missing:
             self._staying[MISSING] = 1
+
+    def certain(self) -> Cells | None:
+        if not self._redrawn:
+            return self._codes
+        return None if self._redraws_missing else self._codes == MISSING
 
     def draw(self, people: Positions, rng: Generator) -> Cells:
         own = self._codes[people]
@@ -131,6 +149,9 @@ class Shifted:
 
     def __init__(self, centres: Floats, widths: Floats, distribution: Distribution) -> None:
         self._centres, self._widths, self._distribution = centres, widths, distribution
+
+    def certain(self) -> Cells | None:
+        return None
 
     def draw(self, people: Positions, rng: Generator) -> Cells:
         """The noise alone, which would lose its digits if it were added to a far larger centre."""

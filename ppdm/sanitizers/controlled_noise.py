@@ -46,6 +46,10 @@ class ControlledNoise(AdditiveNoise):
             raise ValueError("Only noise on levels can redraw missing cells. Leave scale=raw out")
         return self
 
+    def at_least(self, other: Self) -> Self:
+        names = sorted({*(self.redraw_missing or ()), *(other.redraw_missing or ())})
+        return super().at_least(other).replace(redraw_missing=tuple(names) or None)
+
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         if self.scale == "raw":
             return super().perturb(dataset, rng)

@@ -13,9 +13,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from ppdm.common.basics.kernels import fast_kernel
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Floats, Positions
+from ppdm.common.data.table import Categories, Floats, Positions, Table
+from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.channels import Cells, Channel, Ratios
@@ -28,6 +30,8 @@ _COLUMNS_PER_SUM = 6
 """Summing over the rivals for one prefix costs about as much as so many columns."""
 _RATIOS_AT_ONCE = 2**18
 _DRAWS_AT_ONCE = 256
+_MAX_RATIO = 60
+"""Beyond e^±60, no likelihood ratio moves a bound, and float32 is slow."""
 _PILOT_DRAWS = 256
 _BLENDS = np.array([0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99])
 
@@ -40,24 +44,22 @@ def information_scores(
     *,
     counts_label: bool,
     prefixes: Sequence[int] | None = None,
-    mask: Mask | None = None,
 ) -> Floats:
     """A score for each of `people`, who are row positions, and a row of them for each prefix.
 
     A prefix k is a release of the dataset's first k features; without any, all are released.
-    `counts_label` adds what the label itself tells, which one party alone must do. `mask` is an
-    earlier release's, where that is used again.
+    `counts_label` adds what the label itself tells, which one party alone must do.
     """
     widths = [len(dataset.features)] if prefixes is None else list(prefixes)
     if not all(0 <= width <= len(dataset.features) for width in widths):
         raise ValueError("A prefix must count some of the dataset's features.")
     people = np.asarray(people, np.intp)
     names = list(dataset.features)
-    classes = np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
+    classes = _classes(dataset)
 
     def channels_of(width: int) -> list[list[Channel]]:
         first = dataset.with_features(dataset.features.select(names[:width]))
-        return sanitizer.channels(prepared(first, sanitizer, mask), rng)
+        return sanitizer.channels(prepared(first, sanitizer), rng)
 
     wanted = sorted(set(widths) - {0})
     by_width = {0: np.zeros(len(people))}
@@ -76,6 +78,40 @@ def information_scores(
     if counts_label:
         scores -= np.log(np.bincount(classes + 1)[classes[people] + 1] / dataset.rows)
     return scores
+
+
+def stratified_scores(
+    dataset: Dataset, sanitizer: Sanitizer, people: Positions, rng: Generator, mask: Mask | None
+) -> tuple[Floats, Positions]:
+    """The scores of a whole release with its label, and every row's stratum.
+
+    A stratum is the people whose rows show the same for certain: the label and the missing cells.
+    Here Q gives each stratum exactly its share of the people, so a caller can weigh them anew.
+    """
+    columns = sanitizer.channels(prepared(dataset, sanitizer, mask), rng)
+    channels = [channel for column in columns for channel in column]
+    classes = _classes(dataset)
+    shown = [classes, *(codes for each in channels if (codes := each.certain()) is not None)]
+    varying = (codes[: dataset.rows].astype(np.int32) for codes in shown if codes.any())
+    table = {str(i): Categories(codes, ()) for i, codes in enumerate(varying)}
+    strata = equivalence_classes(Table(table, dataset.rows))
+    blocks = _blocks(strata, classes)
+    within = _scores([channels], blocks, people, rng, _WORK)[0]
+    return within - np.log(np.bincount(blocks)[blocks[people]] / dataset.rows), strata
+
+
+def _blocks(strata: Positions, classes: Cells) -> Positions:
+    """A large stratum is a block. Small ones of one class share a block that is never sampled."""
+    sizes, half = np.bincount(strata), _MIN_RIVALS // 2
+    is_small = sizes <= half
+    lots = np.where(is_small, np.cumsum(sizes * is_small) // half, -1 - np.arange(len(sizes)))
+    keys = lots[strata] * (int(classes.max()) + 2) + classes + 1
+    blocks: Positions = np.unique(keys, return_inverse=True)[1]
+    return blocks
+
+
+def _classes(dataset: Dataset) -> Cells:
+    return np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
 
 
 def _scores(
@@ -130,7 +166,7 @@ class _Draws:
         return np.cumsum(ratios, axis=0)
 
     def mixture_ratios(self, rivals: Positions) -> Floats:
-        totals = np.full((len(self._steps), len(self._people)), -np.inf)
+        totals = np.zeros((len(self._steps), len(self._people)))
         lots = np.array_split(rivals, -(-len(rivals) * _DRAWS_AT_ONCE // _RATIOS_AT_ONCE))
         for start in range(0, len(self._people), _DRAWS_AT_ONCE):
             block = slice(start, start + _DRAWS_AT_ONCE)
@@ -140,14 +176,29 @@ class _Draws:
                 for total, step in zip(totals[:, block], self._steps, strict=True):
                     for channel, cells in step:
                         channel.add_ratios(ratios, lot, people, cells[block])
-                    np.logaddexp(total, _log_sum(ratios), out=total)
-        return totals - np.log(len(rivals))
+                    _add_exponentials(total, ratios)
+        return np.log(totals / len(rivals))
 
 
-def _log_sum(ratios: Ratios) -> Floats:
-    """Of each column. Terms under e^−60 of the highest are raised to it: exp is slow below."""
-    highest = ratios.max(axis=0)
-    scaled = ratios - np.maximum(highest, np.float32(-1e30))
-    np.maximum(scaled, np.float32(-60), out=scaled)
-    total: Floats = highest + np.log(np.exp(scaled, out=scaled).sum(axis=0), dtype=np.float64)
-    return total
+@fast_kernel
+def _add_exponentials(totals: Floats, ratios: Ratios) -> None:
+    """totals += exp(ratios).sum(axis=0), in arithmetic that vectorizes.
+
+    e^x is (e^(x/128))^128, and a cubic stands for the inner one. A cubic is never too high, which
+    errs on the bound's safe side, and for x within ±10 the result is right to 2 in 10,000.
+    """
+    one, limit = np.float32(1), np.float32(_MAX_RATIO)
+    half, sixth, step = np.float32(1 / 2), np.float32(1 / 6), np.float32(1 / 128)
+    sums = np.zeros(len(totals), np.float32)
+    for i in range(len(ratios)):
+        row = ratios[i]
+        for j in range(len(row)):
+            x = row[j]
+            x = x if x > -limit else -limit
+            x = (x if x < limit else limit) * step
+            power = one + x * (one + x * (half + x * sixth))
+            for _ in range(7):
+                power *= power
+            sums[j] += power
+    for j in range(len(totals)):
+        totals[j] += sums[j]

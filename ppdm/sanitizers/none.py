@@ -11,6 +11,8 @@ from ppdm.sanitizers.base import Perturbed, Sanitizer
 class NoProtection(Sanitizer):
     states_likelihood: ClassVar[bool] = True
     draws_nothing: ClassVar[bool] = True
+    may_change_nothing: ClassVar[bool] = True
+    unsafe_to_publish: ClassVar[str | None] = "leaves every row as it is"
 
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         return Perturbed(dataset.features)

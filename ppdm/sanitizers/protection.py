@@ -42,22 +42,22 @@ def protect(
 ) -> Release:
     """The release that meets the party's limits, or a PrivacyRefusal that says what would.
 
-    `mask` and `at_least` are an earlier release's mask and settings. They are used again, and the
-    main setting rises only if this table would break a limit.
+    `mask` is an earlier release's, to be used again. `at_least` holds that release's settings, or
+    the main setting that a joint study planned. None is ever lowered, and the main one rises only
+    if this table would break a limit.
     """
     check_measurable(dataset)
-    sanitizer = sanitizer_for(protection.method, _settings(protection, at_least))
+    sanitizer = _sanitizer(protection, at_least)
     if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
-    main = sanitizer.main_setting
-    tuned = main is not None and (at_least is not None or getattr(sanitizer, main) is None)
+    tuned = sanitizer.needs_tuning or (at_least is not None and bool(sanitizer.main_setting))
     ceiling = protection.max_risk
     calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
-    progress.step("Sanitizing, and attacking the result")
+    progress.step("Sanitizing, and measuring the risk")
     candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
     if protection.max_hiding_failure is not None:
         candidate = calibrator.hiding(candidate, protection.max_hiding_failure, may_raise=tuned)
-    if candidate.changes_nothing and not isinstance(sanitizer, NoProtection):
+    if candidate.changes_nothing and not sanitizer.may_change_nothing:
         raise PrivacyRefusal(
             f"With these settings {protection.method} would change nothing, so the table would "
             "leave as it is. Use a stronger setting or another method; the method 'none' "
@@ -74,9 +74,7 @@ def ceiling_for(method: str, settings: Mapping[str, object], asked: float | None
     """
     if asked is not None:
         return asked
-    sanitizer = sanitizer_for(method, settings)
-    main = sanitizer.main_setting
-    return DEFAULT_MAX_RISK if main and getattr(sanitizer, main) is None else None
+    return DEFAULT_MAX_RISK if sanitizer_for(method, settings).needs_tuning else None
 
 
 def check_measurable(dataset: Dataset) -> None:
@@ -96,16 +94,12 @@ def check_measurable(dataset: Dataset) -> None:
             )
 
 
-def _settings(protection: Protection, earlier: Mapping[str, JsonValue] | None) -> dict[str, object]:
-    """The earlier settings, unless the party now asks for more."""
-    if earlier is None:
-        return dict(protection.settings)
-    settings: dict[str, object] = {**earlier, **protection.settings}
-    asked: Sanitizer = sanitizer_for(protection.method, settings)
-    for name in (asked.main_setting, asked.sensitive_setting):
-        if name and isinstance(before := earlier.get(name), int | float):
-            settings[name] = max(before, getattr(asked, name) or 0)
-    return settings
+def _sanitizer(protection: Protection, least: Mapping[str, JsonValue] | None) -> Sanitizer:
+    """The party's own settings, raised to the least that it was given."""
+    if least is None:
+        return sanitizer_for(protection.method, protection.settings)
+    own = sanitizer_for(protection.method, {**least, **protection.settings})
+    return own.at_least(sanitizer_for(protection.method, {**protection.settings, **least}))
 
 
 def _release(candidate: CandidateRelease, protection: Protection) -> Release:
@@ -115,9 +109,10 @@ def _release(candidate: CandidateRelease, protection: Protection) -> Release:
         **candidate.patterns.model_dump(),
         method=protection.method,
         settings=candidate.sanitizer.public_settings(),
+        forms_groups=candidate.sanitizer.forms_groups,
         max_risk=protection.max_risk,
         max_disclosure=limit_for(dataset, protection),
-        risk=candidate.attack.risk.replace(disclosure=highest_disclosure(disclosures)),
+        risk=candidate.risk.replace(disclosure=highest_disclosure(disclosures)),
         information_loss=information_loss(dataset.features, candidate.unmasked),
         unchanged_columns=unchanged_columns(dataset.labelled(), dataset.labelled(candidate.table)),
     )

@@ -4,6 +4,8 @@ Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Dat
 here for comparison and protects no number: a few known rows give the matrix away.
 """
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -22,6 +24,8 @@ _WIDEST_FULL_SEARCH = 300
 
 
 class RandomRotation(Sanitizer):
+    unsafe_to_publish: ClassVar[str | None] = "can be undone from the values that a party knows"
+
     p: float | None = Field(None, ge=0)
     """The least deviation of any column's change, on the scale from 0 to 1."""
 

@@ -41,14 +41,6 @@ from ppdm.server.database import Database
 DEFAULT_METHOD = "mondrian"
 DEFAULT_K = 5
 
-_SLICED = "leaves several parties' exact cells side by side"
-_UNSAFE = {
-    "none": "leaves every row as it is",
-    "rotation": "can be undone from the values that a party knows",
-    "slicing": _SLICED,
-    "overlapped-slicing": _SLICED,
-}
-
 
 class PublishedSheet(Anonymity):
     """k is counted over all the features together. l and t are those of the label."""
@@ -139,18 +131,18 @@ def warn_of_earlier_copy(database: Database, study: str) -> None:
 
 def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
     method = protection.method
-    if method in _UNSAFE:
+    sanitizer = sanitizer_for(method, protection.settings)
+    if why := sanitizer.unsafe_to_publish:
         raise PrivacyRefusal(
-            f"The method {method!r} {_UNSAFE[method]}, so a party could find its people and read "
+            f"The method {method!r} {why}, so a party could find its people and read "
             f"the others' columns. Publish with {DEFAULT_METHOD} or microaggregation."
         )
-    sanitizer = sanitizer_for(method, protection.settings)
-    if getattr(sanitizer, "quasi_identifiers", None):
+    if sanitizer.named_quasi_identifiers:
         raise PrivacyRefusal(
             "Every column is known to the party that released it, so all are quasi-identifiers "
             "in a published table. Leave quasi_identifiers out."
         )
-    if getattr(sanitizer, "spread", False):
+    if sanitizer.releases_spread:
         raise InputError("A published table has no room for spread. Use --ranges instead.")
     if isinstance(sanitizer, GroupMethod):
         return sanitizer.replace(k=sanitizer.k or DEFAULT_K)
@@ -210,7 +202,7 @@ def _refuse_over(ceiling: float, linkage: float | None, who: str, sanitizer: San
 def _anonymity(merged: Dataset, table: Table, sanitizer: Sanitizer) -> Anonymity:
     protected = []
     if merged.label is not None and merged.label_name is not None:
-        trees = read_hierarchies(getattr(sanitizer, "hierarchies", None), merged.labelled())
+        trees = read_hierarchies(sanitizer.hierarchy_folder, merged.labelled())
         protected.append(ProtectedColumn(merged.label, trees.get(merged.label_name)))
     return measure_anonymity(equivalence_classes(table), protected)
 

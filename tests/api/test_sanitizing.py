@@ -35,7 +35,9 @@ def test_the_table_keeps_the_frames_shape_label_and_id(method):
         kept = ["region", "flag", "colour"]
         assert table.dtypes[kept].equals(frame.dtypes[kept])
         assert table.seen.dt.tz == frame.seen.dt.tz
-    assert ppdm.assess(frame, table, **roles).linkage == pytest.approx(release.linkage, abs=0.01)
+    attacked = ppdm.assess(frame, table, **roles)
+    assert attacked.interval == pytest.approx(release.interval, abs=0.01)
+    assert release.linkage / 2 < attacked.linkage and attacked.linkage_ci[0] <= release.linkage
 
 
 def test_a_seed_repeats_and_no_seed_does_not():
@@ -48,7 +50,8 @@ def test_figures_do_not_depend_on_column_names_or_their_order_in_the_release():
     release = ppdm.sanitize(frame, label="y", seed=0)
     odd = {"x0": "weight (kg)", "x1": "class", "colour": "owner's age", "size": "=1+1"}
     assert ppdm.sanitize(frame.rename(columns=odd), label="y", seed=0).linkage == release.linkage
-    assert ppdm.assess(frame, release.table.iloc[:, ::-1], label="y").linkage == release.linkage
+    attacked = ppdm.assess(frame, release.table, label="y")
+    assert ppdm.assess(frame, release.table.iloc[:, ::-1], label="y").linkage == attacked.linkage
 
 
 def test_assess_matches_rows_by_id_and_takes_part_of_a_table():

@@ -27,7 +27,8 @@ def test_figures_are_said_to_add_up_only_where_nothing_is_marked():
 
 
 def test_a_partys_k_is_not_the_federations():
-    assert "do not survive the merge" in said(parties={"a": party(settings={"k": 5})})
+    assert "do not survive the merge" in said(parties={"a": party(forms_groups=True)})
+    assert "do not survive the merge" in said(parties={"of release 1": party(method="mondrian")})
     assert "do not survive the merge" not in said()
 
 

@@ -36,7 +36,7 @@ def test_the_tuned_strength_is_at_least_a_tenth():
 
 def test_a_large_table_is_tuned_from_samples_and_its_whole_interval_must_pass(monkeypatch):
     monkeypatch.setattr(calibrator, "LARGE_TABLE", 25_000)
-    release = ppdm.sanitize(numbers(25_000, 7), label="y", seed=0)
+    release = ppdm.sanitize(numbers(25_000, 7), "rank-swap", label="y", seed=0)
     assert 0.1 < release.linkage < release.linkage_ci[1] <= 0.2
 
 

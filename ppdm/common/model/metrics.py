@@ -11,10 +11,12 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
 
 REPORT_FORMAT = 1
+_GROUP_METHODS_OF_RELEASE_1 = ("microaggregation", "mondrian", "slicing", "overlapped-slicing")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Interval = tuple[Share, Share]
 """A 95% confidence interval."""
+LinkageBasis = Literal["bound", "exact", "attack"]
 
 
 LinkageBasis = Literal["bound", "exact", "attack"]
@@ -25,6 +27,8 @@ class Risk(Frozen):
     interval: Share | None
     linkage_ci: Interval | None = None
     interval_ci: Interval | None = None
+    linkage_basis: Annotated[LinkageBasis | None, Since(2)] = None
+    """A bound on every attacker, an exact count, or what one attack found, as in release 1."""
     disclosure: Annotated[Share | None, Since(2)] = None
     """The highest among the sensitive columns. Its limit is apart from the ceiling."""
     linkage_basis: Annotated[LinkageBasis | None, Since(2)] = None
@@ -87,6 +91,7 @@ class PartyMetrics(PatternMetrics):
 
     method: str = Field(max_length=64)
     settings: dict[str, JsonValue]
+    forms_groups: Annotated[bool, Since(2)] = False
     max_risk: Share | None = None
     """The ceiling that this release was held to, if any."""
     max_disclosure: Annotated[Share | None, Since(2)] = None
@@ -97,6 +102,11 @@ class PartyMetrics(PatternMetrics):
     people: Annotated[NonNegativeInt | None, Since(2)] = None
     released_columns: Annotated[NonNegativeInt | None, Since(2)] = None
     """Its head count before matching, and its columns but the label. The aggregator counts both."""
+
+    @property
+    def has_groups(self) -> bool:
+        """Release 1 did not say which of its methods form groups."""
+        return self.forms_groups or self.method in _GROUP_METHODS_OF_RELEASE_1
 
 
 class RowCounts(Frozen):

@@ -89,5 +89,5 @@ def generalized(
         table,
         spread_of(quasi_identifiers, groups, centres) if spread else GroupStatistics(),
         groups,
-        only_groups_show=spread or bool(others),
+        distinct_groups=groups if spread or others else None,
     )

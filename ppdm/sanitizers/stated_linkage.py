@@ -1,0 +1,48 @@
+"""A party's linkage where no attack is needed: bounded from the likelihood, or counted exactly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Positions, Table
+from ppdm.common.model.metrics import LinkageBasis
+from ppdm.measures.anonymity.classes import equivalence_classes
+from ppdm.measures.bound import stratified_bound
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.likelihood import stratified_scores
+
+_DRAWS = 4000
+_SEED = 20_100_505
+
+
+def linkage_basis(sanitizer: Sanitizer, dataset: Dataset) -> LinkageBasis:
+    if sanitizer.draws_nothing_on(dataset):
+        return "exact"
+    return "bound" if sanitizer.states_likelihood else "attack"
+
+
+class BoundedLinkage:
+    """One table's bound under any settings. It is the method's, whichever noise is then drawn."""
+
+    def __init__(self, dataset: Dataset, mask: Mask | None = None) -> None:
+        self._dataset, self._mask = dataset, mask
+        self._found: dict[str, float] = {}
+
+    def __call__(self, sanitizer: Sanitizer) -> float:
+        if (key := repr(sanitizer)) not in self._found:
+            # These draws never leave. They are fixed, so that running again cannot lower the bound.
+            dataset, rng = self._dataset, np.random.default_rng(_SEED)
+            people = rng.integers(dataset.rows, size=_DRAWS)
+            scores, strata = stratified_scores(dataset, sanitizer, people, rng, self._mask)
+            self._found[key] = stratified_bound(scores, strata[people], np.bincount(strata))
+        return self._found[key]
+
+
+def exact_linkage(dataset: Dataset, released: Table, groups: Positions | None) -> float:
+    """Whoever replays the method finds one person in each set of rows that look alike."""
+    classes = equivalence_classes(released) if groups is None else groups
+    if dataset.label is not None:
+        classes = classes * (len(dataset.label.names) + 1) + dataset.label.codes + 1
+    return len(np.unique(classes)) / dataset.rows
