@@ -19,6 +19,7 @@ _STUDY = f"""\
 name = "demo"
 label = "{_LABEL}"
 parties = ["hospital", "insurer", "pharmacy"]
+max_joint_risk = 0.09
 """
 _OPTIONS = PartyOptions(
     id=_ID,

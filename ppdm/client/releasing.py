@@ -18,6 +18,7 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
+from ppdm.common.model.metrics import JointRisk
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
@@ -56,7 +57,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         release = protect(dataset, default_rng(turn.submission.noise_seed))
         workspace.record.policy.check_measures(release.metrics)
         preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
-        turn.approver.approve_release(preview, options)
+        turn.approver.approve_release(preview.replace(joint_risk=_planned_risk(turn)), options)
     except (InputError, PrivacyRefusal):
         forget_loosening(workspace)
         raise
@@ -83,6 +84,12 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     )
     workspace.update(release=sent)
     return sent
+
+
+def _planned_risk(turn: Turn) -> JointRisk | None:
+    record = turn.workspace.record
+    plan = record.release_plan
+    return plan and JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk)
 
 
 def _log(turn: Turn, sent: Sent, rows: Positions) -> None:

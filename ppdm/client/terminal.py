@@ -41,6 +41,8 @@ class TerminalApprover:
         if preview.metrics.settings.get("spread"):
             say("Each group's variances and shares leave too. The measured risk leaves them out.")
         units = ", with the way back to your real units" if options.share_units else ""
+        if not preview.columns and preview.label is None:
+            return  # Nothing about anyone leaves.
         self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
 
     def tell(self, news: str) -> None:

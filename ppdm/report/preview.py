@@ -13,7 +13,7 @@ from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Column, Kind, Positions
 from ppdm.common.model.idle_limits import idle_limits
-from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, PartyMetrics
+from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, JointRisk, PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE
 from ppdm.common.model.release import Release
 from ppdm.measures.rare_values import rare_values_read
@@ -72,6 +72,8 @@ class Preview(Frozen):
     columns: tuple[ColumnPreview, ...]
     metrics: PartyMetrics = Field(alias="figures")
     max_hiding_failure: float | None = None
+    joint_risk: JointRisk | None = None
+    """In a joint study, the bound that was calibrated for the merged table."""
 
     @property
     def is_masked(self) -> bool:
@@ -120,12 +122,16 @@ class Preview(Frozen):
             ("Released", f"{columns}. {in_clear} and missing cells leave as they are{but}."),
             ("Method", f"{method} ({settings})" if settings else method),
         ]
+        if not self.columns:
+            terms = [("Released", "No column.")]
         if self.label is not None:
             marked = ", though it is marked sensitive" if self.label_is_sensitive else ""
             empty = f" It is empty in {counted(self.unlabelled, 'row')}." if self.unlabelled else ""
             terms.append(("Label", f"'{self.label}' leaves as it is{marked}.{empty}"))
         if self.id_name is not None:
             terms.append(("ID", f"'{self.id_name}' stays here. Only keyed hashes of it leave."))
+        if self.joint_risk and self.columns:
+            terms.append(("Leaves", listed((shortened(c.name) for c in self.columns), 64)))
         if self.withheld:
             terms.append(("Stays here", listed(map(shortened, self.withheld), 30)))
         return terms

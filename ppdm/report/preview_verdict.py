@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ppdm.common.basics.text import counted
 from ppdm.common.model.idle_limits import idle_limits
-from ppdm.common.model.metrics import PartyMetrics
+from ppdm.common.model.metrics import JointRisk, PartyMetrics
+from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.report.formatting import listed, percent, shortened
 from ppdm.report.preview import Preview
 from ppdm.report.privacy_metrics import (
@@ -22,7 +23,24 @@ _GRAVITY: tuple[Tone, ...] = ("neutral", "good", "caution", "bad")
 
 
 def preview_verdict(preview: Preview) -> list[Answer]:
-    return [_exposure(preview), _hiding(preview), _cost(preview.metrics)]
+    own = [_exposure(preview), _hiding(preview), _cost(preview.metrics)]
+    if preview.joint_risk is None:
+        return own
+    merged = _merged(preview.joint_risk)
+    return [*own, merged] if preview.columns or preview.label_is_sensitive else [merged]
+
+
+def _merged(joint: JointRisk) -> Answer:
+    headline = (
+        f"The joint bound is {percent(joint.bound)}, within the study's ceiling of "
+        f"{percent(joint.max_risk)}."
+    )
+    meaning = (
+        "An attacker who knows every party's true values can pick out at most that share of "
+        "people. You can add noise with --set, or keep a chosen column back with --drop."
+    )
+    tone: Tone = "caution" if (joint.bound or 0.0) > DEFAULT_MAX_RISK else "good"
+    return Answer("What the merged table would expose", tone, headline, (meaning,))
 
 
 def _exposure(preview: Preview) -> Answer:
