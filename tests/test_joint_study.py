@@ -1,0 +1,286 @@
+"""Joint studies: what is chosen, what the aggregator gets, and what is refused."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import ppdm
+from ppdm.client.ledger import Ledger
+from ppdm.client.study_key import StudyKey
+from ppdm.client.submission import ApprovesAll
+from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
+from ppdm.common.protocol.calibration import DRAWS
+from ppdm.common.protocol.notes import read_note
+from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.protocol.screening import OwnFigures
+from ppdm.server.joint_records import Choice, Offer, Shortlist
+from ppdm.server.steps import screen
+from ppdm.server.uploads import Uploads
+from tests.support.federation import Federation, eventually
+from tests.support.people import PARTIES, population, split
+
+JOINT = {"max_joint_risk": 0.09}
+
+
+def watched(folder, people):
+    """A joint study, with each upload and each stretch of keystream that a mask was made from."""
+    uploads, pads, commit, keystream = {}, [], Uploads.commit, StudyKey.keystream
+
+    def keeping(self, incoming, message):
+        path = folder / f"{incoming.party}-{incoming.kind}"
+        path.write_bytes(incoming.partial.read_bytes())
+        uploads[incoming.party, incoming.kind] = path
+        commit(self, incoming, message)
+
+    def noting(key, purpose, query, size):
+        pads.append((purpose, query))
+        return keystream(key, purpose, query, size)
+
+    with pytest.MonkeyPatch.context() as patch, Federation(folder) as federation:
+        patch.setattr(Uploads, "commit", keeping)
+        patch.setattr(StudyKey, "keystream", noting)
+        study = federation.start().join().open(tables=split(people), **JOINT)
+        reports = federation.run()
+        return SimpleNamespace(
+            federation=federation, study=study, reports=reports, uploads=uploads, pads=pads
+        )
+
+
+@pytest.fixture(scope="module")
+def joint(tmp_path_factory):
+    return watched(tmp_path_factory.mktemp("joint"), population(600))
+
+
+def released_in(report):
+    return {(each["party"], each["column"]) for each in report["features"] if each["released"]}
+
+
+def test_only_the_chosen_columns_leave_and_the_bound_meets_the_ceiling(joint):
+    report = joint.reports["insurer"]
+    assert report["joint_risk"]["bound"] <= report["joint_risk"]["max_risk"] == 0.09
+    assert ("hospital", "age") in released_in(report)
+    assert ("pharmacy", "visits") not in released_in(report)
+    assert len(report["features"]) == 6
+    assert report["models"]["cart"]["on_original"]["accuracy"] > 0.72
+    assert 0 < report["audit"]["exact_counts"] <= report["rows"]["matched"]
+    for party in PARTIES:
+        own = {column for owner, column in released_in(report) if owner == party}
+        assert set(ReleaseFile(joint.uploads[party, "release"]).manifest.features) == own
+        kept = pd.read_parquet(joint.federation.out(party) / "released.parquet")
+        assert set(kept) - {"id", "outcome"} == own
+        sent = [entry.sent for entry in Ledger(joint.federation.homes[party].path).entries()]
+        assert sent == ["tokens", "counts", "counts", "masked scores", "release", "audit answers"]
+
+
+def masked_words(joint, party, kind):
+    path = joint.uploads[party, kind]
+    size = read_note(path, OwnFigures)[1] if kind.startswith("counts") else path.stat().st_size
+    return np.fromfile(path, "<u4", size // 4)
+
+
+def looks_random(words):
+    by_place = words.astype("<u4").view(np.uint8).reshape(-1, 4).T
+    is_even = all(stats.chisquare(np.bincount(b, minlength=256)).pvalue > 1e-5 for b in by_place)
+    in_a_row = stats.pearsonr(words[1:].astype(float), words[:-1].astype(float))
+    return is_even and in_a_row.pvalue > 1e-5
+
+
+def test_masked_uploads_look_random_until_all_are_added(joint):
+    for kind in ("counts", "counts.2", "scores"):
+        assert all(looks_random(masked_words(joint, party, kind)) for party in PARTIES)
+    first, second, third = (masked_words(joint, party, "scores") for party in PARTIES)
+    assert looks_random(first + second) and looks_random(second + third)
+    assert not looks_random(first + second + third)
+
+
+def test_no_mask_is_used_twice(joint):
+    # One party adds each pad and the next takes it off.
+    assert set(Counter(pad for pad in joint.pads if " mask " in pad[0]).values()) == {2}
+    # Two sums under one mask would differ by small numbers, wherever they stood in an upload.
+    for party in PARTIES:
+        kinds = ("counts", "counts.2", "scores")
+        rows = joint.reports[party]["rows"]["matched"]
+        sums = [
+            words
+            for kind, size in zip(kinds, (rows, rows, DRAWS), strict=True)
+            for words in masked_words(joint, party, kind).reshape(-1, size)
+        ]
+        starts = np.array([words[:16] >> 20 for words in sums])
+        agreeing = (starts[:, None] == starts[None]).sum(axis=2) - 16 * np.eye(len(starts))
+        assert agreeing.max() < 5
+
+
+def test_each_total_is_coarse_and_in_an_order_of_its_own(joint):
+    totals = sum(masked_words(joint, party, "scores") for party in PARTIES).view("<i4")
+    totals = totals.reshape(-1, DRAWS)
+    assert max(len(np.unique(each)) for each in totals) < 300
+    # Nested sets share their draws, so in one order their totals would go closely together.
+    between = np.corrcoef(totals[totals.std(axis=1) > 0])
+    assert np.abs(between - np.eye(len(between))).max() < 0.1
+
+
+def test_screening_counts_the_training_rows_and_shows_nothing_of_the_rest(joint):
+    plan, report = Offer.of(joint.study).plan, joint.reports["hospital"]
+    parts = {p: iter(masked_words(joint, p, "counts").reshape(-1, plan.rows)) for p in PARTIES}
+    for query in (query for query in plan.queries() if query.is_counted):
+        cells = sum(next(parts[party]) for party in query.senders)
+        is_counted = cells < plan.bands * plan.classes
+        assert is_counted.sum() == report["rows"]["train"]
+        hidden = cells[~is_counted]
+        assert stats.kstest((hidden - 2**31) / 2**30, "uniform").pvalue > 1e-4
+        assert stats.chisquare(np.bincount(hidden % 8, minlength=8)).pvalue > 1e-4
+    # The label's holder counts its own columns at home.
+    assert {q.columns[0].party for q in plan.queries() if q.is_counted} == {"insurer", "pharmacy"}
+
+
+def test_an_unchosen_column_sends_nothing_that_its_ranks_do_not_decide(joint, tmp_path):
+    """Other values in the same order give the same bytes, so no value of it is in them."""
+    people = population(600)
+    people["visits"] = (1.3 ** people["visits"]).round(3) + 7000
+    other = watched(tmp_path, people)
+    assert ("pharmacy", "visits") not in released_in(other.reports["pharmacy"])
+    assert other.uploads.keys() == joint.uploads.keys()
+    for key, path in joint.uploads.items():
+        assert path.read_bytes() == other.uploads[key].read_bytes(), key
+    assert b"visits" in joint.uploads["pharmacy", "tokens"].read_bytes()
+    assert b"visits" not in joint.uploads["pharmacy", "release"].read_bytes()
+
+
+def sent_by_all(federation):
+    return {e.sent for home in federation.homes.values() for e in Ledger(home.path).entries()}
+
+
+def test_a_method_with_no_likelihood_is_refused_before_anything_leaves(federation):
+    federation.open(**JOINT)
+    with pytest.raises(PrivacyRefusal, match="rank-swap cannot"):
+        federation.submit("hospital", method="rank-swap")
+    assert sent_by_all(federation) == set()
+
+
+def test_a_label_that_breaks_the_ceiling_stops_the_study_with_advice_that_holds(federation):
+    people = population(150)
+    people["outcome"] = [f"class {number % 15}" for number in range(len(people))]
+    federation.open(tables=split(people), **JOINT)
+    error = federation.run()["insurer"]
+    assert isinstance(error, StudyFailed) and "the label alone" in str(error)
+    assert "release" not in sent_by_all(federation)
+    advised = float(str(error).split("max_joint_risk = ")[2].split()[0])
+    federation.open("again", tables=split(people), max_joint_risk=advised)
+    assert federation.run("again")["insurer"]["joint_risk"]["bound"] <= advised
+
+
+class Reviewer(ApprovesAll):
+    def __init__(self, refuses=False):
+        self.refuses = refuses
+
+    def approve_release(self, preview, options):
+        self.preview = preview
+        if self.refuses:
+            raise PrivacyRefusal("Not approved.")
+
+
+def until_releasing(federation, **how):
+    def is_releasing():
+        for party in PARTIES:
+            try:
+                federation.step(party, approver=Reviewer(refuses=True), **how)
+            except PrivacyRefusal:
+                return True
+        return False
+
+    eventually(is_releasing)
+
+
+def test_a_party_sees_the_plan_and_can_be_stricter_but_not_laxer(federation):
+    study = federation.open(tables=split(population(600)), **JOINT)
+    until_releasing(federation)
+    choice, reviewer = Choice.of(study), Reviewer(refuses=True)
+    with pytest.raises(PrivacyRefusal, match="Not approved"):
+        federation.submit("hospital", approver=reviewer, settings={"strength": 0}, max_risk=1)
+    assert reviewer.preview.joint_risk.bound == choice.bound
+    assert reviewer.preview.metrics.settings["strength"] == choice.strength
+    assert [column.name for column in reviewer.preview.columns] == [*choice.columns_of("hospital")]
+    for laxer in ({"method": "none"}, {"settings": {"scale": "raw"}}):
+        with pytest.raises(InputError, match="calibrated for --method controlled-noise"):
+            federation.submit("hospital", **laxer)
+    stricter = {"hospital": {"settings": {"strength": 4}}, "insurer": {"drop": ["claims"]}}
+    report = federation.run(each=stricter)["pharmacy"]
+    assert report["parties"]["hospital"]["settings"]["strength"] == 4
+    assert ("insurer", "claims") not in released_in(report)
+    assert report["joint_risk"]["bound"] < choice.bound
+
+
+def test_a_party_refuses_a_plan_over_the_ceiling_or_beyond_what_it_scored(federation):
+    study = federation.open(tables=split(population(600)), **JOINT)
+    until_releasing(federation)
+    honest = Choice.of(study)
+    honest.replace(bound=0.1).store(study)
+    with pytest.raises(PrivacyRefusal, match="joint ceiling"):
+        federation.submit("hospital")
+    unscored = {"party": "pharmacy", "column": "visits"}
+    assert "visits" not in {column.column for column in Shortlist.of(study).columns}
+    honest.replace(columns=[*honest.columns, unscored]).store(study)
+    assert ("pharmacy", "visits") not in released_in(federation.run()["pharmacy"])
+
+
+def test_a_party_refuses_a_screening_over_the_budget(federation, monkeypatch):
+    def greedy(columns, empty, budget):
+        wide = {party: [*own, *map(str, range(50))] for party, own in columns.items()}
+        return against_label(wide, empty, 100 * budget)
+
+    against_label = screen.against_label
+    monkeypatch.setattr(screen, "against_label", greedy)
+    federation.open(**JOINT)
+    errors = federation.run().values()
+    assert any("exact counts" in str(error) for error in errors)
+    assert sent_by_all(federation) == {"tokens"}
+
+
+def dealt(people, parties, holders):
+    columns = [name for name in people if name not in ("id", "outcome")]
+    return {
+        f"party{i}": people[["id", *columns[i::parties], *["outcome"] * (i < holders)]]
+        for i in range(parties)
+    }
+
+
+def simulated(parties, **options):
+    options = {"id": "id", "label": "outcome", "seed": 0, "baseline": False, **JOINT, **options}
+    return ppdm.simulate(parties, **options).to_dict()
+
+
+def test_twenty_parties_most_of_whom_release_nothing():
+    people, rng = population(500), np.random.default_rng(1)
+    people = people.assign(**{f"noise{i}": rng.normal(size=len(people)) for i in range(14)})
+    report = simulated(dealt(people, 20, holders=1))
+    assert report["joint_risk"]["linkage"] <= report["joint_risk"]["bound"] <= 0.09
+    assert sum(not party["released_columns"] for party in report["parties"].values()) > 10
+    assert report["models"]["cart"]["on_original"]["accuracy"] > 0.7
+    assert report["audit"]["exact_counts"] <= 500
+
+
+@pytest.mark.parametrize(
+    "method", ["additive-noise", "correlated-noise", "microaggregation", "mondrian"]
+)
+def test_two_parties_with_each_method_that_states_its_likelihood(method):
+    report = simulated(
+        dealt(population(500), 2, holders=2), method=method, selection="cfs", classifiers="logistic"
+    )
+    assert report["joint_risk"]["linkage_ci"][0] <= report["joint_risk"]["bound"] <= 0.09
+    assert report["models"]["logistic"]["on_released"]["accuracy"] > 0.62
+    assert report["selection"]["method"] == "cfs"
+
+
+def test_a_plain_study_measures_its_merged_bound_and_is_not_green(federation):
+    federation.open()
+    reports = federation.run()
+    joint = reports["pharmacy"]["joint_risk"]
+    assert joint["max_risk"] is None and joint["linkage"] is None
+    assert joint["bound"] > max(
+        0.2, *(p["risk"]["linkage"] for p in reports["hospital"]["parties"].values())
+    )
+    assert "The merged table does not" in (federation.out("insurer") / "report.html").read_text()
