@@ -214,16 +214,23 @@ def test_a_party_sees_the_plan_and_can_be_stricter_but_not_laxer(federation):
     assert report["joint_risk"]["bound"] < choice.bound
 
 
-def test_a_party_refuses_a_plan_over_the_ceiling_or_beyond_what_it_scored(federation):
-    study = federation.open(tables=split(population(600)), **JOINT)
-    until_releasing(federation)
-    honest = Choice.of(study)
-    honest.replace(bound=0.1).store(study)
-    with pytest.raises(PrivacyRefusal, match="joint ceiling"):
-        federation.submit("hospital")
-    unscored = {"party": "pharmacy", "column": "visits"}
-    assert "visits" not in {column.column for column in Shortlist.of(study).columns}
-    honest.replace(columns=[*honest.columns, unscored]).store(study)
+def test_a_party_refuses_a_plan_over_the_ceiling(federation, monkeypatch):
+    honest = Choice.of
+    monkeypatch.setattr(Choice, "of", lambda study: honest(study).replace(bound=0.1))
+    federation.open(**JOINT)
+    assert any("joint ceiling" in str(error) for error in federation.run().values())
+    assert "release" not in sent_by_all(federation)
+
+
+def test_a_party_releases_no_column_that_it_has_not_scored(federation, monkeypatch):
+    def greedy(study):
+        assert "visits" not in {column.column for column in Shortlist.of(study).columns}
+        choice = honest(study)
+        return choice.replace(columns=[*choice.columns, {"party": "pharmacy", "column": "visits"}])
+
+    honest = Choice.of
+    monkeypatch.setattr(Choice, "of", greedy)
+    federation.open(tables=split(population(600)), **JOINT)
     assert ("pharmacy", "visits") not in released_in(federation.run()["pharmacy"])
 
 
