@@ -21,12 +21,7 @@ label = "{_LABEL}"
 parties = ["hospital", "insurer", "pharmacy"]
 max_joint_risk = 0.09
 """
-_OPTIONS = PartyOptions(
-    id=_ID,
-    sensitive=("mean smoothness", "texture error", "worst symmetry"),
-    max_hiding_failure=0.5,
-    share_units=True,
-)
+_OPTIONS = PartyOptions(id=_ID, share_units=True)
 # Each party lacks a few of the others' people, as in life.
 _ABSENT_AT_EACH = 8
 

@@ -112,6 +112,8 @@ def open_study(
         study = Studies(opened).amend(config) if amend else operations.open_study(opened, config)
         summary = operations.status_of(opened, study).summary
     say(f"{'Amended' if amend else 'Opened'} {config.name}. {summary}")
+    if not amend and config.unbounded_notice:
+        say(config.unbounded_notice)
 
 
 @app.command()

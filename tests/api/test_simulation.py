@@ -142,7 +142,7 @@ def test_a_mistake_is_named(options, error, words):
 def test_the_demo_leaves_what_the_tutorial_needs_and_its_tree_can_predict(tmp_path):
     assert "Hiding failure" in run("ppdm", "demo", "--out", tmp_path).stdout
     report = json.loads((tmp_path / "report.json").read_text())
-    assert all(metrics["hiding_failure"] <= 0.5 for metrics in report["parties"].values())
+    assert report["joint_risk"]["linkage"] < report["joint_risk"]["bound"] <= 0.09
     assert (tmp_path / "study.toml").exists()
     first, *others = (pd.read_csv(tmp_path / f"{p}.csv", index_col=0) for p in report["parties"])
     joined = first.join(others, how="inner")
