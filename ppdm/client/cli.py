@@ -65,9 +65,9 @@ def join(
     from ppdm.client import joining
     from ppdm.common.protocol.invitation import Invitation
 
-    text = (
-        sys.stdin.buffer.read(2**16).decode(errors="replace") if invitation == "-" else invitation
-    )
+    text = invitation
+    if invitation == "-":  # PowerShell writes UTF-16, whose extra bytes are zeros and a mark.
+        text = sys.stdin.buffer.read(2**16).replace(b"\0", b"").decode("ascii", errors="ignore")
     joined = joining.join(home.expanduser(), Invitation.decode(text), proxy)
     say(f"Joined {joined.membership.destination.host} as {joined.party}. Keep {joined.path} safe.")
 
@@ -178,9 +178,13 @@ def doctor(home: Home = HOME) -> None:
     from ppdm.client.connection import Connection
     from ppdm.client.diagnosis import check_route
     from ppdm.client.home import ClientHome
+    from ppdm.common.basics import progress
+    from ppdm.common.protocol.certificates import is_not_yet_valid
 
     folder = ClientHome(home.expanduser())
     with Connection(folder) as connection:
+        if is_not_yet_valid(folder.certificate):
+            progress.warn("This machine's clock is behind the server's, by a day or more.")
         expiry = folder.certificate.not_valid_after_utc
         say(f"ok  The certificate of {folder.party} holds until {expiry:%Y-%m-%d}.")
         check_route(connection.route)

@@ -5,12 +5,16 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
-from itertools import islice
+from contextlib import AbstractContextManager, suppress
+from itertools import count, islice
 from pathlib import Path
 from typing import BinaryIO
 
+import grpc
+
 from ppdm.client.home import ClientHome
+from ppdm.client.joining import redate_certificate
+from ppdm.client.pacing import paced_chunks
 from ppdm.client.retries import Retries
 from ppdm.client.route import Route
 from ppdm.common.basics import limits, progress
@@ -31,11 +35,10 @@ _MAX_STUDIES = 100_000
 class Connection(AbstractContextManager["Connection"]):
     def __init__(self, home: ClientHome) -> None:
         home.check_credentials()
+        if certificates.is_not_yet_valid(home.certificate):
+            redate_certificate(home)
         self.home, self.route = home, route_of(home)
-        self._channel = self.route.channel(
-            certificates.key_pem(home.key), certificates.pem(home.certificate)
-        )
-        self._stub = stubs.AggregatorStub(self._channel)
+        self._open_channel()
         self.retries = Retries(self.route)
 
     def __exit__(self, *error: object) -> None:
@@ -82,13 +85,15 @@ class Connection(AbstractContextManager["Connection"]):
             study=name, kind=kind, size=size, sha256=commit.sha256, round=round
         )
 
+        def drain() -> None:
+            with suppress(grpc.RpcError, ValueError):  # The upload's own call reports the fault.
+                self._stub.GetUploadProgress(header, _CALL_SECONDS, GREETING)
+
         def parts(offset: int) -> Iterator[wire.UploadPart]:
             yield wire.UploadPart(header=header)
             with path.open("rb") as file:
                 file.seek(offset)
-                while data := file.read(limits.CHUNK_BYTES):
-                    yield wire.UploadPart(chunk=wire.Chunk(offset=offset, data=data))
-                    offset += len(data)
+                yield from (wire.UploadPart(chunk=chunk) for chunk in paced_chunks(file, drain))
             yield wire.UploadPart(commit=commit)
 
         def attempt() -> wire.StudyState:
@@ -118,7 +123,12 @@ class Connection(AbstractContextManager["Connection"]):
     def download(
         self, name: str, kind: wire.DownloadKind, into: BinaryIO, most: int, round: int = 0
     ) -> None:
+        attempts = count()
+
         def attempt() -> None:
+            if next(attempts):  # On a slow line, the last one's bytes would still be in the way.
+                self._channel.close()
+                self._open_channel()
             request = wire.DownloadRequest(study=name, kind=kind, offset=into.tell(), round=round)
             for chunk in self._stub.Download(request, _TRANSFER_SECONDS, GREETING):
                 if chunk.offset != into.tell() or not 0 < len(chunk.data) <= most - chunk.offset:
@@ -127,6 +137,12 @@ class Connection(AbstractContextManager["Connection"]):
                 self.retries.made_progress()
 
         self.retries.run(attempt)
+
+    def _open_channel(self) -> None:
+        self._channel = self.route.channel(
+            certificates.key_pem(self.home.key), certificates.pem(self.home.certificate)
+        )
+        self._stub = stubs.AggregatorStub(self._channel)
 
     def _call(
         self, method: str, request: wire.GetStudyRequest | wire.OfferKeyRequest | wire.StudyRequest

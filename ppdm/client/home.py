@@ -8,10 +8,11 @@ from typing import Literal
 from cryptography import x509
 from pydantic import Field
 
-from ppdm.common.basics.documents import load_document
-from ppdm.common.basics.errors import NotAccepted
+from ppdm.common.basics.documents import NewerFormat, load_document
+from ppdm.common.basics.errors import InputError, NotAccepted
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.integrity import Damaged
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.invitation import Destination
 
@@ -28,32 +29,41 @@ class Membership(Frozen):
 class ClientHome:
     def __init__(self, path: Path) -> None:
         if not (path / MEMBERSHIP).is_file():
+            if (path / KEY).exists():
+                raise NotAccepted(f"{path / MEMBERSHIP} is missing. {JOIN_AGAIN}")
             raise NotAccepted(
                 f"{path} holds no certificate, as it has not joined a federation. Run "
                 "`ppdm-client join INVITATION`, or point to your folder with --home."
             )
         self.path = path
-        self.membership = load_document(Membership, path / MEMBERSHIP)
+        try:
+            self.membership = load_document(Membership, path / MEMBERSHIP)
+        except NewerFormat:
+            raise
+        except InputError:
+            raise Damaged(path / MEMBERSHIP, remedy=JOIN_AGAIN) from None
         self.party = self.membership.destination.party
 
     @property
     def key(self) -> certificates.PrivateKey:
-        return certificates.load_key(self._present(KEY))
+        return certificates.load_key(self._present(KEY), JOIN_AGAIN)
 
     @property
     def certificate(self) -> x509.Certificate:
-        return certificates.load_certificate(self._present(CERTIFICATE).read_bytes())
+        return certificates.stored_certificate(self._present(CERTIFICATE), JOIN_AGAIN)
 
     @property
     def authority(self) -> x509.Certificate:
-        return certificates.load_certificate(self._present(AUTHORITY).read_bytes())
+        return certificates.stored_authority(self._present(AUTHORITY), JOIN_AGAIN)
 
     def check_credentials(self) -> None:
         """Checked here first: to gRPC, each of these faults is just a closed socket."""
         certificate = self.certificate
         fault = self.fault_of(certificate, self.key, self.authority, self.party)
         if fault:
-            raise NotAccepted(f"This party's certificate {fault}. {JOIN_AGAIN}")
+            raise NotAccepted(
+                f"This party's certificate, {self.path / CERTIFICATE}, {fault}. {JOIN_AGAIN}"
+            )
 
     def replace_certificate(self, pem: bytes) -> None:
         fault = self.fault_of(
@@ -73,11 +83,11 @@ class ClientHome:
         if not certificates.issued_by(certificate, authority):
             return "was not issued by this federation's certificate authority (CA)"
         if certificate.public_key() != key.public_key():
-            return "does not belong to its private key"
+            return f"does not belong to its private key, {KEY}"
         if certificates.holder_of(certificate) != party:
             return "names another party"
         if certificates.has_expired(certificate):
-            return f"expired on {certificate.not_valid_after_utc:%Y-%m-%d}"
+            return f"expired on {certificate.not_valid_after_utc:%Y-%m-%d}, by this machine's clock"
         return None
 
     def _present(self, name: str) -> Path:

@@ -46,6 +46,7 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     results = Results.from_json(document, "The server's report")
 
     workspace = Workspace(home.path, state.uid)
+    workspace.check()
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
     if sent is None:
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")

@@ -63,7 +63,8 @@ class Retries:
             check_route(self._route)
             raise Unreachable(
                 f"The aggregator at {self._route.address} is up, but the call did not get through "
-                f"({details}). Nothing is lost: run `ppdm-client doctor`, then the command again."
+                f"({details}). Nothing is lost. Check this machine's clock, which must agree with "
+                "the server's to within a day, and run the command again."
             )
         if self._pause == 0.8 and self.timeout > BRIEF_TIMEOUT:
             progress.note(f"The aggregator is not answering. Trying for {self.timeout:.0f} s.")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import urllib.request
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import grpc
 from cryptography import x509
 
-from ppdm.common.basics.addresses import endpoint, is_loopback
+from ppdm.common.basics.addresses import endpoint, is_in_any, is_loopback
 from ppdm.common.basics.errors import InputError
 from ppdm.common.protocol import certificates, channel_options
 
@@ -34,7 +34,8 @@ class Route:
         found = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
         if not found or is_loopback(self.host) or urllib.request.proxy_bypass(self.host):
             return None
-        return checked_proxy(found)
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        return None if is_in_any(self.host, exempt) else checked_proxy(found)
 
     def channel(self, key: bytes | None = None, certificate: bytes | None = None) -> grpc.Channel:
         proxy = self.proxy
@@ -51,7 +52,10 @@ def checked_proxy(url: str) -> str:
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         if parts.scheme == "http" and parts.hostname:
-            return f"http://{parts.netloc}" + ("" if parts.port else ":80")
+            login, at, place = parts.netloc.rpartition("@")
+            return f"http://{quote(unquote(login), safe=':')}{at}{place}" + (
+                "" if parts.port else ":80"
+            )
     except ValueError:
         pass
     # Not quoted, as it may hold a password.

@@ -57,6 +57,7 @@ class Participation:
 
     def run(self) -> wire.StudyState:
         self._stop_if_failed()
+        self.workspace.check()
         remember_limits(self.workspace, self._submission.options)
         self._enter()
         missteps = 0
@@ -83,6 +84,8 @@ class Participation:
         phase, me = phase_of(self._state), self._me
         record = self.workspace.record if self.workspace.exists else None
         options = record.options if record else self._submission.options
+        if me.must_resend:
+            return self._resend_release()
         has_released = wire.UPLOAD_KIND_RELEASE in me.committed
         has_answered = wire.UPLOAD_KIND_AUDIT_ANSWERS in me.committed
         # A party whose folder has lost its release has nothing to answer the audit from.
@@ -103,9 +106,24 @@ class Participation:
         turn = Turn(
             self._server, self.workspace, self._submission, self._approver, self._state, step
         )
+        self.workspace.check()
         turn.check_policy()
         newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{step.name}").take(turn)
         return newer
+
+    def _resend_release(self) -> wire.StudyState:
+        """The very bytes that left before, so nothing new leaves."""
+        workspace, digest = self.workspace, self._me.release_sha256
+        workspace.check()
+        if workspace.sent(digest) is None or not workspace.release_file.exists():
+            raise InputError(
+                f"The aggregator's copy of this party's release is damaged, and {workspace.folder} "
+                "does not hold it. Restore that from a backup, or ask the operator for a new study."
+            )
+        commit = wire.Commit(rows=self._state.matched_rows, sha256=digest)
+        return self._server.upload(
+            self._study, wire.UPLOAD_KIND_RELEASE, workspace.release_file, commit
+        )
 
     def _enter(self) -> None:
         workspace, submission, committed = self.workspace, self._submission, self._me.committed

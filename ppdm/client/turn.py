@@ -121,7 +121,7 @@ class Turn:
         path = self.workspace.folder / self.key
         pinned = self.workspace.record.masked_uploads.get(self.key)
         if not (pinned and path.exists() and sha256_of(path).hex() == pinned):
-            with replacing(path, private=True) as file:
+            with replacing(path, private=True, kept=False) as file:
                 write(file)
         commit.sha256 = sha256_of(path)
         if is_masked:

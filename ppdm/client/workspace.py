@@ -18,8 +18,16 @@ from ppdm.client.policy import Policy
 from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import private_folder, replacing, sweep_unfinished, write_atomically
+from ppdm.common.basics.files import (
+    checked_folder,
+    discard,
+    private_folder,
+    replacing,
+    sweep_unfinished,
+    write_atomically,
+)
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.integrity import Damaged, check_file, damage_in, damage_to
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Kind, Positions
@@ -142,12 +150,12 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return self._record_file.exists()
+        return self._record_file.exists() or self._checked(self._record_file.name).exists()
 
     @property
     def record(self) -> Record:
         if self._record is None:
-            self._record = load_document(Record, self._record_file)
+            self._record = load_document(Record, self._checked(self._record_file.name))
         return self._record
 
     def sent(self, sha256: bytes) -> Sent | None:
@@ -160,11 +168,20 @@ class Workspace:
         """Two submits at once could each make a release."""
         private_folder(self.folder.parent)
         try:
-            with FileLock(private_folder(self.folder) / "lock", 0):
+            with FileLock(checked_folder(self.folder) / "lock", 0):
                 sweep_unfinished(self.folder)
                 yield
         except Timeout:
             raise InputError("Another `ppdm-client submit` is at work on this study.") from None
+
+    def check(self) -> None:
+        """Raise if any stored file is damaged, but for one that may never be needed again."""
+        found = [each for each in damage_in(self.folder) if each.path.name != "token_order.npy"]
+        if not found and self.exists and (sent := self.record.release):
+            lost = damage_to(self.release_file, [sent.sha256])  # Release 1 kept this digest too.
+            found += [lost] if lost and self.release_file.exists() else []
+        if found:
+            raise self._with_remedy(found[0])
 
     def save(self, record: Record) -> None:
         write_atomically(self._record_file, record.model_dump_json().encode(), private=True)
@@ -174,7 +191,7 @@ class Workspace:
         self.save(self.record.replace(**changes))
 
     def store_table(self, dataset: Dataset) -> None:
-        self._record_file.unlink(missing_ok=True)
+        discard(self._record_file)
         with replacing(self.folder / "table.arrows", private=True) as file:
             write_table(file, dataset.labelled())
         ids = pa.table({"id": dataset.ids})
@@ -185,13 +202,13 @@ class Workspace:
             writer.write_table(ids)
 
     def ids(self, rows: Positions | None = None) -> pa.Array:
-        with pa.OSFile(str(self.folder / "ids.arrows")) as file:
+        with pa.OSFile(str(self._checked("ids.arrows"))) as file:
             ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
         return ids if rows is None else ids.take(rows)
 
     def dataset(self, rows: Positions) -> Dataset:
         """These rows of the copy, without their IDs."""
-        copy, table = self.record.table, TableFile(self.folder / "table.arrows").read(rows)
+        copy, table = self.record.table, TableFile(self._checked("table.arrows")).read(rows)
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
@@ -212,11 +229,11 @@ class Workspace:
         name = self.record.table.label_name
         if name is None:
             return None
-        return TableFile(self.folder / "table.arrows").read(None, [name]).categories[name]
+        return TableFile(self._checked("table.arrows")).read(None, [name]).categories[name]
 
     def rows(self, which: Literal["token_order", "matched"]) -> Positions:
         """Rows of the copy, in token order: all of them, or those that every party holds."""
-        return np.asarray(np.load(self.folder / f"{which}.npy", allow_pickle=False), np.intp)
+        return np.asarray(np.load(self._checked(f"{which}.npy"), allow_pickle=False), np.intp)
 
     def has_rows(self, which: Literal["token_order", "matched"]) -> bool:
         return (self.folder / f"{which}.npy").exists()
@@ -224,3 +241,18 @@ class Workspace:
     def store_rows(self, which: Literal["token_order", "matched"], rows: Positions) -> None:
         with replacing(self.folder / f"{which}.npy", private=True) as file:
             np.save(file, rows.astype(np.int32), allow_pickle=False)
+
+    def _checked(self, name: str) -> Path:
+        try:
+            check_file(self.folder / name)
+        except Damaged as damage:
+            raise self._with_remedy(damage) from None
+        return self.folder / name
+
+    def _with_remedy(self, damage: Damaged) -> Damaged:
+        return Damaged(
+            damage.path,
+            damage.fault,
+            "Restore it from a backup. Without one, move its whole folder away and run the command "
+            "again: ppdm then goes on without it, or says that a new study is needed.",
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from itertools import chain, repeat
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
@@ -23,6 +24,7 @@ from ppdm.server.study import Study
 from ppdm.server.uploads import Uploads
 
 _LONGEST_WAIT_SECONDS = 20
+_SMALL_CHUNK_BYTES = 2**16
 
 
 class EnrolmentService(stubs.EnrolmentServicer):
@@ -101,7 +103,9 @@ class AggregatorService(stubs.AggregatorServicer):
             source = open_download(study, party, _protocol(context), request)
         with source:
             offset = source.seek(min(request.offset, source.seek(0, 2)))
-            while data := source.read(limits.CHUNK_BYTES):
+            # Small ones first, so that even a very slow line gets some through whole.
+            sizes = chain(repeat(_SMALL_CHUNK_BYTES, 64), repeat(limits.CHUNK_BYTES))
+            while data := source.read(next(sizes)):
                 self._caller(context)
                 yield wire.Chunk(offset=offset, data=data)
                 offset += len(data)

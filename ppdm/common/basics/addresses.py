@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -17,6 +18,16 @@ def ip_address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | 
 def is_loopback(host: str) -> bool:
     address = ip_address_of(host)
     return address.is_loopback if address else host.lower() == "localhost"
+
+
+def is_in_any(host: str, ranges: str) -> bool:
+    """Whether an IP address is in a list such as `10.0.0.0/8, fd00::1, example.org`."""
+    address = ip_address_of(host)
+    for entry in ranges.replace(",", " ").split() if address else ():
+        with suppress(ValueError):
+            if address in ipaddress.ip_network(re.sub(r"[][]", "", entry), strict=False):
+                return True
+    return False
 
 
 def endpoint(host: str, port: int) -> str:
@@ -38,7 +49,9 @@ def check_host(host: str) -> str:
     is_name = len(host) <= 253 and re.fullmatch(rf"{label}(\.{label})*", host)
     if not is_name and (ip_address_of(host) is None or "%" in host):
         raise ValueError("give a host name or an IP address, such as ppdm.example.org, alone")
-    return host
+    # gRPC compares an address with a certificate's as text, so it must have the usual spelling.
+    address = ip_address_of(host)
+    return str(getattr(address, "ipv4_mapped", None) or address or host)
 
 
 Host = Annotated[str, AfterValidator(check_host)]

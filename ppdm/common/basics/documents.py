@@ -38,9 +38,13 @@ class Migrating(Frozen):
         return document
 
 
+class NewerFormat(InputError):
+    """A later ppdm wrote it."""
+
+
 def refuse_newer(what: str, found: int, known: int) -> None:
     if found > known:
-        raise InputError(
+        raise NewerFormat(
             f"{what} has format {found}, and this ppdm reads up to format {known}. "
             "Upgrade ppdm to open it. Nothing was changed."
         )

@@ -1,12 +1,11 @@
 """Check stored files against the digests that files.py recorded. Release 1 recorded none."""
 
 import errno
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import ABSENT, recorded_digests, state_on_disk, write_atomically
+from ppdm.common.basics.files import ABSENT, recorded_digests, state_on_disk
 
 
 class Damaged(InputError):
@@ -45,27 +44,6 @@ def damage_in(folder: Path) -> list[Damaged]:
     return [damage for damage in found if damage]
 
 
-def read_log(path: Path) -> bytes:
-    """A file that only grows. It must still start with all that `seal_log` last saw."""
-    seal = _seal_of(path)
-    sealed = seal.read_bytes() if seal.exists() else None  # First: the log may grow meanwhile.
-    data = path.read_bytes() if path.exists() else b""
-    if sealed is not None:
-        size = sealed.partition(b" ")[0]
-        if not size.isdigit() or sealed != _seal(data[: int(size[:20])]):
-            raise Damaged(
-                path,
-                f"does not hold all that {seal.name} says was logged",
-                f"Restore both from a backup. To go on with the log as it is, delete {seal}: what "
-                "the log has lost is then no longer guarded against leaving again.",
-            )
-    return data
-
-
-def seal_log(path: Path) -> None:
-    write_atomically(_seal_of(path), _seal(path.read_bytes()), private=True)
-
-
 def _recorded_damage(path: Path) -> Damaged | None:
     """Another thread may replace the file meanwhile, which shows in its record."""
     digests, damage = None, None
@@ -74,11 +52,3 @@ def _recorded_damage(path: Path) -> Damaged | None:
         if not digests or not (damage := damage_to(path, digests)):
             return None
     return damage
-
-
-def _seal_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.sha256")
-
-
-def _seal(data: bytes) -> bytes:
-    return f"{len(data)} {hashlib.sha256(data).hexdigest()}\n".encode()

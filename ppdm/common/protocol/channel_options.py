@@ -1,12 +1,14 @@
 """gRPC settings on which both sides must agree."""
 
 _PING_MS = 20_000
+# On a slow line, a ping's answer queues behind data.
+_ANSWER_MS = 45_000
 
 # Pings find a stalled connection, and keep a firewall from dropping a waiting one.
 _KEEPALIVE = (
     ("grpc.keepalive_time_ms", _PING_MS),
-    ("grpc.keepalive_timeout_ms", _PING_MS),
-    ("grpc.http2.ping_timeout_ms", _PING_MS),
+    ("grpc.keepalive_timeout_ms", _ANSWER_MS),
+    ("grpc.http2.ping_timeout_ms", _ANSWER_MS),
     ("grpc.http2.max_pings_without_data", 0),
 )
 
