@@ -11,7 +11,7 @@ import pandas as pd
 
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.locations import Location, locate
+from ppdm.common.basics.locations import DatabaseUrl, Location, locate
 from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.basics.text import printable
 from ppdm.common.data.cells import Texts, is_whole
@@ -42,7 +42,7 @@ class Loaded:
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | DatabaseUrl,
     *,
     id: str | None = None,
     categorical: str | Iterable[str] = (),
@@ -75,7 +75,7 @@ def read_table(
 
     Raises InputError, naming the column and line, where the file is faulty or ambiguous.
     """
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | os.PathLike | DatabaseUrl):
         raise InputError(f"read_table takes a path or a database URL, not a {type(path).__name__}.")
     stated = {
         "sheet": None if sheet is None else str(sheet),
