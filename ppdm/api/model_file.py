@@ -5,6 +5,7 @@ from pathlib import Path
 from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.names import quoted
 from ppdm.common.model.tree import Tree
 
@@ -27,8 +28,9 @@ def read_tree(model: Path) -> Tree:
     return tree
 
 
-def refuse_overwriting(out: Path, *inputs: Path) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+def refuse_overwriting(out: Path, *inputs: Location) -> None:
+    files = [each for each in map(file_of, inputs) if each is not None]
+    if out.exists() and any(path.exists() and out.samefile(path) for path in files):
         raise InputError(f"Writing to {out} would replace an input. Choose another --out.")
 
 

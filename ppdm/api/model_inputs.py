@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
 import pandas as pd
 
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Column, Table
@@ -43,7 +43,7 @@ def sources_of(tree: Tree, names: Collection[str], file: str) -> dict[str, str]:
 
 def read_inputs(
     tree: Tree,
-    origin: Path | pd.DataFrame,
+    origin: Location | pd.DataFrame,
     sources: Mapping[str, str],
     reader: ReaderOptions,
     id_name: str | None = None,

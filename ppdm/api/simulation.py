@@ -15,6 +15,7 @@ from ppdm.api.federation import federation
 from ppdm.api.vertical_split import read_each
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import locate
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.dataset import Dataset
@@ -78,7 +79,7 @@ def simulate(
     chosen = PartyOptions.checked({"id": str(id), **options}, "simulate")
     config = config_for(list(parties), str(label), study)
     sanitizer_for(chosen.method, chosen.settings)
-    sources = {p: t if isinstance(t, pd.DataFrame) else Path(t) for p, t in parties.items()}
+    sources = {p: t if isinstance(t, pd.DataFrame) else locate(t) for p, t in parties.items()}
     datasets = read_each(sources, config.label, chosen)
     folder = None if out is None else Path(out)
     return Simulation(run(datasets, config, chosen, seed=seed, baseline=baseline, out=folder))

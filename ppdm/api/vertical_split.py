@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,14 @@ import pyarrow as pa
 
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError, PpdmError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, match_column, unknown
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.readers import load_dataset
 from ppdm.sanitizers.registry import sanitizer_for
 
-Source = Path | pd.DataFrame
+Source = Location | pd.DataFrame
 
 _QUASI_IDENTIFIERS = "quasi_identifiers"
 
@@ -47,7 +47,7 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
 
 
 def read_and_split(
-    path: Path, label: str, parties: int, options: PartyOptions
+    path: Location, label: str, parties: int, options: PartyOptions
 ) -> dict[str, Dataset]:
     progress.step("Reading the table")
     dataset = load_dataset(path, options.roles(label), options.reader)

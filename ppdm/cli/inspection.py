@@ -1,13 +1,12 @@
 """What `ppdm inspect` finds: how a file is read, and what each column becomes. No cell is shown."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow.compute as pc
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.locations import Location
 from ppdm.common.data.cells import Texts
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Kind, Numbers, Table
@@ -37,7 +36,9 @@ class Inspection(Frozen):
     warnings: tuple[str, ...]
 
 
-def inspect_file(path: Path, reader: ReaderOptions, roles: ColumnRoles = _NO_ROLES) -> Inspection:
+def inspect_file(
+    path: Location, reader: ReaderOptions, roles: ColumnRoles = _NO_ROLES
+) -> Inspection:
     loaded = load(path, roles, reader)
     cells, id_name = loaded.cells, loaded.cast.id
     columns, warnings = dict(cells.columns), list(cells.warnings)

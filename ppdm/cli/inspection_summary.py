@@ -43,6 +43,7 @@ def _described(detected: Detected) -> str:
         f"Format: {detected.format}",
         detected.compression,
         detected.sheet and f"sheet {detected.sheet!r}",
+        detected.table and f"table {detected.table!r}",
         detected.encoding,
         detected.delimiter and f"delimiter {detected.delimiter!r}",
         detected.decimal and f"decimal mark {detected.decimal!r}",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import match_column, quoted
 from ppdm.common.data.cells import texts_of
 from ppdm.common.data.dataset import Dataset
@@ -17,7 +17,7 @@ from ppdm.mining.labels import check_label
 from ppdm.readers import column_names, id_column, load_dataset
 
 
-def read_for_study(path: Path, options: PartyOptions, label: str | None) -> Dataset:
+def read_for_study(path: Location, options: PartyOptions, label: str | None) -> Dataset:
     if options.id is None:
         if (found := id_column(None, column_names(path, options.reader))) is None:
             raise InputError(
@@ -42,14 +42,15 @@ def select_columns(dataset: Dataset, options: PartyOptions) -> Dataset:
     def columns(typed: Iterable[str]) -> set[str]:
         return {match_column(name, dataset.all_columns) for name in typed}
 
-    keep, drop, categorical = map(columns, (options.keep, options.drop, options.categorical))
+    keep, categorical = columns(options.keep), columns(options.categorical)
+    drop = columns(options.with_summaries(options.drop))
     if dataset.label_name in drop:
         raise InputError("The study counts on this party's label now, so it cannot be dropped.")
     if absent := keep - drop - {*dataset.features, dataset.id_name, dataset.label_name}:
         raise InputError(f"The copy that the first submit took leaves out {quoted(absent)}.")
     names = [name for name in dataset.features if name not in drop and (name in keep or not keep)]
     features = as_categories(dataset.features.select(names), categorical)
-    sensitive = columns(options.sensitive) & {*names, dataset.label_name}
+    sensitive = columns(options.with_summaries(options.sensitive)) & {*names, dataset.label_name}
     marked = tuple(name for name in dataset.all_columns if name in sensitive)
     return replace(dataset, features=features, sensitive=marked)
 

@@ -18,6 +18,7 @@ from ppdm.client.submission import Submission
 from ppdm.client.workspace import Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
@@ -52,15 +53,17 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
         _check_people(policy, workspace, rows)
 
 
-def check_reading(policy: Policy, path: Path, options: PartyOptions, dataset: Dataset) -> None:
+def check_reading(policy: Policy, path: Location, options: PartyOptions, dataset: Dataset) -> None:
     """The policy knows columns by name, so no option may take a listed column's name away."""
-    if options.header_row is None or not (policy.never_release or policy.sensitive):
+    moves_header = options.header_row is not None or options.skip_lines
+    if not moves_header or not (policy.never_release or policy.sensitive):
         return
     with suppress(InputError):
-        usual = column_names(path, options.reader.replace(header_row=None))
+        usual = column_names(path, options.reader.replace(header_row=None, skip_lines=()))
         for key, find in (("never_release", policy.barred), ("sensitive", policy.marked)):
             if lost := set(find(usual)) - set(dataset.all_columns):
-                raise policy.refusal(key, f"--header-row takes away the name {quoted(lost)}")
+                flag = "--skip-lines" if options.header_row is None else "--header-row"
+                raise policy.refusal(key, f"{flag} takes away the name {quoted(lost)}")
 
 
 def _adopt(workspace: Workspace, policy: Policy) -> None:

@@ -19,6 +19,7 @@ from ppdm.client.turn import protocol_with
 from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.versions import json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions, ReaderOptions
@@ -55,7 +56,7 @@ def enter(
         secret = stretched_secret(options.shared_secret).hex()
 
     stamp = _stamp(source)
-    if isinstance(source, Path):
+    if not isinstance(source, Dataset):
         progress.step("Reading the table")
         path, source = source, read_for_study(source, options, None if earlier else config.label)
         check_reading(policy, path, options, source)
@@ -195,7 +196,7 @@ def _changed(record: Record, given: PartyOptions) -> set[str]:
     return {name for name, value in after if value != getattr(before, name)}
 
 
-def _stamp(source: Path | Dataset) -> tuple[int, int] | None:
+def _stamp(source: Location | Dataset) -> tuple[int, int] | None:
     if isinstance(source, Path) and source.is_file():
         return source.stat().st_size, source.stat().st_mtime_ns
     return None

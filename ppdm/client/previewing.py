@@ -10,10 +10,11 @@ from ppdm.client.exclusion import admitted
 from ppdm.client.policy import Policy
 from ppdm.client.policy_files import load_policy
 from ppdm.common.basics import progress
-from ppdm.common.basics.names import find_column, match_column
+from ppdm.common.basics.locations import Location
+from ppdm.common.basics.names import match_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
-from ppdm.readers import column_names, load_dataset
+from ppdm.readers import column_names, id_column, load_dataset
 from ppdm.readers.ids import matching_ids
 from ppdm.report.folder import write_preview
 from ppdm.report.preview import Preview, preview_of
@@ -22,7 +23,7 @@ from ppdm.sanitizers.registry import sanitizer_for
 
 
 def preview_file(
-    path: Path, options: PartyOptions, label: str | None, out: Path, home: Path
+    path: Location, options: PartyOptions, label: str | None, out: Path, home: Path
 ) -> Preview:
     dataset, options, _ = read_releasable(path, options, label, home)
     release = protect(dataset, options.protection, default_rng())
@@ -43,7 +44,7 @@ def read_releasable(
     names = column_names(path, options.reader)
     if label is not None:
         match_column(label, names)
-    options = options.replace(id=options.id or find_column("id", names))
+    options = options.replace(id=id_column(options.id, names))
     dataset = load_dataset(path, options.roles(label), options.reader)
     check_reading(policy, path, options, dataset)
     options = policy.tightened(options, names, dataset.label_name)

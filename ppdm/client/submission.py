@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
+from ppdm.common.basics.locations import Location
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
@@ -15,7 +15,7 @@ from ppdm.report.preview import Preview
 @dataclass(frozen=True)
 class Submission:
     study: str
-    source: Path | Dataset
+    source: Location | Dataset
     options: PartyOptions = field(default_factory=PartyOptions)
     wait: bool = True
     allow_repeat_release: bool = False

@@ -14,6 +14,7 @@ import numpy as np
 from ppdm.api.vertical_split import split_vertically
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, match_column, quoted, unknown
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Numbers, Positions
@@ -76,7 +77,7 @@ class PreparedDataset:
 
 
 def load_datasets(
-    files: Sequence[Path],
+    files: Sequence[Location],
     label: str | None,
     grid: Grid,
     variants: Sequence[Variant],
@@ -107,14 +108,17 @@ def even_steps(label: Categories, most: int) -> Positions:
     return np.sort(by_class[(2 * np.arange(most) + 1) * len(label) // (2 * most)])
 
 
-def _stem(path: Path) -> str:
+def _stem(location: Location) -> str:
+    path = Path(location.name)
     return Path(path.stem).stem if path.suffix.lower() in _PACKED else path.stem
 
 
-def _check_names(files: Sequence[Path], named_in_grid: set[str]) -> None:
+def _check_names(files: Sequence[Location], named_in_grid: set[str]) -> None:
     if not files:
         raise InputError("Name at least one file to compare the methods on.")
-    path, times = Counter(file.resolve() for file in files).most_common(1)[0]
+    path, times = Counter(f.resolve() if isinstance(f, Path) else f for f in files).most_common(1)[
+        0
+    ]
     if times > 1:
         raise InputError(f"{path} is named twice, and would count as two datasets. Name it once.")
     stems = set(map(_stem, files))
@@ -130,7 +134,7 @@ def _check_names(files: Sequence[Path], named_in_grid: set[str]) -> None:
 
 def _prepare(
     name: str,
-    path: Path,
+    path: Location,
     wanted: Preparation,
     grid: Grid,
     variants: tuple[Variant, ...],
@@ -169,7 +173,7 @@ def _prepare(
     )
 
 
-def _labelled_data(path: Path, wanted: Preparation, reader: ReaderOptions) -> Dataset:
+def _labelled_data(path: Location, wanted: Preparation, reader: ReaderOptions) -> Dataset:
     columns = column_names(path, reader)
     name = match_column(wanted.label, columns) if wanted.label else columns[-1]
     if any(find_column(dropped, columns) == name for dropped in wanted.drop):

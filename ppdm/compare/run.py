@@ -8,6 +8,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.kernels import cores
+from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.text import counted
 from ppdm.common.basics.versions import library_versions
 from ppdm.common.data.frames import write_csv
@@ -27,7 +28,7 @@ _SMALL_TABLE = 20_000
 
 
 def compare(
-    files: Sequence[Path],
+    files: Sequence[Location],
     *,
     label: str | None,
     grid: Path | None,
@@ -69,9 +70,9 @@ def compare(
     return comparison
 
 
-def _check_out(files: Sequence[Path], out: Path) -> None:
+def _check_out(files: Sequence[Location], out: Path) -> None:
     written = {(out / f"{name}.csv").resolve() for name in _TABLES}
-    for file in files:
+    for file in filter(None, map(file_of, files)):
         if file.resolve() in written:
             raise InputError(f"The results would overwrite {file}. Choose another --out.")
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.locations import DatabaseUrl, Location
+from ppdm.common.basics.locations import DatabaseUrl, Location, file_of
 
 PASSWORD_VARIABLE = "PPDM_DATABASE_PASSWORD"
 _CONNECT_SECONDS = "20"
@@ -53,13 +53,6 @@ _FAULTS = (
 _SQLITE_ON_THE_QUERY = r"no such \w+: |near .*: syntax error|ambiguous column|incomplete input"
 
 
-def sqlite_file(location: Location) -> Path | None:
-    if not isinstance(location, DatabaseUrl):
-        return location
-    url = _parsed(location)
-    return Path(url.database or "").expanduser() if url.get_backend_name() == "sqlite" else None
-
-
 @contextmanager
 def connected(location: Location, encoding: str | None) -> Iterator[sa.Connection]:
     """Nothing is ever committed. Rows come in batches where the driver can."""
@@ -82,7 +75,7 @@ def connected(location: Location, encoding: str | None) -> Iterator[sa.Connectio
 
 
 def _engine(location: Location, encoding: str | None) -> sa.Engine:
-    if (file := sqlite_file(location)) is not None:
+    if (file := file_of(location)) is not None:
         return sa.create_engine("sqlite://", creator=lambda: _open_sqlite(file, encoding))
     assert isinstance(location, DatabaseUrl)
     url = _parsed(location)

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.locations import Location
+from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.names import find_column, quoted, unknown
 from ppdm.common.data.cells import Texts
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.batches import joined
-from ppdm.readers.connections import connected, sqlite_file
+from ppdm.readers.connections import connected
 from ppdm.readers.dates import read_iso
 from ppdm.readers.decoding import known_encoding
 from ppdm.readers.expansion import check_cells
@@ -38,7 +38,7 @@ class Database(Source):
             raise InputError("--query takes one SELECT statement. For a whole table give --table.")
         self._location, self._query = location, options.query
         self._encoding = options.encoding and known_encoding(options.encoding)
-        self._file = sqlite_file(location)
+        self._file = file_of(location)
         with connected(location, self._encoding) as connection:
             self._table = None if self._query else _find_table(connection, options.table)
             with self._select(connection, None) as result:

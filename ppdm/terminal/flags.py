@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import locate
 
 if TYPE_CHECKING:
     from ppdm.common.model.options import PartyOptions, ReaderOptions
@@ -26,6 +27,11 @@ def switch(name: str, purpose: str) -> Any:
 
 def argument(metavar: str, purpose: str = "") -> Any:
     return typer.Argument(metavar=metavar, help=purpose, show_default=False)
+
+
+def table_argument(metavar: str, purpose: str) -> Any:
+    """For a `Location`. Its parameter is typed Any, as typer takes no union."""
+    return typer.Argument(metavar=metavar, help=purpose, show_default=False, parser=locate)
 
 
 Text = str | None
@@ -53,6 +59,13 @@ class ReaderFlags(Flags):
     header_row: Annotated[int | None, flag("N", "The header's line, or 0 for none.")] = None
     missing: Annotated[Texts, flag("TEXT", "A spelling of a missing cell. Repeats.")] = None
     date_format: Annotated[Text, flag("FORMAT", "Such as %d/%m/%Y.")] = None
+    skip_lines: Annotated[Text, flag("N,N", "Lines below the header to leave out.")] = None
+    last_row: Annotated[int | None, flag("N", "The line on which the table ends.")] = None
+    table: Annotated[Text, flag("NAME", "The database's table or view.", "--table")] = None
+    query: Annotated[Text, flag("SQL", "A SELECT that gives the database's rows.")] = None
+    per_person: Annotated[
+        Texts, flag("COL=HOW", "Each row is an event: sum up COL, as in cost=sum. Repeats.")
+    ] = None
 
     def options(self) -> "ReaderOptions":
         from ppdm.common.model.options import ReaderOptions

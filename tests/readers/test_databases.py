@@ -151,7 +151,7 @@ def test_a_study_from_postgresql_is_that_from_its_export(postgres, insurer, tmp_
         ("database", locate(postgres.url()), {"table": "insurer"}),
     ):
         with Federation(tmp_path / name) as federation:
-            federation.start().join().open(seed=1)
+            federation.start().join().open()
             usual = federation.file
             federation.file = lambda party, study="study": (
                 source if party == "insurer" else usual(party, study)  # noqa: B023

@@ -40,6 +40,14 @@ def locate(given: "str | os.PathLike[str] | DatabaseUrl") -> Location:
     return DatabaseUrl(text if rest.startswith("/") else f"{scheme[1]}://{rest}")
 
 
+def file_of(location: Location) -> Path | None:
+    """None for a database that is not a SQLite file."""
+    if not isinstance(location, DatabaseUrl):
+        return location
+    found = re.match(r"sqlite(?:\+\w+)?://(?:/([^?]*))?", location.with_password)
+    return found and Path(found[1] or "").expanduser()
+
+
 def without_password(url: str) -> str:
     """Hides too much sooner than too little, as a password may hold an unescaped @, / or ?."""
     scheme, slashes, rest = url.partition("://")
