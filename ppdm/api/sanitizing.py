@@ -74,7 +74,7 @@ def sanitize(
     `max_risk` is given too. Whoever knows `seed` can take the noise off again.
 
     The disclosure of each `sensitive` column is held to `max_disclosure`. Without one it is held
-    to 0.5, with a warning where that cannot be met.
+    to 0.5 wherever a ceiling applies, and a release that is over 0.5 draws a warning.
 
     Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
     cannot be met.

@@ -6,6 +6,7 @@ as many people as hold the value. Disclosure is the highest (precision − share
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import numpy as np
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Flags, Floats, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk
-from ppdm.measures.disclosure_classifiers import Feature, explained, forest_shares, logistic_shares
+from ppdm.measures.disclosure_classifiers import Classifier, Feature, Forest, Logistic, explained
 from ppdm.measures.inference import inference_gain
 from ppdm.measures.sensitive_values import SensitiveValues, above_chance, stratified_sample
 
@@ -26,6 +27,7 @@ _MAX_COLUMNS = 32
 _LEARNING_ROWS, _LEARNING_PER_CLASS = 2500, 100
 _MIN_SCORED_ROWS, _MAX_SCORED_ROWS, _SCORED_PER_CLASS = 6000, 100_000, 500
 _MAX_CELLS = 20_000_000
+_PROBED = 40
 
 
 class Tell(NamedTuple):
@@ -33,6 +35,14 @@ class Tell(NamedTuple):
 
     column: str
     missing: bool
+
+
+class _Fold(NamedTuple):
+    test: Positions
+    columns: list[str]
+    classifiers: tuple[Classifier, ...]
+    prior: Floats
+    """How many people each row that they learned from stands for, by class."""
 
 
 class Disclosure:
@@ -68,20 +78,11 @@ class Disclosure:
     def by_value(self) -> Floats:
         if not len(self._values) or self.by_one_column.min() == 1:
             return self.by_one_column
-        forest, logistic = (np.zeros(self._holds.shape) for _ in range(2))
-        for learn, test in self._folds():
-            telling = np.argsort(-self._explained(learn).max(axis=1), kind="stable")
-            features = list(self._features.values())
-            features = [features[place] for place in telling[:_MAX_COLUMNS]]
-            some, weights = stratified_sample(
-                self._classes[learn], _LEARNING_ROWS, _LEARNING_PER_CLASS
+        forest, logistic = scores = np.zeros((2, *self._holds.shape))
+        for fitted in self._fitted:
+            scores[:, fitted.test] = self._scores(
+                fitted, dict.fromkeys(fitted.columns, fitted.test)
             )
-            learn, prior = learn[some], np.ones(len(self._membership))
-            prior[self._classes[learn]] = weights * self._weights[learn]
-            for scores, classifier in ((forest, forest_shares), (logistic, logistic_shares)):
-                shares = classifier(features, self._classes, learn, test) * prior
-                shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
-                scores[test] = shares @ self._membership
         found = map(self._flagged, (forest, logistic, forest + logistic))
         return np.asarray(np.max([self.by_one_column, *found], axis=0))
 
@@ -116,6 +117,7 @@ class Disclosure:
         holders = self._holds.sum(axis=0)
         return np.sqrt(disclosure * (1 - disclosure) / (holders * (1 - holders / len(self._holds))))
 
+    @cached_property
     def tells(self) -> dict[Tell, Floats]:
         """How much of each value every part of the release explains on its own, from 0 to 1."""
         everyone, found = np.arange(len(self._classes)), {}
@@ -126,6 +128,60 @@ class Disclosure:
                 found[Tell(name, missing=True)] = by_gap
                 found[Tell(name, missing=False)] = self._explained_by(table) - by_gap
         return found
+
+    @cached_property
+    def relied_on(self) -> dict[Tell, Floats]:
+        """How far the holders' scores fall where a column has other people's cells.
+
+        This also finds the columns that tell only together.
+        """
+        falls: dict[str, Floats] = defaultdict(lambda: np.zeros(len(self._values)))
+        rng = np.random.default_rng(0)
+        chances = self._weights / self._weights.sum()
+        for fitted in self._fitted:
+            rows = fitted.test[stratified_sample(self._classes[fitted.test], 0, _PROBED)[0]]
+            donors = rng.choice(len(chances), len(rows), p=chances)
+            # One copy of the rows as they are, then one for each column that is replaced.
+            copies = [None, *fitted.columns]
+            cells = {
+                name: np.concatenate([donors if name == copy else rows for copy in copies])
+                for name in fitted.columns
+            }
+            scores = self._scores(fitted, cells).sum(axis=0).reshape(len(copies), len(rows), -1)
+            for name, replaced in zip(fitted.columns, scores[1:], strict=True):
+                falls[name] += ((scores[0] - replaced) * self._holds[rows]).sum(axis=0)
+        found = {}
+        for name in (name for name in falls if name != self._label_name):
+            values, gaps = Tell(name, missing=False), Tell(name, missing=True)
+            # A column's missing cells take the blame where they tell more than its values do.
+            by_gaps = self.tells[gaps] > np.maximum(self.tells[values], 0.0)
+            found |= {values: falls[name] * ~by_gaps, gaps: falls[name] * by_gaps}
+        return found
+
+    @cached_property
+    def _fitted(self) -> list[_Fold]:
+        fitted, names = [], list(self._features)
+        for learn, test in self._folds():
+            telling = np.argsort(-self._explained(learn).max(axis=1), kind="stable")
+            columns = [names[place] for place in telling[:_MAX_COLUMNS]]
+            some, weights = stratified_sample(
+                self._classes[learn], _LEARNING_ROWS, _LEARNING_PER_CLASS
+            )
+            rows, prior = learn[some], np.ones(len(self._membership))
+            prior[self._classes[rows]] = weights * self._weights[rows]
+            features = [self._features[name].take(rows) for name in columns]
+            classifiers = (
+                kind(features, self._classes[rows], len(prior)) for kind in (Forest, Logistic)
+            )
+            fitted.append(_Fold(test, columns, tuple(classifiers), prior))
+        return fitted
+
+    def _scores(self, fitted: _Fold, rows: Mapping[str, Positions]) -> Floats:
+        """By classifier, row and value, where each column's cells come from these rows."""
+        features = [self._features[name].take(rows[name]) for name in fitted.columns]
+        shares = np.array([each.shares(features) for each in fitted.classifiers]) * fitted.prior
+        shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-300)
+        return np.asarray(shares @ self._membership)
 
     def _folds(self) -> Iterator[tuple[Positions, Positions]]:
         for fold in np.unique(self._fold):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import threading
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,7 @@ class Feature:
 
     bins: Positions
     """0 is a missing cell. A category's run from the commonest, whatever the names are."""
+    bin_count: int
     scaled: Floats | None
     """A number in standard deviations from its mean, with 0 for a missing cell."""
 
@@ -37,10 +39,11 @@ class Feature:
     def of(cls, column: Column) -> Feature:
         if isinstance(column, Categories):
             order = np.argsort(-column.counts(), kind="stable")
-            return cls(column.look_up(np.argsort(order).astype(np.int32)).astype(np.intp) + 1, None)
+            bins = column.look_up(np.argsort(order).astype(np.int32)).astype(np.intp) + 1
+            return cls(bins, int(bins.max(initial=0)) + 1, None)
         values, missing = column.values, column.missing
         if missing.all():
-            return cls(np.zeros(len(values), np.intp), None)
+            return cls(np.zeros(len(values), np.intp), 1, None)
         ordered = np.sort(values[~missing])
         cuts = np.unique(ordered)
         if len(cuts) > len(_QUANTILES):
@@ -51,11 +54,15 @@ class Feature:
             values = np.clip(values, low - 2 * (high - low), high + 2 * (high - low))
         scaled = (values - np.nanmean(values)) / (np.nanstd(values) or 1.0)
         bins = np.where(missing, 0, 1 + np.searchsorted(cuts, column.values))
-        return cls(bins, np.nan_to_num(scaled))
+        return cls(bins, len(cuts) + 2, np.nan_to_num(scaled))
+
+    def take(self, rows: Positions) -> Feature:
+        scaled = None if self.scaled is None else self.scaled[rows]
+        return Feature(self.bins[rows], self.bin_count, scaled)
 
     def table(self, rows: Positions, classes: Positions, weights: Floats | None = None) -> Floats:
         """These rows by bin and class. `classes` and `weights` are everyone's."""
-        width, height = classes.max() + 1, self.bins.max() + 1
+        width, height = classes.max() + 1, self.bin_count
         cells = self.bins[rows] * width + classes[rows]
         counts = np.bincount(cells, None if weights is None else weights[rows], height * width)
         return counts.reshape(height, width).astype(np.float64)
@@ -74,50 +81,60 @@ def explained(sizes: Floats, holders: Floats) -> Floats:
     return np.asarray((found - chance) / max(1 - chance, 1e-12))
 
 
-def forest_shares(
-    features: Sequence[Feature], classes: Positions, learn: Positions, test: Positions
-) -> Floats:
-    # Imported here, because most releases mark no column and need not wait for it.
-    from sklearn.ensemble import RandomForestClassifier
+class Classifier(ABC):
+    def __init__(self, features: Sequence[Feature], classes: Positions, class_count: int) -> None:
+        """Fit it to these rows."""
+        self._class_count, self._model = class_count, None
+        if len(np.unique(classes)) > 1:
+            with _warning_filters, warnings.catch_warnings():
+                # Only the order of the scores is used, which settles long before they converge.
+                warnings.filterwarnings("ignore", module="sklearn")
+                self._model = self._estimator().fit(self._cells(features), classes)
 
-    cells = np.stack([_ordinal(feature) for feature in features], axis=1)
-    forest = RandomForestClassifier(
-        _TREES, criterion="entropy", min_samples_leaf=3, max_features=0.4, random_state=0
-    )
-    return _shares(forest, cells, classes, learn, test)
+    def shares(self, features: Sequence[Feature]) -> Floats:
+        """A row for each person, and a column for each class."""
+        shares = np.zeros((len(features[0].bins), self._class_count))
+        if self._model is not None:
+            shares[:, self._model.classes_] = self._model.predict_proba(self._cells(features))
+        return shares
 
+    @abstractmethod
+    def _estimator(self) -> Any:
+        """It imports scikit-learn only now: most releases mark no column, and need not wait."""
 
-def logistic_shares(
-    features: Sequence[Feature], classes: Positions, learn: Positions, test: Positions
-) -> Floats:
-    from scipy import sparse
-    from sklearn.linear_model import LogisticRegression
-
-    everyone, blocks = np.arange(len(classes)), []
-    for feature in features:
-        if feature.scaled is None:
-            blocks.append(sparse.csr_array((np.ones(len(classes)), (everyone, feature.bins))))
-        else:
-            blocks.append(sparse.csr_array(np.stack([feature.scaled, feature.bins == 0], axis=1)))
-    cells = sparse.hstack(blocks, format="csr")
-    return _shares(LogisticRegression(max_iter=60, tol=1e-3), cells, classes, learn, test)
+    @abstractmethod
+    def _cells(self, features: Sequence[Feature]) -> Any: ...
 
 
-def _ordinal(feature: Feature) -> NDArray[np.float32]:
-    if feature.scaled is None:
-        return feature.bins.astype(np.float32)
-    return np.where(feature.bins == 0, -1e6, feature.scaled).astype(np.float32)
+class Forest(Classifier):
+    def _estimator(self) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(
+            _TREES, criterion="entropy", min_samples_leaf=3, max_features=0.4, random_state=0
+        )
+
+    def _cells(self, features: Sequence[Feature]) -> NDArray[np.float32]:
+        columns = [
+            each.bins if each.scaled is None else np.where(each.bins == 0, -1e6, each.scaled)
+            for each in features
+        ]
+        return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def _shares(
-    model: Any, cells: Any, classes: Positions, learn: Positions, test: Positions
-) -> Floats:
-    """A row for each person in `test`, and a column for each class."""
-    shares = np.zeros((len(test), classes.max() + 1))
-    if len(np.unique(classes[learn])) > 1:
-        with _warning_filters, warnings.catch_warnings():
-            # Only the order of the scores is used, which settles long before they converge.
-            warnings.filterwarnings("ignore", module="sklearn")
-            model.fit(cells[learn], classes[learn])
-        shares[:, model.classes_] = model.predict_proba(cells[test])
-    return shares
+class Logistic(Classifier):
+    def _estimator(self) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(max_iter=60, tol=1e-3)
+
+    def _cells(self, features: Sequence[Feature]) -> Any:
+        from scipy import sparse
+
+        blocks = [
+            sparse.eye_array(each.bin_count, format="csr")[each.bins]
+            if each.scaled is None
+            else sparse.csr_array(np.stack([each.scaled, each.bins == 0], axis=1))
+            for each in features
+        ]
+        return sparse.hstack(blocks, format="csr")

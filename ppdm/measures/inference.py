@@ -7,7 +7,7 @@ rests on it, as accuracy overlooks a rare value: disclosure serves for those.
 import numpy as np
 
 from ppdm.common.data.table import Numbers, Table
-from ppdm.measures.disclosure_classifiers import Feature, forest_shares
+from ppdm.measures.disclosure_classifiers import Feature, Forest
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.patterns import bins, quartile_cuts
 
@@ -34,7 +34,8 @@ def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
     for side in (half, ~half):
         learn, test = people + np.flatnonzero(side & shown), np.flatnonzero(~side & true)
         if len(test):
-            guesses = forest_shares(others, classes, learn, test).argmax(axis=1)
+            forest = Forest([each.take(learn) for each in others], classes[learn], _MAX_CLASSES + 1)
+            guesses = forest.shares([each.take(test) for each in others]).argmax(axis=1)
             right += int(((guesses == classes[test]) & (guesses < _MAX_CLASSES)).sum())
     counts = np.bincount(classes[:people][true])
     return float((right - counts[:_MAX_CLASSES].max(initial=0)) / counts.sum())

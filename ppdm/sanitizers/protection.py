@@ -23,6 +23,7 @@ from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.calibrator import Calibrator
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sanitize_once
 from ppdm.sanitizers.disclosure_limit import check_disclosure, limit_for
+from ppdm.sanitizers.disclosure_search import lowered
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -55,6 +56,9 @@ def protect(
     calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
     progress.step("Sanitizing, and measuring the risk")
     candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
+    # An experiment's settings run as they are, unless it asks for a limit.
+    if (limit := limit_for(dataset, protection)) and (ceiling or protection.max_disclosure):
+        candidate = lowered(calibrator, candidate, limit, may_raise=tuned)
     if protection.max_hiding_failure is not None:
         candidate = calibrator.hiding(candidate, protection.max_hiding_failure, may_raise=tuned)
     if candidate.changes_nothing and not sanitizer.may_change_nothing:
@@ -104,7 +108,7 @@ def _sanitizer(protection: Protection, least: Mapping[str, JsonValue] | None) ->
 
 def _release(candidate: CandidateRelease, protection: Protection) -> Release:
     dataset, disclosures = candidate.dataset, candidate.disclosures
-    check_disclosure(disclosures, dataset, protection)
+    check_disclosure(candidate, protection)
     metrics = PartyMetrics(
         **candidate.patterns.model_dump(),
         method=protection.method,

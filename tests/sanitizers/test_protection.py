@@ -90,7 +90,7 @@ def test_a_run_that_would_change_nothing_is_refused():
 
 
 def test_only_the_sensitive_columns_get_more_noise_to_hide_their_patterns():
-    frame, given = mixed(), {"label": "y", "sensitive": "x1", "seed": 0}
+    frame, given = mixed(), {"label": "y", "sensitive": "x1", "max_disclosure": 1, "seed": 0}
     measured = ppdm.sanitize(frame, "additive-noise", **given)
     hidden = ppdm.sanitize(frame, "additive-noise", max_hiding_failure=0.1, **given)
     assert hidden.hiding_failure <= 0.1 < measured.hiding_failure

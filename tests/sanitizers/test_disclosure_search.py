@@ -1,0 +1,139 @@
+"""Marked columns are judged here by classifiers that share no code with the measure."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import ppdm
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 20))]
+
+
+def disclosed(released, holds):
+    """The best of boosted trees, and of each column's values and missing cells as they stand."""
+    cells = pd.get_dummies(released, dummy_na=True).astype(float)
+    cells = pd.concat([cells, cells.isna().astype(float)], axis=1).fillna(-1).to_numpy()
+    boosted = HistGradientBoostingClassifier(max_iter=30, max_depth=3, min_samples_leaf=5)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    learned = cross_val_predict(boosted, cells, holds, cv=folds, method="predict_proba")[:, 1]
+    holds, found = np.asarray(holds), []
+    for scores in (learned, *cells.T, *-cells.T):
+        last = np.sort(scores)[-holds.sum()]
+        above, tied = scores > last, scores == last
+        right = holds[above].sum() + (holds.sum() - above.sum()) * holds[tied].mean()
+        found.append((right / holds.sum() - holds.mean()) / (1 - holds.mean()))
+    return max(found)
+
+
+def patients(rows, holders, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(18, 90, rows),
+            "bmi": rng.normal(26, 4, rows).round(1),
+            "y": rng.choice(["a", "b"], rows),
+        }
+    )
+    return frame, rng.permutation(rows) < holders, rng
+
+
+def with_telling_gaps(seed=0):
+    frame, ill, rng = patients(1500, 61, seed)
+    count = np.where(ill, rng.normal(500, 130, len(ill)).round(), np.nan)
+    return frame.assign(hiv=np.where(ill, "yes", "no"), cd4=count), ill
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("rows", "holders", "options"), [(300, 52, {}), (5000, 130, {"max_hiding_failure": 0})]
+)
+def test_a_flag_is_no_longer_read_off_the_release(rows, holders, options, seed):
+    frame, died, _ = patients(rows, holders, seed)
+    frame["died"] = died * 1
+    release = ppdm.sanitize(frame, label="y", sensitive="died", seed=seed, **options)
+    assert release.disclosure <= 0.5 and disclosed(release.table, died) <= 0.5
+    assert release.linkage <= 0.2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_missing_cells_that_tell_are_redrawn_and_other_columns_are_spared(seed):
+    frame, ill = with_telling_gaps(seed)
+    assert disclosed(ppdm.sanitize(frame, label="y", seed=seed).table, ill) == 1
+    release = ppdm.sanitize(frame, label="y", sensitive="hiv", seed=seed)
+    assert release.disclosure <= 0.5 and disclosed(release.table, ill) <= 0.5
+    assert release.settings["redraw_missing"] == ["cd4"]
+    assert set(release.settings["column_strengths"]) == {"hiv", "cd4"}
+    assert 30 < release.table.cd4.notna().sum() < 100
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_columns_that_tell_only_together_get_the_noise(seed):
+    frame, _, rng = patients(1500, 0, seed)
+    left, right = rng.random((2, 1500)) < 0.5
+    frame = frame.assign(left=left, right=right, secret=left ^ right)
+    release = ppdm.sanitize(frame, label="y", sensitive="secret", max_disclosure=0.3, seed=seed)
+    assert disclosed(release.table, frame.secret) <= 0.3
+    assert set(release.settings["column_strengths"]) == {"left", "right", "secret"}
+
+
+def test_a_given_strength_is_a_floor_except_in_an_experiment_and_the_printed_algorithm(caplog):
+    frame, ill = with_telling_gaps()
+    how = {"label": "y", "sensitive": "hiv", "seed": 0}
+    release = ppdm.sanitize(frame, strength=0.2, max_risk=1, **how)
+    assert release.settings["strength"] == 0.2 and release.disclosure <= 0.5
+    assert not caplog.messages
+    for given in ({"strength": 0.2}, {"strength": 0, "max_risk": 1}):
+        release = ppdm.sanitize(frame, **given, **how)
+        assert release.table.cd4.notna().equals(pd.Series(ill)) and release.disclosure == 1
+    assert caplog.text.count("over the limit of 0.5") == 2
+
+
+def test_another_method_raises_its_main_setting_where_that_helps():
+    frame, _, rng = patients(1000, 0)
+    frame["pay"] = rng.lognormal(10, 1, 1000)
+    plain = ppdm.sanitize(frame, "rank-swap", label="y", max_risk=0.9, seed=0)
+    held = ppdm.sanitize(frame, "rank-swap", label="y", max_risk=0.9, sensitive="pay", seed=0)
+    richest = frame.pay > frame.pay.quantile(0.9)
+    assert disclosed(held.table, richest) <= 0.5 < disclosed(plain.table, richest)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "words"),
+    [("additive-noise", {}, "missing cells of 'cd4'"), ("mondrian", {"k": 2}, "leave k out")],
+)
+def test_where_a_method_cannot_the_default_warns_and_a_given_limit_refuses(
+    method, settings, words, caplog
+):
+    frame, _ = with_telling_gaps()
+    how = {"label": "y", "sensitive": "hiv", "max_risk": 0.9, "seed": 0, **settings}
+    with caplog.at_level(logging.WARNING):
+        release = ppdm.sanitize(frame, method, **how)
+    assert release.disclosure > 0.9 and words in caplog.text
+    assert "column_strengths" not in release.settings  # It would have bought nothing.
+    with pytest.raises(PrivacyRefusal, match=words):
+        ppdm.sanitize(frame, method, max_disclosure=0.5, **how)
+
+
+def test_a_label_that_gives_the_column_away_is_named(caplog):
+    frame, ill, rng = patients(1000, 200)
+    frame = frame.assign(hiv=ill, y=ill ^ (rng.random(1000) < 0.05))
+    release = ppdm.sanitize(frame, label="y", sensitive="hiv", seed=0)
+    assert "The label 'y' alone gives it away" in caplog.text
+    assert release.disclosure > 0.7
+    assert max(release.settings.get("column_strengths", {"": 0}).values()) < 10
+    with pytest.raises(PrivacyRefusal, match="The label 'y' alone"):
+        ppdm.sanitize(frame, label="y", sensitive="hiv", max_disclosure=0.6)
+
+
+def test_a_limit_with_nothing_to_act_on_says_so(caplog):
+    frame, _, _ = patients(400, 0)
+    with pytest.raises(InputError, match="max_disclosure needs columns"):
+        ppdm.sanitize(frame, max_disclosure=0.3)
+    ward = pd.DataFrame({"age": frame.age, "ward": "general"})
+    ppdm.sanitize(ward, sensitive="ward", max_hiding_failure=0, max_disclosure=0.3)
+    assert caplog.text.count("has nothing to act on") == 2
