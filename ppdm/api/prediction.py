@@ -1,6 +1,7 @@
 """Score a plain table with a saved tree."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from ppdm.api.model_file import read_tree, refuse_overwriting
@@ -32,6 +33,10 @@ def predict_file(
     frame = by_node.iloc[leaves].reset_index(drop=True)
     if id_name is not None and dataset.ids is not None:
         frame.insert(0, id_name, dataset.ids.to_pandas(), allow_duplicates=True)
+    with suppress(OSError):  # The write says what is wrong with the place.
+        out.touch(mode=0o600)  # It holds IDs.
+        if out.is_file():
+            out.chmod(0o600)
     write_csv(frame, out)
     return dataset.rows
 
