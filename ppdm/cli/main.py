@@ -130,6 +130,26 @@ def _party_files(pairs: list[str]) -> dict[str, Path]:
     return files
 
 
+@app.command()
+@with_groups
+def anonymize(
+    file: File,
+    out: Annotated[Path, flag("FILE", "The .csv, .parquet or .xlsx file to write.", "--out")],
+    *,
+    label: Annotated[Text, flag("COL", "A column of classes that stays true.")] = None,
+    seed: Annotated[int | None, flag("N", "Fix the noise. Whoever knows N can undo it.")] = None,
+    chosen: PartyFlags,
+    reader: ReaderFlags,
+) -> None:
+    """Sanitize one file: real units, no ID column, rows shuffled. No server is needed."""
+    from ppdm.cli.anonymize import anonymize_file, page_path
+    from ppdm.terminal.summary import show_preview
+
+    preview = anonymize_file(file, chosen.options(reader), label, out, seed)
+    show_preview(preview, running.console(), with_cells=False)
+    say(f"\nWrote {preview.rows:,} rows to {out}, and these figures to {page_path(out)}.")
+
+
 @app.command("inspect")
 @with_groups
 def inspect_table(

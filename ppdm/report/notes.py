@@ -38,8 +38,10 @@ def all_notes(report: Report) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*notes_for(report), *report.notes)))
 
 
-def preview_notes(metrics: PartyMetrics, *, marked: bool) -> tuple[str, ...]:
-    notes = [MERGED_RISK, NOT_DIFFERENTIAL_PRIVACY, *_on_groups([metrics])]
+def preview_notes(metrics: PartyMetrics, *, marked: bool, merged: bool) -> tuple[str, ...]:
+    notes = [NOT_DIFFERENTIAL_PRIVACY]
+    if merged:
+        notes = [MERGED_RISK, *notes, *_on_groups([metrics])]
     if not marked:
         notes.append(f"No column is marked sensitive, so {_ADD_UP}")
     return tuple(notes)

@@ -74,6 +74,8 @@ class Preview(Frozen):
     max_hiding_failure: float | None = None
     joint_risk: JointRisk | None = None
     """In a joint study, the bound that was calibrated for the merged table."""
+    written_to: str | None = None
+    """The file that `ppdm anonymize` made. Its page may travel with it, so it shows no real row."""
 
     @property
     def is_masked(self) -> bool:
@@ -91,7 +93,8 @@ class Preview(Frozen):
     def notes(self) -> tuple[str, ...]:
         marked = self.label_is_sensitive or any(column.sensitive for column in self.columns)
         idle = idle_limits(self.metrics, self.max_hiding_failure)
-        return (*preview_notes(self.metrics, marked=marked), *idle, *self._on_rare_values())
+        notes = preview_notes(self.metrics, marked=marked, merged=self.written_to is None)
+        return (*notes, *idle, *self._on_rare_values())
 
     @property
     def nearly_true(self) -> dict[str, float]:
@@ -129,7 +132,8 @@ class Preview(Frozen):
             empty = f" It is empty in {counted(self.unlabelled, 'row')}." if self.unlabelled else ""
             terms.append(("Label", f"'{self.label}' leaves as it is{marked}.{empty}"))
         if self.id_name is not None:
-            terms.append(("ID", f"'{self.id_name}' stays here. Only keyed hashes of it leave."))
+            hashes = "The rows are shuffled" if self.written_to else "Only keyed hashes of it leave"
+            terms.append(("ID", f"'{self.id_name}' stays here. {hashes}."))
         if self.joint_risk and self.columns:
             terms.append(("Leaves", listed((shortened(c.name) for c in self.columns), 64)))
         if self.withheld:

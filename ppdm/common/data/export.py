@@ -49,8 +49,9 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
         sheet.write_string(0, place, str(name))
         if series.dtype.kind == "M":
             has_times = (series.dropna().dt.normalize() != series.dropna()).any()
-            styles[place] = book.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * has_times})
-            sheet.set_column(place, place, 19 if has_times else 11)
+            spelling = "yyyy-mm-dd hh:mm:ss" if has_times else "yyyy-mm-dd"
+            styles[place] = book.add_format({"num_format": spelling})
+            sheet.set_column(place, place, len(spelling) + 1)
     cells = frame.astype(object).where(frame.notna(), None)
     for row, values in enumerate(cells.itertuples(index=False, name=None), start=1):
         for place, value in enumerate(values):

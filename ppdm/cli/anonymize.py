@@ -1,0 +1,130 @@
+"""ppdm anonymize: one file in, one sanitized file out, with the page of its figures beside it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator, default_rng
+
+from ppdm.client.cli import HOME
+from ppdm.client.previewing import read_releasable
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import replacing, write_atomically
+from ppdm.common.basics.names import quoted
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.export import check_place, check_size, write_frame
+from ppdm.common.data.frames import frame_from_table
+from ppdm.common.data.mask import RARE, Mask
+from ppdm.common.data.table import MISSING, Categories, Floats, Table
+from ppdm.common.model.options import PartyOptions
+from ppdm.report.page_contents import preview_page
+from ppdm.report.preview import Preview, preview_of
+from ppdm.sanitizers.additive_noise import Noise
+from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.registry import sanitizer_for
+
+_SUFFIXES = (".csv", ".parquet", ".xlsx")
+_LARGEST_WHOLE = 2**53
+
+
+def page_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.preview.html")
+
+
+def anonymize_file(
+    path: Path, options: PartyOptions, label: str | None, out: Path, seed: int | None
+) -> Preview:
+    """Write the table and its page, or neither."""
+    check_place(out, _SUFFIXES)
+    for written in (out, page_path(out)):
+        if written.exists() and path.exists() and written.samefile(path):
+            raise InputError(f"Writing {written} would replace the input. Choose another --out.")
+    if seed is not None and seed < 0:
+        raise InputError("--seed takes a whole number from 0 up.")
+    # The policy and the erasures of this account's party hold here too.
+    home = Path(os.environ.get("PPDM_CLIENT_HOME") or HOME).expanduser()
+    dataset, options, policy = read_releasable(path, options, label, home)
+    sanitizer = sanitizer_for(options.method, options.settings)
+    if not dataset.features:
+        raise InputError("No column is left besides the label. Check --keep and --drop.")
+    if sanitizer.releases_spread:
+        raise InputError("A plain table has no room for spread. Leave that setting out.")
+    check_size(out, dataset.rows, len(dataset.labelled()))
+    policy.check_people(dataset.rows)
+
+    rng = default_rng(seed)
+    # With an empty mask, the table that is measured is in real units and names.
+    release = protect(dataset, options.protection, rng, mask=Mask())
+    policy.check_measures(release.metrics)
+    table = _in_whole_days(dataset.features, release.table)
+    if isinstance(sanitizer, Noise):  # Redrawing would break up another method's groups.
+        table = _without_pooled(dataset.features, table, rng)
+    preview = preview_of(
+        dataset,
+        replace(release, table=table, mask=Mask()),
+        max_hiding_failure=options.max_hiding_failure,
+    ).replace(written_to=out.name)
+
+    progress.step("Writing the table")
+    frame = _frame(dataset, dataset.labelled(table).take(rng.permutation(table.rows)))
+    try:
+        with replacing(out, private=True) as file:
+            write_frame(frame, file, out.suffix)
+            write_atomically(page_path(out), preview_page(preview).encode(), private=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place.") from None
+    if seed is not None:
+        progress.warn("Whoever knows or guesses --seed can undo the noise and the shuffle.")
+    return preview
+
+
+def _in_whole_days(original: Table, released: Table) -> Table:
+    """A date that had no time of day gets none from noise or from a group's mean."""
+    return released.updated(
+        {
+            name: column.with_values(np.rint(released.numbers[name].values))
+            for name, column in original.numbers.items()
+            if column.is_date and _is_whole(column.values)
+        }
+    )
+
+
+def _without_pooled(original: Table, released: Table, rng: Generator) -> Table:
+    """Each "(rare)", which no column could hold, becomes a random other cell of its column.
+
+    This reads nothing but the release, so it can give no more away.
+    """
+    redrawn: dict[str, Categories] = {}
+    for name, column in released.categories.items():
+        if RARE in column.names and RARE not in original.categories[name].names:
+            pooled, codes = column.codes == column.names.index(RARE), column.codes.copy()
+            others = codes[~pooled & ~column.missing]
+            codes[pooled] = rng.choice(others, pooled.sum()) if len(others) else MISSING
+            redrawn[name] = column.with_codes(codes)
+            if pooled.mean() > 0.1:
+                progress.warn(
+                    f"{pooled.mean():.0%} of the cells of {name!r} hold a category too rare to "
+                    "write, so little of it is true. Coarsen the column, or drop it."
+                )
+    if redrawn:
+        progress.note(f"Categories too rare to write were replaced in {quoted(redrawn)}.")
+    return released.updated(redrawn)
+
+
+def _frame(dataset: Dataset, table: Table) -> pd.DataFrame:
+    """In the file's order of columns, with whole numbers as integers."""
+    # Parquet would store the categories that no row uses.
+    table = table.updated({name: column.compact() for name, column in table.categories.items()})
+    frame = frame_from_table(table.select(name for name in dataset.all_columns if name in table))
+    whole = [n for n, each in table.numbers.items() if not each.is_date and _is_whole(each.values)]
+    return frame.astype(dict.fromkeys(whole, "Int64"))
+
+
+def _is_whole(values: Floats) -> bool:
+    known = values[~np.isnan(values)]
+    return bool(np.all((known == np.rint(known)) & (np.abs(known) <= _LARGEST_WHOLE)))
