@@ -132,13 +132,20 @@ class DelimitedFile(Source):
         # Each column costs a fixed time in each block, so wide tables get larger blocks.
         size = BLOCK_BYTES * min(8, 1 + len(collectors) // 128)
         with closing(self._text.blocks(size)) as blocks:
-            for block_lines, parts in _on_threads(prepare, self._body(blocks)):
+            within_limits = self._within_limits(self._body(blocks), len(collectors))
+            for block_lines, parts in _on_threads(prepare, within_limits):
                 lines += block_lines.data
-                check_size(rows := len(lines) // block_lines.itemsize, len(collectors))
-                check_cells(rows * len(collectors), self._text.stored_bytes_read)
                 for name, part in parts.items():
                     collectors[name].add(part)
         return np.frombuffer(lines, np.intp)
+
+    def _within_limits(self, body: Iterable[Records], columns: int) -> Iterator[Records]:
+        """Checked before a block's cells take any memory."""
+        rows = 0
+        for records in body:
+            check_size(rows := rows + len(records), columns)
+            check_cells(rows * columns, self._text.stored_bytes_read)
+            yield records
 
     def _body(self, blocks: Iterable[bytes]) -> Iterator[Records]:
         all_records = self._records(blocks, self._first_line)
