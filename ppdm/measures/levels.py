@@ -20,6 +20,7 @@ MIN_PEOPLE = 10
 MIN_PEOPLE_OF_FEW_VALUES = 5
 FEW_VALUES = 10
 MIN_LEVELS, MAX_LEVELS = 32, 255
+_RULE_DIGITS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +57,23 @@ def levels_of(values: Floats) -> Levels:
     if len(ends) > 1:  # Never one of the column's few highest or lowest values.
         middles = middles.clip(MIN_PEOPLE_OF_FEW_VALUES, known + 1 - MIN_PEOPLE_OF_FEW_VALUES)
 
-    def shown(place: int) -> float:
-        """This value, unless one person alone holds it and a rounder one sorts all alike."""
-        if counts[place] > 1:
-            return float(distinct[place])
+    def rounded(place: int) -> float:
+        """The roundest number that sorts everyone as this value does."""
         return _roundest(float(distinct[place]), float(distinct[place + 1]))
 
+    def value_at(place: int) -> float:
+        """A value that one person alone holds is rounded, so that theirs need not leave."""
+        return float(distinct[place]) if counts[place] > 1 else rounded(place)
+
+    def cut_at(place: int) -> float:
+        """A third, say, cannot be written in a rule without changing sides."""
+        value = value_at(place)
+        is_short = value.is_integer() or float(f"{value:.{_RULE_DIGITS}g}") == value
+        return value if is_short else rounded(place)
+
     return Levels(
-        values=tuple(map(shown, np.searchsorted(reached, middles))),
-        cuts=tuple(map(shown, ends[:-1])),
+        values=tuple(map(value_at, np.searchsorted(reached, middles))),
+        cuts=tuple(map(cut_at, ends[:-1])),
     )
 
 

@@ -86,6 +86,11 @@ class Sanitizer(Frozen):
         return self.draws_nothing
 
     @property
+    def hides_tails(self) -> bool:
+        """Noise on a column can hide its farthest values, and `column_strengths` raises it."""
+        return False
+
+    @property
     def named_quasi_identifiers(self) -> tuple[str, ...]:
         """The columns that the user named as the only ones to form groups on."""
         return ()

@@ -12,6 +12,7 @@ from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer, SearchRange
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases
 from ppdm.sanitizers.stated_linkage import linkage_basis
+from ppdm.sanitizers.tails import with_tails_hidden
 from ppdm.sanitizers.tuning import Evaluation, lowest_passing
 
 LARGE_TABLE = 200_000
@@ -35,6 +36,11 @@ class Calibrator:
         """The least protection that meets the ceiling. A main setting that is there is a floor."""
         assert self.max_risk is not None and sanitizer.main_setting
         trial = self._search(sanitizer, self.max_risk)
+        if sanitizer.needs_tuning and sanitizer.hides_tails and trial.passes(self.max_risk):
+            least = sanitizer.at(trial.setting)
+            raised = with_tails_hidden(self.candidates.dataset, least, self.max_risk)
+            if raised != least:
+                return self.tuned(raised)
         # Where no setting changes anything, the caller refuses the release for that reason.
         if trial.passes(self.max_risk) or trial.value is None:
             return self.candidates.of(sanitizer.at(trial.setting))

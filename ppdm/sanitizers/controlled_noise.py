@@ -50,6 +50,10 @@ class ControlledNoise(AdditiveNoise):
         names = sorted({*(self.redraw_missing or ()), *(other.redraw_missing or ())})
         return super().at_least(other).replace(redraw_missing=tuple(names) or None)
 
+    @property
+    def hides_tails(self) -> bool:
+        return self.scale == "levels"
+
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         if self.scale == "raw":
             return super().perturb(dataset, rng)

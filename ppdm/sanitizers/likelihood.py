@@ -8,6 +8,7 @@ product of the columns' own distributions.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ _WORK = 1_500_000_000
 _COLUMNS_PER_SUM = 6
 """Summing over the rivals for one prefix costs about as much as so many columns."""
 _RATIOS_AT_ONCE = 2**18
-_DRAWS_AT_ONCE = 256
+_RIVALS_AT_ONCE = 1024
 _MAX_RATIO = 60
 """Beyond e^±60, no likelihood ratio moves a bound, and float32 is slow."""
 _PILOT_DRAWS = 256
@@ -167,9 +168,10 @@ class _Draws:
 
     def mixture_ratios(self, rivals: Positions) -> Floats:
         totals = np.zeros((len(self._steps), len(self._people)))
-        lots = np.array_split(rivals, -(-len(rivals) * _DRAWS_AT_ONCE // _RATIOS_AT_ONCE))
-        for start in range(0, len(self._people), _DRAWS_AT_ONCE):
-            block = slice(start, start + _DRAWS_AT_ONCE)
+        lots = np.array_split(rivals, math.ceil(len(rivals) / _RIVALS_AT_ONCE))
+        at_once = _RATIOS_AT_ONCE // len(lots[0])
+        for start in range(0, len(self._people), at_once):
+            block = slice(start, start + at_once)
             people = self._people[block]
             for lot in lots:
                 ratios = np.zeros((len(lot), len(people)), np.float32)

@@ -14,6 +14,7 @@ from ppdm.common.basics.versions import Since
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 
 RARE = "(rare)"
+_CRAMPED = 1e-6
 
 
 class Levels(Frozen):
@@ -139,8 +140,11 @@ class Mask(Frozen):
         """These columns get levels, and their range is that of the levels' values."""
         numbers = dict(self.numbers)
         for name, own in levels.items():
-            low, high = own.values[0], own.values[-1]
-            numbers[name] = numbers[name].replace(low=low, span=high - low, levels=own)
+            low, span = own.values[0], own.values[-1] - own.values[0]
+            if (np.diff(own.values) < _CRAMPED * span).any():
+                # Measured from a far code for "not known", the real levels would round to one.
+                low = min(own.values, key=abs)
+            numbers[name] = numbers[name].replace(low=low, span=span, levels=own)
         return self.replace(numbers=numbers)
 
     def apply(self, table: Table) -> Table:
