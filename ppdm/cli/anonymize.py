@@ -21,10 +21,12 @@ from ppdm.common.data.export import check_place, check_size, write_frame
 from ppdm.common.data.frames import frame_from_table
 from ppdm.common.data.mask import RARE, Mask
 from ppdm.common.data.table import MISSING, Categories, Floats, Table
-from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.options import PartyOptions, Protection
+from ppdm.common.model.release import Release
 from ppdm.report.page_contents import preview_page
 from ppdm.report.preview import Preview, preview_of
 from ppdm.sanitizers.additive_noise import Noise
+from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -58,8 +60,7 @@ def anonymize_file(
     policy.check_people(dataset.rows)
 
     rng = default_rng(seed)
-    # With an empty mask, the table that is measured is in real units and names.
-    release = protect(dataset, options.protection, rng, mask=Mask())
+    release = _protected(dataset, sanitizer, options.protection, rng)
     policy.check_measures(release.metrics)
     table = _in_whole_days(dataset.features, release.table)
     if isinstance(sanitizer, Noise):  # Redrawing would break up another method's groups.
@@ -81,6 +82,24 @@ def anonymize_file(
     if seed is not None:
         progress.warn("Whoever knows or guesses --seed can undo the noise and the shuffle.")
     return preview
+
+
+def _protected(
+    dataset: Dataset, sanitizer: Sanitizer, protection: Protection, rng: Generator
+) -> Release:
+    """A k that meets the ceiling's linkage is a floor, as a larger one keeps its promise too.
+
+    Nobody can foresee which k the other measures need. Any other setting runs as it is given.
+    """
+    k = sanitizer.main_value if sanitizer.forms_groups else None
+    is_floor = k is not None and k * (protection.max_risk or 1) >= 1
+    # With an empty mask, the table that is measured is in real units and names.
+    release = protect(
+        dataset, protection, rng, mask=Mask(), at_least={"k": k} if is_floor else None
+    )
+    if is_floor and (used := release.metrics.settings["k"]) != k:
+        progress.warn(f"k={k} gave away more than the limits allow, so it was raised to {used}.")
+    return release
 
 
 def _in_whole_days(original: Table, released: Table) -> Table:

@@ -80,6 +80,20 @@ def test_the_command_gives_a_k_anonymous_file_and_a_page_without_real_rows(peopl
         assert {stat.S_IMODE(path.stat().st_mode) for path in (out, page_path(out))} == {0o600}
 
 
+def test_a_k_that_leaves_numbers_too_close_is_raised(people, source, caplog):
+    people[["age"]].to_csv(source, index=False)
+    safe = anonymized(source, method="mondrian", settings={"k": "5"})
+    assert "k=5 gave away more than the limits allow" in caplog.text
+    assert safe.value_counts().min() > 5
+
+
+def test_the_public_census_table_comes_out_11_anonymous(shared, source):
+    out, options = source.with_name("safe.csv"), PartyOptions(method="mondrian", settings={"k": 11})
+    preview = anonymize_file(shared / "data" / "adult.csv.gz", options, None, out, None)
+    assert pd.read_csv(out, dtype=str).value_counts(dropna=False).min() >= 11
+    assert preview.metrics.risk.highest <= 0.2
+
+
 def test_the_label_stays_true_in_its_place_and_the_rows_are_shuffled(people, source):
     safe = anonymized(source, label="outcome")
     assert list(safe) == list(people)[1:]
@@ -103,6 +117,7 @@ def test_any_method_writes_real_units_and_names(people, source, method):
     [
         ({"method": "none"}, "over the ceiling"),
         ({"settings": {"strength": 0}}, "over the ceiling"),
+        ({"method": "mondrian", "settings": {"k": 2}}, "over the ceiling"),
         ({"id": "admitted"}, "direct identifier"),
         (
             {"method": "none", "max_risk": 1, "sensitive": ["age"], "max_disclosure": 0.5},
