@@ -19,6 +19,7 @@ from ppdm.compare.experiments import Failure, Fit, FitMetrics
 from ppdm.compare.releases import joined
 from ppdm.measures.scores import score
 from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
+from ppdm.mining.denoising import Noise
 from ppdm.mining.training import Model, train
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import sanitize_once
@@ -33,7 +34,7 @@ class Fold:
     number: int
     released: Table
     group_statistics: GroupStatistics
-    noise: dict[str, float]
+    noise: dict[str, Noise]
     label: Categories
     true_training: Table
     true_test: Table
@@ -83,7 +84,7 @@ def sanitized_fold(
                 for name, shares in group_statistics.shares.items()
             },
         ),
-        noise={name: s for perturbed, _ in drawn for name, s in perturbed.noise.items()},
+        noise={n: s for own, _ in drawn for n, s in {**own.noise, **own.level_noise}.items()},
         label=training.label,
         true_training=masked.take(~is_test),
         true_test=masked.take(is_test),

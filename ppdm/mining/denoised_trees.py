@@ -1,4 +1,4 @@
-"""CART and C4.5 grown on plausible true rows, and then held to the released rows that exist."""
+"""CART and C4.5 grown on posterior samples, and then held to the released rows that exist."""
 
 from __future__ import annotations
 
@@ -6,62 +6,65 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ppdm.common.data.table import Codes, Column, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Codes, Floats, Positions, Table
 from ppdm.common.model.rules import DENOISED
 from ppdm.common.model.tree import Node, Split, Tree
 from ppdm.mining.classifiers.base import FittedModel
-from ppdm.mining.denoising import plausible_rows
+from ppdm.mining.denoising import posterior_samples, strength_of
 from ppdm.mining.examples import Examples
 from ppdm.mining.trees.study import grow_study_tree
 
-_DRAWN_ROWS = 12_000
-_DRAWN_CELLS = 2_100_000
-_MAX_ROWS = 10_000
-_MIN_COPIES, _MAX_COPIES = 3, 30
-_MAX_COLUMNS = 200
-_FAINTEST_NOISE = 0.05
-_KEPT_AS_RELEASED = 0.3
-"""The tree also scores released rows, so some of the copies that it learns from stay noisy."""
-_LEAF_MARGIN = 1.5
-"""Pruning takes copies for people. Larger leaves make up for that."""
+_SAMPLED_ROWS = 12_000
+_MIN_COPIES, _MAX_COPIES = 2, 30
+_MAX_CELLS = 10_000_000
+_MAX_COLUMNS = 300
+_MIN_STRENGTH = 0.05
+_TREES = ("cart", "c45")
 
 
-def fit_denoised(name: str, examples: Examples) -> FittedModel | None:
-    """The model, or None where it is to be fitted in the usual way.
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """Posterior samples of the training rows, copy after copy."""
 
-    Each row needs several draws, so a large table is left as it is.
+    examples: Examples
+    features: Table
+    label: Categories
+
+    def fit(self, name: str) -> FittedModel:
+        examples, copies = self.examples, self.features.rows // self.examples.rows
+        grown = grow_study_tree(
+            "cart" if name == "cart" else "c45",
+            self.features,
+            self.label,
+            min_leaf=examples.min_leaf * copies,
+            class_weights=examples.class_weights,
+            copies=copies,
+        )
+        tree = _Recount(grown, examples, self.features, self.label.codes).tree()
+        return FittedModel(lambda table, _: tree.probabilities(table), tree, DENOISED)
+
+
+def is_denoised(classifier: str) -> bool:
+    return classifier in _TREES
+
+
+def denoised(examples: Examples, released: Table) -> Denoised | None:
+    """None where there is no known noise, or the table is too large to sample.
+
+    `released` may have more columns than were selected, which help to tell the noise in those.
     """
-    features, label = examples.features, examples.label
-    noise = {n: s for n, s in examples.noise.items() if n in features and s >= _FAINTEST_NOISE}
-    if name not in ("cart", "c45") or not 0 < len(noise) <= _MAX_COLUMNS:
+    noise = {n: own for n, own in examples.noise.items() if strength_of(own) >= _MIN_STRENGTH}
+    if noise.keys().isdisjoint(examples.features) or examples.nothing_to_learn():
         return None
-    affordable = _DRAWN_CELLS // (examples.rows * len(features))
-    if examples.rows > _MAX_ROWS or affordable < _MIN_COPIES or examples.nothing_to_learn():
+    wanted = min(max(_SAMPLED_ROWS // examples.rows, _MIN_COPIES), _MAX_COPIES)
+    if len(released) > min(_MAX_COLUMNS, _MAX_CELLS // (examples.rows * wanted)):
+        released = examples.features
+    copies = min(wanted, _MAX_CELLS // (examples.rows * len(released)))
+    if not copies or len(released) > _MAX_COLUMNS:
         return None
-    copies = min(max(_DRAWN_ROWS // examples.rows, _MIN_COPIES), _MAX_COPIES, affordable)
-    drawn = _with_released(plausible_rows(features, label, noise, copies), features)
-    drawn_label = label.take(np.tile(np.arange(examples.rows), copies))
-    grown = grow_study_tree(
-        "cart" if name == "cart" else "c45",
-        drawn,
-        drawn_label,
-        min_leaf=round(examples.min_leaf * copies * _LEAF_MARGIN),
-        class_weights=examples.class_weights / copies,
-    )
-    tree = _Recount(grown, examples, drawn, drawn_label.codes).tree()
-    return FittedModel(lambda table, spread: tree.probabilities(table), tree, DENOISED)
-
-
-def _with_released(drawn: Table, released: Table) -> Table:
-    rows = np.arange(round(_KEPT_AS_RELEASED * drawn.rows)) % released.rows
-    mixed: dict[str, Column] = {}
-    for name, numbers in released.numbers.items():
-        rest = drawn.numbers[name].values[len(rows) :]
-        mixed[name] = numbers.with_values(np.append(numbers.values[rows], rest))
-    for name, categories in released.categories.items():
-        codes = drawn.categories[name].codes[len(rows) :]
-        mixed[name] = categories.with_codes(np.append(categories.codes[rows], codes))
-    return drawn.updated(mixed)
+    samples = posterior_samples(released, examples.label, noise, copies).select(examples.features)
+    label = examples.label.take(np.tile(np.arange(examples.rows), copies))
+    return Denoised(examples, samples, label)
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,10 @@ class _Recount:
             split = self._supported(index, people)
             if split is not None:
                 real = self._branches(split, self.examples.features, people)
-                plausible = self._branches(split, self.drawn, draws)
+                sampled = self._branches(split, self.drawn, draws)
                 first = len(pending)
                 pending += [
-                    (child, people[real == i], draws[plausible == i])
+                    (child, people[real == i], draws[sampled == i])
                     for i, child in enumerate(split.children)
                 ]
                 split = split.replace(
@@ -120,7 +123,7 @@ class _Recount:
         return float(100 * np.mean(values[~np.isnan(values)] <= split.threshold))
 
     def _weights(self, people: Positions, draws: Positions) -> tuple[float, ...]:
-        """The released rows, dealt among the classes as the plausible ones are."""
+        """The released rows, dealt among the classes as the samples are."""
         class_weights: Floats = self.examples.class_weights
         classes = self.drawn_classes[draws] if len(draws) else self.examples.label.codes[people]
         counts = np.bincount(classes, minlength=len(class_weights))

@@ -11,6 +11,7 @@ import numpy as np
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Column, Floats, Positions, Rows, Table
+from ppdm.mining.denoising import Noise
 
 _MAX_CELLS = 20_000_000
 _KEPT_OF_A_RARE_CLASS = 20
@@ -25,8 +26,8 @@ class Examples:
     balanced: bool = False
     min_leaf: int = 1
     group_statistics: GroupStatistics = field(default_factory=GroupStatistics)
-    noise: Mapping[str, float] = field(default_factory=dict)
-    """The strength of each column's independent noise. CART and C4.5 allow for it."""
+    noise: Mapping[str, Noise] = field(default_factory=dict)
+    """Each column's independent noise. CART and C4.5 allow for it."""
     one_scale: bool = False
     """The columns are components, whose sizes must stay in proportion."""
 

@@ -19,7 +19,8 @@ from ppdm.mining.classifiers.base import FittedModel
 from ppdm.mining.classifiers.fitting import fit_safely
 from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.cost import with_cost
-from ppdm.mining.denoised_trees import fit_denoised
+from ppdm.mining.denoised_trees import Denoised, denoised, is_denoised
+from ppdm.mining.denoising import Noise
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection
 from ppdm.mining.selection.registry import selector_named
@@ -66,7 +67,7 @@ def train(
     settings: MiningSettings,
     *,
     group_statistics: GroupStatistics = _EXACT,
-    noise: Mapping[str, float] = MappingProxyType({}),
+    noise: Mapping[str, Noise] = MappingProxyType({}),
 ) -> Trained:
     """Pass training rows only. The same rows in the same order give the same models."""
     examples = Examples(
@@ -79,11 +80,15 @@ def train(
 
     progress.step("Selecting features")
     selection = selector_named(settings.selection).select(examples, settings.selection_threshold)
+    released = examples.features
     examples = _as_selected(examples, selection, settings.leaf_size(examples.rows))
+    samples = None
+    if settings.denoise and any(map(is_denoised, settings.classifiers)):
+        samples = denoised(examples, released)
     models, warnings = {}, [selection.warning]
     for name in settings.classifiers:
         progress.step(f"Fitting {name}")
-        models[name], warning = _fit(name, examples, selection)
+        models[name], warning = _fit(name, examples, samples, selection)
         warnings.append(warning)
     return Trained(
         scores=dict(sorted(selection.scores.items(), key=lambda item: -item[1])),
@@ -136,12 +141,15 @@ def _as_selected(examples: Examples, selection: Selection, min_leaf: int) -> Exa
     )
 
 
-def _fit(name: str, examples: Examples, selection: Selection) -> tuple[Model, str | None]:
+def _fit(
+    name: str, examples: Examples, samples: Denoised | None, selection: Selection
+) -> tuple[Model, str | None]:
     classifier = classifier_named(name)
 
     def fit() -> tuple[FittedModel, str | None]:
-        denoised = fit_denoised(name, examples)
-        return (denoised, None) if denoised else fit_safely(name, classifier, examples)
+        if samples and is_denoised(name):
+            return samples.fit(name), None
+        return fit_safely(name, classifier, examples)
 
     (fitted, warning), cost = with_cost(fit)
     tree, reason = fitted.tree, None

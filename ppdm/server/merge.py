@@ -50,8 +50,10 @@ class Merge:
             side_by_side({party: spread.shares for party, spread in spreads.items()}),
         )
 
-    def noise(self) -> dict[str, float]:
-        return side_by_side({party: manifest.noise for party, manifest in self.manifests.items()})
+    def noise(self) -> dict[str, LevelNoise | float]:
+        return side_by_side(
+            {party: {**own.noise, **own.level_noise} for party, own in self.manifests.items()}
+        )
 
     def party_metrics(self) -> dict[str, PartyMetrics]:
         return {
@@ -61,9 +63,6 @@ class Merge:
             )
             for party, manifest in self.manifests.items()
         }
-
-    def level_noise(self) -> dict[str, LevelNoise]:
-        return side_by_side({party: own.level_noise for party, own in self.manifests.items()})
 
     def label(self) -> Categories:
         """The label, once all of its holders are found to agree."""

@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Numbers, Table
+from ppdm.common.model.release import LevelNoise
+from ppdm.common.model.rules import DENOISED
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
-from ppdm.mining.denoised_trees import fit_denoised
-from ppdm.mining.denoising import plausible_rows
+from ppdm.mining import denoised_trees
+from ppdm.mining.denoised_trees import denoised
+from ppdm.mining.denoising import posterior_samples
 from ppdm.mining.examples import Examples
 from ppdm.mining.training import train
+from ppdm.sanitizers.controlled_noise import ControlledNoise
 from ppdm.sanitizers.replacement import redraw
 
 NOISE = {"flag": 0.7, "level": 0.7, "colour": 0.7}
@@ -36,7 +41,7 @@ def study(rows, seed=0):
 
 def test_draws_are_distributed_like_the_truth_and_keep_what_had_no_noise():
     true, released, label = study(3000)
-    drawn = plausible_rows(released, label, NOISE, 2)
+    drawn = posterior_samples(released, label, NOISE, 2)
     assert np.nanstd(drawn["level"].values) == pytest.approx(np.nanstd(true["level"].values), 0.05)
     off = [
         np.mean(np.abs(t["flag"].values - t["flag"].values.round()) > 0.15)
@@ -56,7 +61,7 @@ def test_draws_are_distributed_like_the_truth_and_keep_what_had_no_noise():
 def test_every_node_counts_released_rows_and_has_at_least_min_leaf(columns, name, balanced):
     _, released, label = study(400)
     examples = Examples(released.select(columns), label, balanced, 12, noise=NOISE)
-    tree = Tree.model_validate_json(fit_denoised(name, examples).tree.model_dump_json())
+    tree = Tree.model_validate_json(denoised(examples, released).fit(name).tree.model_dump_json())
     reached = np.bincount(tree.leaf_of(released), minlength=len(tree.nodes))
     assert len(tree.leaves) > 1
     for index, node in enumerate(tree.nodes):
@@ -85,9 +90,58 @@ def test_knowing_the_noise_helps_on_true_rows():
     assert informed > max(plain, 0.95)
 
 
-def test_other_tables_and_models_are_fitted_as_usual():
-    _, released, label = study(10_001)
-    assert fit_denoised("cart", Examples(released, label, noise=NOISE)) is None
-    small = Examples(released, label, noise=NOISE).take(slice(300))
-    assert fit_denoised("logistic", small) is None
-    assert fit_denoised("cart", Examples(small.features, small.label)) is None
+def on_levels(true, label, strength):
+    noise = ControlledNoise(strength=strength)
+    return noise.perturb(Dataset(true, "y", label), np.random.default_rng(0))
+
+
+def test_samples_on_levels_regain_each_class_and_stay_on_the_levels():
+    true, _, label = study(4000)
+    released, ill = on_levels(true, label, 1.2), label.codes == 1
+    drawn = posterior_samples(released.table, label, released.level_noise, 1)
+    for name in ("flag", "level"):
+        real, sampled, noisy = (
+            np.nanmean(table[name].values[ill]) for table in (true, drawn, released.table)
+        )
+        assert abs(sampled - real) < 0.35 * abs(noisy - real)
+        known = ~true[name].missing
+        assert set(drawn[name].values[known]) <= set(released.table[name].values[known])
+
+
+def test_a_column_that_repeats_another_helps_to_tell_its_noise():
+    rng = np.random.default_rng(0)
+    size, label = rng.normal(size=2000), Categories.of(["a", "b"] * 1000)
+    released = on_levels(Table({str(i): Numbers(size) for i in range(6)}), label, 1.0)
+    drawn = posterior_samples(released.table, label, released.level_noise, 1)
+    after, before = (np.corrcoef(size, t["0"].values)[0, 1] for t in (drawn, released.table))
+    assert before < 0.75 < 0.85 < after
+
+
+@pytest.mark.parametrize("strength", [0.05, 1000.0])
+@pytest.mark.parametrize("kind", ["raw", "levels", "redrawn"])
+def test_odd_columns_and_strengths_give_finite_samples(kind, strength):
+    values = {
+        "constant": np.ones(400),
+        "empty": np.full(400, np.nan),
+        "one_class_only": np.where(np.arange(400) % 2, np.arange(400.0) % 7, np.nan),
+        "one_outlier": np.append(np.zeros(399), 1e90),
+        "not_on_levels": np.arange(400.0),
+    }
+    table, label = Table({n: Numbers(v) for n, v in values.items()}), Categories.of("ab" * 200)
+    noise = LevelNoise(strength=strength, kind="ordered", redraws_missing=kind == "redrawn")
+    noise = dict.fromkeys(table, strength if kind == "raw" else noise)
+    for name, column in posterior_samples(table, label, noise, 2).items():
+        assert np.array_equal(np.isfinite(column.values), np.tile(~table[name].missing, 2))
+
+
+def test_other_tables_and_models_are_fitted_as_usual(monkeypatch):
+    _, released, label = study(300)
+
+    def variants(noise=NOISE, **settings):
+        chosen = MiningSettings(selection="none", classifiers=["c45", "id3"], **settings)
+        return [m.variant for m in train(released, label, chosen, noise=noise).models.values()]
+
+    assert variants() == [DENOISED, None]
+    assert variants(denoise=False) == variants(noise={}) == [None, None]
+    monkeypatch.setattr(denoised_trees, "_MAX_CELLS", 1000)
+    assert variants() == [None, None]

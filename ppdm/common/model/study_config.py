@@ -54,6 +54,7 @@ class MiningSettings(Frozen):
     classifiers: tuple[str, ...] = Field(("cart", "c45"), min_length=1)
     class_weight: Literal["none", "balanced"] = "none"
     min_leaf: int | None = Field(None, ge=1)
+    denoise: Annotated[bool, Since(2)] = True
 
     def leaf_size(self, training_rows: int) -> int:
         """The fewest people that a rule may rest on."""

@@ -7,7 +7,7 @@ which it would not have by the error rate.
 
 import numpy as np
 
-from ppdm.common.data.table import Flags, Floats
+from ppdm.common.data.table import Flags, Floats, Positions
 from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.fitted import NUMBER, GrownTree
 from ppdm.mining.trees.grower import grow
@@ -17,6 +17,7 @@ MAX_ROWS_VALIDATED = 5_000
 _FOLDS = 5
 _MULTIPLES_TRIED = np.geomspace(4, 22, 11)
 """In units of what one split gains by chance. The best of a node's many gains about ten."""
+_MULTIPLE_BEFORE_CORRECTION = 4.0
 
 
 def prune(tree: GrownTree, ccp_alpha: float) -> GrownTree:
@@ -49,6 +50,21 @@ def validated_multiple(tree: GrownTree, sample: TrainingRows, growth: Growth) ->
     return float(_MULTIPLES_TRIED[np.argmin(losses)])
 
 
+def sampled_multiple(tree: GrownTree, sample: TrainingRows, copies: int) -> float:
+    """The multiple for a tree of posterior samples, which the true counts will prune again.
+
+    Copies of a person that share a leaf are no new evidence, so it rises by Kish's design effect.
+    """
+    leaves = _leaves_of(tree, sample).reshape(copies, -1)
+    together = np.mean(leaves[1:] == leaves[:-1]) if copies > 1 else 0.0
+    return _MULTIPLE_BEFORE_CORRECTION * (1 + (copies - 1) * float(together))
+
+
+def _leaves_of(tree: GrownTree, rows: TrainingRows) -> Positions:
+    numbers = np.arange(len(tree.nodes), dtype=float)[:, None]
+    return tree.at_leaves(rows.features, numbers)[:, 0].astype(np.intp)
+
+
 def _split_costs(tree: GrownTree, sample: TrainingRows) -> Floats:
     """Two subsets of many categories fit much noise for one more leaf, and must pay for that."""
     nodes = tree.nodes
@@ -76,10 +92,8 @@ def _best_as_leaf(tree: GrownTree, ccp_alphas: Floats, split_costs: Floats) -> F
 
 def _losses(tree: GrownTree, unseen: TrainingRows, ccp_alphas: Floats) -> Floats:
     """The squared error on rows that the tree did not learn from, when pruned at each alpha."""
-    numbers = np.arange(len(tree.nodes), dtype=float)[:, None]
-    leaves = tree.at_leaves(unseen.features, numbers)[:, 0].astype(np.intp)
     arrived = np.zeros_like(tree.counts)
-    np.add.at(arrived, (leaves, unseen.labels), unseen.weights())
+    np.add.at(arrived, (_leaves_of(tree, unseen), unseen.labels), unseen.weights())
     upward, shares = tree.internal_nodes_upward(), tree.shares()
     for internal in upward:
         arrived[internal] = tree.over_children(internal, arrived)

@@ -24,17 +24,24 @@ def grow_study_tree(
     *,
     min_leaf: int,
     class_weights: Floats,
+    copies: int | None = None,
 ) -> Tree:
-    """Grow and prune on training rows, of which there is at least one and none without a label."""
+    """Grow and prune on training rows, of which there is at least one and none without a label.
+
+    With `copies`, the rows are so many posterior samples of each person, copy after copy.
+    """
     sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(_ALGORITHMS[algorithm], int(min_leaf), allows_for_chance=algorithm != "id3")
     tree = grow(sample, growth)
-    if algorithm == "cart":
+    if copies:
+        multiple = cost_complexity.sampled_multiple(tree, sample, copies)
+        tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple))
+    elif algorithm == "cart":
         multiple = cost_complexity.validated_multiple(tree, sample, growth)
         tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple))
     # Before C4.5 raises subtrees, as that brings other rows to their thresholds.
     percentiles = centre_between_cells(tree, sample)
-    if algorithm == "c45":
+    if algorithm == "c45" and not copies:
         # By errors alone, a rare outcome would end as one leaf that ranks nobody.
         multiple = cost_complexity.schwarz_multiple(sample.rows)
         spared = ~cost_complexity.weak_nodes(tree, sample, multiple)
