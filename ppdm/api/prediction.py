@@ -7,6 +7,7 @@ from pathlib import Path
 from ppdm.api.model_file import read_tree, refuse_overwriting
 from ppdm.api.model_inputs import read_inputs, sources_of
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import match_column
 from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.model.options import ReaderOptions
@@ -14,7 +15,7 @@ from ppdm.readers import column_names, id_column
 
 
 def predict_file(
-    model: Path, file: Path, out: Path, *, reader: ReaderOptions, id: str | None = None
+    model: Path, file: Location, out: Path, *, reader: ReaderOptions, id: str | None = None
 ) -> int:
     """Write each row's ID, class and probabilities to `out`, and give the number of rows.
 

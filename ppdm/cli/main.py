@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.locations import Location, locate, without_password
 from ppdm.terminal import running
 from ppdm.terminal.flags import (
     AsJson,
@@ -17,6 +18,7 @@ from ppdm.terminal.flags import (
     argument,
     flag,
     switch,
+    table_argument,
     with_groups,
 )
 from ppdm.terminal.running import say
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 app = running.application("Try privacy-preserving data mining with every party in one process.")
 
-File = Annotated[Path, argument("FILE", "A table.")]
+File = Annotated[Any, table_argument("FILE", "A table: a file, or a database's URL.")]
 Id = Annotated[Text, flag("COL", "The column of people's IDs.", "--id")]
 Seed = Annotated[int | None, flag("N", "Fix all that is random, so that the figures repeat.")]
 
@@ -86,9 +88,7 @@ def demo(
 @with_groups
 def simulate(
     *,
-    file: Annotated[
-        Path | None, argument("[FILE]", "One table, to deal among the parties.")
-    ] = None,
+    file: Annotated[Any, table_argument("[FILE]", "One table, to deal among the parties.")] = None,
     label: Annotated[str, flag("COL", "The column to predict.")],
     out: OutFolder,
     parties: Annotated[int | None, flag("N", "How many share FILE. Default: 3.")] = None,
@@ -120,13 +120,14 @@ def simulate(
     )
 
 
-def _party_files(pairs: list[str]) -> dict[str, Path]:
+def _party_files(pairs: list[str]) -> dict[str, Location]:
     files = {}
     for pair in pairs:
         name, _, path = pair.partition("=")
-        if not path or name in files:
-            raise InputError(f"--party takes NAME=FILE, with each name once, and got {pair!r}.")
-        files[name] = Path(path).expanduser()
+        if not path or name in files or "://" in name:
+            shown = without_password(pair) if "://" in pair else pair
+            raise InputError(f"--party takes NAME=FILE, with each name once, and got {shown!r}.")
+        files[name] = locate(path)
     return files
 
 
@@ -176,7 +177,7 @@ def inspect_table(
 @app.command()
 @with_groups
 def compare(
-    files: Annotated[list[Path], argument("FILE...", "One or more labelled tables.")],
+    files: Annotated[list[Any], table_argument("FILE...", "One or more labelled tables.")],
     out: OutFolder,
     *,
     label: Annotated[Text, flag("COL", "The column to predict. Default: the last.")] = None,
