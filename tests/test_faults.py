@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
@@ -15,7 +16,7 @@ from ppdm.client import connection, retries
 from ppdm.client import study as client_study
 from ppdm.client.ledger import Ledger
 from ppdm.common.basics import limits
-from ppdm.common.basics.errors import InputError, Unreachable
+from ppdm.common.basics.errors import InputError, PrivacyRefusal, Unreachable
 from ppdm.server import coordinator
 from ppdm.server.backup import back_up, restore
 from ppdm.server.home import ServerHome
@@ -25,12 +26,27 @@ from tests.support.federation import Federation, eventually, free_ports
 from tests.support.people import PARTIES
 from tests.support.proxies import Relay
 
+JOINT = {"max_joint_risk": 0.09}
+# A joint study takes every step that a plain one does.
+each_kind = pytest.mark.parametrize(
+    "kind", [JOINT, pytest.param({}, marks=pytest.mark.soak)], ids=["joint", "plain"]
+)
+
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    with Federation(tmp_path_factory.mktemp("clean")) as federation:
-        federation.start().join().open()
-        return federation.run()
+def clean_run(tmp_path_factory):
+    @cache
+    def reports(**kind):
+        with Federation(tmp_path_factory.mktemp("clean")) as federation:
+            federation.start().join().open(**kind)
+            return federation.run()
+
+    return reports
+
+
+@pytest.fixture
+def clean(clean_run):
+    return clean_run()
 
 
 @pytest.fixture(autouse=True)
@@ -41,16 +57,22 @@ def quick_retries(monkeypatch):
 
 
 def assert_one_release_each(federation):
+    """And the same bytes at each other step too, as the log has a line for each version."""
     study = federation.studies.named("study")
     assert len(list(study.folder.glob("release-*"))) == len(PARTIES)
     for party, home in federation.homes.items():
         logged = [entry.digest for entry in Ledger(home.path).entries() if entry.sent == "release"]
         assert logged == [study.participants[party].uploads["release"].hex()]
+        all_logged = [entry.digest for entry in Ledger(home.path).entries() if entry.digest]
+        uploads = study.participants[party].uploads.values()
+        assert sorted(all_logged) == sorted(digest.hex() for digest in uploads)
 
 
-def test_the_server_is_killed_at_every_step(federation, clean, tmp_path):
+@each_kind
+def test_the_server_is_killed_at_every_step(federation, clean_run, kind, tmp_path):
+    clean = clean_run(**kind)
     federation.stop()
-    federation.open()
+    federation.open(**kind)
     diary = tmp_path / "deaths"
     diary.touch()
     with dying.reviving(dying.server, federation.home.path, diary):
@@ -64,14 +86,17 @@ def test_the_server_is_killed_at_every_step(federation, clean, tmp_path):
         "mining",
         "auditing",
         "done",
+        *(("screening", "counts.2 received", "calibrating", "scores received") if kind else ()),
     ):
         assert f"after recording {step}" in deaths
         assert f"before acknowledging ('{step}',)" in deaths
     assert_one_release_each(federation)
 
 
-def test_a_client_is_killed_at_every_step(federation, clean, tmp_path):
-    federation.open()
+@each_kind
+def test_a_client_is_killed_at_every_step(federation, clean_run, kind, tmp_path):
+    clean = clean_run(**kind)
+    federation.open(**kind)
     diary, out = tmp_path / "deaths", federation.out("hospital")
     diary.touch()
     arguments = federation.homes["hospital"].path, federation.submission("hospital"), out, diary
@@ -85,9 +110,8 @@ def test_a_client_is_killed_at_every_step(federation, clean, tmp_path):
                 federation.studies.cancel("study")
     reports = [json.loads((out / "report.json").read_text()), *(each.result() for each in others)]
     assert reports == list(clean.values())
-    assert all(
-        f"after {step}" in diary.read_text() for step in ("upload 1", "upload 2", "upload 3")
-    )
+    uploads = range(1, 6 if kind else 4)
+    assert all(f"after upload {number}" in diary.read_text() for number in uploads)
     assert_one_release_each(federation)
 
 
@@ -183,6 +207,34 @@ def test_a_restored_backup_finishes_a_study_that_was_half_done(federation, clean
     assert federation.studies.named("study").phase == phase
     assert federation.start().run() == clean
     assert_one_release_each(federation)
+
+
+@pytest.mark.parametrize("phase", ["screening", "calibrating"])
+def test_after_a_restore_the_parties_make_the_same_masked_bytes_again(
+    federation, clean_run, tmp_path, phase
+):
+    federation.open(**JOINT)
+    federation.advance_to(phase)
+    back_up(federation.home, tmp_path / "backup")
+    assert federation.run() == clean_run(**JOINT)
+    federation.stop()
+    restore(tmp_path / "backup", tmp_path / "restored")
+    federation.use(ServerHome(tmp_path / "restored"))
+    assert federation.start().run() == clean_run(**JOINT)
+    assert_one_release_each(federation)
+
+
+def test_a_masked_upload_that_would_differ_is_never_sent(federation, tmp_path):
+    federation.open(**JOINT)
+    federation.advance_to("screening")
+    back_up(federation.home, tmp_path / "backup")
+    federation.step("insurer")
+    federation.stop()
+    restore(tmp_path / "backup", tmp_path / "restored")
+    federation.use(ServerHome(tmp_path / "restored"))
+    with pytest.raises(PrivacyRefusal, match="same masks"):
+        federation.start().submit("insurer", drop=["plan"])
+    assert "insurer" in federation.studies.named("study").missing("counts")
 
 
 def test_restoring_never_overwrites_and_refuses_a_cut_backup(federation, tmp_path):

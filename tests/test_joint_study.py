@@ -20,7 +20,7 @@ from ppdm.common.protocol.screening import OwnFigures
 from ppdm.server.joint_records import Choice, Offer, Shortlist
 from ppdm.server.steps import screen
 from ppdm.server.uploads import Uploads
-from tests.support.federation import Federation, eventually
+from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 
 JOINT = {"max_joint_risk": 0.09}
@@ -183,21 +183,9 @@ class Reviewer(ApprovesAll):
             raise PrivacyRefusal("Not approved.")
 
 
-def until_releasing(federation, **how):
-    def is_releasing():
-        for party in PARTIES:
-            try:
-                federation.step(party, approver=Reviewer(refuses=True), **how)
-            except PrivacyRefusal:
-                return True
-        return False
-
-    eventually(is_releasing)
-
-
 def test_a_party_sees_the_plan_and_can_be_stricter_but_not_laxer(federation):
     study = federation.open(tables=split(population(600)), **JOINT)
-    until_releasing(federation)
+    federation.advance_to("releasing")
     choice, reviewer = Choice.of(study), Reviewer(refuses=True)
     with pytest.raises(PrivacyRefusal, match="Not approved"):
         federation.submit("hospital", approver=reviewer, settings={"strength": 0}, max_risk=1)

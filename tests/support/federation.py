@@ -15,7 +15,7 @@ from ppdm.common.basics.errors import PpdmError, StillWaiting
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol import certificates
-from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.protocol.steps import phase_of
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server import operations
 from ppdm.server.aggregator import Aggregator
@@ -120,19 +120,19 @@ class Federation(ExitStack):
 
     def advance_to(self, phase, study="study", **how):
         """Stop as soon as the study is there, before anyone acts in it."""
-        for party in self.studies.named(study).participants:
-            with suppress(StillWaiting, _Reached), Connection(self.homes[party]) as connection:
-                take_part(
-                    connection, self.submission(party, study, False, **how), _StopsAtRelease()
-                )
-        if phase == "auditing":
-            eventually(lambda: self.studies.named(study).phase == "releasing")
+
+        def is_there():
             for party in self.studies.named(study).participants:
-                with suppress(StillWaiting, _Reached), _NoAnswers(self.homes[party]) as connection:
+                with suppress(StillWaiting, _Reached), _StopsAt(self.homes[party]) as connection:
+                    connection.phase = phase
                     take_part(
                         connection, self.submission(party, study, False, **how), ApprovesAll()
                     )
-        eventually(lambda: self.studies.named(study).phase == phase)
+            now = self.studies.named(study)
+            assert not now.has_ended, now.failure
+            return now.phase == phase
+
+        eventually(is_there)
 
     def run(self, study="study", each=None, **how):
         """All parties submit at once. Gives each one's report, or its error."""
@@ -156,13 +156,10 @@ class _Reached(Exception):
     pass
 
 
-class _StopsAtRelease(ApprovesAll):
-    def approve_release(self, preview, options):
-        raise _Reached
+class _StopsAt(Connection):
+    """Each step but the first starts with a download."""
 
-
-class _NoAnswers(Connection):
-    def download(self, name, kind, *rest):
-        if kind != wire.DOWNLOAD_KIND_MATCHES:
+    def download(self, name, *rest, **more):
+        if phase_of(self.study(name)) == self.phase:
             raise _Reached
-        super().download(name, kind, *rest)
+        return super().download(name, *rest, **more)
