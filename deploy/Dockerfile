@@ -1,7 +1,7 @@
 # From the project's root: docker build -f deploy/Dockerfile -t ppdm .
 FROM python:3.12-slim AS build
 COPY . /source
-RUN python -m venv /opt/ppdm && /opt/ppdm/bin/pip install --no-cache-dir "/source[spss]"
+RUN python -m venv /opt/ppdm && /opt/ppdm/bin/pip install --no-cache-dir "/source[postgresql]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/ppdm /opt/ppdm

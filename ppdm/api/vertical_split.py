@@ -78,6 +78,8 @@ def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
     def own(typed: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(name for name in typed if find_column(name, dataset.all_columns))
 
+    if options.sensitive:  # A party may be dealt a summary without the column that it is made from.
+        options = options.replace(sensitive=options.with_summaries(options.sensitive))
     names = {
         key: own(getattr(options, key)) for key in ("keep", "drop", "categorical", "sensitive")
     }

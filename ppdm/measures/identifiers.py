@@ -1,4 +1,13 @@
-"""Find columns that name a person outright, which no noise would protect."""
+"""Find columns that name a person outright, which no noise would protect.
+
+- A copy of the ID: equal in 80% of the rows sampled, by its letters and digits or its digits.
+- E-mail addresses: one anywhere in the column.
+- Phone and other personal numbers: their usual written forms; mostly distinct whole numbers of one
+  length, from 9 digits; from 7 under a heading such as "phone"; of any length under one such as
+  "mrn". One international or North American number among words is enough.
+- Names: a heading such as "surname", or mostly distinct pairs of capitalised words.
+- Nearly unique text: distinct in 90% of at least ten rows, or mostly seen once or twice.
+"""
 
 import re
 from collections.abc import Collection

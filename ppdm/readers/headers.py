@@ -1,4 +1,8 @@
-"""Find the table in a grid of cells: below any titles, with or without a header."""
+"""Find the table in a grid of cells: below any titles, with or without a header.
+
+Words above numbers or dates are a header. A table of nothing but words gives little evidence, so
+its first row is taken as one unless its cells recur below.
+"""
 
 import re
 from collections import Counter

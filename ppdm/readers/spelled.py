@@ -1,18 +1,24 @@
-"""Decide, from all of its cells, whether a column of text holds numbers, dates or categories."""
+"""Decide, from all of its cells, whether a column of text holds numbers, dates or categories.
+
+Values with a few stray words are refused, with the lines. Up to ten distinct numbers and a common
+word, as in 2, 4 and "more", are categories, and so are amounts with units. A column of only the
+likes of 1.234 takes its decimal mark from the other columns. Failing that it is refused, except in
+a comma-separated file, where the point is decimal and the comma groups thousands.
+"""
 
 import re
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.text import counted
-from ppdm.common.data.cells import Texts, flags, matches, texts_of
+from ppdm.common.data.cells import Texts, matches, texts_of
 from ppdm.common.data.table import Flags, Floats, Numbers, Positions
 from ppdm.readers import missing_values
 from ppdm.readers.censored import open_ended, trailing_minus, without_signs
+from ppdm.readers.codes import CodeCheck, without_point_zero
 from ppdm.readers.conventions import Conventions
 from ppdm.readers.dates import (
     DATE_IN_OTHER_FORM,
@@ -24,16 +30,12 @@ from ppdm.readers.dates import (
 from ppdm.readers.headers import look_like_values
 from ppdm.readers.numerals import Numerals, other_mark
 from ppdm.readers.places import place
-from ppdm.readers.plain import has_two_spellings
 from ppdm.readers.tidying import tidied
 from ppdm.readers.word_warnings import near_twin_warnings, null_word_warnings
 
 _TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _ANSWERS = r"(?i:yes|no|y|n|t|f)"
-_CODE_HEADING = re.compile(
-    r"(?i:zip|postal|code|icd|diag|phone|(\b|_)(id|dx\d*|plz|tel|no|nr)(\b|_))|[a-z]I[Dd]$"
-)
 _CODE = r"0\d.*|-?\d{16,}|\+\d{8,}|\d+[eE]\d+|\D*"
 _WITH_UNIT = r"-?\d[\d., ]*[^\d]{1,8}|([A-Z]{3} |([A-Z]{0,2}\p{Sc}|kr|R[ps]|Fr)\.? ?)-?\d[\d., ]*"
 _FEW = 10
@@ -90,7 +92,10 @@ class SpelledColumn:
         if not self._mostly(self._numerals.either):
             self._warn_of_values()
             return self.categories(file)
-        if self._are_codes():
+        check = CodeCheck(self._name, self._texts, self._numerals, self._lines)
+        are_codes = check.are_codes()
+        self.warnings += check.warnings
+        if are_codes:
             return self._texts
         mark = self._mark(file)
         self._refuse_words(self._numerals.fits[mark], "numbers", "--decimal")
@@ -101,9 +106,11 @@ class SpelledColumn:
 
     def _clock_times(self) -> Numbers | None:
         days = read_clock_times(self._texts.spellings)
-        if not self._mostly(~np.isnan(days)):
+        fits = ~np.isnan(days)
+        # Among the titres 1:40, 1:80 and 1:160, only the first could be a time.
+        if not fits.all() and not (fits.sum() > _FEW and self._mostly(fits)):
             return None
-        self._refuse_words(~np.isnan(days), "times", "their form")
+        self._refuse_words(fits, "times", "their form")
         return self._numbers(days)
 
     def _read_limits_as_numbers(self, file: Conventions) -> None:
@@ -148,8 +155,9 @@ class SpelledColumn:
 
     def _checked(self, words: Texts, file: Conventions) -> Texts:
         self.warnings += near_twin_warnings(self._name, words, self._lines)
-        if not file.missing:
-            self.warnings += null_word_warnings(self._name, self._cells, words, self._lines)
+        if "" not in file.missing:
+            cells = self._cells.without(missing_values.spelled(self._cells.spellings, file.missing))
+            self.warnings += null_word_warnings(self._name, cells, words, self._lines)
         return words
 
     def _warn_of_values(self) -> None:
@@ -200,68 +208,6 @@ class SpelledColumn:
 
     def _at(self, among: Flags) -> str:
         return place(self._lines, [self._texts.first_row(among)])
-
-    def _are_codes(self) -> bool:
-        """Digits that would lose something as a number: 007, +4930123456, or 19 of them."""
-        spellings = self._texts.spellings
-        digits = flags(pc.ascii_is_decimal(pc.ascii_ltrim(spellings, "-+")))
-        if (self._numerals.either & ~digits).any():
-            return self._are_dotted_codes()
-        lengths = pc.binary_length(pc.ascii_ltrim(spellings, "-+")).to_numpy()
-        if (digits & (lengths >= np.where(flags(pc.starts_with(spellings, "+")), 8, 16))).any():
-            self.warnings.append(
-                f"Column {self._name!r} has too many digits for a quantity, and is kept as text."
-            )
-            return True
-        padded = digits & (lengths > 1) & flags(pc.starts_with(spellings, "0"))
-        if not padded.any():
-            return False
-        return self._keeps_zeros(padded, self._is_padded_quantity(spellings.filter(digits)))
-
-    def _are_dotted_codes(self) -> bool:
-        """The diagnosis 038.9 and the month 01.2020, as against an amount padded to 0038.90."""
-        spellings = self._texts.spellings
-        if self._texts.decimal is None and has_two_spellings(spellings):
-            if _CODE_HEADING.search(self._name):
-                self.warnings.append(
-                    f"Column {self._name!r} has codes that would merge as numbers, so it is kept "
-                    "as text."
-                )
-                return True
-            self.warnings.append(
-                f"Column {self._name!r} writes one number in two ways, as in 1.1 and 1.10. If "
-                f"these are different codes, give --categorical {self._name!r}."
-            )
-        if not pc.any(pc.starts_with(spellings, "0")).as_py():
-            return False
-        if not (padded := matches(spellings, r"0\d+\.\d+")).any():
-            return False
-        values = self._numerals.values(".")
-        values = values[~np.isnan(values)]
-        merge = len(np.unique(values)) < len(values)
-        months = matches(spellings, DATE_IN_OTHER_FORM).all()
-        return self._keeps_zeros(padded, not (merge or months or _CODE_HEADING.search(self._name)))
-
-    def _keeps_zeros(self, padded: Flags, is_quantity: bool) -> bool:
-        """Either reading could be wrong, so both warn."""
-        if is_quantity:
-            self.warnings.append(
-                f"Column {self._name!r} has leading zeros ({self._at(padded)}) and is read as "
-                f"numbers. If they are codes, give --categorical {self._name!r}."
-            )
-            return False
-        self.warnings.append(
-            f"Column {self._name!r} has leading zeros ({self._at(padded)}), so it is kept as text."
-        )
-        return True
-
-    def _is_padded_quantity(self, digits: pa.Array) -> bool:
-        """Values repeat, unlike IDs, and are far shorter than their field, unlike postcodes."""
-        if len(digits) > self._counts.sum() / 2:
-            return False
-        distinct = len(pc.unique(digits.cast(pa.float64()))) == len(digits)
-        roomy = matches(digits, r"\d\d?|00\d+").mean() > 0.5
-        return bool(distinct and roomy and not _CODE_HEADING.search(self._name))
 
     def _mark(self, file: Conventions) -> str:
         numerals = self._numerals
@@ -319,7 +265,10 @@ class SpelledColumn:
         )
 
     def categories(self, file: Conventions) -> Texts:
-        """Under names that do not depend on the program that wrote the file."""
+        """Under names that do not depend on the program that wrote the file.
+
+        1.0 is 1 and TRUE is true. Other text keeps its case, unless the column mixes Yes and yes.
+        """
         texts, spellings = self._texts, self._texts.spellings
         if not len(spellings):
             return self._words.without(self._na)
@@ -342,7 +291,7 @@ class SpelledColumn:
             return self._texts
         values = self._numerals.values(mark)
         absent = np.isin(values, file.missing_numbers)
-        as_spelled = self._without_point_zero(self._texts.without(absent))
+        as_spelled = without_point_zero(self._name, self._texts.without(absent))
         # In a comma-separated file, "1,2" is more likely two answers than a fraction.
         lists = mark == "," and file.delimiter == "," and file.mark != ","
         codes = matches(self._texts.spellings, _CODE).any() or self._numerals.has_unit
@@ -353,6 +302,7 @@ class SpelledColumn:
         return named if len(named.spellings) == len(as_spelled.spellings) else as_spelled
 
     def _worded(self, file: Conventions, *, lower: bool = False) -> Texts:
+        """NA is a category, except in R's files: those whose columns of numbers write it too."""
         words = self._words
         if self._na.any() and "" not in file.missing:
             among_codes = matches(self._texts.spellings, "[A-Z]{2,5}").mean() > 0.5
@@ -365,14 +315,5 @@ class SpelledColumn:
             self.warnings.append(f"NA in column {self._name!r} ({where}) is read as {reading}.")
         if lower:
             words = words.respelled(pc.utf8_lower(words.spellings))
-        words = self._without_point_zero(words) if self._numerals.either.any() else words
+        words = without_point_zero(self._name, words) if self._numerals.either.any() else words
         return self._checked(words, file)
-
-    def _without_point_zero(self, texts: Texts) -> Texts:
-        """1.0 is how some programs write 1. But among codes, 250.0 is not 250."""
-        whole = r"(-?\d+)\.0"
-        bare = texts.respelled(pc.replace_substring_regex(texts.spellings, f"^{whole}$", r"\1"))
-        if len(bare.spellings) == len(texts.spellings) and not has_two_spellings(texts.spellings):
-            return bare
-        are_codes = _CODE_HEADING.search(self._name) or matches(bare.spellings, r".*\d\.\d+").any()
-        return texts if are_codes else bare

@@ -1,4 +1,7 @@
-"""Give each column that is wanted its type, judged over all of its cells."""
+"""Give each column that is wanted its type, judged over all of its cells.
+
+Columns that are not wanted are never typed, so a fault in their cells stops nothing.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel and OpenDocument workbooks.
+
+Hidden rows are read, and number formats are not applied. A formula gives its saved result.
+"""
 
 from dataclasses import replace
 from datetime import time, timedelta

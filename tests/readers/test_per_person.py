@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ppdm
+from ppdm.api.vertical_split import own_options, split_vertically
 from ppdm.client.column_choice import select_columns
 from ppdm.common.model.options import ColumnRoles, PartyOptions, ReaderOptions
 from ppdm.readers import column_names, load_dataset
@@ -73,7 +74,8 @@ def test_what_protects_a_column_protects_its_summaries(saved):
     strict = plain.replace(sensitive=("Cost",), drop=("drug",))
     at_once = load_dataset(saved(EVENTS), strict.roles(None), strict.reader)
     later = select_columns(load_dataset(saved(EVENTS), plain.roles(None), plain.reader), strict)
-    for dataset in (at_once, later):
+    dealt = split_vertically(at_once, 1)["party1"]
+    for dataset in (at_once, later, select_columns(dealt, own_options(dealt, strict))):
         assert list(dataset.features) == ["sex", "cost_sum"] and dataset.sensitive == ("cost_sum",)
 
 
