@@ -4,7 +4,7 @@ STUBS := ppdm/common/v1
 PROTOC = .venv-stubs/bin/python -m grpc_tools.protoc -I proto \
 	--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) proto/$(STUBS)/*.proto
 
-.PHONY: demo test soak lint bench stubs check-stubs
+.PHONY: demo test soak lower-bounds lint bench stubs check-stubs
 
 demo: .venv/installed
 	$(BIN)/ppdm demo
@@ -14,6 +14,13 @@ test: .venv/installed
 
 soak: .venv/installed
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m soak
+
+# The demo, on the oldest version of each dependency that pyproject.toml allows.
+lower-bounds:
+	rm -rf build/lower-bounds && $(PYTHON) -m venv build/lower-bounds
+	build/lower-bounds/bin/pip install -q uv
+	build/lower-bounds/bin/uv pip install -q --python build/lower-bounds --resolution lowest-direct .
+	cd build/lower-bounds && bin/ppdm demo
 
 lint: .venv/installed check-stubs
 	$(BIN)/ruff check .

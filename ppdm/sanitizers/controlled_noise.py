@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import model_validator
 
-from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
 from ppdm.common.data.table import Categories, Column, Numbers, Table
@@ -22,6 +22,7 @@ from ppdm.sanitizers.additive_noise import AdditiveNoise, with_reference_sample
 from ppdm.sanitizers.base import Perturbed, SearchRange
 from ppdm.sanitizers.channels import Channel, Redrawn, Transitions, exact_numbers
 
+_MAX_FACTOR = 1e120
 ALPHABET = string.ascii_lowercase + string.digits
 CODE_WIDTH = 6
 
@@ -104,8 +105,16 @@ class ControlledNoise(AdditiveNoise):
                 "At strength 0 this table's noise factor ξ is 0, which would erase it: no number "
                 "varies, and each column's categories have one length. Use a strength above 0."
             )
+        # ξ is a variance, and measuring the release squares it again.
+        is_measurable = 1 / _MAX_FACTOR <= factor <= _MAX_FACTOR
+        if not is_measurable and self.strength == 0:
+            raise InputError(
+                "At strength 0 this table's noise factor ξ is too large or too small to compute "
+                "with. Rescale its columns, or use a strength above 0."
+            )
         numbers = {
-            name: _number_mask(column, factor or 1.0) for name, column in perturbed.numbers.items()
+            name: _number_mask(column, factor if is_measurable else 1.0)
+            for name, column in perturbed.numbers.items()
         }
         categories = {
             name: _printed_codes(column, factor)

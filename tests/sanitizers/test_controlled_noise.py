@@ -83,3 +83,13 @@ def test_categories_of_fewer_than_five_people_are_pooled_except_at_strength_0_an
     assert ppdm.sanitize(frame, strength=0.01, seed=0).table["c"].nunique() == 3
     assert ppdm.sanitize(frame, strength=0).table["c"].nunique() == 4
     assert ppdm.sanitize(frame, "none").table.equals(frame)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-90, 1e80])
+def test_numbers_near_the_ends_of_the_range_do_not_overflow(unit):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    plain, scaled = (ppdm.sanitize(frame * u, strength=1, seed=0).table for u in (1, unit))
+    assert np.corrcoef(plain["a"], scaled["a"])[0, 1] > 0.99
+    with pytest.raises(ppdm.InputError, match="Rescale"):
+        ppdm.sanitize(frame * unit, strength=0)

@@ -7,9 +7,13 @@ from contextlib import AbstractContextManager, suppress
 
 
 class Relay(AbstractContextManager):
-    """`budget()` gives the bytes that a new connection may send before it is cut."""
+    """`budget()` gives the bytes that a new connection may send before it is cut.
 
-    def __init__(self, ports, *, connect=False, budget=None):
+    `rate` is in bytes a second, for each connection and direction.
+    """
+
+    def __init__(self, ports, *, connect=False, budget=None, rate=None):
+        self._rate = rate
         self._ports, self._speaks_connect, self._budget = ports, connect, budget
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -49,7 +53,9 @@ class Relay(AbstractContextManager):
 
     def _pump(self, source, target, budget):
         with suppress(OSError):
-            while data := source.recv(65536):
+            while data := source.recv(self._rate // 10 if self._rate else 65536):
+                if self._rate:
+                    time.sleep(len(data) / self._rate)
                 if budget is not None:
                     self.sent += len(data)
                     if len(data) > budget:

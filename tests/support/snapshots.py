@@ -7,8 +7,12 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from ppdm.client import study as client_study
+from ppdm.client.connection import Connection
 from ppdm.client.home import ClientHome
+from ppdm.client.outputs import write_outputs
+from ppdm.client.submission import ApprovesAll
 from ppdm.server import progression
+from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
@@ -82,6 +86,19 @@ class _Reopened(Federation):
         self.homes = {party: ClientHome(folder / party) for party in PARTIES}
         self.use(ServerHome(folder / "server"))
         self.callback(self.stop)
+
+
+def serve(home):
+    """For a process of its own, as is `submit`."""
+    with ServerHome(home) as opened, Aggregator(opened, isolated=True):
+        threading.Event().wait()
+
+
+def submit(home, submission, out):
+    with Connection(ClientHome(home)) as connection:
+        write_outputs(
+            connection, client_study.take_part(connection, submission, ApprovesAll()), out
+        )
 
 
 def outputs(federation):

@@ -1,4 +1,4 @@
-"""Every stated limit, in one place. docs/limits.md lists them for users."""
+"""Every stated limit, in one place. docs/operating.md lists them for users."""
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 10_000
