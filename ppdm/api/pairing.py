@@ -63,7 +63,7 @@ def paired(
     if not kept:
         raise InputError("The release has no column besides the label and the ID.")
     shown = {name: _as_kind_of(column, cells[name]) for name, column in kept.items()}
-    return dataset.with_features(kept), Table(shown, dataset.rows)
+    return dataset.releasing_only(kept), Table(shown, dataset.rows)
 
 
 def frame_like(frame: pd.DataFrame, original: Table, released: Table) -> pd.DataFrame:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location
-from ppdm.common.basics.names import match_column, quoted
+from ppdm.common.basics.names import find_column, match_column, quoted
 from ppdm.common.data.cells import texts_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
@@ -34,6 +35,12 @@ def check_releasable(dataset: Dataset, options: PartyOptions) -> None:
         # It leaves as it is, and the study file names it, so it must be no more than a class.
         check_label(dataset.label_name, dataset.label)
     refuse_identifiers(dataset, options.keep)
+    for name in options.sensitive:
+        if not any(find_column(n, dataset.protected) for n in options.with_summaries((name,))):
+            progress.warn(
+                f"{name!r} is marked sensitive but left out, so it is not read. Other columns may "
+                "give it away, and that is neither measured nor limited."
+            )
 
 
 def select_columns(dataset: Dataset, options: PartyOptions) -> Dataset:
@@ -49,10 +56,10 @@ def select_columns(dataset: Dataset, options: PartyOptions) -> Dataset:
     if absent := keep - drop - {*dataset.features, dataset.id_name, dataset.label_name}:
         raise InputError(f"The copy that the first submit took leaves out {quoted(absent)}.")
     names = [name for name in dataset.features if name not in drop and (name in keep or not keep)]
-    features = as_categories(dataset.features.select(names), categorical)
-    sensitive = columns(options.with_summaries(options.sensitive)) & {*names, dataset.label_name}
+    sensitive = columns(options.with_summaries(options.sensitive)) & {*dataset.labelled()}
     marked = tuple(name for name in dataset.all_columns if name in sensitive)
-    return replace(dataset, features=features, sensitive=marked)
+    features = as_categories(dataset.features, categorical)
+    return replace(dataset, features=features, sensitive=marked).releasing_only(names)
 
 
 def as_categories(table: Table, names: Collection[str]) -> Table:

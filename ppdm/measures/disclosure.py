@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Flags, Floats, Positions, Table
+from ppdm.common.data.table import MISSING, Column, Flags, Floats, Numbers, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.measures.disclosure_classifiers import Classifier, Feature, Forest, Logistic, explained
 from ppdm.measures.inference import inference_gain
@@ -52,7 +52,8 @@ class Disclosure:
         """Row i of the dataset and of `unmasked` is one person. The label leaves as it is."""
         self.column, self._label_name = name, None if dataset.label is None else dataset.label_name
         released = dataset.labelled(unmasked)
-        values = SensitiveValues.of(dataset.labelled()[name], released[name])
+        original = {**dataset.labelled(), **dataset.withheld_sensitive}[name]
+        values = SensitiveValues.of(original, released.get(name, _emptied(original)))
         if len(values) > _MAX_VALUES:
             values = values.only(_most_exposed(values, released))
         self._values = values
@@ -234,7 +235,9 @@ def holders_flagged(scores: Floats, holds: Flags, weights: Floats) -> float:
 
 
 def disclosures(dataset: Dataset, unmasked: Table) -> dict[str, Disclosure]:
-    return {name: Disclosure(dataset, unmasked, name) for name in dataset.sensitive}
+    if not dataset.labelled():  # Nothing leaves.
+        return {}
+    return {name: Disclosure(dataset, unmasked, name) for name in dataset.protected}
 
 
 def highest_disclosure(found: Mapping[str, Disclosure]) -> float | None:
@@ -248,14 +251,20 @@ def with_disclosure(
     """The per-column view, with the figures of each sensitive column added."""
     by_name = {risk.column: risk for risk in risks}
     for name, each in found.items():
-        # Only the label is not there yet, and it leaves as it is.
-        risk = by_name.get(name, ColumnRisk(column=name, guessed_exactly=1.0))
-        by_name[name] = risk.replace(
-            disclosure=each.highest,
-            disclosure_by_label=float(each.by_label.max(initial=0.0)),
-            inference=inference_gain(dataset.labelled(), dataset.labelled(unmasked), name),
+        risk = by_name.get(name, ColumnRisk(column=name)).replace(
+            disclosure=each.highest, disclosure_by_label=float(each.by_label.max(initial=0.0))
         )
+        if name in dataset.sensitive:
+            gain = inference_gain(dataset.labelled(), dataset.labelled(unmasked), name)
+            risk = risk.replace(inference=gain)
+        by_name[name] = risk.replace(guessed_exactly=1.0) if name == dataset.label_name else risk
     return tuple(by_name.values())
+
+
+def _emptied(column: Column) -> Column:
+    if isinstance(column, Numbers):
+        return column.with_values(np.broadcast_to(np.nan, len(column)))
+    return column.with_codes(np.broadcast_to(np.int32(MISSING), len(column)))
 
 
 def _most_exposed(values: SensitiveValues, released: Table) -> Positions:

@@ -43,7 +43,7 @@ def preview_notes(metrics: PartyMetrics, *, marked: bool, merged: bool) -> tuple
     if merged:
         notes = [MERGED_RISK, *notes, *_on_groups([metrics])]
     if not marked:
-        notes.append(f"No column is marked sensitive, so {_ADD_UP}")
+        notes.append(_none_marked([metrics]))
     return tuple(notes)
 
 
@@ -63,10 +63,15 @@ def _on_groups(releases: Sequence[PartyMetrics]) -> list[str]:
     return [_GROUPS_DO_NOT_SURVIVE] if any(each.has_groups for each in releases) else []
 
 
+def _none_marked(releases: Sequence[PartyMetrics]) -> str:
+    stays_at_home = any(each.risk.disclosure is not None for each in releases)
+    return f"No {'released ' * stays_at_home}column is marked sensitive, so {_ADD_UP}"
+
+
 def _on_unmarked(report: Report) -> list[str]:
     unmarked = [name for name, each in report.parties.items() if each.sensitive_patterns is None]
     if len(unmarked) == len(report.parties):
-        return [f"No column is marked sensitive, so {_ADD_UP}"]
+        return [_none_marked(list(report.parties.values()))]
     if unmarked:
         return [f"No column of {listed(unmarked)} is marked sensitive, so there {_ADD_UP}"]
     return []

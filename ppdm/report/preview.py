@@ -65,7 +65,7 @@ class Preview(Frozen):
     label: str | None
     label_is_sensitive: bool
     sensitive_risks: tuple[ColumnRisk, ...] = ()
-    """Of each column that is marked, the label too."""
+    """Of each column that is marked: the label and those that stay at home too."""
     unlabelled: int
     withheld: tuple[str, ...]
     """The columns of the file that do not leave, other than the ID."""
@@ -175,7 +175,7 @@ def preview_of(
         id_name=dataset.id_name,
         label=label_name,
         label_is_sensitive=label_name in dataset.sensitive,
-        sensitive_risks=tuple(r for r in release.column_risks if r.column in dataset.sensitive),
+        sensitive_risks=tuple(r for r in release.column_risks if r.disclosure_by_label is not None),
         unlabelled=0 if dataset.label is None else int(np.count_nonzero(dataset.label.missing)),
         withheld=tuple(name for name in dataset.all_columns if name not in placed),
         columns=_columns(dataset, release, sample),

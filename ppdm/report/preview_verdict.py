@@ -27,7 +27,7 @@ def preview_verdict(preview: Preview) -> list[Answer]:
     if preview.joint_risk is None:
         return own
     merged = _merged(preview.joint_risk)
-    return [*own, merged] if preview.columns or preview.label_is_sensitive else [merged]
+    return [*own, merged] if preview.columns or preview.sensitive_risks else [merged]
 
 
 def _merged(joint: JointRisk) -> Answer:
@@ -74,7 +74,7 @@ def _exposure(preview: Preview) -> Answer:
 
 def _hiding(preview: Preview) -> Answer:
     question, metrics = "What it would hide", preview.metrics
-    if metrics.sensitive_patterns is None:
+    if metrics.sensitive_patterns is None and metrics.risk.disclosure is None:
         advice = "Name a column in --sensitive to protect it."
         is_idle = bool(idle_limits(metrics, preview.max_hiding_failure))
         headline = f"No column is marked sensitive{', so no limit protects one' * is_idle}."

@@ -12,7 +12,7 @@ from ppdm.sanitizers.disclosure_search import can_redraw_missing
 
 
 def limit_for(dataset: Dataset, protection: Protection) -> float | None:
-    if protection.max_disclosure is None and dataset.sensitive:
+    if protection.max_disclosure is None and dataset.protected:
         return DEFAULT_MAX_DISCLOSURE
     return protection.max_disclosure
 
@@ -38,7 +38,7 @@ def _cause(
     sanitizer, label = candidate.sanitizer, candidate.dataset.label_name
     if found.column == label:
         return "It is the label, which leaves as it is. Drop it, or choose another label."
-    if (by_label := found.by_label.max()) > limit:
+    if (by_label := found.by_label.max()) > limit or not candidate.dataset.features:
         return (
             f"The label {label!r} alone gives it away ({by_label:.3f}), and leaves as it is, so no "
             "noise can hide it. Drop the label, or choose another."

@@ -32,7 +32,7 @@ def lowered(
     `may_raise` is for the main setting. The caller checks the outcome against the limit.
     """
     sanitizer = candidate.sanitizer
-    if not candidate.dataset.sensitive or limit >= 1:
+    if not candidate.dataset.protected or limit >= 1:
         return candidate
     if isinstance(sanitizer, Noise):
         # Strength 0 asks for the printed algorithm, value for value.

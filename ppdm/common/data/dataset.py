@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ppdm.common.data.table import Categories, Positions, Table
@@ -27,6 +28,8 @@ class Dataset:
     """Every column of the source in order, dropped ones too."""
     reference_sample: Table | None = None
     """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
+    withheld_sensitive: Table = field(default_factory=lambda: Table({}))
+    """Marked columns that stay at home. What the others give away about them still counts."""
 
     @property
     def rows(self) -> int:
@@ -46,7 +49,24 @@ class Dataset:
             label=None if self.label is None else self.label.take(rows),
             ids=None if self.ids is None else self.ids.take(rows),
             lines=None if self.lines is None else self.lines[rows],
+            withheld_sensitive=Table({n: c.take(rows) for n, c in self.withheld_sensitive.items()}),
         )
+
+    def releasing_only(self, names: Iterable[str]) -> Dataset:
+        """These features, in this order. A sensitive one that is left out stays protected."""
+        features = self.features.select(names)
+        withheld = {
+            name: self.features[name]
+            for name in self.sensitive
+            if name in self.features and name not in features
+        }
+        withheld_sensitive = Table({**self.withheld_sensitive, **withheld})
+        return replace(self.with_features(features), withheld_sensitive=withheld_sensitive)
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        """The columns whose disclosure is measured."""
+        return (*self.sensitive, *self.withheld_sensitive)
 
     def with_features(self, features: Table) -> Dataset:
         kept = tuple(name for name in self.sensitive if name in features or name == self.label_name)

@@ -12,7 +12,8 @@ _NO_VALUE = "no sensitive column has a value that sets people apart."
 
 def idle_limits(metrics: PartyMetrics, max_hiding_failure: float | None) -> list[str]:
     """A sentence for each such limit."""
-    is_marked, causes = metrics.sensitive_patterns is not None, {}
+    is_marked = metrics.sensitive_patterns is not None or metrics.risk.disclosure is not None
+    causes = {}
     if max_hiding_failure is not None and not metrics.sensitive_patterns:
         causes["--max-hiding-failure"] = _NO_PATTERN if is_marked else _UNMARKED
     if metrics.max_disclosure is not None and metrics.risk.disclosure is None:
