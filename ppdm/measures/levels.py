@@ -74,6 +74,7 @@ def levels_of(values: Floats) -> Levels:
     return Levels(
         values=tuple(map(value_at, np.searchsorted(reached, middles))),
         cuts=tuple(map(cut_at, ends[:-1])),
+        single_valued=np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist(),
     )
 
 

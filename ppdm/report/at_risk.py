@@ -103,7 +103,7 @@ def _who(tree: Tree, code: int, outcome: str, overall: float, is_weighted: bool)
         rates = rates * overall / (rates * overall + (1 - rates) * (1 - overall))
     groups = [
         group
-        for group in rules_of(tree, with_inner_nodes=True)
+        for group in rules_of(tree, with_inner_nodes=True, brief=True)
         if 0 < len(group.conditions) <= _MAX_CONDITIONS
         and group.people >= max(_MIN_GROUP * root.people, 1)
         and rates[group.leaf] > rates[0]

@@ -24,7 +24,7 @@ def preview_html(preview: Preview) -> str:
 
 
 def tree_html(tree: Tree) -> str:
-    rules = strongest(tree, rules_of(tree), _STRONGEST_RULES)
+    rules = strongest(tree, rules_of(tree, brief=True), _STRONGEST_RULES)
     return _framed(render("tree.html", tree=tree, rules=rules, outline=outline_of(tree)), "A tree")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ppdm.common.basics.text import counted, printable
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.results import Results
-from ppdm.common.model.rules import DENOISED, Rule, rules_of
+from ppdm.common.model.rules import DENOISED, MAX_NAMES, Rule, rules_of
 from ppdm.common.model.tree import Tree
 from ppdm.report.formatting import listed, sentence
 from ppdm.report.judging import borrowed_from, is_balanced
@@ -28,7 +28,7 @@ class Rulebook:
 
 def rulebooks_of(results: Results) -> dict[str, Rulebook]:
     return {
-        name: Rulebook(tree, rules_of(tree), list(_legend(name, tree, results.report)))
+        name: Rulebook(tree, rules_of(tree, brief=True), list(_legend(name, tree, results.report)))
         for name, tree in results.trees.items()
     }
 
@@ -73,4 +73,6 @@ def _legend(name: str, tree: Tree, report: Report) -> Iterator[str]:
         }
         if owners:
             yield words.format(listed(sorted(owners)))
+    if any(sum(map(len, feature.categories)) > MAX_NAMES for feature in tree.features):
+        yield f"A list of over {MAX_NAMES} categories is cut short. The model file has them all."
     yield from on_metrics(report, name)

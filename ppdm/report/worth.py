@@ -49,10 +49,11 @@ def gain_of(report: Report) -> Gain | None:
 def contributions(tree: Tree) -> dict[str, float]:
     """Each party's share of the Gini impurity that the tree's splits remove, largest first."""
     shares, removed = tree.node_probabilities(), Counter[str]()
+    heaviest = max(sum(node.weights) for node in tree.nodes)
     for index, node in enumerate(tree.nodes):
         if node.split:
             children = list(node.split.children)
-            weights = [sum(tree.nodes[child].weights) for child in children]
+            weights = [sum(tree.nodes[child].weights) / heaviest for child in children]
             distances = np.square(shares[children] - shares[index]).sum(axis=1)
             removed[tree.features[node.split.feature].party or "the table"] += distances @ weights
     total = removed.total()

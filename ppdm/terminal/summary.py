@@ -104,7 +104,7 @@ def _show_rules(screen: _Screen, results: Results) -> None:
     if name is None:
         return
     tree = results.trees[name]
-    if rules := strongest(tree, rules_of(tree), _RULES_SHOWN):
+    if rules := strongest(tree, rules_of(tree, brief=True), _RULES_SHOWN):
         screen.heading(f"The strongest rules of {name}")
         for rule in rules:
             screen.line(str(_brief(rule) if screen.is_terminal else rule))
@@ -112,7 +112,7 @@ def _show_rules(screen: _Screen, results: Results) -> None:
 
 
 def _brief(rule: Rule) -> Rule:
-    """A condition can list thousands of categories."""
+    """A condition can name very long categories."""
     return replace(rule, conditions=tuple(shortened(text, 200) for text in rule.conditions))
 
 

@@ -24,6 +24,8 @@ class Levels(Frozen):
     """The one value that each level leaves as."""
     cuts: tuple[float, ...]
     """The highest value of each level but the last."""
+    single_valued: tuple[int, ...] = ()
+    """The levels whose people all have the one value, such as the zeros of a count."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -31,6 +33,11 @@ class Levels(Frozen):
         if len(values) != len(cuts) + 1 or not ((values[:-1] <= cuts) & (cuts < values[1:])).all():
             raise ValueError("Each level's value must lie between its cuts")
         return self
+
+    def single_values(self) -> tuple[tuple[float | None, float | None, float], ...]:
+        """Of each such level: the cut below it, its own cut, and its value."""
+        cuts, single = (None, *self.cuts, None), set(self.single_valued)
+        return tuple((cuts[i], cuts[i + 1], x) for i, x in enumerate(self.values) if i in single)
 
     def holding(self, values: Floats) -> Positions:
         return np.searchsorted(self.cuts, values)

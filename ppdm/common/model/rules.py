@@ -21,6 +21,8 @@ _SHORT_DIGITS = 7
 _SURE_DIGITS = 14
 _MAX_TIDIED = 1e12
 _SHORT_LIST = 6
+MAX_NAMES = 8
+"""Of the categories that a brief condition lists."""
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -50,9 +52,11 @@ class Rule:
         return f"{opening} {printable(self.predicted)} ({people}, {share})"
 
 
-def rules_of(tree: Tree, *, all_listed: bool = False, with_inner_nodes: bool = False) -> list[Rule]:
+def rules_of(
+    tree: Tree, *, all_listed: bool = False, with_inner_nodes: bool = False, brief: bool = False
+) -> list[Rule]:
     """Depth first. With `all_listed`, the features list every category that there is."""
-    writer, rules = _Writer(tree, all_listed), []
+    writer, rules = _Writer(tree, all_listed, brief), []
     pending: list[tuple[int, dict[int, tuple[_Allowed, str]]]] = [(0, {})]
     while pending:
         index, path = pending.pop()
@@ -71,8 +75,8 @@ def rules_of(tree: Tree, *, all_listed: bool = False, with_inner_nodes: bool = F
 
 
 def branch_texts(tree: Tree) -> Callable[[int], list[str]]:
-    """For a node, the condition of each of its children by itself."""
-    writer = _Writer(tree, all_listed=False)
+    """For a node, the brief condition of each of its children by itself."""
+    writer = _Writer(tree, all_listed=False, brief=True)
 
     def texts(node_index: int) -> list[str]:
         split = tree.nodes[node_index].split
@@ -126,8 +130,8 @@ def _cut(feature: Feature, split: Split) -> float:
 
 
 class _Writer:
-    def __init__(self, tree: Tree, all_listed: bool) -> None:
-        self.tree, self.all_listed = tree, all_listed
+    def __init__(self, tree: Tree, all_listed: bool, brief: bool) -> None:
+        self.tree, self.all_listed, self.brief = tree, all_listed, brief
         self.cuts: dict[int, list[float]] = {}
 
     def condition(self, index: int, allowed: _Allowed) -> str:
@@ -145,6 +149,11 @@ class _Writer:
         """None where no known value passes, as in `_among`."""
         if allowed.low >= allowed.high:
             return None
+        feature = self.tree.features[index]
+        bounds = [cut if math.isfinite(cut) else None for cut in (allowed.low, allowed.high)]
+        for *around, value in feature.single_values:
+            if around == bounds != [None, None] and float(f"{value:.{_SHORT_DIGITS}g}") == value:
+                return f"{name} = {repr(value + 0.0).removesuffix('.0')}"
         low, high = (
             self._bound(index, cut) if math.isfinite(cut) else None
             for cut in (allowed.low, allowed.high)
@@ -159,19 +168,21 @@ class _Writer:
         codes, all_but = allowed.codes, allowed.all_but
         if all_but and not codes:
             return f"{name} is known"
-        # Where no category is left unlisted, naming those that pass can be plainer.
-        listed = self.all_listed or feature.pooled is not None
-        if (
-            all_but
-            and listed
-            and len(feature.categories) - len(codes) <= max(len(codes), _SHORT_LIST)
-        ):
-            codes, all_but = frozenset(range(len(feature.categories))) - codes, False
+        # Where no category is left unlisted, the others may make the plainer list.
+        if self.all_listed or feature.pooled is not None:
+            others = frozenset(range(len(feature.categories))) - codes
+            passing, failing = (others, codes) if all_but else (codes, others)
+            if len(passing) <= max(len(failing), _SHORT_LIST):
+                codes, all_but = passing, False
+            elif failing and feature.pooled is not None:  # Which holds every new category too.
+                codes, all_but = failing, True
         if not codes:
             return None
         names = _names(feature, codes)
         if len(names) == 1:
             return f"{name} {'!=' if all_but else '='} {names[0]}"
+        if self.brief and len(names) > MAX_NAMES:
+            names[_SHORT_LIST:] = [f"... {len(names) - _SHORT_LIST:,} more"]
         return f"{name} {'not in' if all_but else 'in'} {{{', '.join(names)}}}"
 
     def _bound(self, index: int, cut: float) -> str:

@@ -30,6 +30,8 @@ class Feature(Frozen):
     """The code of every name that is not listed."""
     has_gaps: bool = False
     """Whether the training rows had any. If not, rules leave out the branch of a missing value."""
+    single_values: Annotated[tuple[tuple[float | None, float | None, float], ...], Since(2)] = ()
+    """Ranges (low, high] in which the column had one value, and that value. None is no bound."""
 
     @property
     def name(self) -> str:

@@ -15,8 +15,11 @@ def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] =
             return feature.replace(units="hidden")
         if feature.kind == "category":
             return _with_real_names(feature, mask.categories.get(name)).replace(units="real")
-        is_date = name in mask.numbers and mask.numbers[name].is_date
-        return feature.replace(units="real", kind="date" if is_date else feature.kind)
+        units = mask.numbers.get(name)
+        if units and units.is_date:
+            return feature.replace(units="real", kind="date")
+        single_values = units.levels.single_values() if units and units.levels else ()
+        return feature.replace(units="real", single_values=single_values)
 
     def threshold_of(feature: Feature, threshold: float) -> float | None:
         if feature.column in blended:

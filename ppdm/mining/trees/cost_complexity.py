@@ -18,6 +18,10 @@ _FOLDS = 5
 _MULTIPLES_TRIED = np.geomspace(4, 22, 11)
 """In units of what one split gains by chance. The best of a node's many gains about ten."""
 _MULTIPLE_BEFORE_CORRECTION = 4.0
+_RARE_SHARE = 0.1
+_RARE_DISCOUNT = 0.4
+"""A rare outcome is judged by its ranking. Squared error sees too little in that, and would often
+leave one leaf."""
 
 
 def prune(tree: GrownTree, ccp_alpha: float) -> GrownTree:
@@ -31,15 +35,20 @@ def weak_nodes(tree: GrownTree, sample: TrainingRows, multiple: float) -> Flags:
     return _best_as_leaf(tree, ccp_alpha, _split_costs(tree, sample))[:, 0]
 
 
-def schwarz_multiple(rows: int) -> float:
+def schwarz_multiple(tree: GrownTree, rows: int) -> float:
     """Schwarz's penalty, raised to where cross-validation settles on large tables."""
-    return 1.2 * float(np.log(rows))
+    return 1.2 * float(np.log(rows)) * (_RARE_DISCOUNT if _has_rare_outcome(tree) else 1)
+
+
+def _has_rare_outcome(tree: GrownTree) -> bool:
+    totals = tree.counts[0]
+    return bool(totals.max() >= (1 - _RARE_SHARE) * totals.sum())
 
 
 def validated_multiple(tree: GrownTree, sample: TrainingRows, growth: Growth) -> float:
     """The multiple for `weak_nodes` that suits a full tree of this sample."""
-    if len(tree.nodes) == 1 or sample.rows > MAX_ROWS_VALIDATED:
-        return schwarz_multiple(sample.rows)
+    if len(tree.nodes) == 1 or sample.rows > MAX_ROWS_VALIDATED or _has_rare_outcome(tree):
+        return schwarz_multiple(tree, sample.rows)
     ccp_alphas = _chance_gain(tree, sample) * _MULTIPLES_TRIED
     folds = np.empty(sample.rows, np.intp)
     folds[np.argsort(sample.labels, kind="stable")] = np.arange(sample.rows) % _FOLDS

@@ -5,9 +5,12 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from ppdm.common.data.mask import Mask, NumberMask
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.rules import branch_texts, rules_of
 from ppdm.common.model.tree import Feature, Node, Split, Tree
+from ppdm.common.model.units import in_real_units
+from ppdm.measures.levels import levels_of
 from ppdm.mining.trees.study import grow_study_tree
 
 LEAF = Node(people=1200, weights=(1, 3))
@@ -103,6 +106,30 @@ def test_rare_values_and_odd_names():
         "job\\n in {\\x1b[2J, (rare values)}",
         "job\\n = d",
     ]
+
+
+def test_a_level_of_one_value_is_named_by_it():
+    def shown(values, *thresholds):
+        levels = levels_of(np.repeat(*np.array(values).T) * 1.0)
+        mask = Mask(numbers={"x": NumberMask()}).with_levels({"x": levels})
+        masked = mask.numbers["x"].apply(np.array(thresholds, float)) + 1e-6
+        tree = chain(number(party="a", units="released"), *({"threshold": t} for t in masked))
+        return texts(in_real_units(tree, "a", mask))
+
+    counts = [(0, 300), (1, 60), (2, 30), (3, 20), (4, 8), (9, 1)]
+    assert shown(counts, 0, 1, 3) == ["a.x = 0", "a.x = 1", "1 < a.x <= 3", "a.x > 3"]
+    assert shown([(0, 300), (1, 20)], 0) == ["a.x = 0", "a.x = 1"]
+    assert shown([(-1, 2), (0, 300), (1, 20), (2, 1)], 0) == ["a.x <= 0", "a.x > 0"]
+
+
+def test_long_lists_turn_round_or_are_cut_short():
+    names = (*zip(f"n{i}" for i in range(30)), ())
+    feature = Feature(column="job", kind="category", categories=names, pooled=30)
+    tree = chain(feature, {"groups": (tuple(range(29)), (29, 30)), "other": 1})
+    assert texts(tree) == ["job not in {n29, (rare values)}", "job in {n29, (rare values)}"]
+    tree = chain(feature, {"groups": (tuple(range(12)), ()), "other": 1})
+    assert "n11}" in texts(tree)[0]
+    assert rules_of(tree, brief=True)[0].premise == "job in {n0, n1, n2, n3, n4, n5, ... 6 more}"
 
 
 def holds(condition, row):

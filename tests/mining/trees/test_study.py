@@ -160,6 +160,19 @@ def test_a_rare_outcome_is_ranked(shared, algorithm, file, least):
     assert roc_auc_score(label.codes[test], tree.probabilities(features.take(test))[:, 1]) > least
 
 
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
+def test_weak_signs_of_a_rare_outcome_are_not_pruned_away(algorithm):
+    areas = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(6, 5000))
+        label = flags(rng.logistic(size=5000) < 0.6 * x[:3].sum(axis=0) - 3.2)
+        features = Table({str(i): Numbers(values) for i, values in enumerate(x)})
+        tree = grown(algorithm, features.take(slice(1200)), label.take(slice(1200)))
+        areas.append(roc_auc_score(label.codes[1200:], tree.probabilities(features)[1200:, 1]))
+    assert min(areas) > 0.55
+
+
 def test_a_fixed_ccp_alpha_sets_the_size_of_cart(random_table):
     features, label = random_table(1, rows=900)
     sample = TrainingRows(features, label.codes, np.ones(2))
