@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ppdm.common.basics.errors import StudyFailed
 from ppdm.terminal import running
 from ppdm.terminal.flags import (
     AsJson,
@@ -37,11 +38,14 @@ def main() -> None:
     running.run(app)
 
 
-def _connected(home: Path) -> "Connection":
+def _connected(home: Path, *, tidies: bool = True) -> "Connection":
     from ppdm.client.connection import Connection
     from ppdm.client.home import ClientHome
+    from ppdm.client.housekeeping import tidy_up
 
     connection = Connection(ClientHome(home.expanduser()))
+    if tidies:
+        tidy_up(connection)
     connection.renew_if_due()
     return connection
 
@@ -109,14 +113,19 @@ def submit(
     home: Home = HOME,
 ) -> None:
     """Go through a whole study and write its report. Run it again to resume."""
+    from ppdm.client.record_page import file_record
     from ppdm.client.study import take_part
     from ppdm.client.submission import Submission
     from ppdm.client.terminal import TerminalApprover
 
     submission = Submission(study, file, party.options(reader), not no_wait, allow_repeat_release)
     out.mkdir(parents=True, exist_ok=True)  # A wrong --out should show now, not after the study.
-    with _connected(home) as connection:
-        state = take_part(connection, submission, TerminalApprover(assume_yes=yes))
+    with _connected(home, tidies=False) as connection:
+        try:
+            state = take_part(connection, submission, TerminalApprover(assume_yes=yes))
+        except StudyFailed:
+            file_record(connection.home, connection.study(study), None, out)
+            raise
         say("")
         _write_report(connection, state, out)
 
@@ -158,10 +167,28 @@ def allow_publish(study: Study, home: Home = HOME) -> None:
 def log(as_json: AsJson = False, home: Home = HOME) -> None:
     """Show all that has left this party, and check the log's hash chain."""
     from ppdm.client.home import ClientHome
+    from ppdm.client.housekeeping import tidy_folder
     from ppdm.client.ledger import Ledger
     from ppdm.client.log_view import show_log
 
-    show_log(Ledger(ClientHome(home.expanduser()).path), as_json=as_json)
+    folder = ClientHome(home.expanduser()).path
+    tidy_folder(folder)
+    show_log(Ledger(folder), as_json=as_json)
+
+
+@app.command()
+def erase(
+    ids_file: Annotated[Path, argument("IDS_FILE", "One ID to a line.")],
+    yes: Annotated[bool, switch("--yes", "Erase without being asked.")] = False,
+    home: Home = HOME,
+) -> None:
+    """Erase people here and at the aggregator, and keep them out of later studies."""
+    from ppdm.client import erase_command
+    from ppdm.client.home import ClientHome
+    from ppdm.client.terminal import TerminalApprover
+
+    ask, folder = TerminalApprover(assume_yes=yes).ask, ClientHome(home.expanduser())
+    erase_command.erase(folder, ids_file, lambda question: ask(question, "nobody was erased"))
 
 
 @app.command()

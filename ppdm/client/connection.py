@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from itertools import count, islice
 from pathlib import Path
@@ -30,6 +30,7 @@ _CALL_SECONDS = 30
 # A transfer that takes longer is taken up again where it stopped, so this only ends stalls.
 _TRANSFER_SECONDS = 90
 _MAX_STUDIES = 100_000
+_ERASED_AT_ONCE = 200_000
 
 
 class Connection(AbstractContextManager["Connection"]):
@@ -76,6 +77,15 @@ class Connection(AbstractContextManager["Connection"]):
 
     def allow_publishing(self, name: str) -> wire.StudyState:
         return self._call("AllowPublish", wire.StudyRequest(study=name))
+
+    def erase(self, name: str, rows: Sequence[int]) -> wire.StudyState:
+        """At least one call, as a study that has no rows yet must hear of it too."""
+        for start in range(0, len(rows) or 1, _ERASED_AT_ONCE):
+            request = wire.EraseRequest(study=name, rows=rows[start : start + _ERASED_AT_ONCE])
+            state = self.retries.run(
+                lambda: self._stub.Erase(request, _TRANSFER_SECONDS, GREETING)  # noqa: B023
+            )
+        return self._checked(state, name)
 
     def upload(
         self, name: str, kind: wire.UploadKind, path: Path, commit: wire.Commit, round: int = 0

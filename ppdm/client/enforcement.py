@@ -5,6 +5,7 @@ The policy is read afresh each time, so a study that is under way is held to tod
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from ppdm.client.workspace import Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location
-from ppdm.common.basics.names import quoted
+from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
@@ -29,6 +30,8 @@ from ppdm.common.protocol.steps import phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers import column_names
 
+_SQL_NAMES = (r"\w+", r'"([^"]+)"', r"`([^`]+)`", r"\[([^]]+)]")
+
 
 def policy_for(home: Path, submission: Submission) -> Policy:
     """Nothing leaves a simulation, so no policy binds it."""
@@ -37,7 +40,9 @@ def policy_for(home: Path, submission: Submission) -> Policy:
 
 def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission) -> None:
     """Refuse, unless all that this study may still send is within the policy."""
-    policy = policy_for(workspace.home, submission)
+    policy, erasure = policy_for(workspace.home, submission), workspace.record.erasure
+    if erasure.places or erasure.is_pending:
+        raise BeyondPolicy("People in this study were erased, so nothing more is sent.")
     if policy != workspace.record.policy and not workspace.record.has_sent_data:
         _adopt(workspace, policy)
     record = workspace.record
@@ -55,6 +60,13 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
 
 def check_reading(policy: Policy, path: Location, options: PartyOptions, dataset: Dataset) -> None:
     """The policy knows columns by name, so no option may take a listed column's name away."""
+    words = {word for pattern in _SQL_NAMES for word in re.findall(pattern, options.query or "")}
+    if barred := policy.barred(words - {dataset.id_name}):
+        raise policy.refusal("never_release", f"--query names {quoted(barred)}")
+    if lost := [
+        name for name in policy.marked(words) if not find_column(name, dataset.all_columns)
+    ]:
+        raise policy.refusal("sensitive", f"--query uses {quoted(hidden)} under another name")
     moves_header = options.header_row is not None or options.skip_lines
     if not moves_header or not (policy.never_release or policy.sensitive):
         return
@@ -111,7 +123,7 @@ def _check_people(policy: Policy, workspace: Workspace, rows: Positions | None) 
     if rows is not None:
         policy.check_people(len(rows))
     if excludes_anyone(policy, workspace.home):
-        out = int(excluded(policy, workspace.home, workspace.ids(rows)).sum())
+        out = int(excluded(policy, workspace.home, workspace.ids(rows).drop_null()).sum())
         if out:
             raise BeyondPolicy(
                 f"Since this study began, {counted(out, 'person', 'people')} in it opted out "

@@ -9,8 +9,9 @@ import numpy as np
 from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.connection import config_of
 from ppdm.client.enforcement import check_reading, policy_for
-from ppdm.client.exclusion import admitted
+from ppdm.client.exclusion import admitted, excluded, excludes_anyone
 from ppdm.client.limits import remembered_limits, strict_limits
+from ppdm.client.milestones import Approval
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.policy import BeyondPolicy, Policy
 from ppdm.client.study_key import stretched_secret
@@ -89,12 +90,21 @@ def enter(
         predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),
         secret=secret,
         policy=policy,
+        approvals=[Approval(what="terms", manner=approver.manner)],
     )
     workspace.save(record)
 
 
 def changes_the_copy(workspace: Workspace, submission: Submission) -> bool:
     return bool(_changed(workspace.record, submission.options) & _FIXED_BY_TOKENS)
+
+
+def needs_a_new_copy(workspace: Workspace, submission: Submission) -> bool:
+    """Someone in it has opted out or was erased. For a study that holds nothing of this party's."""
+    if not workspace.has_table or not workspace.is_present().all():
+        return True
+    policy, home = policy_for(workspace.home, submission), workspace.home
+    return excludes_anyone(policy, home) and bool(excluded(policy, home, workspace.ids()).any())
 
 
 def resume(
@@ -119,7 +129,7 @@ def resume(
             )
     if changed - _NEVER_FIXED:
         _check_usable(workspace, updated)
-    if _stamp(submission.source) not in (None, record.table.file_stamp):
+    if not record.ended and _stamp(submission.source) not in (None, record.table.file_stamp):
         progress.warn("The file has changed. The study goes on with the first submit's copy.")
     workspace.save(updated)
 

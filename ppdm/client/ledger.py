@@ -30,7 +30,13 @@ class Entry(Frozen):
     study: str
     study_uid: str
     sent: Literal[
-        "tokens", "counts", "masked scores", "release", "audit answers", "consent to publish"
+        "tokens",
+        "counts",
+        "masked scores",
+        "release",
+        "audit answers",
+        "consent to publish",
+        "request to erase",
     ]
     rows: int | None = None
     columns: tuple[str, ...] | None = None
@@ -40,6 +46,8 @@ class Entry(Frozen):
     risk: Risk | None = None
     max_risk: float | None = None
     shared_units: bool | None = None
+    reused_from: tuple[str, ...] | None = None
+    """The failed studies whose noisy cells left again."""
     audit_queries: int | None = None
     exact_counts: int | None = None
     digest: str | None = None
@@ -147,5 +155,5 @@ def _starts_as_recorded(data: bytes, head: bytes) -> bool:
     return size.isdigit() and head == _head_of(data[: int(size)])
 
 
-def _identity(entry: Entry) -> tuple[str, str, str | None]:
-    return entry.study_uid, entry.sent, entry.digest
+def _identity(entry: Entry) -> tuple[str, str, str | None, int | None]:
+    return entry.study_uid, entry.sent, entry.digest, entry.rows

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ppdm.client.limits import strict_limits
+from ppdm.client.remains import reference_sample
 from ppdm.client.workspace import Sent, Workspace
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.dataset import Dataset
@@ -14,7 +15,6 @@ from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 
-_REFERENCE_ROWS = 20_000
 # A new export may well stand in another place, and have other lines round it.
 _PLACE = {"sheet", "table", "query", "header_row", "skip_lines", "last_row"}
 _INHERITED = set(ReaderOptions.model_fields) - _PLACE
@@ -53,8 +53,7 @@ class EarlierStudy:
 
     def some_rows(self) -> Table:
         """They show how much a column varies, which a small batch cannot."""
-        rows = self.workspace.rows("matched")[:_REFERENCE_ROWS]
-        return self.workspace.released_original(rows).features
+        return reference_sample(self.workspace)
 
     def check_like(self, dataset: Dataset, options: PartyOptions) -> None:
         name, method = self.workspace.record.config.name, self.sent.metrics.method

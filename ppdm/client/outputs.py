@@ -10,9 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ppdm.client.alone import scores_alone
 from ppdm.client.connection import Connection, config_of
-from ppdm.client.unmatched import outcome_rates
+from ppdm.client.housekeeping import settle
+from ppdm.client.output_folders import remember_folder
+from ppdm.client.own_findings import with_own_findings
+from ppdm.client.record_page import file_record
+from ppdm.client.retention import apply_retention, policy_or_none
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StillWaiting, StudyFailed
@@ -29,15 +32,26 @@ from ppdm.common.model.tree import Tree
 from ppdm.common.model.units import in_real_units, without_units
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.status import StudyStatus
+from ppdm.common.protocol.steps import ENDED, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.folder import write_results
 from ppdm.report.preview import Preview, preview_of
-from ppdm.report.unmatched import bias_warning
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
+    workspace = Workspace(connection.home.path, state.uid)
+    if not workspace.exists or phase_of(state) not in ENDED:
+        return _write_outputs(connection, state, workspace, out)
+    with workspace.locked():  # Or an erasure could miss what is being written.
+        return _write_outputs(connection, settle(connection, workspace, state), workspace, out)
+
+
+def _write_outputs(
+    connection: Connection, state: wire.StudyState, workspace: Workspace, out: Path
+) -> Results:
     status, home = StudyStatus.of(state), connection.home
     if status.phase in ("failed", "cancelled"):
+        file_record(home, state, None, out)
         raise StudyFailed(status.summary)
     if status.phase != "done":
         raise StillWaiting(f"The report is not ready. {status.summary}")
@@ -45,7 +59,6 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
     document = connection.fetch(status.study, wire.DOWNLOAD_KIND_FINDINGS)
     results = Results.from_json(document, "The server's report")
 
-    workspace = Workspace(home.path, state.uid)
     workspace.check()
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
     if sent is None:
@@ -54,32 +67,31 @@ def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> 
         name: _own_view(tree, home.party, sent.mask if sent else None)
         for name, tree in results.trees.items()
     }
-    results = _with_own_findings(results.replace(trees=trees), workspace if sent else None)
+    results = with_own_findings(results.replace(trees=trees), workspace if sent else None)
     out.mkdir(parents=True, exist_ok=True)
-    if sent:
+    own = None
+    if sent and workspace.has_table:
+        remember_folder(workspace, out)
+        own = _own_preview(workspace)
         write_released(workspace, out)
         _write_predictions(connection, state, workspace, results.report, out / "predictions.csv")
-    write_results(out, results, reader=home.party, own=_own_preview(workspace) if sent else None)
+        apply_retention(workspace, policy_or_none(home.path))
+    elif sent:
+        progress.warn("The copy of the table has been deleted, so no rows are written again.")
+    file_record(home, state, results.report, out)
+    write_results(out, results, reader=home.party, own=own)
     return results
 
 
-def _with_own_findings(results: Results, workspace: Workspace | None) -> Results:
-    """What only a label holder can work out. A server's word for it is never taken."""
-    report, alone, rates = results.report, None, None
-    if workspace is not None and (label := workspace.label()) is not None:
-        alone = scores_alone(workspace, report)
-        rates = outcome_rates(label, workspace.rows("matched"))
-    warnings = (bias_warning(rates),) if rates and rates.differ else ()
-    report = report.replace(alone=alone, warnings=warnings + report.warnings)
-    return results.replace(report=report, outcome_rates=rates)
-
-
-def _own_preview(workspace: Workspace) -> Preview:
+def _own_preview(workspace: Workspace) -> Preview | None:
     sent, options = workspace.record.release, workspace.record.options
     assert sent is not None
-    table = ReleaseFile(workspace.release_file).features()
+    matched = workspace.rows("matched")
+    if not len(places := np.flatnonzero(workspace.is_present(matched))):
+        return None
+    table = ReleaseFile(workspace.release_file).features(places)
     release = Release(table, sent.mask, sent.metrics, sent.column_risks)
-    dataset = workspace.released_original(workspace.rows("matched"))
+    dataset = workspace.released_original(matched[places])
     return preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
 
 
@@ -103,7 +115,8 @@ def write_released(workspace: Workspace, out: Path) -> None:
         for part in cells.parts():
             columns = [_arrow(column, as_date=name in dates) for name, column in part.items()]
             columns.insert(0, ids.slice(start, part.rows))
-            writer.write_batch(pa.record_batch(columns, schema=schema))
+            is_present = columns[0].is_valid()
+            writer.write_batch(pa.record_batch(columns, schema=schema).filter(is_present))
             start += part.rows
 
 
@@ -142,6 +155,7 @@ def _write_predictions(
 
     frames = [predictions_frame(name, report.classes, shares) for name, shares in by_model.items()]
     # People whom some party lacks are listed too, with no prediction.
+    wanted = wanted[workspace.is_present(wanted)]
     frame = pd.concat(frames, axis=1).set_axis(predicted).reindex(wanted).reset_index(drop=True)
     frame.insert(
         0, workspace.record.table.id_name, workspace.ids(wanted).to_pandas(), allow_duplicates=True
@@ -153,8 +167,5 @@ def _write_predictions(
 
 def _people_to_predict(workspace: Workspace) -> Positions:
     """Rows of the party's copy. There are none for a party that does not hold the label."""
-    everyone = np.arange(workspace.record.table.rows)
-    if workspace.record.predicts_everyone:
-        return everyone
-    label = workspace.label()
-    return everyone[:0] if label is None else everyone[label.missing]
+    record = workspace.record
+    return np.arange(record.table.rows) if record.predicts_everyone else workspace.unlabelled()

@@ -10,6 +10,7 @@ from ppdm.client.column_choice import select_columns
 from ppdm.client.enforcement import count_if_scoring
 from ppdm.client.entering import forget_loosening
 from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.milestones import Approval
 from ppdm.client.repeats import refuse_repeat
 from ppdm.client.turn import Turn, protocol_with
 from ppdm.client.workspace import Sent
@@ -81,8 +82,10 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         column_risks=release.column_risks,
         kinds={name: column.kind for name, column in dataset.features.items()},
         sensitive=dataset.sensitive,
+        is_repeat_allowed=turn.submission.allow_repeat_release,
     )
-    workspace.update(release=sent)
+    approval = Approval(what="release", manner=turn.approver.manner)
+    workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
     return sent
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -10,61 +11,123 @@ import pyarrow.compute as pc
 
 from ppdm.client.column_choice import select_columns
 from ppdm.client.id_lists import loosely
-from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.ledger import Ledger
+from ppdm.client.pseudonyms import People
+from ppdm.client.remains import (
+    MIN_COMPARED,
+    ROWS_COMPARED,
+    Remains,
+    blocks,
+    fingerprint,
+    fingerprints,
+    released_people,
+)
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import folded, quoted
-from ppdm.common.data.table import Categories, Column, Positions, Table
+from ppdm.common.data.cells import flags
+from ppdm.common.data.table import Positions, Table
 
-_ROWS_COMPARED = 1000
-# With fewer people, two different columns could hold the same cells by chance.
-_MIN_COMPARED = 30
+_BLOCKS_COMPARED = 3
 
 
-def refuse_repeat(workspace: Workspace, rows: Positions, features: Sequence[str]) -> None:
-    """For a release that is not in the log yet."""
-    releases = [entry for entry in Ledger(workspace.home).entries() if entry.sent == "release"]
-    if not releases:
-        return
-    ids, label = loosely(workspace.ids(rows)), workspace.record.table.label_name
-    for entry in releases:
-        people, columns = _overlap(entry, workspace, rows, ids, features)
+def refuse_repeat(
+    workspace: Workspace,
+    rows: Positions,
+    features: Sequence[str],
+    origins: Mapping[str, str] | None = None,
+    advice: str = "",
+) -> None:
+    """For a release that is not in the log yet.
+
+    `origins` gives, for each column whose noisy cells are reused, the study that drew them.
+    """
+    label = workspace.record.table.label_name
+    for study, earlier, released in earlier_releases(workspace):
+        drawn_anew = [n for n in features if not _is_same_copy(earlier, n, origins or {})]
+        people, columns = _overlap(earlier, released, workspace, rows, drawn_anew)
         if label in columns:
             raise PrivacyRefusal(
-                f"The study {entry.study!r} was sent {label!r} with noise for {people}. As this "
+                f"The study {study!r} was sent {label!r} with noise for {people}. As this "
                 "study's label it would leave exact, and undo that protection. Drop the column, "
                 "or give --allow-repeat-release."
             )
         if columns:
             raise PrivacyRefusal(
-                f"The study {entry.study!r} was already sent {quoted(columns)} for {people}. "
+                f"The study {study!r} was already sent {quoted(columns)} for {people}. {advice}"
                 "Two noisy copies can be averaged, so together they expose more than the "
                 "ceiling allows. Drop those columns, or give --allow-repeat-release."
             )
 
 
+def earlier_releases(workspace: Workspace) -> Iterator[tuple[str, Workspace, Sequence[str]]]:
+    """Each one's study and columns: from the log, and from folders that it has forgotten."""
+    entries = Ledger(workspace.home).entries()
+    for entry in entries:
+        if entry.sent == "release":
+            yield entry.study, Workspace(workspace.home, entry.study_uid), entry.columns or ()
+    logged = {workspace.uid, *(entry.study_uid for entry in entries)}
+    for other in Workspace.all_in(workspace.home):
+        if other.uid not in logged and other.exists and other.record.release:
+            yield other.record.config.name, other, list(other.record.release.kinds)
+
+
+def rows_in(workspace: Workspace, earlier: Workspace) -> Positions:
+    """For each person matched in an earlier study, their row in this study's copy, or −1."""
+    if earlier.has_ids:
+        rows = earlier.rows("matched")
+        places = pc.index_in(loosely(earlier.ids(rows)), loosely(workspace.ids()))
+        return np.where(earlier.is_present(rows), places.fill_null(-1).to_numpy(), -1)
+    own = People(workspace.home).pseudonyms(workspace.ids())
+    places = pc.index_in(pa.array(released_people(earlier)), pa.array(own))
+    return np.asarray(places.fill_null(-1).to_numpy(), np.intp)
+
+
+def _is_same_copy(earlier: Workspace, column: str, origins: Mapping[str, str]) -> bool:
+    """A study that failed was sent the very cells that are to leave again."""
+    if column not in origins or not earlier.exists or not earlier.record.has_failed:
+        return False
+    sent = earlier.record.release
+    return sent is not None and sent.origins.get(column, earlier.uid) == origins[column]
+
+
 def _overlap(
-    entry: Entry, workspace: Workspace, rows: Positions, ids: pa.Array, features: Sequence[str]
+    earlier: Workspace,
+    released: Sequence[str],
+    workspace: Workspace,
+    rows: Positions,
+    features: Sequence[str],
 ) -> tuple[str, list[str]]:
     """Which people and columns an earlier release shares with this one."""
-    released, earlier = entry.columns or (), Workspace(workspace.home, entry.study_uid)
+    named = _among(_leaving(workspace, rows[:1], features), released)
     if earlier.uid == workspace.uid or not earlier.exists or not earlier.record.release:
-        names = _leaving(workspace, rows[:1], features)
-        return "people who may be the same (its copy was deleted)", _among(names, released)
-    earlier_rows = earlier.rows("matched")
-    places = pc.index_in(ids, loosely(earlier.ids(earlier_rows))).fill_null(-1).to_numpy()
-    again = np.flatnonzero(places >= 0)
+        return "people who may be the same (its copy was deleted)", named
+    own = rows_in(workspace, earlier)
+    # Forms of two IDs can coincide, and the first row that has one then stands for both.
+    is_leaving = pc.is_in(loosely(workspace.ids()), loosely(workspace.ids(rows)))
+    again = np.flatnonzero((own >= 0) & flags(is_leaving)[own])
     if not len(again):
         return "", []
-    then, first = np.unique(earlier_rows[places[again[:_ROWS_COMPARED]]], return_index=True)
-    now = _leaving(workspace, rows[again[first]], features)
-    known = {
-        _fingerprint(column) for column in earlier.released_original(then).features.values()
-    } - {None}
-    renamed = [
-        name for name in now if len(then) >= _MIN_COMPARED and _fingerprint(now[name]) in known
-    ]
-    return f"{len(again):,} of these people", list(dict.fromkeys(_among(now, released) + renamed))
+    renamed = []
+    for compared, known in islice(_comparisons(earlier, own, again), _BLOCKS_COMPARED):
+        now = _leaving(workspace, compared, features)
+        renamed += [name for name in now if fingerprint(now[name]) in known]
+    return f"{len(again):,} of these people", list(dict.fromkeys(named + renamed))
+
+
+def _comparisons(
+    earlier: Workspace, own: Positions, again: Positions
+) -> Iterator[tuple[Positions, Collection[str]]]:
+    """Rows of this study's copy, and the fingerprints that the earlier columns had on them."""
+    if earlier.has_table:
+        compared, first = np.unique(own[again[:ROWS_COMPARED]], return_index=True)
+        if len(compared) >= MIN_COMPARED:
+            then = earlier.released_original(earlier.rows("matched")[again[first]])
+            yield compared, fingerprints(then.features)
+        return
+    for block, known in zip(blocks(len(own)), Remains.load(earlier).fingerprints, strict=True):
+        if own[block].min() >= 0 and len(np.unique(own[block])) == len(block):
+            yield own[block], known
 
 
 def _leaving(workspace: Workspace, rows: Positions, features: Sequence[str]) -> Table:
@@ -75,18 +138,3 @@ def _leaving(workspace: Workspace, rows: Positions, features: Sequence[str]) -> 
 def _among(names: Iterable[str], released: Iterable[str]) -> list[str]:
     known = set(map(folded, released))
     return [name for name in names if folded(name) in known]
-
-
-def _fingerprint(column: Column) -> bytes | None:
-    """Who has the same cell as whom: that holds under other units, names or types.
-
-    None for a column that says too little to be recognised by it.
-    """
-    cells = column.codes if isinstance(column, Categories) else column.values
-    _, first, place, counts = np.unique(
-        cells, return_index=True, return_inverse=True, return_counts=True
-    )
-    if len(cells) - counts.max() < _MIN_COMPARED // 2:
-        return None
-    # Where most cells are one of a kind, any two columns would match, so their order is compared.
-    return bytes((first[place] if len(counts) <= len(cells) // 2 else place).tobytes())

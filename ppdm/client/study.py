@@ -8,11 +8,12 @@ from importlib import import_module
 from ppdm.client import entering
 from ppdm.client.connection import Connection, config_of
 from ppdm.client.consent import allow_publishing
-from ppdm.client.enforcement import policy_for
+from ppdm.client.enforcement import enforce, policy_for
+from ppdm.client.housekeeping import settle, tidy_up
 from ppdm.client.ledger import Ledger
 from ppdm.client.limits import remember_limits
 from ppdm.client.submission import Approver, Submission
-from ppdm.client.turn import Turn
+from ppdm.client.turn import START_AGAIN, Turn
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
 from ppdm.common.basics.memory import return_freed_memory
@@ -31,6 +32,7 @@ def take_part(
     connection: Connection, submission: Submission, approver: Approver
 ) -> wire.StudyState:
     """Carry a party through a study, to the state in which its report is ready."""
+    tidy_up(connection, but=submission.study)
     if submission.wait:
         connection.retries.timeout = max(connection.retries.timeout, _FIRST_RETRY_TIMEOUT)
     state = connection.study(submission.study)
@@ -56,13 +58,15 @@ class Participation:
         self._idle_since: float | None = None
 
     def run(self) -> wire.StudyState:
-        self._stop_if_failed()
+        self._settle()
         self.workspace.check()
         remember_limits(self.workspace, self._submission.options)
         self._enter()
         missteps = 0
         while True:
-            self._stop_if_failed()
+            self._settle()
+            if self._has_lost_its_copy:
+                self._enter()
             try:
                 newer = self._act()
             except OutOfStep:  # The study moved on, or back to a backup, while this party acted.
@@ -120,6 +124,7 @@ class Participation:
                 f"The aggregator's copy of this party's release is damaged, and {workspace.folder} "
                 "does not hold it. Restore that from a backup, or ask the operator for a new study."
             )
+        enforce(workspace, self._state, self._submission)
         commit = wire.Commit(rows=self._state.matched_rows, sha256=digest)
         return self._server.upload(
             self._study, wire.UPLOAD_KIND_RELEASE, workspace.release_file, commit
@@ -132,7 +137,20 @@ class Participation:
             for entry in self._ledger.entries()
             if entry.sent == "tokens"
         )
-        if workspace.exists and (keyed or not entering.changes_the_copy(workspace, submission)):
+        can_start_afresh = wire.UPLOAD_KIND_TOKENS not in committed and not (
+            workspace.exists and workspace.record.has_sent_data
+        )
+        if self._has_lost_its_copy and not can_start_afresh:
+            raise InputError(f"This party has deleted its copy of the table. {START_AGAIN}")
+        is_outdated = (
+            can_start_afresh
+            and workspace.exists
+            and (
+                entering.needs_a_new_copy(workspace, submission)
+                or (not keyed and entering.changes_the_copy(workspace, submission))
+            )
+        )
+        if workspace.exists and not is_outdated:
             entering.resume(workspace, self._state, submission, keyed=keyed)
         elif wire.UPLOAD_KIND_TOKENS not in committed:
             entering.enter(workspace, self._state, submission, self._approver)
@@ -154,12 +172,20 @@ class Participation:
         self._server.renew_if_due()
         return self._server.study(self._study, self._state.version)
 
-    def _stop_if_failed(self) -> None:
+    def _settle(self) -> None:
+        """Take in the study's end and any erasure, and stop if it has failed."""
+        if self.workspace.exists:
+            self._state = settle(self._server, self.workspace, self._state)
         for warning in set(self._state.warnings) - self._told:
             self._told.add(warning)
             self._approver.warn(warning)
         if phase_of(self._state) in ("failed", "cancelled"):
             raise StudyFailed(self._state.failure or "The study failed.")
+
+    @property
+    def _has_lost_its_copy(self) -> bool:
+        record = self.workspace.record if self.workspace.exists else None
+        return record is not None and record.table_deleted is not None and record.ended is None
 
     @property
     def _me(self) -> wire.PartyState:

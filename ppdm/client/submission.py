@@ -28,6 +28,10 @@ class Submission:
 class Approver(Protocol):
     """Whoever signs off. To refuse, a method raises an error."""
 
+    @property
+    def manner(self) -> str:
+        """For the record: how the approval is given, such as "at a prompt"."""
+
     def approve_study(
         self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None: ...
@@ -40,6 +44,8 @@ class Approver(Protocol):
 
 
 class ApprovesAll:
+    manner = "by a program"
+
     def approve_study(
         self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None:

@@ -18,6 +18,7 @@ from ppdm.terminal.summary import show_preview
 class TerminalApprover:
     def __init__(self, *, assume_yes: bool) -> None:
         self._assume_yes, self._last_news = assume_yes, ""
+        self.manner = "beforehand, with --yes" if assume_yes else "at a prompt"
 
     def approve_study(
         self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
@@ -30,7 +31,7 @@ class TerminalApprover:
         for warning in preflight(config, round(dataset.rows * (1 - config.test_share)), columns):
             progress.warn(warning)
         then = ", and then answer the screening" if config.max_joint_risk else ""
-        self._ask(
+        self.ask(
             f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold{then}?"
         )
 
@@ -43,7 +44,7 @@ class TerminalApprover:
         units = ", with the way back to your real units" if options.share_units else ""
         if not preview.columns and preview.label is None:
             return  # Nothing about anyone leaves.
-        self._ask(f"Send this release of {preview.rows:,} matched people{units}?")
+        self.ask(f"Send this release of {preview.rows:,} matched people{units}?")
 
     def tell(self, news: str) -> None:
         if sys.stderr.isatty():
@@ -55,17 +56,17 @@ class TerminalApprover:
     def warn(self, warning: str) -> None:
         progress.warn(warning)
 
-    def _ask(self, question: str) -> None:
+    def ask(self, question: str, undone: str = "it was not sent") -> None:
         if self._assume_yes:
             return
         if sys.stdin is None or not sys.stdin.isatty():
             raise InputError(
-                "This needs your approval, and there is no terminal to ask on, so it was not "
-                "sent. Run the command in a terminal, or approve beforehand with --yes."
+                "This needs your approval, and there is no terminal to ask on, "
+                f"so {undone}. Run the command in a terminal, or approve beforehand with --yes."
             )
         tell(f"\n{question} [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise PrivacyRefusal("It was not approved, so it was not sent. Submit again to go on.")
+            raise PrivacyRefusal(f"It was not approved, so {undone}. Run it again to go on.")
 
 
 def _merged_terms(config: StudyConfig) -> list[tuple[str, str]]:

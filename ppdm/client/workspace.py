@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from ppdm.client.column_choice import as_categories
+from ppdm.client.milestones import Approval, Ended, Erasure
 from ppdm.client.policy import Policy
 from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.documents import Migrating, load_document
@@ -28,14 +31,24 @@ from ppdm.common.basics.files import (
 )
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.integrity import Damaged, check_file, damage_in, damage_to
+from ppdm.common.data.blanking import blank_rows
+from ppdm.common.data.cells import flags
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Categories, Kind, Positions
+from ppdm.common.data.table import Categories, Flags, Kind, Positions
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.calibration import ReleasePlan
+from ppdm.common.protocol.steps import KINDS
+
+_TABLE, _IDS = "table.arrows", "ids.arrows"
+RowList = Literal["token_order", "matched", "unlabelled"]
+
+
+class Busy(InputError):
+    """Another command holds the study's lock."""
 
 
 class Copy(Frozen):
@@ -59,6 +72,9 @@ class Sent(Frozen):
     kinds: dict[str, Kind]
     """The features that left, in order."""
     sensitive: tuple[str, ...]
+    is_repeat_allowed: bool = False
+    origins: dict[str, str] = Field(default_factory=dict)
+    """For each column whose noisy cells were reused, the uid of the study that drew them."""
 
 
 class Calibrated(Frozen):
@@ -120,6 +136,11 @@ class Record(Migrating):
     """False for a study that the party agreed to under release 1, whose audit had none."""
     policy: Policy = Policy()
     """The site policy that the options tighten to: the latest, until data leaves."""
+    approvals: tuple[Approval, ...] = ()
+    ended: Ended | None = None
+    erasure: Erasure = Erasure()
+    table_deleted: datetime | None = None
+    output_folders: tuple[str, ...] = ()
 
     @property
     def asked_options(self) -> PartyOptions:
@@ -130,6 +151,10 @@ class Record(Migrating):
     def options(self) -> PartyOptions:
         copy = self.table
         return self.policy.tightened(self.asked_options, copy.all_columns, copy.label_name)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.ended is not None and self.ended.phase != "done"
 
     @property
     def has_sent_data(self) -> bool:
@@ -146,7 +171,26 @@ class Workspace:
         self.home, self.uid, self.folder = home, uid, home / "studies" / uid
         self.release_file = self.folder / "release.arrows"
         self._record_file = self.folder / "study.json"
+        self.table_file = self.folder / _TABLE
         self._record: Record | None = None
+
+    @classmethod
+    def all_in(cls, home: Path) -> list[Workspace]:
+        return [cls(home, path.name) for path in sorted(home.glob("studies/*")) if path.is_dir()]
+
+    @property
+    def has_ids(self) -> bool:
+        return self.record.table_deleted is None and self._checked(_IDS).exists()
+
+    @property
+    def has_table(self) -> bool:
+        return self.has_ids and self._checked(_TABLE).exists()
+
+    @property
+    def holds_rows(self) -> bool:
+        return any(
+            path.exists() for path in (self.table_file, self.folder / _IDS, self.release_file)
+        )
 
     @property
     def exists(self) -> bool:
@@ -164,20 +208,22 @@ class Workspace:
         return release if release and release.sha256 == sha256.hex() else None
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, seconds: float = 2) -> Iterator[None]:
         """Two submits at once could each make a release."""
         private_folder(self.folder.parent)
         try:
-            with FileLock(checked_folder(self.folder) / "lock", 0):
+            with FileLock(checked_folder(self.folder) / "lock", seconds):
+                self._record = None  # Whoever held the lock may have changed it.
                 sweep_unfinished(self.folder)
                 yield
         except Timeout:
-            raise InputError("Another `ppdm-client submit` is at work on this study.") from None
+            raise Busy("Another `ppdm-client submit` is at work on this study.") from None
 
     def check(self) -> None:
         """Raise if any stored file is damaged, but for one that may never be needed again."""
         found = [each for each in damage_in(self.folder) if each.path.name != "token_order.npy"]
-        if not found and self.exists and (sent := self.record.release):
+        is_whole = not found and self.exists and not self.record.erasure.places
+        if is_whole and (sent := self.record.release):
             lost = damage_to(self.release_file, [sent.sha256])  # Release 1 kept this digest too.
             found += [lost] if lost and self.release_file.exists() else []
         if found:
@@ -192,23 +238,65 @@ class Workspace:
 
     def store_table(self, dataset: Dataset) -> None:
         discard(self._record_file)
-        with replacing(self.folder / "table.arrows", private=True) as file:
+        for which in get_args(RowList):
+            discard(self.folder / f"{which}.npy")
+        with replacing(self.table_file, private=True) as file:
             write_table(file, dataset.labelled())
-        ids = pa.table({"id": dataset.ids})
+        self._store_ids(dataset.ids)
+
+    def blank(self, rows: Positions) -> None:
+        """Erase these rows of the copy. They stay as empty rows, with no ID."""
+        if self.has_table:
+            if not self.has_rows("unlabelled"):
+                self.store_rows("unlabelled", self.unlabelled())
+            blank_rows(self._checked(_TABLE), rows)
+        kept = np.arange(self.record.table.rows)
+        self._store_ids(self.ids().take(pa.array(kept, mask=np.isin(kept, rows))))
+
+    def delete_table(self) -> None:
+        for name in (_TABLE, _IDS, "token_order.npy", "unlabelled.npy"):
+            discard(self.folder / name)
+        self.delete_leftovers()
+
+    def delete_release(self) -> None:
+        discard(self.release_file)
+
+    def delete_leftovers(self) -> None:
+        """Uploads and downloads that were cut short."""
+        uploads = {step.upload.name for steps in KINDS.values() for step in steps if step.upload}
+        for path in self.folder.iterdir():
+            if path.is_dir() and path.name.startswith("tmp"):
+                shutil.rmtree(path)
+            elif path.name.partition(".")[0] in uploads and path.suffix not in (".json", ".arrows"):
+                discard(path)
+
+    def is_present(self, rows: Positions | None = None) -> Flags:
+        """False for a row that was erased."""
+        return flags(self.ids(rows).is_valid())
+
+    def unlabelled(self) -> Positions:
+        """The rows that had no label when the copy was taken."""
+        if self.has_rows("unlabelled"):
+            return self.rows("unlabelled")
+        label = self.label()
+        return np.arange(0) if label is None else np.flatnonzero(label.missing)
+
+    def _store_ids(self, ids: pa.Array) -> None:
+        table = pa.table({"id": ids})
         with (
-            replacing(self.folder / "ids.arrows", private=True) as file,
-            pa.ipc.new_stream(pa.PythonFile(file, "w"), ids.schema) as writer,
+            replacing(self.folder / _IDS, private=True) as file,
+            pa.ipc.new_stream(pa.PythonFile(file, "w"), table.schema) as writer,
         ):
-            writer.write_table(ids)
+            writer.write_table(table)
 
     def ids(self, rows: Positions | None = None) -> pa.Array:
-        with pa.OSFile(str(self._checked("ids.arrows"))) as file:
+        with pa.OSFile(str(self._checked(_IDS))) as file:
             ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
         return ids if rows is None else ids.take(rows)
 
     def dataset(self, rows: Positions) -> Dataset:
         """These rows of the copy, without their IDs."""
-        copy, table = self.record.table, TableFile(self._checked("table.arrows")).read(rows)
+        copy, table = self.record.table, TableFile(self._checked(_TABLE)).read(rows)
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
@@ -229,16 +317,16 @@ class Workspace:
         name = self.record.table.label_name
         if name is None:
             return None
-        return TableFile(self._checked("table.arrows")).read(None, [name]).categories[name]
+        return TableFile(self._checked(_TABLE)).read(None, [name]).categories[name]
 
-    def rows(self, which: Literal["token_order", "matched"]) -> Positions:
+    def rows(self, which: RowList) -> Positions:
         """Rows of the copy, in token order: all of them, or those that every party holds."""
         return np.asarray(np.load(self._checked(f"{which}.npy"), allow_pickle=False), np.intp)
 
-    def has_rows(self, which: Literal["token_order", "matched"]) -> bool:
+    def has_rows(self, which: RowList) -> bool:
         return (self.folder / f"{which}.npy").exists()
 
-    def store_rows(self, which: Literal["token_order", "matched"], rows: Positions) -> None:
+    def store_rows(self, which: RowList, rows: Positions) -> None:
         with replacing(self.folder / f"{which}.npy", private=True) as file:
             np.save(file, rows.astype(np.int32), allow_pickle=False)
 

@@ -4,6 +4,7 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
+from ppdm.server.erasure import remaining_rows
 from ppdm.server.home import ServerHome
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.operations import finished, results_of
@@ -40,4 +41,5 @@ def table_to_publish(home: ServerHome, name: str) -> Dataset:
         for column in manifest.sensitive
     }
     sensitive = tuple(column for column in (*features, study.config.label) if column in marked)
-    return Dataset(features, study.config.label, merge.label(), sensitive)
+    merged = Dataset(features, study.config.label, merge.label(), sensitive)
+    return merged.take(remaining_rows(study))

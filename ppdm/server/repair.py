@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ppdm.common.basics.errors import OutOfStep
-from ppdm.common.basics.files import checked_folder
+from ppdm.common.basics.files import checked_folder, recorded_digests
 from ppdm.common.basics.integrity import Damaged, damage_in, damage_to
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.steps import RELEASE
@@ -113,10 +113,13 @@ def _own_losses(study: Study) -> list[Loss]:
 
 
 def _lost_uploads(study: Study) -> Iterator[Loss]:
+    rewritten = recorded_digests(study.folder) if study.phase == "done" else {}
     for party, participant in study.participants.items():
         for upload, digest in participant.uploads.items():
             path = study.file_of(party, upload)
-            if study.needs(path.name) and (damage := damage_to(path, [digest.hex()])):
+            # Erasure rewrites a release, and the folder then records its new digest.
+            digests = rewritten.get(path.name) or [digest.hex()]
+            if study.needs(path.name) and (damage := damage_to(path, digests)):
                 yield Loss(damage, party, upload)
 
 

@@ -13,6 +13,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.coordinator import Coordinator
 from ppdm.server.downloads import open_download
+from ppdm.server.erasure import erase
 from ppdm.server.guard import Context, certificate_of
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -118,6 +119,12 @@ class AggregatorService(stubs.AggregatorServicer):
     def AllowPublish(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
         self._studies.set_choice(study, party, "allows_publishing")
+        return self._changed(study, party, context)
+
+    def Erase(self, request: wire.EraseRequest, context: Context) -> wire.StudyState:
+        study, party = self._participant(request.study, context)
+        with serving(self._home, study):
+            erase(self._studies, study, party, request.rows)
         return self._changed(study, party, context)
 
     def _caller(self, context: Context) -> str:

@@ -41,7 +41,9 @@ def state_of(
         failure=study.failure,
         warnings=[study.warning] if study.warning else [],
         model_from_uid=study.model_from_uid,
-        purged=bool(study.purged),
+        # Release 1 would read an emptied prediction as the first class.
+        purged=bool(study.purged) or (protocol < 2 and study.erased_rows > 0),
+        erased_rows=study.erased_rows,
         protocol=PROTOCOL,
     )
     if protocol < needed:

@@ -139,12 +139,23 @@ class Studies:
         with self._db.transaction():
             for study in self.of_party(party):
                 if study.phase == "aligning":
-                    self._db.run("DELETE FROM uploads WHERE study = ?", study.uid)
-                    for name in study.participants:
-                        self._update_participant(
-                            study, name, sealed_key=b"", people=0, holds_label=False
-                        )
-                    self._change(study, "ready for a key", party, key_id=None)
+                    self._restart(study, party)
+
+    def withdraw(self, study: Study, party: str) -> str:
+        """A party takes back some of its people. The result is the study's phase afterwards."""
+        with self._db.transaction():
+            study = self.with_uid(study.uid)
+            if study.phase == "aligning":
+                if study.participants[party].uploads:
+                    self._restart(study, party)
+                    discard(study.file_of(party, "tokens"))
+            elif not study.has_ended:
+                failure = f"{party} had to erase people who are in this study. Open a new one."
+                self.move(study, "failed", failure=failure)
+            return self.with_uid(study.uid).phase
+
+    def note(self, study: Study, event: str, party: str) -> None:
+        self._change(study, event, party)
 
     def accept(
         self, study: Study, party: str, upload: str, sha256: bytes, **participant: Any
@@ -193,6 +204,12 @@ class Studies:
                 discard(study.folder / name)
         if not study.needs(DIGESTS):
             shutil.rmtree(study.folder / DIGESTS, ignore_errors=True)
+
+    def _restart(self, study: Study, party: str) -> None:
+        self._db.run("DELETE FROM uploads WHERE study = ?", study.uid)
+        for name in study.participants:
+            self._update_participant(study, name, sealed_key=b"", people=0, holds_label=False)
+        self._change(study, "ready for a key", party, key_id=None)
 
     def _running(self, name: str) -> Study:
         study = self.named(name)

@@ -10,6 +10,8 @@ from pathlib import Path
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.steps import ENDED, Step, step_in, steps_before
 
+ROW_BYTES = 4
+
 
 @dataclass(frozen=True)
 class Participant:
@@ -109,6 +111,20 @@ class Study:
     def earlier_results_file(self) -> Path:
         """Those of the study that `model_from` names."""
         return self.folder.with_name(self.model_from_uid) / self.results_file.name
+
+    @property
+    def erased_file(self) -> Path:
+        """The places of the rows that were erased."""
+        return self.folder / "erased"
+
+    @property
+    def erased_rows(self) -> int:
+        return self.erased_file.stat().st_size // ROW_BYTES if self.erased_file.exists() else 0
+
+    @property
+    def predicted_file(self) -> Path:
+        """From the first erasure on, the places of the rows that have predictions."""
+        return self.folder / "predicted"
 
     @property
     def mined_file(self) -> Path:

@@ -122,6 +122,7 @@ def predictions_frame(
     headers = [f"{model} P({name})" for name in classes]
     frame = pd.DataFrame(unweighted(shares, class_weights).round(6), columns=headers)
     predicted = np.array(classes, object)[shares.argmax(axis=1)]
+    predicted[np.isnan(shares).any(axis=1)] = None  # An erased person.
     frame.insert(0, model, pd.Series(predicted, dtype="category"), allow_duplicates=True)
     return frame
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fppdm/common/v1/federation.proto\x12\x0eppdm.common.v1\"B\n\x0c\x45nrolRequest\x12\x19\n\x11invitation_secret\x18\x01 \x01(\x0c\x12\x17\n\x0fsigning_request\x18\x02 \x01(\x0c\"\x0e\n\x0cRenewRequest\"\"\n\x0b\x43redentials\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\xa8\x01\n\x12ListStudiesRequest\x12\r\n\x05watch\x18\x01 \x01(\x08\x12M\n\x0eknown_versions\x18\x02 \x03(\x0b\x32\x35.ppdm.common.v1.ListStudiesRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"0\n\x10OpenBatchRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\"\x1d\n\x0cStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\"7\n\x0fGetStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x04\"\xa2\x02\n\nStudyState\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\r\n\x05terms\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\x12$\n\x05phase\x18\x04 \x01(\x0e\x32\x15.ppdm.common.v1.Phase\x12+\n\x07parties\x18\x05 \x03(\x0b\x32\x1a.ppdm.common.v1.PartyState\x12\x12\n\nsealed_key\x18\x06 \x01(\x0c\x12\x14\n\x0cmatched_rows\x18\x07 \x01(\x04\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x16\n\x0emodel_from_uid\x18\n \x01(\t\x12\x0e\n\x06purged\x18\x0b \x01(\x08\x12\x10\n\x08protocol\x18\x0c \x01(\r\x12\r\n\x05round\x18\r \x01(\r\"\xf9\x01\n\nPartyState\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0c\x12-\n\tcommitted\x18\x03 \x03(\x0e\x32\x1a.ppdm.common.v1.UploadKind\x12\x0e\n\x06people\x18\x04 \x01(\x04\x12\x13\n\x0bholds_label\x18\x05 \x01(\x08\x12\x16\n\x0e\x64\x65\x63lined_audit\x18\x06 \x01(\x08\x12\x19\n\x11\x61llows_publishing\x18\x07 \x01(\x08\x12\x16\n\x0erelease_sha256\x18\x08 \x01(\x0c\x12\x14\n\x0cmust_upgrade\x18\t \x01(\x08\x12\x13\n\x0bmust_resend\x18\x0f \x01(\x08\"\xa9\x01\n\x0fOfferKeyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0e\n\x06key_id\x18\x02 \x01(\x0c\x12\x44\n\x0bsealed_keys\x18\x03 \x03(\x0b\x32/.ppdm.common.v1.OfferKeyRequest.SealedKeysEntry\x1a\x31\n\x0fSealedKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"t\n\x0cUploadHeader\x12\r\n\x05study\x18\x01 \x01(\t\x12(\n\x04kind\x18\x02 \x01(\x0e\x32\x1a.ppdm.common.v1.UploadKind\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06sha256\x18\x04 \x01(\x0c\x12\r\n\x05round\x18\x05 \x01(\r\"%\n\x0eUploadProgress\x12\x13\n\x0bstored_size\x18\x01 \x01(\x04\"%\n\x05\x43hunk\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"^\n\x06\x43ommit\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x0e\n\x06sha256\x18\x02 \x01(\x0c\x12\x13\n\x0bholds_label\x18\x03 \x01(\x08\x12\x0e\n\x06key_id\x18\x04 \x01(\x0c\x12\x11\n\tkey_check\x18\x05 \x01(\x0c\"\x96\x01\n\nUploadPart\x12.\n\x06header\x18\x01 \x01(\x0b\x32\x1c.ppdm.common.v1.UploadHeaderH\x00\x12&\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x15.ppdm.common.v1.ChunkH\x00\x12(\n\x06\x63ommit\x18\x03 \x01(\x0b\x32\x16.ppdm.common.v1.CommitH\x00\x42\x06\n\x04part\"k\n\x0f\x44ownloadRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12*\n\x04kind\x18\x02 \x01(\x0e\x32\x1c.ppdm.common.v1.DownloadKind\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\r\n\x05round\x18\x04 \x01(\r*\xe3\x01\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x12\n\x0ePHASE_ALIGNING\x10\x01\x12\x13\n\x0fPHASE_RELEASING\x10\x02\x12\x10\n\x0cPHASE_MINING\x10\x03\x12\x12\n\x0ePHASE_AUDITING\x10\x04\x12\x0e\n\nPHASE_DONE\x10\x05\x12\x10\n\x0cPHASE_FAILED\x10\x06\x12\x13\n\x0fPHASE_CANCELLED\x10\x07\x12\x13\n\x0fPHASE_SCREENING\x10\x08\x12\x15\n\x11PHASE_CALIBRATING\x10\t\x12\x11\n\rPHASE_SCORING\x10\n*\xcb\x01\n\nUploadKind\x12\x1b\n\x17UPLOAD_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12UPLOAD_KIND_TOKENS\x10\x01\x12\x17\n\x13UPLOAD_KIND_RELEASE\x10\x02\x12\x1d\n\x19UPLOAD_KIND_AUDIT_ANSWERS\x10\x03\x12\x16\n\x12UPLOAD_KIND_COUNTS\x10\x04\x12\x16\n\x12UPLOAD_KIND_SCORES\x10\x05\x12 \n\x1cUPLOAD_KIND_PREDICTION_PARTS\x10\x06*\xcd\x02\n\x0c\x44ownloadKind\x12\x1d\n\x19\x44OWNLOAD_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44OWNLOAD_KIND_MATCHES\x10\x01\x12\x1c\n\x18\x44OWNLOAD_KIND_AUDIT_PLAN\x10\x02\x12\x1a\n\x16\x44OWNLOAD_KIND_FINDINGS\x10\x03\x12\x1d\n\x19\x44OWNLOAD_KIND_PREDICTIONS\x10\x04\x12 \n\x1c\x44OWNLOAD_KIND_SCREENING_PLAN\x10\x05\x12\"\n\x1e\x44OWNLOAD_KIND_CALIBRATION_PLAN\x10\x06\x12\x1e\n\x1a\x44OWNLOAD_KIND_RELEASE_PLAN\x10\x07\x12\x1e\n\x1a\x44OWNLOAD_KIND_SCORING_PLAN\x10\x08\x12$\n DOWNLOAD_KIND_MASKED_PREDICTIONS\x10\t2O\n\tEnrolment\x12\x42\n\x05\x45nrol\x12\x1c.ppdm.common.v1.EnrolRequest\x1a\x1b.ppdm.common.v1.Credentials2\xef\x05\n\nAggregator\x12\x42\n\x05Renew\x12\x1c.ppdm.common.v1.RenewRequest\x1a\x1b.ppdm.common.v1.Credentials\x12O\n\x0bListStudies\x12\".ppdm.common.v1.ListStudiesRequest\x1a\x1a.ppdm.common.v1.StudyState0\x01\x12G\n\x08GetStudy\x12\x1f.ppdm.common.v1.GetStudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12G\n\x08OfferKey\x12\x1f.ppdm.common.v1.OfferKeyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12Q\n\x11GetUploadProgress\x12\x1c.ppdm.common.v1.UploadHeader\x1a\x1e.ppdm.common.v1.UploadProgress\x12\x42\n\x06Upload\x12\x1a.ppdm.common.v1.UploadPart\x1a\x1a.ppdm.common.v1.StudyState(\x01\x12\x44\n\x08\x44ownload\x12\x1f.ppdm.common.v1.DownloadRequest\x1a\x15.ppdm.common.v1.Chunk0\x01\x12H\n\x0c\x44\x65\x63lineAudit\x12\x1c.ppdm.common.v1.StudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12H\n\x0c\x41llowPublish\x12\x1c.ppdm.common.v1.StudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12I\n\tOpenBatch\x12 .ppdm.common.v1.OpenBatchRequest\x1a\x1a.ppdm.common.v1.StudyStateb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fppdm/common/v1/federation.proto\x12\x0eppdm.common.v1\"B\n\x0c\x45nrolRequest\x12\x19\n\x11invitation_secret\x18\x01 \x01(\x0c\x12\x17\n\x0fsigning_request\x18\x02 \x01(\x0c\"\x0e\n\x0cRenewRequest\"\"\n\x0b\x43redentials\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\"\xa8\x01\n\x12ListStudiesRequest\x12\r\n\x05watch\x18\x01 \x01(\x08\x12M\n\x0eknown_versions\x18\x02 \x03(\x0b\x32\x35.ppdm.common.v1.ListStudiesRequest.KnownVersionsEntry\x1a\x34\n\x12KnownVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"0\n\x10OpenBatchRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\"\x1d\n\x0cStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\"+\n\x0c\x45raseRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x03(\r\"7\n\x0fGetStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x04\"\xb7\x02\n\nStudyState\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\r\n\x05terms\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\x12$\n\x05phase\x18\x04 \x01(\x0e\x32\x15.ppdm.common.v1.Phase\x12+\n\x07parties\x18\x05 \x03(\x0b\x32\x1a.ppdm.common.v1.PartyState\x12\x12\n\nsealed_key\x18\x06 \x01(\x0c\x12\x14\n\x0cmatched_rows\x18\x07 \x01(\x04\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x16\n\x0emodel_from_uid\x18\n \x01(\t\x12\x0e\n\x06purged\x18\x0b \x01(\x08\x12\x10\n\x08protocol\x18\x0c \x01(\r\x12\r\n\x05round\x18\r \x01(\r\x12\x13\n\x0b\x65rased_rows\x18\x14 \x01(\x04\"\xf9\x01\n\nPartyState\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0c\x12-\n\tcommitted\x18\x03 \x03(\x0e\x32\x1a.ppdm.common.v1.UploadKind\x12\x0e\n\x06people\x18\x04 \x01(\x04\x12\x13\n\x0bholds_label\x18\x05 \x01(\x08\x12\x16\n\x0e\x64\x65\x63lined_audit\x18\x06 \x01(\x08\x12\x19\n\x11\x61llows_publishing\x18\x07 \x01(\x08\x12\x16\n\x0erelease_sha256\x18\x08 \x01(\x0c\x12\x14\n\x0cmust_upgrade\x18\t \x01(\x08\x12\x13\n\x0bmust_resend\x18\x0f \x01(\x08\"\xa9\x01\n\x0fOfferKeyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0e\n\x06key_id\x18\x02 \x01(\x0c\x12\x44\n\x0bsealed_keys\x18\x03 \x03(\x0b\x32/.ppdm.common.v1.OfferKeyRequest.SealedKeysEntry\x1a\x31\n\x0fSealedKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"t\n\x0cUploadHeader\x12\r\n\x05study\x18\x01 \x01(\t\x12(\n\x04kind\x18\x02 \x01(\x0e\x32\x1a.ppdm.common.v1.UploadKind\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06sha256\x18\x04 \x01(\x0c\x12\r\n\x05round\x18\x05 \x01(\r\"%\n\x0eUploadProgress\x12\x13\n\x0bstored_size\x18\x01 \x01(\x04\"%\n\x05\x43hunk\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"^\n\x06\x43ommit\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x0e\n\x06sha256\x18\x02 \x01(\x0c\x12\x13\n\x0bholds_label\x18\x03 \x01(\x08\x12\x0e\n\x06key_id\x18\x04 \x01(\x0c\x12\x11\n\tkey_check\x18\x05 \x01(\x0c\"\x96\x01\n\nUploadPart\x12.\n\x06header\x18\x01 \x01(\x0b\x32\x1c.ppdm.common.v1.UploadHeaderH\x00\x12&\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x15.ppdm.common.v1.ChunkH\x00\x12(\n\x06\x63ommit\x18\x03 \x01(\x0b\x32\x16.ppdm.common.v1.CommitH\x00\x42\x06\n\x04part\"k\n\x0f\x44ownloadRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12*\n\x04kind\x18\x02 \x01(\x0e\x32\x1c.ppdm.common.v1.DownloadKind\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\r\n\x05round\x18\x04 \x01(\r*\xe3\x01\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x12\n\x0ePHASE_ALIGNING\x10\x01\x12\x13\n\x0fPHASE_RELEASING\x10\x02\x12\x10\n\x0cPHASE_MINING\x10\x03\x12\x12\n\x0ePHASE_AUDITING\x10\x04\x12\x0e\n\nPHASE_DONE\x10\x05\x12\x10\n\x0cPHASE_FAILED\x10\x06\x12\x13\n\x0fPHASE_CANCELLED\x10\x07\x12\x13\n\x0fPHASE_SCREENING\x10\x08\x12\x15\n\x11PHASE_CALIBRATING\x10\t\x12\x11\n\rPHASE_SCORING\x10\n*\xcb\x01\n\nUploadKind\x12\x1b\n\x17UPLOAD_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12UPLOAD_KIND_TOKENS\x10\x01\x12\x17\n\x13UPLOAD_KIND_RELEASE\x10\x02\x12\x1d\n\x19UPLOAD_KIND_AUDIT_ANSWERS\x10\x03\x12\x16\n\x12UPLOAD_KIND_COUNTS\x10\x04\x12\x16\n\x12UPLOAD_KIND_SCORES\x10\x05\x12 \n\x1cUPLOAD_KIND_PREDICTION_PARTS\x10\x06*\xcd\x02\n\x0c\x44ownloadKind\x12\x1d\n\x19\x44OWNLOAD_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44OWNLOAD_KIND_MATCHES\x10\x01\x12\x1c\n\x18\x44OWNLOAD_KIND_AUDIT_PLAN\x10\x02\x12\x1a\n\x16\x44OWNLOAD_KIND_FINDINGS\x10\x03\x12\x1d\n\x19\x44OWNLOAD_KIND_PREDICTIONS\x10\x04\x12 \n\x1c\x44OWNLOAD_KIND_SCREENING_PLAN\x10\x05\x12\"\n\x1e\x44OWNLOAD_KIND_CALIBRATION_PLAN\x10\x06\x12\x1e\n\x1a\x44OWNLOAD_KIND_RELEASE_PLAN\x10\x07\x12\x1e\n\x1a\x44OWNLOAD_KIND_SCORING_PLAN\x10\x08\x12$\n DOWNLOAD_KIND_MASKED_PREDICTIONS\x10\t2O\n\tEnrolment\x12\x42\n\x05\x45nrol\x12\x1c.ppdm.common.v1.EnrolRequest\x1a\x1b.ppdm.common.v1.Credentials2\xb2\x06\n\nAggregator\x12\x42\n\x05Renew\x12\x1c.ppdm.common.v1.RenewRequest\x1a\x1b.ppdm.common.v1.Credentials\x12O\n\x0bListStudies\x12\".ppdm.common.v1.ListStudiesRequest\x1a\x1a.ppdm.common.v1.StudyState0\x01\x12G\n\x08GetStudy\x12\x1f.ppdm.common.v1.GetStudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12G\n\x08OfferKey\x12\x1f.ppdm.common.v1.OfferKeyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12Q\n\x11GetUploadProgress\x12\x1c.ppdm.common.v1.UploadHeader\x1a\x1e.ppdm.common.v1.UploadProgress\x12\x42\n\x06Upload\x12\x1a.ppdm.common.v1.UploadPart\x1a\x1a.ppdm.common.v1.StudyState(\x01\x12\x44\n\x08\x44ownload\x12\x1f.ppdm.common.v1.DownloadRequest\x1a\x15.ppdm.common.v1.Chunk0\x01\x12H\n\x0c\x44\x65\x63lineAudit\x12\x1c.ppdm.common.v1.StudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12H\n\x0c\x41llowPublish\x12\x1c.ppdm.common.v1.StudyRequest\x1a\x1a.ppdm.common.v1.StudyState\x12\x41\n\x05\x45rase\x12\x1c.ppdm.common.v1.EraseRequest\x1a\x1a.ppdm.common.v1.StudyState\x12I\n\tOpenBatch\x12 .ppdm.common.v1.OpenBatchRequest\x1a\x1a.ppdm.common.v1.StudyStateb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,12 +35,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTSTUDIESREQUEST_KNOWNVERSIONSENTRY']._serialized_options = b'8\001'
   _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._loaded_options = None
   _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._serialized_options = b'8\001'
-  _globals['_PHASE']._serialized_start=1752
-  _globals['_PHASE']._serialized_end=1979
-  _globals['_UPLOADKIND']._serialized_start=1982
-  _globals['_UPLOADKIND']._serialized_end=2185
-  _globals['_DOWNLOADKIND']._serialized_start=2188
-  _globals['_DOWNLOADKIND']._serialized_end=2521
+  _globals['_PHASE']._serialized_start=1818
+  _globals['_PHASE']._serialized_end=2045
+  _globals['_UPLOADKIND']._serialized_start=2048
+  _globals['_UPLOADKIND']._serialized_end=2251
+  _globals['_DOWNLOADKIND']._serialized_start=2254
+  _globals['_DOWNLOADKIND']._serialized_end=2587
   _globals['_ENROLREQUEST']._serialized_start=51
   _globals['_ENROLREQUEST']._serialized_end=117
   _globals['_RENEWREQUEST']._serialized_start=119
@@ -55,30 +55,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OPENBATCHREQUEST']._serialized_end=390
   _globals['_STUDYREQUEST']._serialized_start=392
   _globals['_STUDYREQUEST']._serialized_end=421
-  _globals['_GETSTUDYREQUEST']._serialized_start=423
-  _globals['_GETSTUDYREQUEST']._serialized_end=478
-  _globals['_STUDYSTATE']._serialized_start=481
-  _globals['_STUDYSTATE']._serialized_end=771
-  _globals['_PARTYSTATE']._serialized_start=774
-  _globals['_PARTYSTATE']._serialized_end=1023
-  _globals['_OFFERKEYREQUEST']._serialized_start=1026
-  _globals['_OFFERKEYREQUEST']._serialized_end=1195
-  _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._serialized_start=1146
-  _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._serialized_end=1195
-  _globals['_UPLOADHEADER']._serialized_start=1197
-  _globals['_UPLOADHEADER']._serialized_end=1313
-  _globals['_UPLOADPROGRESS']._serialized_start=1315
-  _globals['_UPLOADPROGRESS']._serialized_end=1352
-  _globals['_CHUNK']._serialized_start=1354
-  _globals['_CHUNK']._serialized_end=1391
-  _globals['_COMMIT']._serialized_start=1393
-  _globals['_COMMIT']._serialized_end=1487
-  _globals['_UPLOADPART']._serialized_start=1490
-  _globals['_UPLOADPART']._serialized_end=1640
-  _globals['_DOWNLOADREQUEST']._serialized_start=1642
-  _globals['_DOWNLOADREQUEST']._serialized_end=1749
-  _globals['_ENROLMENT']._serialized_start=2523
-  _globals['_ENROLMENT']._serialized_end=2602
-  _globals['_AGGREGATOR']._serialized_start=2605
-  _globals['_AGGREGATOR']._serialized_end=3356
+  _globals['_ERASEREQUEST']._serialized_start=423
+  _globals['_ERASEREQUEST']._serialized_end=466
+  _globals['_GETSTUDYREQUEST']._serialized_start=468
+  _globals['_GETSTUDYREQUEST']._serialized_end=523
+  _globals['_STUDYSTATE']._serialized_start=526
+  _globals['_STUDYSTATE']._serialized_end=837
+  _globals['_PARTYSTATE']._serialized_start=840
+  _globals['_PARTYSTATE']._serialized_end=1089
+  _globals['_OFFERKEYREQUEST']._serialized_start=1092
+  _globals['_OFFERKEYREQUEST']._serialized_end=1261
+  _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._serialized_start=1212
+  _globals['_OFFERKEYREQUEST_SEALEDKEYSENTRY']._serialized_end=1261
+  _globals['_UPLOADHEADER']._serialized_start=1263
+  _globals['_UPLOADHEADER']._serialized_end=1379
+  _globals['_UPLOADPROGRESS']._serialized_start=1381
+  _globals['_UPLOADPROGRESS']._serialized_end=1418
+  _globals['_CHUNK']._serialized_start=1420
+  _globals['_CHUNK']._serialized_end=1457
+  _globals['_COMMIT']._serialized_start=1459
+  _globals['_COMMIT']._serialized_end=1553
+  _globals['_UPLOADPART']._serialized_start=1556
+  _globals['_UPLOADPART']._serialized_end=1706
+  _globals['_DOWNLOADREQUEST']._serialized_start=1708
+  _globals['_DOWNLOADREQUEST']._serialized_end=1815
+  _globals['_ENROLMENT']._serialized_start=2589
+  _globals['_ENROLMENT']._serialized_end=2668
+  _globals['_AGGREGATOR']._serialized_start=2671
+  _globals['_AGGREGATOR']._serialized_end=3489
 # @@protoc_insertion_point(module_scope)

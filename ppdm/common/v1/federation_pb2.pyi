@@ -118,6 +118,14 @@ class StudyRequest(_message.Message):
     study: str
     def __init__(self, study: _Optional[str] = ...) -> None: ...
 
+class EraseRequest(_message.Message):
+    __slots__ = ("study", "rows")
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    study: str
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, study: _Optional[str] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class GetStudyRequest(_message.Message):
     __slots__ = ("study", "known_version")
     STUDY_FIELD_NUMBER: _ClassVar[int]
@@ -127,7 +135,7 @@ class GetStudyRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., known_version: _Optional[int] = ...) -> None: ...
 
 class StudyState(_message.Message):
-    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round")
+    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round", "erased_rows")
     UID_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +149,7 @@ class StudyState(_message.Message):
     PURGED_FIELD_NUMBER: _ClassVar[int]
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     ROUND_FIELD_NUMBER: _ClassVar[int]
+    ERASED_ROWS_FIELD_NUMBER: _ClassVar[int]
     uid: str
     terms: str
     version: int
@@ -154,7 +163,8 @@ class StudyState(_message.Message):
     purged: bool
     protocol: int
     round: int
-    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ...) -> None: ...
+    erased_rows: int
+    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ..., erased_rows: _Optional[int] = ...) -> None: ...
 
 class PartyState(_message.Message):
     __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade", "must_resend")

@@ -155,6 +155,11 @@ class AggregatorStub(object):
                 request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
                 response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
                 _registered_method=True)
+        self.Erase = channel.unary_unary(
+                '/ppdm.common.v1.Aggregator/Erase',
+                request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.EraseRequest.SerializeToString,
+                response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+                _registered_method=True)
         self.OpenBatch = channel.unary_unary(
                 '/ppdm.common.v1.Aggregator/OpenBatch',
                 request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.OpenBatchRequest.SerializeToString,
@@ -223,6 +228,14 @@ class AggregatorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Erase(self, request, context):
+        """A finished study's releases and predictions lose these rows. A study that is matching people
+        asks every party for its tokens again, and any other that is running fails.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def OpenBatch(self, request, context):
         """Opens the scoring of a batch, which is a study named "STUDY/BATCH", unless it is open already.
         """
@@ -276,6 +289,11 @@ def add_AggregatorServicer_to_server(servicer, server):
             'AllowPublish': grpc.unary_unary_rpc_method_handler(
                     servicer.AllowPublish,
                     request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.FromString,
+                    response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
+            ),
+            'Erase': grpc.unary_unary_rpc_method_handler(
+                    servicer.Erase,
+                    request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.EraseRequest.FromString,
                     response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
             ),
             'OpenBatch': grpc.unary_unary_rpc_method_handler(
@@ -527,6 +545,33 @@ class Aggregator(object):
             target,
             '/ppdm.common.v1.Aggregator/AllowPublish',
             ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
+            ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Erase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ppdm.common.v1.Aggregator/Erase',
+            ppdm_dot_common_dot_v1_dot_federation__pb2.EraseRequest.SerializeToString,
             ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
             options,
             channel_credentials,

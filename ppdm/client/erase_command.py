@@ -1,0 +1,117 @@
+"""`ppdm-client erase`: say what it will do, ask, erase, and say what it could not undo."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ppdm.client import erasure
+from ppdm.client.connection import Connection
+from ppdm.client.home import ClientHome
+from ppdm.client.housekeeping import settle
+from ppdm.client.id_lists import read_id_list
+from ppdm.client.pseudonyms import People, Pseudonyms
+from ppdm.client.workspace import Busy, Workspace
+from ppdm.common.basics.errors import InputError, NotAccepted, PpdmError, Unreachable
+from ppdm.common.basics.text import counted
+from ppdm.common.protocol.steps import phase_of
+from ppdm.terminal.running import say
+
+CANNOT_UNDO = """\
+This cannot undo:
+  - what was learned with their help: models, rules, reports and counts;
+  - a table that the operator has published, and backups on either side;
+  - what the other parties hold, such as predictions that they have fetched;
+  - your own source files, this list, and outputs that were moved or copied.
+A keyed hash of each ID stays in this folder, to keep them out of later studies."""
+_GO_ON = "Run the same command again to finish."
+
+
+def erase(home: ClientHome, ids_file: Path, confirm: Callable[[str], None]) -> None:
+    """`confirm` asks its question, and raises an error for a no."""
+    ids = read_id_list(ids_file)
+    if not len(ids):
+        raise InputError(f"{ids_file} holds no ID. Put one on each line.")
+    wanted = np.unique(People(home.path).pseudonyms(ids))
+    workspaces, faults = Workspace.all_in(home.path), []
+    _show_plan(workspaces, wanted)
+    confirm(f"Erase {counted(len(wanted), 'person', 'people')} for good?")
+
+    erasure.list_as_erased(home.path, ids)
+    for workspace in workspaces:
+        try:
+            with workspace.locked():
+                if workspace.exists:
+                    erasure.erase_here(workspace)
+                else:  # A first submit was cut short, after it took the copy.
+                    workspace.delete_table()
+        except Busy:
+            faults.append(f"A command is at work on {workspace.folder}: stop it, or let it end.")
+        except InputError as error:
+            faults.append(str(error))
+    if not faults:
+        say(f"\nThey are erased from {home.path}, and will be left out of later studies.")
+    try:
+        _tell_the_server(home, [each for each in workspaces if _is_pending(each)])
+    except (NotAccepted, Unreachable) as error:
+        raise type(error)(f"The aggregator still has their rows. {error} {_GO_ON}") from None
+    finally:
+        say(CANNOT_UNDO)
+    if faults:
+        raise InputError(f"The erasure is not complete. {' '.join(faults)} {_GO_ON}")
+
+
+def _show_plan(workspaces: list[Workspace], wanted: Pseudonyms) -> None:
+    is_found = np.zeros(len(wanted), bool)
+    for workspace in workspaces:
+        try:
+            if not workspace.exists:
+                continue
+            record, known = workspace.record, erasure.known_people(workspace)
+        except InputError:  # It is reported with the erasure's other faults.
+            continue
+        is_found |= np.isin(wanted, known)
+        if len(rows := np.flatnonzero(np.isin(known, wanted))):
+            stops = not record.ended and workspace.has_ids and erasure.would_stop(workspace, rows)
+            fate = " If it is past matching people and not finished, this stops it for all parties."
+            say(f"{record.config.name}: {counted(len(rows), 'person', 'people')}.{fate * stops}")
+    if absent := int(np.count_nonzero(~is_found)):
+        say(f"In no study here, or erased before: {counted(absent, 'ID')}.")
+
+
+def _is_pending(workspace: Workspace) -> bool:
+    try:
+        erased = workspace.record.erasure if workspace.exists else None
+    except InputError:
+        return False
+    return erased is not None and (erased.is_pending or bool(erased.places))
+
+
+def _tell_the_server(home: ClientHome, workspaces: list[Workspace]) -> None:
+    if not workspaces:
+        return
+    first_error: PpdmError | None = None
+    with Connection(home) as connection:
+        states = {state.uid: state for state in connection.studies()}
+        for workspace in workspaces:
+            name, state = workspace.record.config.name, states.get(workspace.uid)
+            if state is None:
+                say(f"{name}: the aggregator no longer has this study.")
+            elif erasure.must_tell(workspace, state):
+                try:
+                    with workspace.locked():
+                        say(f"{name}: {_outcome(phase_of(settle(connection, workspace, state)))}")
+                except (Busy, NotAccepted) as error:  # The other studies need not wait for it.
+                    first_error = first_error or error
+    if first_error:
+        raise first_error
+
+
+def _outcome(phase: str) -> str:
+    if phase == "done":
+        return "the aggregator has erased their rows from all releases and predictions."
+    if phase == "aligning":
+        return "the matching starts again. Every party must run its submit again."
+    return "it has stopped, and the aggregator has deleted all its rows. A new study can follow."

@@ -1,0 +1,44 @@
+"""What only a label holder can work out. A server's word for it is never taken."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ppdm.client.alone import scores_alone
+from ppdm.client.unmatched import outcome_rates
+from ppdm.client.workspace import Workspace
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.results import OutcomeRates, Results
+from ppdm.report.unmatched import bias_warning
+
+
+class OwnFindings(Frozen):
+    """Kept, as they need the whole copy, which erasure and retention take away."""
+
+    format: Literal[1] = 1
+    alone: dict[str, Scores] | None = None
+    rates: OutcomeRates | None = None
+
+
+def with_own_findings(results: Results, workspace: Workspace | None) -> Results:
+    report = results.report
+    found = OwnFindings() if workspace is None else _findings(workspace, report)
+    warnings = (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
+    report = report.replace(alone=found.alone, warnings=warnings + report.warnings)
+    return results.replace(report=report, outcome_rates=found.rates)
+
+
+def _findings(workspace: Workspace, report: Report) -> OwnFindings:
+    path = workspace.folder / "findings.json"
+    if not workspace.has_table or workspace.record.erasure.places:
+        return load_document(OwnFindings, path) if path.exists() else OwnFindings()
+    if (label := workspace.label()) is None:
+        return OwnFindings()
+    found = OwnFindings(
+        alone=scores_alone(workspace, report), rates=outcome_rates(label, workspace.rows("matched"))
+    )
+    write_atomically(path, found.model_dump_json().encode(), private=True)
+    return found

@@ -1,0 +1,212 @@
+"""record.json: the dated facts of what left a party in one study. It holds nothing about a person.
+
+It is made from the party's own folder. Only the merged bound is the aggregator's word.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from ppdm.client.ledger import Entry, Ledger
+from ppdm.client.milestones import Approval, now
+from ppdm.client.policy import Policy
+from ppdm.client.retention import deletion_time
+from ppdm.client.workspace import Record, Workspace
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import find_column
+from ppdm.common.model.metrics import Report
+from ppdm.common.protocol.counts import count_budget
+
+Reason = Literal["never_release", "left out by the party", "not chosen", "no release was sent"]
+
+
+class Measure(Frozen):
+    name: Literal["linkage", "interval", "disclosure", "hiding_failure"]
+    value: float | None
+    """None where there was nothing to measure."""
+    limit: float | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.value is not None and self.limit is not None and self.value > self.limit
+
+
+class MergedBound(Frozen):
+    bound: float | None
+    max_risk: float | None
+
+
+class People(Frozen):
+    in_table: int
+    """Without those who had opted out."""
+    matched: int | None
+    erased_since: int
+
+
+class Columns(Frozen):
+    id: str
+    label: str | None
+    released: tuple[str, ...]
+    sensitive: tuple[str, ...]
+    stayed: dict[str, Reason]
+    counted: tuple[str, ...]
+    """Those that stayed, but of which counts or masked scores left."""
+
+
+class Released(Frozen):
+    method: str
+    settings: dict[str, JsonValue]
+    shared_units: bool
+    is_repeat_allowed: bool
+    reused_from: tuple[str, ...]
+    """The failed studies whose noisy cells were sent again."""
+
+
+class Counts(Frozen):
+    exact_counts: int
+    limit: int | None
+    audit_queries: int
+
+
+class Retention(Frozen):
+    days: int | None
+    table_deleted: datetime | None
+    deletion_due: datetime | None
+
+
+class StudyRecord(Frozen):
+    format: Literal[1] = 1
+    written: datetime
+    study: str
+    outcome: str
+    purpose: str | None
+    party: str
+    parties: tuple[str, ...]
+    aggregator: str
+    approvals: tuple[Approval, ...]
+    policy: dict[str, JsonValue]
+    """The keys that were set when data first left."""
+    people: People
+    columns: Columns
+    release: Released | None
+    measures: tuple[Measure, ...]
+    joint_risk: MergedBound
+    counts: Counts
+    has_shared_secret: bool
+    consents_to_publishing: bool
+    retention: Retention
+    sent: tuple[Entry, ...]
+    log_sha256: str
+    log_is_intact: bool
+
+
+def record_of(
+    workspace: Workspace, party: str, aggregator: str, report: Report | None, today: Policy
+) -> StudyRecord:
+    """For a study that has ended. One that failed has no report."""
+    record, log = workspace.record, Ledger(workspace.home).read()
+    sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
+    matched = len(workspace.rows("matched")) if workspace.has_rows("matched") else None
+    # A release that was made and never logged has not left, unless the log has lost it.
+    logged = next((entry for entry in sent if entry.sent == "release"), None)
+    has_left = record.release is not None and (logged or log.fault or report) is not None
+    if not has_left:
+        record = record.replace(release=None)
+    joint = (report.to_dict().get("joint_risk") if report else None) or {}
+    return StudyRecord(
+        written=now(),
+        study=record.config.name,
+        outcome=record.ended.phase if record.ended else "running",
+        purpose=record.config.purpose,
+        party=party,
+        parties=record.config.parties,
+        aggregator=aggregator,
+        approvals=record.approvals,
+        policy=record.policy.model_dump(mode="json", exclude_defaults=True),
+        people=People(
+            in_table=record.table.rows, matched=matched, erased_since=len(record.erasure.places)
+        ),
+        columns=_columns(record, sent),
+        release=_released(record, logged),
+        measures=_measures(record),
+        joint_risk=MergedBound(bound=joint.get("bound"), max_risk=record.config.max_joint_risk),
+        counts=Counts(
+            exact_counts=sum({e.sent: e.exact_counts or 0 for e in sent}.values()),
+            limit=count_budget(matched) if matched and record.has_count_budget else None,
+            audit_queries=sum(entry.audit_queries or 0 for entry in sent),
+        ),
+        has_shared_secret=bool(record.secret),
+        consents_to_publishing=any(entry.sent == "consent to publish" for entry in sent),
+        retention=Retention(
+            days=today.retention_days,
+            table_deleted=record.table_deleted,
+            deletion_due=None if record.table_deleted else deletion_time(workspace, today),
+        ),
+        sent=sent,
+        log_sha256=log.sha256,
+        log_is_intact=log.fault is None,
+    )
+
+
+def _columns(record: Record, sent: list[Entry]) -> Columns:
+    copy, release, asked = record.table, record.release, record.asked_options
+    released = tuple(release.kinds) if release else ()
+    label = copy.label_name if release else None
+    barred = record.policy.barred(copy.all_columns)
+    kept, dropped = (
+        {find_column(name, copy.all_columns) for name in typed}
+        for typed in (asked.keep, asked.drop)
+    )
+
+    def reason(name: str) -> Reason:
+        if name in barred:
+            return "never_release"
+        if name in dropped or (kept and name not in kept and name != copy.label_name):
+            return "left out by the party"
+        return "not chosen" if release else "no release was sent"
+
+    stayed = [name for name in copy.all_columns if name not in (*released, label, copy.id_name)]
+    counted = {name for entry in sent for name in entry.columns or ()}
+    return Columns(
+        id=copy.id_name,
+        label=label,
+        released=released,
+        sensitive=release.sensitive if release else (),
+        stayed={name: reason(name) for name in stayed},
+        counted=[name for name in stayed if name in counted],
+    )
+
+
+def _released(record: Record, logged: Entry | None) -> Released | None:
+    if (release := record.release) is None:
+        return None
+    return Released(
+        method=release.metrics.method,
+        settings=release.metrics.settings,
+        shared_units=record.options.share_units,
+        is_repeat_allowed=release.is_repeat_allowed,
+        reused_from=logged.reused_from or () if logged else (),
+    )
+
+
+def _measures(record: Record) -> list[Measure]:
+    if record.release is None:
+        return []
+    metrics, options = record.release.metrics, record.options
+    risk, is_marked = metrics.risk, bool(record.release.sensitive)
+    measures = [
+        Measure(name="linkage", value=risk.linkage, limit=metrics.max_risk),
+        Measure(name="interval", value=risk.interval, limit=metrics.max_risk),
+        Measure(
+            name="disclosure",
+            value=risk.disclosure,
+            limit=metrics.max_disclosure,
+        ),
+    ]
+    if is_marked and options.max_hiding_failure is not None:
+        failure, limit = metrics.hiding_failure, options.max_hiding_failure
+        measures.append(Measure(name="hiding_failure", value=failure, limit=limit))
+    return measures

@@ -1,0 +1,73 @@
+"""Erase people at a party's request. It names them by their rows in the study, and by nothing else.
+
+Their rows are emptied and stay in place, as the parties' own files count on the order.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import checked_folder, write_atomically
+from ppdm.common.data.blanking import blank_rows
+from ppdm.common.data.table import Positions
+from ppdm.server.merge import Merge
+from ppdm.server.repair import losses_of
+from ppdm.server.studies import Studies
+from ppdm.server.study import ROW_BYTES, Study
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def erase(studies: Studies, study: Study, party: str, rows: Sequence[int]) -> None:
+    """Safe to repeat. A study that is running rests on those people, and cannot go on as it was."""
+    with _ONE_AT_A_TIME:
+        if studies.withdraw(study, party) == "done":
+            _erase_rows(studies, studies.with_uid(study.uid), party, np.array(rows, np.intp))
+        studies.tidy(studies.with_uid(study.uid))
+
+
+def remaining_rows(study: Study) -> Positions:
+    return np.setdiff1d(np.arange(study.matched_rows), _read_rows(study.erased_file))
+
+
+def _erase_rows(studies: Studies, study: Study, party: str, rows: Positions) -> None:
+    if rows.max(initial=0) >= study.matched_rows:
+        raise InputError(f"The study has {study.matched_rows:,} rows, and the request names more.")
+    before = _read_rows(study.erased_file)
+    erased = np.union1d(before, rows)
+    if len(erased) == len(before):
+        return
+    if not study.purged:
+        checked_folder(study.folder)  # Release 1's has no digests yet.
+        for loss in losses_of(study):  # Rewritten, a damaged file would pass for a sound one.
+            raise loss.damage
+        if study.predictions_file.exists():
+            blank_rows(study.predictions_file, np.flatnonzero(np.isin(_predicted(study), erased)))
+        for each in study.participants:
+            if (release := study.file_of(each, "release")).exists():
+                blank_rows(release, erased)
+    _write_rows(study.erased_file, erased)  # Last, so that a retry after a crash does it all.
+    studies.note(study, "people erased", party)
+
+
+def _predicted(study: Study) -> Positions:
+    """The rows that have predictions. Kept, as an emptied row looks unlabelled too."""
+    if study.model_from_uid:
+        return np.arange(study.matched_rows)
+    if not study.predicted_file.exists():
+        _write_rows(study.predicted_file, np.flatnonzero(Merge(study).label().missing))
+    return _read_rows(study.predicted_file)
+
+
+def _read_rows(path: Path) -> Positions:
+    data = path.read_bytes() if path.exists() else b""
+    return np.frombuffer(data, f"<u{ROW_BYTES}").astype(np.intp)
+
+
+def _write_rows(path: Path, rows: Positions) -> None:
+    write_atomically(path, rows.astype(f"<u{ROW_BYTES}").tobytes())
