@@ -63,7 +63,7 @@ def check_reading(policy: Policy, path: Location, options: PartyOptions, dataset
     words = {word for pattern in _SQL_NAMES for word in re.findall(pattern, options.query or "")}
     if barred := policy.barred(words - {dataset.id_name}):
         raise policy.refusal("never_release", f"--query names {quoted(barred)}")
-    if lost := [
+    if hidden := [
         name for name in policy.marked(words) if not find_column(name, dataset.all_columns)
     ]:
         raise policy.refusal("sensitive", f"--query uses {quoted(hidden)} under another name")
