@@ -13,11 +13,15 @@ import numpy as np
 
 from ppdm.common.data.table import Floats, Positions
 
-# Chosen with `python -m benchmarks.utility --other-datasets`, on none that the docs report.
+# Chosen on twelve public tables and two generated ones, none of those in benchmarks/utility.py.
 _RIDGE = 0.1
 """Keeps the regression steady where two columns nearly repeat each other."""
-_NOISE_WEIGHT = 0.5
-"""Under 1, as correction from true counts takes back part of what the noise costs."""
+_NOISE_WEIGHT = 0.1
+"""Far under 1, as denoising and correction take back most of what the noise costs."""
+_USUAL_STRENGTH = 0.4
+"""Planning for less gains nothing, as parties' own limits on interval risk ask for about this."""
+_COST_PER_COLUMN = 0.2
+"""Over the root of the people. Each column is one more chance for a tree to follow the noise."""
 
 
 def overall_scores(relevance: Floats, class_weights: Floats) -> Floats:
@@ -62,13 +66,13 @@ class Correlations:
             regression.add(order[-1])
         return order
 
-    def explained(self, columns: Sequence[int], strength: float) -> float:
-        """The share of the label's variance that these columns should explain, under this noise."""
-        regression, total = _Regression(self, strength), 0.0
-        for column in columns:
+    def worth(self, size: int, strength: float, people: int) -> float:
+        """The share of the label's variance that a tree should explain from the first columns."""
+        regression, total = _Regression(self, max(strength, _USUAL_STRENGTH)), 0.0
+        for column in range(size):
             total += regression.gains()[column]
             regression.add(column)
-        return float(total)
+        return float(total * (1 - _COST_PER_COLUMN * size / np.sqrt(people)))
 
 
 class _Regression:

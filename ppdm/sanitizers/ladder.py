@@ -16,6 +16,9 @@ from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.registry import sanitizer_for
 
+_RIVALS = 512
+"""A party scores every strength, and few columns, for which this many come close to all."""
+
 
 def check_bounded(method: str, settings: dict[str, object]) -> None:
     if not sanitizer_for(method, settings).states_likelihood:
@@ -56,7 +59,13 @@ def nested_scores(
         )
         at_strength = sanitizer.replace(**setting_at(strength, sanitizer, first))
         return information_scores(
-            first, at_strength, people, rng, counts_label=counts_label, prefixes=prefixes
+            first,
+            at_strength,
+            people,
+            rng,
+            counts_label=counts_label,
+            prefixes=prefixes,
+            rivals=_RIVALS,
         )
 
     distinct, places = np.unique(sizes, return_inverse=True)

@@ -45,11 +45,13 @@ def information_scores(
     *,
     counts_label: bool,
     prefixes: Sequence[int] | None = None,
+    rivals: int | None = None,
 ) -> Floats:
     """A score for each of `people`, who are row positions, and a row of them for each prefix.
 
     A prefix k is a release of the dataset's first k features; without any, all are released.
-    `counts_label` adds what the label itself tells, which one party alone must do.
+    `counts_label` adds what the label itself tells, which one party alone must do. `rivals` caps
+    the people in Q's mixture: fewer are quicker, and the bound is then a little looser.
     """
     widths = [len(dataset.features)] if prefixes is None else list(prefixes)
     if not all(0 <= width <= len(dataset.features) for width in widths):
@@ -70,11 +72,12 @@ def information_scores(
             [channel for column in columns[start:stop] for channel in column]
             for start, stop in zip([0, *wanted], wanted, strict=False)
         ]
-        by_width.update(zip(wanted, _scores(steps, classes, people, rng, _WORK), strict=True))
+        found = _scores(steps, classes, people, rng, _WORK, rivals)
+        by_width.update(zip(wanted, found, strict=True))
     else:
         for width in wanted:
             step = [channel for column in channels_of(width) for channel in column]
-            by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted))[0]
+            by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted), rivals)[0]
     scores = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
     if counts_label:
         scores -= np.log(np.bincount(classes + 1)[classes[people] + 1] / dataset.rows)
@@ -116,11 +119,16 @@ def _classes(dataset: Dataset) -> Cells:
 
 
 def _scores(
-    steps: list[list[Channel]], classes: Cells, people: Positions, rng: Generator, work: int
+    steps: list[list[Channel]],
+    classes: Cells,
+    people: Positions,
+    rng: Generator,
+    work: int,
+    rivals: int | None = None,
 ) -> Floats:
     """A row for each step, which adds its channels to those of the steps before."""
     cost = sum(len(step) + _COLUMNS_PER_SUM for step in steps) * max(len(people), 1)
-    most_rivals = max(work // cost, _MIN_RIVALS)
+    most_rivals = rivals or max(work // cost, _MIN_RIVALS)
     scores = np.zeros((len(steps), len(people)))
     for code in np.unique(classes[people]):
         members, own = np.flatnonzero(classes == code), classes[people] == code

@@ -64,8 +64,7 @@ def _conclude(study: Study) -> None:
         if found := _least_strength(scores[:, place], study.matched_rows, ceiling):
             strength, bound = ranking.strengths[found[0]], found[1]
             choice = Choice(columns=ranking.columns[:size], strength=strength, bound=bound)
-            # Rounded, so that a column which adds next to nothing stays at home.
-            options.append((round(correlations.explained(range(size), strength), 3), choice))
+            options.append((correlations.worth(size, strength, study.matched_rows), choice))
     if not options:
         raise StudyFailed(_what_would_pass(study, ranking, scores, ceiling))
     max(options, key=lambda option: option[0])[1].store(study)

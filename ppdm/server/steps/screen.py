@@ -30,7 +30,9 @@ from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, MAX_SHORTLIST)
-_STRENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.6, 2.2, 3.0, 5.0)
+_STRENGTHS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.92, 1.05, 1.2, 1.4, 1.7, 2.2, 5.0)
+_COLUMNS_PER_NAT = 2.5
+"""More columns than this, for each nat that the ceiling allows, would drown in their noise."""
 
 
 def _prepare(study: Study) -> None:
@@ -160,12 +162,15 @@ def _rank(study: Study, of_pairs: Floats) -> None:
     redundancy[np.triu_indices(size, 1)] = of_pairs
     redundancy += redundancy.T
     order = Correlations(relevance, redundancy, np.array(listed.class_weights)).ranking()
+    nats = np.log(study.matched_rows * (study.config.max_joint_risk or 1))
+    most = next((each for each in _SIZES[1:] if each >= _COLUMNS_PER_NAT * nats), size)
+    order = order[:most]
     Ranking(
         columns=[listed.columns[place] for place in order],
         relevance=relevance[order].tolist(),
         redundancy=redundancy[np.ix_(order, order)].tolist(),
         class_weights=listed.class_weights,
-        sizes=sorted({min(each, size) for each in _SIZES}),
+        sizes=sorted({min(each, size, most) for each in _SIZES}),
         strengths=_STRENGTHS,
     ).store(study)
 
