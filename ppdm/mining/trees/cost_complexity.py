@@ -19,9 +19,8 @@ _MULTIPLES_TRIED = np.geomspace(4, 22, 11)
 """In units of what one split gains by chance. The best of a node's many gains about ten."""
 _MULTIPLE_BEFORE_CORRECTION = 4.0
 _RARE_SHARE = 0.1
-_RARE_DISCOUNT = 0.4
-"""A rare outcome is judged by its ranking. Squared error sees too little in that, and would often
-leave one leaf."""
+_LEAVES_TO_RANK = 6
+_MIN_MULTIPLE_TO_RANK = 3.0
 
 
 def prune(tree: GrownTree, ccp_alpha: float) -> GrownTree:
@@ -30,25 +29,30 @@ def prune(tree: GrownTree, ccp_alpha: float) -> GrownTree:
 
 
 def weak_nodes(tree: GrownTree, sample: TrainingRows, multiple: float) -> Flags:
-    """The nodes that are best as leaves, if a leaf costs this multiple of a split's chance gain."""
-    ccp_alpha = np.array([multiple * _chance_gain(tree, sample)])
-    return _best_as_leaf(tree, ccp_alpha, _split_costs(tree, sample))[:, 0]
+    """The nodes that are best as leaves, if a leaf costs this multiple of a split's chance gain.
+
+    A rare outcome is judged by its ranking. Squared error sees little in that, and would often
+    leave one leaf, so there the cost falls until a few are left.
+    """
+    multiples, totals = np.array([multiple]), tree.counts[0]
+    if totals.max() >= (1 - _RARE_SHARE) * totals.sum() and multiple > _MIN_MULTIPLE_TO_RANK:
+        multiples = np.geomspace(multiple, _MIN_MULTIPLE_TO_RANK, 8)
+    *stricter, mildest = _best_as_leaf(
+        tree, multiples * _chance_gain(tree, sample), _split_costs(tree, sample)
+    ).T
+    enough = (weak for weak in stricter if tree.cut_at(weak).is_leaf.sum() >= _LEAVES_TO_RANK)
+    return np.asarray(next(enough, mildest))
 
 
-def schwarz_multiple(tree: GrownTree, rows: int) -> float:
+def schwarz_multiple(rows: int) -> float:
     """Schwarz's penalty, raised to where cross-validation settles on large tables."""
-    return 1.2 * float(np.log(rows)) * (_RARE_DISCOUNT if _has_rare_outcome(tree) else 1)
-
-
-def _has_rare_outcome(tree: GrownTree) -> bool:
-    totals = tree.counts[0]
-    return bool(totals.max() >= (1 - _RARE_SHARE) * totals.sum())
+    return 1.2 * float(np.log(rows))
 
 
 def validated_multiple(tree: GrownTree, sample: TrainingRows, growth: Growth) -> float:
     """The multiple for `weak_nodes` that suits a full tree of this sample."""
-    if len(tree.nodes) == 1 or sample.rows > MAX_ROWS_VALIDATED or _has_rare_outcome(tree):
-        return schwarz_multiple(tree, sample.rows)
+    if len(tree.nodes) == 1 or sample.rows > MAX_ROWS_VALIDATED:
+        return schwarz_multiple(sample.rows)
     ccp_alphas = _chance_gain(tree, sample) * _MULTIPLES_TRIED
     folds = np.empty(sample.rows, np.intp)
     folds[np.argsort(sample.labels, kind="stable")] = np.arange(sample.rows) % _FOLDS

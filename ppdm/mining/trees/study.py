@@ -43,7 +43,7 @@ def grow_study_tree(
     percentiles = centre_between_cells(tree, sample)
     if algorithm == "c45" and not copies:
         # By errors alone, a rare outcome would end as one leaf that ranks nobody.
-        multiple = cost_complexity.schwarz_multiple(tree, sample.rows)
+        multiple = cost_complexity.schwarz_multiple(sample.rows)
         spared = ~cost_complexity.weak_nodes(tree, sample, multiple)
         tree = pessimistic.prune(tree, sample, _CONFIDENCE, spared=spared)
     tree, columns = only_listed(tree, describe_columns(sample))
