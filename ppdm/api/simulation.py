@@ -25,7 +25,9 @@ from ppdm.common.model.metrics import JointRisk, Scores
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.measures.disclosure import disclosures, highest_disclosure
 from ppdm.measures.risk import measure_risk
+from ppdm.measures.unmasking import unmasked_blindly
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight
 from ppdm.mining.unsanitized import unsanitized_scores
@@ -123,6 +125,7 @@ def run(
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
         released = merge.features(everyone)
         attacked = measure_risk(pooled.rows(everyone, released), released, label).risk
+        attacked = attacked.replace(disclosure=_merged_disclosure(pooled, released, label))
         results = running.results().view_for(None)
     scores = _baseline(pooled, label, config) if baseline else None
     joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
@@ -146,6 +149,21 @@ class _Pooled:
             names = (c for c in own.features if only is None or qualified(party, c) in only)
             tables[party] = own.features.select(names).take(self.matched[party][rows])
         return Table(side_by_side(tables), len(rows))
+
+
+def _merged_disclosure(pooled: _Pooled, released: Table, label: Categories) -> float | None:
+    """One party's column can give another's away, which neither of them can see."""
+    marked = tuple(
+        qualified(party, name)
+        for party, own in pooled.datasets.items()
+        for name in own.sensitive
+        if name in own.features
+    )
+    if not marked:
+        return None
+    original = pooled.rows(np.arange(released.rows), {*released, *marked})
+    merged = Dataset(original, "label", label, marked).releasing_only(released)
+    return highest_disclosure(disclosures(merged, unmasked_blindly(merged.features, released)))
 
 
 def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Scores]:

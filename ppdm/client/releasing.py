@@ -51,7 +51,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     dataset = select_columns(workspace.dataset(rows), options)
     if only is not None:
         chosen = (name for name in only if name in dataset.features)
-        dataset = dataset.with_features(dataset.features.select(chosen))
+        dataset = dataset.releasing_only(chosen)
     if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
         refuse_repeat(workspace, rows, list(dataset.features))
     try:

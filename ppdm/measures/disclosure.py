@@ -136,7 +136,7 @@ class Disclosure:
 
         This also finds the columns that tell only together.
         """
-        falls: dict[str, Floats] = defaultdict(lambda: np.zeros(len(self._values)))
+        drops: dict[str, list[Floats]] = defaultdict(list)
         rng = np.random.default_rng(0)
         chances = self._weights / self._weights.sum()
         for fitted in self._fitted:
@@ -150,13 +150,16 @@ class Disclosure:
             }
             scores = self._scores(fitted, cells).sum(axis=0).reshape(len(copies), len(rows), -1)
             for name, replaced in zip(fitted.columns, scores[1:], strict=True):
-                falls[name] += ((scores[0] - replaced) * self._holds[rows]).sum(axis=0)
+                drops[name].append((scores[0] - replaced) * self._holds[rows])
         found = {}
-        for name in (name for name in falls if name != self._label_name):
+        for name in (name for name in drops if name != self._label_name):
+            drop = np.concatenate(drops[name])
+            # Less a standard error, or a column that the forest overfits would take blame.
+            fall = drop.sum(axis=0) - np.sqrt(len(drop)) * drop.std(axis=0)
             values, gaps = Tell(name, missing=False), Tell(name, missing=True)
             # A column's missing cells take the blame where they tell more than its values do.
             by_gaps = self.tells[gaps] > np.maximum(self.tells[values], 0.0)
-            found |= {values: falls[name] * ~by_gaps, gaps: falls[name] * by_gaps}
+            found |= {values: fall * ~by_gaps, gaps: fall * by_gaps}
         return found
 
     @cached_property

@@ -35,12 +35,13 @@ _MANY_FALSE = 0.2
 _COSTLY = 0.9
 _MAJORITY = 0.5
 
+_DISCLOSED = "A sensitive column at {} is disclosed beyond its limit."
 _NO_CEILING = "No ceiling was enforced at {}."
 # The gravest first.
 _FAULTS: tuple[tuple[str, Callable[[PartyMetrics], bool]], ...] = (
     ("True values were released by {}.", lambda party: party.method == "none"),
     ("The risk at {} is over its ceiling.", is_over_ceiling),
-    ("A sensitive column at {} is disclosed beyond its limit.", is_over_disclosure),
+    (_DISCLOSED, is_over_disclosure),
     (
         f"The risk at {{}} is over the usual ceiling of {percent(DEFAULT_MAX_RISK)}.",
         lambda party: party.risk.highest > DEFAULT_MAX_RISK,
@@ -207,7 +208,9 @@ def _exposed(report: Report, reader: str | None) -> Answer:
         tone, headline = merged.tone, merged.headline
     if report.joint_risk or len(report.parties) > 1:
         details[:0] = merged.details
-    details += _on_disclosure(parties)
+    if tone != "bad" and (disclosed := _disclosed_otherwise(report)):
+        tone, headline = "bad", disclosed
+    details += _on_disclosure(report)
     details += _on_sensitive(report.patterns)
     return Answer(_EXPOSED, tone, headline, tuple(details))
 
@@ -228,13 +231,29 @@ def _who(names: list[str], parties: dict[str, PartyMetrics]) -> str:
     return "every party" if len(names) == len(parties) > 1 else listed(names, 3)
 
 
-def _on_disclosure(parties: dict[str, PartyMetrics]) -> list[str]:
+def _disclosed_otherwise(report: Report) -> str | None:
+    """By a label that leaves alone, or by the columns of several parties together."""
+    if names := [name for name, each in report.parties.items() if is_over_disclosure(each)]:
+        return _DISCLOSED.format(_who(names, report.parties))
+    stated = (each.max_disclosure for each in report.parties.values() if each.max_disclosure)
+    merged = report.joint_risk.disclosure if report.joint_risk else None
+    if len(report.parties) > 1 and merged and merged > min(stated, default=DEFAULT_MAX_DISCLOSURE):
+        return "The merged table discloses a sensitive column beyond its limit."
+    return None
+
+
+def _on_disclosure(report: Report) -> list[str]:
+    parties, merged = report.parties, report.joint_risk.disclosure if report.joint_risk else None
     found = {n: p.risk.disclosure for n, p in parties.items() if p.risk.disclosure is not None}
     if not found:
         return []
     highest = max(found, key=found.__getitem__)
     line = f"The highest disclosure of a sensitive column is {percent(found[highest])} ({highest})."
-    return [line + (" Other parties' columns can add to it." if len(parties) > 1 else "")]
+    if len(parties) == 1:
+        return [line]
+    if merged is None:
+        return [line, "Other parties' columns can add to it, which nobody can measure here."]
+    return [line, f"With every party's columns it is {percent(merged)}."]
 
 
 def _on_sensitive(patterns: PatternMetrics) -> list[str]:

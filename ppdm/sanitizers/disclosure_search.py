@@ -110,7 +110,8 @@ def _stronger(
     steps: dict[Tell, int] = {}
     for found, excess in excesses.items():
         for value in np.flatnonzero(excess).tolist():
-            for tell in _strongest(found.tells if quick else found.relied_on, value):
+            relied_on = [] if quick else _strongest(found.relied_on, value)
+            for tell in relied_on or _strongest(found.tells, value):
                 steps[tell] = max(steps.get(tell, 1), 2 if excess[value] > _FAR else 1)
     return _raised(candidate, steps)
 

@@ -137,3 +137,38 @@ def test_a_limit_with_nothing_to_act_on_says_so(caplog):
     ward = pd.DataFrame({"age": frame.age, "ward": "general"})
     ppdm.sanitize(ward, sensitive="ward", max_hiding_failure=0, max_disclosure=0.3)
     assert caplog.text.count("has nothing to act on") == 2
+
+
+def test_assess_measures_a_sensitive_column_that_the_release_leaves_out():
+    frame, _ = with_telling_gaps()
+    assert ppdm.assess(frame, frame.drop(columns="hiv"), sensitive="hiv").disclosure == 1
+    assert ppdm.assess(frame, frame[["age", "bmi"]], sensitive="hiv").disclosure < 0.2
+
+
+def test_a_joint_study_protects_a_sensitive_column_that_it_does_not_choose(tmp_path):
+    frame, ill = with_telling_gaps()
+    rng = np.random.default_rng(1)
+    # The test's result predicts the label, and who has had it is all that "hiv" adds.
+    ill = ill | (rng.random(len(ill)) < 0.2)
+    frame["cd4"] = np.where(ill, rng.normal(500, 130, len(ill)).round(), np.nan)
+    sick = (frame.cd4 < 500) | (rng.random(len(ill)) < 0.12)
+    frame = frame.assign(id=range(len(ill)), hiv=ill, y=sick & ~(frame.cd4 >= 500))
+    how = {"id": "id", "label": "y", "classifiers": "cart", "baseline": False, "seed": 0}
+    study = ppdm.simulate(
+        {"clinic": frame}, sensitive="hiv", max_joint_risk=0.09, out=tmp_path, **how
+    )
+    released = pd.read_parquet(tmp_path / "parties" / "clinic" / "released.parquet")
+    assert "cd4" in released and "hiv" not in released
+    assert study.to_dict()["parties"]["clinic"]["risk"]["disclosure"] <= 0.5
+    assert disclosed(released.drop(columns="id"), ill[released.id.astype(int)]) <= 0.5
+
+
+def test_a_simulation_shows_what_another_partys_column_gives_away(tmp_path):
+    frame = with_telling_gaps()[0].assign(id=range(1500))
+    parties = {"clinic": frame[["id", "hiv", "y"]], "lab": frame[["id", "cd4"]]}
+    how = {"id": "id", "label": "y", "classifiers": "cart", "baseline": False, "seed": 0}
+    report = ppdm.simulate(parties, sensitive="hiv", out=tmp_path, **how).to_dict()
+    assert report["parties"]["clinic"]["risk"]["disclosure"] <= 0.5
+    assert report["joint_risk"]["disclosure"] == 1
+    page = (tmp_path / "report.html").read_text()
+    assert "The merged table discloses a sensitive column beyond its limit" in page
