@@ -2,6 +2,11 @@
 
 The mask has no randomness in it, and two known records undo it. It hides units and category
 names from a casual reader; only the noise protects people.
+
+How the paper is read: the `&` between Table 7's letters and digits is the word "and", as it counts
+modulo 36. Character i of a name becomes character (i + ⌊ξ⌋) mod 36, and the name keeps its length.
+Missing cells, the label and the ID play no part in ξ, and a constant column becomes 0. The hiding
+failure that it prints, such as 0.143 for `vehicle`, is our share of unchanged columns.
 """
 
 import string

@@ -2,6 +2,8 @@
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.1. It
 does not hide an exact relation between columns, a far outlier or a gap.
+
+With missing cells, each covariance comes from the rows that have both values.
 """
 
 from collections.abc import Collection, Mapping

@@ -2,6 +2,11 @@
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.4. It
 does not protect a column that its neighbours predict well, and keeps nothing that is not linear.
+
+The paper leaves the first g columns as they are; here they are drawn too, from the last block. If g
+covers all columns, they depend on the label alone. Each draw has a little independent noise, or a
+column that others determine would come back unchanged. With missing cells, means and variances are
+exact and covariances shrink.
 """
 
 import numpy as np

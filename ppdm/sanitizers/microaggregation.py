@@ -3,6 +3,12 @@
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.3. It
 does not protect against a join with other columns about the same people, nor, with k alone,
 against a group whose members all have one label.
+
+CBFS groups the row farthest from the centre of the remaining rows with its k − 1 nearest; MDAV then
+does the same from the opposite end. The paper leaves open whether CBFS computes that centre again,
+and here it does. It does not describe its changes for p and l: p counts values, l is by entropy, a
+group that falls short merges with its nearest, and large groups are halved again while both halves
+pass. The work grows with the square of the rows, so Mondrian first cuts a large table into blocks.
 """
 
 from typing import ClassVar, Literal

@@ -2,6 +2,9 @@
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.1. It
 does not protect a zero or a gap, and values near zero hardly move.
+
+The paper states no distribution. This one is scaled so that `strength` means the same for all
+noise.
 """
 
 from collections.abc import Mapping

@@ -2,6 +2,8 @@
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.2. It
 does not hide which values occur: the largest salary is still there, in another row.
+
+Under `p-distribution` the distance in rank is normal, with mean and deviation of half the window.
 """
 
 import math

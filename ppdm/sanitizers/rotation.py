@@ -2,6 +2,9 @@
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 4.5. It is
 here for comparison and protects no number: a few known rows give the matrix away.
+
+The paper does not define p. Here it is the least change of any column, and the search keeps the
+matrix whose least changed column changes most.
 """
 
 from typing import ClassVar

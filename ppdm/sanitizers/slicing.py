@@ -3,6 +3,11 @@
 Chelvan and Perumal, "The Effects of Privacy Preserving Data Publishing based on Overlapped Slicing
 on Feature Selection Stability and Accuracy". Every value leaves exactly, beside the others of its
 column group, so whoever knows one of them can read the rest.
+
+The paper copies the sensitive column into two groups. A release has one copy, so each bucket draws
+which group holds it. The paper gives no number of column groups and no cutoff for information gain:
+we take √d, and the mean gain. The label cannot move, so its group is shuffled among the rows that
+share it.
 """
 
 from typing import ClassVar

@@ -3,6 +3,11 @@
 Ilavarasi, Jeniffa and Sathiyabhama, "Post Anonymization Techniques in Privacy Preserved Data
 Mining", equations 3 to 10. The work grows with the values that a group holds, not with the values
 that exist. An empty group is at distance 0.
+
+Numbers use the ordered distance, with missing cells last: the first form of equation 4, as the last
+has lost its absolute values. A category with a hierarchy uses the hierarchical one, where a node's
+children are its direct ones and a missing cell is a branch of the root. Other categories use the
+equal distance, which is never below the other two.
 """
 
 import numpy as np

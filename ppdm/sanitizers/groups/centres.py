@@ -1,4 +1,9 @@
-"""Replace every cell by its group's centre, so that the rows of a group come out identical."""
+"""Replace every cell by its group's centre, so that the rows of a group come out identical.
+
+A number's centre is missing if half the group or more is, so that a mean is never one person's
+value. A category's can be missing too, and a tie goes to the value that is commoner in the whole
+column.
+"""
 
 import numpy as np
 

@@ -1,4 +1,9 @@
-"""What every group must satisfy, checked before the groups are formed and again on the output."""
+"""What every group must satisfy, checked before the groups are formed and again on the output.
+
+A missing protected cell never counts as a distinct value. Entropy and t are computed with missing
+cells as a value and without them, and the worse figure must pass. Rare categories are pooled first,
+so they count as one.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,10 @@
 
 LeFevre, DeWitt and Ramakrishnan's Mondrian, in its strict form: equal values stay together. All
 open regions take one step at a time, so that l and t are tested on whole columns.
+
+A region is cut along its widest column, or the next widest where that fails. Numbers are cut at the
+median, after their missing cells where there are k of them. Categories are dealt into two halves of
+like size, or along their hierarchy.
 """
 
 from __future__ import annotations
