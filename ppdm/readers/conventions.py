@@ -59,7 +59,7 @@ class Conventions:
     def missing_days(self) -> Floats:
         """So that --missing 9999-12-31 finds that day however it is written or stored."""
         dates = read_dates(pa.array(self.missing, pa.large_string()))
-        return np.floor(dates.day_first[dates.day_first == dates.month_first])
+        return np.asarray(np.floor(dates.day_first[dates.day_first == dates.month_first]))
 
     @property
     def mark(self) -> str | None:

@@ -63,11 +63,10 @@ class Database(Source):
             return connection.exec_driver_sql(
                 query, execution_options=how | {"no_parameters": True}
             )
-        if names is None:
-            statement: sa.Select[Any] = sa.select(sa.text("*")).where(sa.false())
-        else:
-            statement = sa.select(*(sa.column(self._stored[name]) for name in names))
-        return connection.execute(statement.select_from(self._table), execution_options=how)
+        columns: list[Any] = [sa.column(self._stored[name]) for name in names or ()]
+        statement = sa.select(*columns or [sa.text("*")]).select_from(self._table)
+        statement = statement if names else statement.where(sa.false())
+        return connection.execute(statement, execution_options=how)
 
     def is_text(self, name: str) -> bool:
         return name not in self._not_text

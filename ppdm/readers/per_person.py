@@ -144,7 +144,7 @@ class _People:
             if how == "sum"
             else groups.agg(how.replace("distinct", "nunique"))
         )
-        return found.to_numpy(np.float64)
+        return np.asarray(found, np.float64)
 
 
 def _values(column: Numbers | Texts) -> Floats:

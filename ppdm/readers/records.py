@@ -78,7 +78,9 @@ def records_in(blocks: Iterable[bytes], delimiter: str, first_line: int = 1) -> 
         characters = np.frombuffer(data, np.uint8)
         newlines = np.flatnonzero(characters == _NEWLINE)
         quotes, regular = _quotes(data, delimiter, line)
-        closing = np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
+        closing = np.arange(len(newlines))
+        if len(quotes):
+            closing = closing[np.searchsorted(quotes, newlines) % 2 == 0]
         rest = data
         if len(closing):
             ends = newlines[closing]

@@ -15,7 +15,7 @@ def second_header_rows(body: list[list[str]], of_values: list[bool]) -> int:
         if any(row) and all(_SURVEY_KEY.fullmatch(cell) for cell in row if cell):
             return count
     first = body[0]
-    is_rule = _RULE.fullmatch("".join(first)) and max(map(len, first)) > 1
+    is_rule = _RULE.fullmatch("".join(first)) and len("".join(first)) > 1
     return int(bool(is_rule) or _holds_units(first, of_values) or _holds_questions(first, body[1:]))
 
 

@@ -21,7 +21,8 @@ Merge = tuple[tuple[int, int], tuple[int, int]]
 
 _CELL_WEIGHT = 4
 """A sheet's cell takes so many times the memory of a number in a column."""
-_SHORT_TEXT = 100
+_SHORT_TEXT = 500
+"""A cell takes 20 bytes of XML, whose size is limited, so shorter texts cannot add much."""
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^>]*+(?<!/)>""")
 _UNPLACED_CELL = re.compile(rb"<(?:\w+:)?c(?:\s(?![^>]*\br=)[^>]*)?/?>")
 _ROW = re.compile(rb"""<(?:\w+:)?row\b(?:[^>]*?\sr=["'](\d+))?""")
@@ -55,7 +56,7 @@ def xlsx_extent(archive: ZipFile, sheet: str) -> Extent:
                 letters, numbers = zip(*cells, strict=True)
                 extent.columns = max(extent.columns, *map(_column_number, set(letters)))
                 extent.rows = max(extent.rows, *map(int, set(numbers)))
-            if _UNPLACED_CELL.search(piece):  # Some writers let each cell follow the last.
+            if _has_unplaced_cells(piece):
                 _, *rows = _ROW.split(piece)
                 for number, content in zip(rows[::2], rows[1::2], strict=True):
                     row = int(number) if number else row + 1
@@ -66,6 +67,12 @@ def xlsx_extent(archive: ZipFile, sheet: str) -> Extent:
                 used = np.array(list(map(int, _SHARED_CELL.findall(piece))), np.intp)
                 extent.text_bytes += int(lengths.take(used, mode="clip").sum())
     return extent
+
+
+def _has_unplaced_cells(piece: bytes) -> bool:
+    """Some writers give a cell no address, and let it follow the last."""
+    all_placed = piece.count(b"<c") == piece.count(b'<c r="') and b":c" not in piece
+    return not all_placed and _UNPLACED_CELL.search(piece) is not None
 
 
 def _parts_of(archive: ZipFile, sheet: str) -> list[str]:

@@ -58,8 +58,8 @@ class LabelledFile(SeriesSource):
 
     def _parse(self, **how: Any) -> tuple[pd.DataFrame, Any]:
         with damage_explained(_PACKAGES[self._package]):
-            file = self._file
-            file = str(file) if isinstance(file, Path) else BytesIO(file.getvalue())  # type: ignore[assignment]
+            held = self._file
+            file = str(held) if isinstance(held, Path) else BytesIO(held.getvalue())
             try:
                 # Its own conversion wraps durations at 24 hours, and misses many formats.
                 frame, about = self._reader(
@@ -101,7 +101,8 @@ class LabelledFile(SeriesSource):
         return len(self._frame)
 
     def _series(self, name: str) -> "pd.Series[Any]":
-        series = self._frame[stored := self._stored[name]].rename(name)
+        stored = self._stored[name]
+        series: pd.Series[Any] = self._frame[stored].rename(name)
         single = self._about.readstat_variable_types[stored] == "float"
         return series.astype(np.float32) if single else series
 
