@@ -15,6 +15,7 @@ from ppdm.client.previewing import read_releasable
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import replacing, write_atomically
+from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.export import check_place, check_size, write_frame
@@ -39,12 +40,13 @@ def page_path(out: Path) -> Path:
 
 
 def anonymize_file(
-    path: Path, options: PartyOptions, label: str | None, out: Path, seed: int | None
+    path: Location, options: PartyOptions, label: str | None, out: Path, seed: int | None
 ) -> Preview:
     """Write the table and its page, or neither."""
     check_place(out, _SUFFIXES)
+    source = file_of(path)
     for written in (out, page_path(out)):
-        if written.exists() and path.exists() and written.samefile(path):
+        if written.exists() and source and source.exists() and written.samefile(source):
             raise InputError(f"Writing {written} would replace the input. Choose another --out.")
     if seed is not None and seed < 0:
         raise InputError("--seed takes a whole number from 0 up.")

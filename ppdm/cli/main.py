@@ -101,6 +101,7 @@ def simulate(
 ) -> None:
     """Run a whole study, with the real client and server, over mutual TLS on loopback."""
     from ppdm.api import simulation, vertical_split
+    from ppdm.readers.roles import DEFAULT_ID
     from ppdm.sanitizers.registry import sanitizer_for
 
     if (file is None) == (not party) or (party and parties is not None):
@@ -113,7 +114,8 @@ def simulate(
             file, label, 3 if parties is None else parties, options
         )
     else:
-        datasets = vertical_split.read_each(files, label, options.replace(id=options.id or "id"))
+        with_id = options.replace(id=options.id or DEFAULT_ID)
+        datasets = vertical_split.read_each(files, label, with_id)
     config = config.replace(parties=tuple(datasets))
     _show(
         simulation.run(datasets, config, options, seed=seed, baseline=not no_baseline, out=out), out

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,7 @@ from ppdm.terminal.flags import (
     argument,
     flag,
     switch,
+    table_argument,
     with_groups,
 )
 from ppdm.terminal.running import say
@@ -31,7 +32,7 @@ HOME = Path("~/.ppdm/client")
 Home = Annotated[
     Path, typer.Option(metavar="DIR", envvar="PPDM_CLIENT_HOME", help="The party's folder.")
 ]
-File = Annotated[Path, argument("FILE", "Your table.")]
+File = Annotated[Any, table_argument("FILE", "Your table: a file, or a database's URL.")]
 
 
 def main() -> None:

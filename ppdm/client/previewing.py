@@ -33,7 +33,7 @@ def preview_file(
 
 
 def read_releasable(
-    path: Path, options: PartyOptions, label: str | None, home: Path
+    path: Location, options: PartyOptions, label: str | None, home: Path
 ) -> tuple[Dataset, PartyOptions, Policy]:
     """What of a file may be released outside a study, and the options that the policy leaves."""
     policy = load_policy(home)

@@ -116,9 +116,8 @@ def _stem(location: Location) -> str:
 def _check_names(files: Sequence[Location], named_in_grid: set[str]) -> None:
     if not files:
         raise InputError("Name at least one file to compare the methods on.")
-    path, times = Counter(f.resolve() if isinstance(f, Path) else f for f in files).most_common(1)[
-        0
-    ]
+    resolved = (file.resolve() if isinstance(file, Path) else file for file in files)
+    path, times = Counter(resolved).most_common(1)[0]
     if times > 1:
         raise InputError(f"{path} is named twice, and would count as two datasets. Name it once.")
     stems = set(map(_stem, files))

@@ -9,6 +9,8 @@ from ppdm.common.basics.names import find_column, unknown
 from ppdm.common.model.options import ColumnRoles
 from ppdm.readers.source import Wanted
 
+DEFAULT_ID = "id"
+
 
 @dataclass(frozen=True)
 class Cast:
@@ -33,7 +35,7 @@ class Cast:
 
 def id_column(stated: str | None, names: Collection[str]) -> str | None:
     """The column that --id names, or else the one called "id", if there is one."""
-    return find_column("id", names) if stated is None else stated
+    return find_column(DEFAULT_ID, names) if stated is None else stated
 
 
 def cast_columns(

@@ -176,3 +176,11 @@ def test_the_command_submits_from_a_url(postgres, insurer, federation):
     assert (
         b"insurer" in stored and b"Tr0ub4dor" not in stored + (done.stdout + done.stderr).encode()
     )
+
+
+def test_a_wrong_party_flag_shows_no_password(tmp_path):
+    url = "postgresql://steward:hunter2@127.0.0.1/clinic?sslmode=require"
+    done = commands.run(
+        "ppdm", "simulate", "--party", url, "--label", "y", "--out", tmp_path, status=2
+    )
+    assert "NAME=FILE" in done.stderr and "hunter2" not in done.stderr
