@@ -21,7 +21,7 @@ from ppdm.common.data.frames import (
 )
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.options import ColumnRoles
-from ppdm.measures.category_transitions import Changes
+from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.readers import load_dataset
 from ppdm.readers.dates import read_dates
 from ppdm.readers.numerals import Numerals
@@ -111,7 +111,7 @@ def _with_label_as_shown(dataset: Dataset, cells: dict[str, pd.Series[Any]]) -> 
     if dataset.label_name in cells:
         shown = categories_from(cells[dataset.label_name])
         same_gaps = np.array_equal(shown.missing, dataset.label.missing)
-        if same_gaps and Changes(dataset.label, shown).is_one_to_one:
+        if same_gaps and CategoryTransitions(dataset.label, shown).is_one_to_one:
             return dataset
     return replace(dataset, features=dataset.labelled(), label=None, label_name=None)
 

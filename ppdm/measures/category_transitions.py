@@ -1,34 +1,20 @@
-"""How the attacker undoes renamed categories, and weighs the changes that the release shows."""
+"""How the attacker undoes renamed categories, from what each one left as."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ppdm.common.data.mask import RARE
-from ppdm.common.data.table import MISSING, Categories, Codes, Floats, Positions
+from ppdm.common.data.table import MISSING, Categories, Codes, Positions
 
-_UNSEEN = 0.1
-"""The count that stands in for a change that never happened."""
 _FEW = 5
+"""A category with fewer holders is pooled before it leaves."""
 
 
-@dataclass(frozen=True)
-class Weights:
-    """Released code b costs a holder of a `scales[a] * costs[starts[a] + b]`.
-
-    That is −2 log P(a | b), up to a constant. The last entry of `starts` and `scales` is a gap's.
-    """
-
-    starts: Positions
-    scales: Floats
-    costs: Floats
-
-
-class Changes:
-    """How often each original category left as each released one, gaps aside."""
+class CategoryTransitions:
+    """How often each original category left as each released one, missing values aside."""
 
     def __init__(self, original: Categories, released: Categories) -> None:
         self.original, self.released = original, released
@@ -40,12 +26,12 @@ class Changes:
         self._from, self._to = np.divmod(pairs, self._width)
         self.rows = int(self._counts.sum())
         self._holders = np.bincount(self._from, self._counts, len(original.names))
-        self._shown = np.bincount(self._to, self._counts, self._width)
+        self.shown = np.bincount(self._to, self._counts, self._width)
 
     @property
     def free_cells(self) -> int:
-        """How many numbers the whole table of changes has to learn."""
-        return int((np.count_nonzero(self._holders) - 1) * (np.count_nonzero(self._shown) - 1))
+        """How many numbers the whole transition matrix has to learn."""
+        return int((np.count_nonzero(self._holders) - 1) * (np.count_nonzero(self.shown) - 1))
 
     @property
     def is_fixed(self) -> bool:
@@ -60,13 +46,13 @@ class Changes:
 
     @property
     def is_one_to_one(self) -> bool:
-        return self.is_fixed and len(self._counts) == np.count_nonzero(self._shown)
+        return self.is_fixed and len(self._counts) == np.count_nonzero(self.shown)
 
     def unmasked(self) -> Categories:
         """The release under the original's names: each code's commonest owner, or "(rare)"."""
         if not self.rows or not self._is_renamed():
             return self.released
-        names, partners = [RARE] * self._width, self._partners.copy()
+        names, partners = [RARE] * self._width, self.partners.copy()
         if self.is_fixed:
             partners[:], partners[self._from] = MISSING, self._to
         for code in np.argsort(self._holders, kind="stable"):
@@ -74,57 +60,30 @@ class Changes:
                 names[partners[code]] = self.original.names[code]
         return self.released.renamed(names)
 
-    def guessed_exactly(self, *, whole_table: bool) -> float | None:
+    def guessed_exactly(self) -> float | None:
         """The share of cells for which the likeliest original is the true one."""
         if not self.rows:
             return None
-        credible = whole_table or self.is_fixed or self._partners[self._from] == self._to
+        # With more cells than rows, most transitions were seen once, by chance.
+        credible = (
+            self.free_cells <= self.rows or self.is_fixed or self.partners[self._from] == self._to
+        )
         commonest = self._from == self._holders.argmax()
         right = np.zeros(self._width)
         np.maximum.at(right, self._to, self._counts * (credible | commonest))
         return float(right.sum() / self.original.counts().sum())
 
-    def table_weights(self) -> Weights:
-        """From every cell of the table of changes."""
-        held, shown = np.flatnonzero(self._holders), np.flatnonzero(self._shown)
-        lifts = np.ones((len(held) + 1, self._width + 1))
-        counts = np.full((len(held), self._width), _UNSEEN)
-        counts[np.searchsorted(held, self._from), self._to] = self._counts
-        expected = np.outer(self._holders[held], self._shown[shown]) / self.rows
-        lifts[:-1, shown + 1] = counts[:, shown] / expected
-        places = np.full(len(self._holders) + 1, len(held))
-        places[held] = np.arange(len(held))
-        costs = 2 * np.log(lifts.max(axis=1, keepdims=True) / lifts)
-        return Weights(places * (self._width + 1) + 1, np.ones(len(places)), costs.ravel())
-
-    def kept(self) -> float:
-        """The share of cells that follow their category, beyond those that would by chance."""
-        agreed = self._counts[self._partners[self._from] == self._to].sum() / self.rows
-        chance = self._holders @ np.append(self._shown, 0)[self._partners] / self.rows**2
-        return float((agreed - chance) / max(1 - chance, 1e-12))
-
-    def partner_weights(self, kept: float) -> Weights:
-        """From one rate for the column: for tables too sparse to read cell by cell."""
-        partners = np.append(self._partners, MISSING)
-        shares = np.append(self._shown, 0)[partners] / self.rows
-        kept = min(max(kept, 0), 1 - _UNSEEN / self.rows)
-        gains = np.divide(kept / (1 - kept), shares, out=np.zeros(len(shares)), where=shares > 0)
-        # Every category reads the same run of ones, shifted to put the one 0 at its partner.
-        costs = np.ones(2 * self._width + 1)
-        costs[self._width] = 0
-        return Weights(self._width - partners, 2 * np.log1p(gains), costs)
-
     def _is_renamed(self) -> bool:
-        shown = {self.released.names[code] for code in np.flatnonzero(self._shown)}
+        shown = {self.released.names[code] for code in np.flatnonzero(self.shown)}
         return not shown <= {*self.original.names, RARE}
 
     def _namesakes(self) -> Codes:
-        shown = {self.released.names[code]: code for code in np.flatnonzero(self._shown)}
+        shown = {self.released.names[code]: code for code in np.flatnonzero(self.shown)}
         pooled = shown.get(RARE, MISSING)
         return np.array([shown.get(name, pooled) for name in self.original.names], np.int32)
 
     @cached_property
-    def _partners(self) -> Codes:
+    def partners(self) -> Codes:
         """The released code that stands for each original category."""
         if not self._is_renamed():
             return self._namesakes()
@@ -133,12 +92,13 @@ class Changes:
         sizes = np.bincount(groups, self._holders, len(groups) + 1)
         partners = np.full(len(sizes), MISSING, np.int32)
         by_frequency = np.argsort(-sizes, kind="stable")[: self._width]
-        partners[by_frequency] = np.argsort(-self._shown, kind="stable")[: len(by_frequency)]
+        partners[by_frequency] = np.argsort(-self.shown, kind="stable")[: len(by_frequency)]
         # Close frequencies mislead, so a pairing that chance cannot explain overrides them.
         pairs, place = np.unique(groups[self._from] * self._width + self._to, return_inverse=True)
         counts, (sources, codes) = np.bincount(place, self._counts), np.divmod(pairs, self._width)
-        expected = sizes[sources] * self._shown[codes] / self.rows
+        expected = sizes[sources] * self.shown[codes] / self.rows
         surprise = counts * np.log(counts / expected) - counts + expected
+        # That is a Poisson tail under 0.05, with Bonferroni's correction for the codes tried.
         clear = np.flatnonzero(
             (counts > np.maximum(expected, 1)) & (surprise > np.log(20 * self._width))
         )

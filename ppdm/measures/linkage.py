@@ -1,139 +1,186 @@
-"""Linkage risk: the share of people whose most likely released row is their own."""
+"""Linkage by attack: the share of released rows whose owner an attacker names.
+
+It serves where a method states no likelihood. The attacker learns one, applies Bayes' rule, and
+matches rows to people one to one.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ppdm.common.basics.kernels import on_all_cores, one_blas_thread
-from ppdm.common.data.table import Categories, Codes, Flags, Floats, Positions, Rows, Table
-from ppdm.measures.category_transitions import Changes
-from ppdm.measures.matching import Candidates, Keys, Targets, linked_shares
+from ppdm.common.data.table import Floats, Positions, Rows
+from ppdm.measures.assignment import named_rightly
+from ppdm.measures.blocking import BlockingKeys
+from ppdm.measures.channels import CategoryChannel, Channel, Costs, NumberChannel, learned_costs
+from ppdm.measures.matching import Candidates, Keys, Targets, all_costs, linked_shares
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import Space, shrunk
+from ppdm.measures.regression import Regression, Standardised, Whitening
 
-MIN_TARGETS = 2000
-MAX_TARGETS = 5000
-_PILOT_ROWS = 10_000
+FOLDS = 5
+"""Each fifth of the rows is scored with what the other four taught."""
+MAX_MATCHED_ROWS, MAX_MATCHED_PAIRS = 20_000, 25_000_000
+"""Up to these, everyone is matched at once: 100 MB, and about a second."""
+MIN_TARGETS, MAX_TARGETS = 2000, 5000
+"""Beyond, so many rows are each compared with all people: a 95% interval of ±0.02 or ±0.01."""
+MATCHING_GAIN = 1.0
+"""A sample of rows cannot be matched one to one, so a share b by Bayes' rule is raised by
+MATCHING_GAIN · b² (1 − b). `python -m benchmarks.attacks` checks that against whole tables."""
+_PILOT_TARGETS, _PILOT_PEOPLE = 1000, 10_000
 _CELLS_AT_ONCE = 2**17
-_MAX_CROWDS = 8
+_MAX_BATCHES, _MIN_BATCH = 8, 256
 
 
-class Clues:
-    """All that a released row shows besides its numbers: its label, gaps and categories."""
+@dataclass(frozen=True)
+class Linkage:
+    share: float
+    targets: int
+    """How many rows the share rests on."""
 
-    def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
-        self.rows = original.rows
-        shown = released.categories
-        self.changes = {
-            name: Changes(column, shown[name]) for name, column in original.categories.items()
-        }
-        self.keys: Keys = np.zeros(self.rows, np.uint64)
-        if label is not None:
-            self._require(label.codes)
-        changed = []
-        for changes in (*self.changes.values(), *self._moved_gaps(original, released)):
-            if changes.is_fixed and np.array_equal(
-                changes.original.missing, changes.released.missing
-            ):
-                self._require(changes.released.codes)
-            elif changes.free_cells > 0 and changes.rows:
-                changed.append(changes)
-        self.read_whole = _dense(changed, self.rows)
-        whole = [changes for changes in changed if changes in self.read_whole]
-        sparse = [changes for changes in changed if changes not in self.read_whole]
-        rates = np.array([changes.kept() for changes in sparse])
-        if len(sparse) > self.rows / 2:  # So many rates would memorise too.
-            rates = shrunk(rates, self.rows)
-        self._changed = whole + sparse
-        self._weights = [
-            *map(Changes.table_weights, whole),
-            *map(Changes.partner_weights, sparse, rates),
-        ]
 
-    def targets(self, rows: Positions, space: Space | None) -> Targets:
-        starts = np.zeros((len(rows), len(self._changed)), np.intp)
-        scales = np.zeros(starts.shape)
-        offset = 0
-        for i, (changes, weights) in enumerate(zip(self._changed, self._weights, strict=True)):
-            held = changes.original.codes[rows]
-            starts[:, i], scales[:, i] = offset + weights.starts[held], weights.scales[held]
-            offset += len(weights.costs)
-        costs = np.concatenate([np.zeros(0), *(weights.costs for weights in self._weights)])
-        points = space.people(rows) if space else np.zeros((len(rows), 0))
-        return Targets(points, starts, scales, costs, self.candidates(rows, space))
+@dataclass(frozen=True)
+class _Likelihood:
+    """−2 log P(released row | person): a squared distance, plus a cost for each channel."""
 
-    def candidates(self, rows: Positions, space: Space | None) -> Candidates:
+    keys: Keys
+    whitening: Whitening | None
+    channels: Sequence[Channel]
+    costs: Sequence[Costs]
+
+    def targets(self, rows: Positions) -> Targets:
+        starts = np.zeros((len(rows), len(self.channels)), np.intp)
+        scales, offset = np.zeros(starts.shape), 0
+        for i, (channel, each) in enumerate(zip(self.channels, self.costs, strict=True)):
+            shown = channel.released(rows)
+            starts[:, i], scales[:, i] = offset + each.starts[shown], each.scales[shown]
+            offset += len(each.costs)
+        costs = np.concatenate([np.zeros(0), *(each.costs for each in self.costs)])
+        points = self.whitening.released_rows(rows) if self.whitening else np.zeros((len(rows), 0))
+        return Targets(points, starts, scales, costs, self.people(rows))
+
+    def people(self, rows: Positions) -> Candidates:
         run: Rows = rows
-        if rows[-1] - rows[0] == len(rows) - 1:
+        if (np.diff(rows) == 1).all():
             run = slice(rows[0], rows[-1] + 1)
-        codes = np.empty((len(rows), len(self._changed)), np.int32)
-        for i, changes in enumerate(self._changed):
-            codes[:, i] = changes.released.codes[run]
-        points = space.released_rows(run) if space else np.zeros((len(rows), 0))
+        codes = np.empty((len(rows), len(self.channels)), np.int32)
+        for i, (channel, each) in enumerate(zip(self.channels, self.costs, strict=True)):
+            codes[:, i] = each.recoded[channel.original(run)]
+        points = self.whitening.people(run) if self.whitening else np.zeros((len(rows), 0))
         return Candidates(rows, points, codes, self.keys[run])
 
-    def _require(self, codes: Codes | Flags) -> None:
-        """Rule out every row that differs here. The key is a hash of all such columns."""
-        self.keys += codes.astype(np.uint64)
-        self.keys *= np.uint64(0x9E3779B97F4A7C15)
-        self.keys ^= self.keys >> np.uint64(29)
-
-    def _moved_gaps(self, original: Table, released: Table) -> Iterator[Changes]:
-        """Gaps that stayed in place are required. Others are weighed like a category."""
-        for name, column in original.items():
-            before, after = column.missing, released[name].missing
-            if not np.array_equal(before, after):
-                yield Changes(
-                    *(Categories(g.astype(np.int32), ("known", "gap")) for g in (before, after))
-                )
-            elif before.any():
-                self._require(before)
+    def linked(self, targets: Positions, among: Positions) -> Floats:
+        """Bayes' rule: each target row names the person who was likeliest to leave as it."""
+        aimed = self.targets(targets)
+        step = max(_CELLS_AT_ONCE // (aimed.points.shape[1] + len(self.channels) + 1), 1024)
+        # In a sorted table, a target's rivals would otherwise all come late.
+        starts = np.random.default_rng(0).permutation(np.arange(0, len(among), step))
+        return linked_shares(aimed, (self.people(among[start : start + step]) for start in starts))
 
 
 @one_blas_thread
-def linked_people(clues: Clues, spaces: Sequence[Space], width: int) -> Floats:
-    """Each target's share of a right link, in the space that links the most."""
-    choices: Sequence[Space | None] = spaces or [None]
-    if clues.rows > 2 * _PILOT_ROWS and len(choices) > 1:
-        pilot = sample_rows(clues.rows, _PILOT_ROWS, stream=1)
-        tried = pilot[:: _PILOT_ROWS // MIN_TARGETS].copy()
-        choices = [max(spaces, key=lambda space: _link(clues, space, tried, pilot, width).sum())]
-    affordable = 2_500_000_000 // (clues.rows * max(width, 10))
-    targets = sample_rows(clues.rows, min(max(affordable, MIN_TARGETS), MAX_TARGETS), stream=2)
-    if clues.rows <= 2 * _PILOT_ROWS:
-        everyone = np.arange(clues.rows)
-        return max((_link(clues, space, targets, everyone, width) for space in choices), key=np.sum)
-    crowds = _crowds(clues.keys, targets)
-    return np.concatenate(
-        on_all_cores(lambda crowd: _link(clues, choices[0], *crowd, width), crowds)
-    )
+def attacked_linkage(
+    blocking: BlockingKeys, sample: Positions, *, approximate: bool = False
+) -> Linkage:
+    """`sample` is the rows to learn from. An approximate attack tries one likelihood, not three."""
+    rows = len(blocking.keys)
+    sizes = np.unique(blocking.keys, return_counts=True)[1]
+    guessing = Linkage(len(sizes) / rows, rows)
+    if len(sizes) == rows or not (blocking.noisy_numbers or blocking.noisy_categories):
+        return guessing
+    whole = rows <= MAX_MATCHED_ROWS and sizes @ sizes <= MAX_MATCHED_PAIRS
+    if whole:
+        order = np.random.default_rng(0).permutation(rows)
+        folds = [np.sort(fold) for fold in np.array_split(order, min(FOLDS, rows))]
+    else:
+        width = len(blocking.noisy_numbers) + len(blocking.noisy_categories)
+        affordable = 2_500_000_000 // (rows * max(width, 10))
+        count = min(max(affordable, MIN_TARGETS), MAX_TARGETS, rows // 2)
+        folds = [sample_rows(rows, count, stream=2)]
+    training = [np.setdiff1d(sample, fold, assume_unique=True) for fold in folds]
+    best = _strongest(list(_likelihoods(blocking, sample, training, approximate)), folds)
+    found = _matched(best, folds) if whole else _sampled(best[0], folds[0])
+    return found if found.share >= guessing.share else Linkage(guessing.share, found.targets)
 
 
-def _crowds(keys: Keys, targets: Positions) -> list[tuple[Positions, Positions]]:
-    """The targets in separate lots, each with the only rows that could be theirs."""
-    wanted = np.unique(keys[targets])
-    place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
-    lots = np.where(wanted[place] == keys, place % _MAX_CROWDS, -1).astype(np.int8)
-    return [
-        (targets[lots[targets] == lot], np.flatnonzero(lots == lot))
-        for lot in range(min(len(wanted), _MAX_CROWDS))
+def _likelihoods(
+    blocking: BlockingKeys, sample: Positions, training: Sequence[Positions], approximate: bool
+) -> Iterator[list[_Likelihood]]:
+    """Each kind of likelihood, learned on each training set."""
+    keys, numbers = blocking.keys, blocking.noisy_numbers
+    categories = [CategoryChannel(each) for each in blocking.noisy_categories]
+    category_costs = learned_costs(categories, training)
+    # Normal errors on the values suit added noise and rotation. On ranks, they suit slight noise
+    # on skewed columns, which the channels' grid is too coarse for.
+    for ranked in (False, True) if numbers else ():
+        sides = [Standardised(side, sample, ranked=ranked) for side in zip(*numbers, strict=True)]
+        fits = (Regression(*sides, np.searchsorted(sample, rows)) for rows in training)
+        yield [
+            _Likelihood(keys, fit.whitening(), categories, costs)
+            for fit, costs in zip(fits, category_costs, strict=True)
+        ]
+        if approximate:
+            return
+    channels = [NumberChannel(before, after, sample) for before, after in numbers]
+    yield [
+        _Likelihood(keys, None, [*channels, *categories], [*own, *costs])
+        for own, costs in zip(learned_costs(channels, training), category_costs, strict=True)
     ]
 
 
-def _link(
-    clues: Clues, space: Space | None, targets: Positions, among: Positions, width: int
-) -> Floats:
-    step = max(_CELLS_AT_ONCE // width, 1024)
-    # In a sorted table, a target's rivals would otherwise all come late.
-    starts = np.random.default_rng(0).permutation(np.arange(0, len(among), step))
-    release = (clues.candidates(among[start : start + step], space) for start in starts)
-    return linked_shares(clues.targets(targets, space), release)
+def _strongest(kinds: Sequence[list[_Likelihood]], folds: Sequence[Positions]) -> list[_Likelihood]:
+    """The kind that links the most in a trial."""
+    if len(kinds) == 1:
+        return kinds[0]
+    step = -(-sum(map(len, folds)) // _PILOT_TARGETS)
+    tried = [fold[::step].copy() for fold in folds]
+    among = sample_rows(len(kinds[0][0].keys), _PILOT_PEOPLE, stream=1)
+
+    def linked(kind: list[_Likelihood]) -> float:
+        return sum(each.linked(rows, among).sum() for each, rows in zip(kind, tried, strict=True))
+
+    return max(kinds, key=linked)
 
 
-def _dense(changed: Sequence[Changes], rows: int) -> set[Changes]:
-    """The columns whose tables are read whole: as many as cannot memorise who became whom."""
-    ordered = sorted(changed, key=lambda changes: changes.free_cells)
-    spent = np.cumsum([changes.free_cells for changes in ordered])
-    return {changes for changes, cells in zip(ordered, spent, strict=True) if cells <= rows}
+def _matched(likelihoods: Sequence[_Likelihood], folds: Sequence[Positions]) -> Linkage:
+    """The better of Bayes' rule and one-to-one matching, on everyone."""
+    keys, linked = likelihoods[0].keys, np.zeros(2)
+    for block in _whole_blocks(keys):
+        costs = np.empty((len(block), len(block)), np.float32)
+        for likelihood, fold in zip(likelihoods, folds, strict=True):
+            if (own := np.isin(block, fold)).any():
+                costs[own] = all_costs(likelihood.targets(block[own]), likelihood.people(block))
+        linked += [shares.sum() for shares in named_rightly(costs)]
+    return Linkage(float(linked.max() / len(keys)), len(keys))
+
+
+def _whole_blocks(keys: Keys) -> Iterator[Positions]:
+    """The rows of one block at a time, or of several small ones."""
+    order = np.argsort(keys, kind="stable")
+    start = 0
+    for stop in np.flatnonzero(np.diff(keys[order])) + 1:
+        if stop - start >= _MIN_BATCH:
+            yield order[start:stop]
+            start = stop
+    yield order[start:]
+
+
+def _sampled(likelihood: _Likelihood, targets: Positions) -> Linkage:
+    """Bayes' rule on the targets, each batch of them against the only people who could be theirs."""
+    keys = likelihood.keys
+    wanted = np.unique(keys[targets])
+    place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
+    batches = np.where(wanted[place] == keys, place % _MAX_BATCHES, -1).astype(np.int8)
+
+    def linked(batch: int) -> float:
+        own = targets[batches[targets] == batch]
+        return float(likelihood.linked(own, np.flatnonzero(batches == batch)).sum())
+
+    share = sum(on_all_cores(linked, range(min(len(wanted), _MAX_BATCHES)))) / len(targets)
+    return Linkage(with_matching_gain(share), len(targets))
+
+
+def with_matching_gain(share: float) -> float:
+    return min(share + MATCHING_GAIN * share**2 * (1 - share), 1.0)

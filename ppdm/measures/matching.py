@@ -1,6 +1,6 @@
-"""The exact search behind linkage: is any released row likelier for a target than its own?
+"""The exact search behind linkage: is any candidate likelier for a target than its own?
 
-Rows stream past the targets once. A matrix product in single precision rules most pairs out, the
+Candidates stream past the targets once. A matrix product in single precision rules most pairs out, the
 rest are scored in full, and a target leaves as soon as one row beats its own.
 """
 
@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.basics.kernels import fast_kernel
+from ppdm.common.basics.kernels import fast_kernel, kernel
 from ppdm.common.data.table import Codes, Floats, Positions
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -28,20 +28,20 @@ _PAIRS_AT_ONCE = 200_000
 
 @dataclass(frozen=True)
 class Candidates:
-    """Some released rows."""
+    """Some rows of the table that is searched."""
 
     rows: Positions
     points: Floats
     """By row and axis."""
     codes: Codes
-    """By row and categorical column."""
+    """By row and coded column."""
     keys: Keys
     """A target is compared only with rows that have its own row's key."""
 
 
 @dataclass(frozen=True)
 class Targets:
-    """A row's score is its squared distance from the target's point, plus its category costs.
+    """A row's score is its squared distance from the target's point, plus its codes' costs.
 
     Code b in column c costs target t `scales[t, c] * costs[starts[t, c] + b]`, never below 0.
     """
@@ -59,6 +59,17 @@ def linked_shares(targets: Targets, release: Iterable[Candidates]) -> Floats:
     for candidates in release:
         search.meet(candidates)
     return np.where(search.ties > 0, 1 / np.maximum(search.ties, 1), 0.0)
+
+
+def all_costs(targets: Targets, candidates: Candidates) -> Singles:
+    """Every score, by target and candidate, less each target's lowest. Another key costs infinity."""
+    return _all_costs(
+        (targets.points, targets.starts, targets.scales, targets.costs),
+        targets.own.keys,
+        np.ascontiguousarray(candidates.points.T),
+        np.ascontiguousarray(candidates.codes.T),
+        np.ascontiguousarray(candidates.keys),
+    )
 
 
 class _Search:
@@ -105,6 +116,35 @@ class _Search:
 
     def _norms(self, points: Floats) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", points, points) * self.shrink)
+
+
+@kernel
+def _all_costs(
+    targets: tuple[Floats, Positions, Floats, Floats],
+    own_keys: Keys,
+    points: Floats,
+    codes: Codes,
+    keys: Keys,
+) -> Singles:
+    target_points, starts, scales, costs = targets
+    found, scores = np.empty((len(own_keys), len(keys)), np.float32), np.empty(len(keys))
+    for target in range(len(own_keys)):
+        for row in range(len(keys)):
+            scores[row] = 0.0 if keys[row] == own_keys[target] else np.inf
+        for axis in range(len(points)):
+            point, along = target_points[target, axis], points[axis]
+            for row in range(len(keys)):
+                scores[row] += (point - along[row]) ** 2
+        for column in range(len(codes)):
+            start, scale, held = starts[target, column], scales[target, column], codes[column]
+            for row in range(len(keys)):
+                scores[row] += scale * costs[np.uintp(start + held[row])]
+        lowest = np.inf
+        for row in range(len(keys)):
+            lowest = min(lowest, scores[row])
+        for row in range(len(keys)):
+            found[target, row] = scores[row] - lowest
+    return found
 
 
 @fast_kernel

@@ -12,17 +12,18 @@ from ppdm.common.data.table import Floats, Rows
 from ppdm.measures.moments import summarise
 
 ROWS_PER_COLUMN = 10
-"""With fewer, columns are fitted one by one."""
+"""With fewer, columns are fitted one by one: the usual rule of ten rows for each coefficient."""
 _MIN_VARIANCE = 1e-10
 """What an exact fit leaves, in place of 0."""
 _FARTHEST = 1e9
 _RANK_KNOTS = 512
+_ALL = slice(None)
 
 Reshape = Callable[[Floats], Floats]
 
 
 class Standardised:
-    """Columns with mean 0 and deviation 1 on a sample of their rows. A gap reads as the mean."""
+    """Columns with mean 0 and deviation 1 on a sample of their rows. A missing value reads as the mean."""
 
     def __init__(self, columns: Sequence[Floats], sample: Rows, *, ranked: bool = False) -> None:
         self._columns = columns
@@ -50,7 +51,7 @@ class Standardised:
 
 
 @dataclass(frozen=True)
-class Space:
+class Whitening:
     """Where the squared distance from a person to a released row is −2 log likelihood."""
 
     original: Standardised
@@ -66,14 +67,14 @@ class Space:
 
 
 class Regression:
-    """Least squares between an original and its release, in both directions.
+    """Least squares between an original and its release, on some rows of their sample.
 
     A matrix is kept as its diagonal where the columns are fitted one by one.
     """
 
-    def __init__(self, original: Standardised, released: Standardised) -> None:
+    def __init__(self, original: Standardised, released: Standardised, rows: Rows = _ALL) -> None:
         self.original, self.released = original, released
-        self._x, self._y = original.sample, released.sample
+        self._x, self._y = original.sample[rows], released.sample[rows]
         self._rows, self._width = len(self._x), int(self._x.shape[1])
 
     def estimates(self) -> Floats:
@@ -81,15 +82,16 @@ class Regression:
         standard = times(self._y, self._backward)
         return np.asarray(standard * self.original.deviations + self.original.means)
 
-    def backward_space(self) -> Space:
-        """Compare each person with every row's estimate. The best there is, for normal data."""
-        weights = self._whitening(self._x - times(self._y, self._backward))
-        return Space(self.original, self.released, weights, times(self._backward, weights))
-
-    def forward_space(self) -> Space:
-        """Compare each row with what a person should become. It assumes nothing of the data."""
-        weights = self._whitening(self._y - times(self._x, self._forward))
-        return Space(self.original, self.released, times(self._forward, weights), weights)
+    def whitening(self) -> Whitening:
+        """Compare each released row with what a person should become, given normal errors."""
+        forward, errors = self._forward()
+        # A missing value leaves no error, and must not make its column look more exact than it is.
+        variances = np.square(errors).mean(axis=0) / self.original.known
+        weights = np.maximum(variances, _MIN_VARIANCE) ** -0.5
+        if (decorrelating := _decorrelating(errors)) is not None:
+            weights = weights[:, None] * decorrelating
+            forward = np.diag(forward) if forward.ndim == 1 else forward
+        return Whitening(self.original, self.released, times(forward, weights), weights)
 
     def unexplained(self, forward: Floats) -> float:
         """The share of the release's variance that these coefficients leave."""
@@ -102,6 +104,7 @@ class Regression:
         if spare < 2 or self._width < 2:
             return None
         left = self.unexplained(self._full_forward) * self._rows / spare
+        # With few rows for each column, only a nearly exact fit is more than chance.
         clearly = 0.01 if self._rows < ROWS_PER_COLUMN * self._width else 0.8
         by_column = self.unexplained(self.correlations)
         return self._full_forward if left + _MIN_VARIANCE < clearly * by_column else None
@@ -117,39 +120,56 @@ class Regression:
         return self._rows < ROWS_PER_COLUMN * self._width and self.mixing is None
 
     @cached_property
-    def _memorises(self) -> bool:
-        """Whether a free fit has so many coefficients that it would link rows of pure noise."""
-        if self._by_column:
-            return self._width > self._rows / 2
-        return self._width**2 > 4 * self._rows and self.mixing is None
-
-    @cached_property
     def _full_forward(self) -> Floats:
         return _solve(self._x.T @ self._x, self._x.T @ self._y)
 
-    @cached_property
-    def _forward(self) -> Floats:
-        if self._by_column:
-            return shrunk(self.correlations, self._rows) if self._memorises else self.correlations
-        return np.diag(self.correlations) if self._memorises else self._full_forward
+    def _forward(self) -> tuple[Floats, Floats]:
+        """The coefficients that should predict new rows best, and errors of the size to expect.
+
+        A released column is fitted on all columns where that lowers Akaike's final prediction
+        error, and otherwise on its own original.
+        """
+        own = _shrunk(self.correlations, self._rows)
+        errors, spare = self._y - self._x * own, self._rows - self._width
+        if self._width < 2 or spare < 2:
+            return own, errors
+        full_errors = self._y - self._x @ self._full_forward
+        full_errors *= np.sqrt((self._rows + self._width) / spare)
+        mixed = np.square(full_errors).sum(axis=0) < np.square(errors).sum(axis=0)
+        if not mixed.any() or (self._by_column and spare < self._width):
+            return own, errors
+        forward = np.where(mixed, self._full_forward, np.diag(own))
+        return forward, np.where(mixed, full_errors, errors)
 
     @cached_property
     def _backward(self) -> Floats:
         if self._by_column:
-            return self._forward
-        if not self._memorises:
+            return _shrunk(self.correlations, self._rows)
+        if self._width**2 <= 4 * self._rows or self.mixing is not None:
             return _solve(self._y.T @ self._y, self._y.T @ self._x)
+        # A free fit has too many coefficients, so each column's noise is taken to be its own.
         signal = self._x * self.correlations
         noise = self._y - signal
         return _solve(signal.T @ signal + noise.T @ noise, signal.T @ self._x)
 
-    def _whitening(self, residuals: Floats) -> Floats:
-        # A gap leaves no residual, and must not make its column look more exact than it is.
-        residuals = residuals / np.sqrt(self.original.known * self._rows)
-        if self._by_column:
-            return np.asarray(np.maximum(np.square(residuals).sum(axis=0), _MIN_VARIANCE) ** -0.5)
-        variances, axes = np.linalg.eigh(residuals.T @ residuals)
-        return np.asarray(axes / np.sqrt(np.maximum(variances, _MIN_VARIANCE)))
+
+def _decorrelating(errors: Floats) -> Floats | None:
+    """What makes errors of variance 1 independent, or None if chance explains their correlations.
+
+    These are shrunk by the share that chance explains (Schäfer and Strimmer, "A Shrinkage Approach
+    to Large-Scale Covariance Matrix Estimation").
+    """
+    rows, width = errors.shape
+    if not 1 < width < rows:
+        return None
+    unit = errors / np.sqrt(np.maximum(np.square(errors).sum(axis=0), rows * _MIN_VARIANCE))
+    correlations = unit.T @ unit
+    np.fill_diagonal(correlations, 0)
+    chance, seen = width * (width - 1) / rows, np.square(correlations).sum()
+    if seen <= chance:
+        return None
+    variances, axes = np.linalg.eigh((1 - chance / seen) * correlations + np.eye(width))
+    return np.asarray(axes / np.sqrt(variances))
 
 
 def times(left: Floats, right: Floats) -> Floats:
@@ -161,8 +181,11 @@ def _solve(gram: Floats, products: Floats) -> Floats:
     return np.asarray(np.linalg.pinv(gram, rtol=1e-13, hermitian=True) @ products)
 
 
-def shrunk(correlations: Floats, rows: int) -> Floats:
-    """Pull the weak correlations together, by the share of their scatter that chance explains."""
+def _shrunk(correlations: Floats, rows: int) -> Floats:
+    """Pull the weak correlations together, by the share of their scatter that chance explains.
+
+    It is James and Stein's estimator, on Fisher's z. A nearly exact column is left alone.
+    """
     weak = (np.abs(correlations) < 0.9) & (correlations != 0)
     if rows < 4 or not weak.any():
         return correlations

@@ -12,10 +12,11 @@ import numpy as np
 
 from ppdm.common.data.table import Categories, Floats, Table
 from ppdm.common.model.metrics import ColumnRisk, Interval, Risk
+from ppdm.measures.blocking import BlockingKeys
 from ppdm.measures.interval import Recovered, guessed_exactly, recovered
-from ppdm.measures.linkage import Clues, linked_people
+from ppdm.measures.linkage import Linkage, attacked_linkage
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Space, Standardised
+from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Standardised
 from ppdm.measures.scores import wilson_interval
 from ppdm.measures.unmasking import by_quantiles, in_real_units
 
@@ -53,11 +54,11 @@ class Attack:
     def risk(self) -> Risk:
         if not self._original.rows or not self._original:
             return Risk(linkage=None, interval=None)
-        linkage, interval = float(self._linked.mean()), self._recovered.share
+        linkage, interval = self._linkage.share, self._recovered.share
         return Risk(
             linkage=linkage,
             interval=interval,
-            linkage_ci=_confidence(linkage, len(self._linked)),
+            linkage_ci=_confidence(linkage, self._linkage.targets),
             interval_ci=None if interval is None else _confidence(interval, self._recovered.values),
         )
 
@@ -66,15 +67,16 @@ class Attack:
         """The higher figure, taken at the top of its interval if it rests on a sample of people."""
         if self.risk.linkage is None:
             return 0.0
-        linkage, sampled = self.risk.linkage, len(self._linked) < self._original.rows
+        linkage, sampled = self.risk.linkage, self._linkage.targets < self._original.rows
         return max(
-            _confidence(linkage, len(self._linked))[1] if sampled else linkage, self.interval_bound
+            _confidence(linkage, self._linkage.targets)[1] if sampled else linkage,
+            self.interval_bound,
         )
 
     @property
     def blind(self) -> float:
         """The linkage of a guess among the rows that have the person's label and gaps."""
-        return len(np.unique(self._clues.keys)) / self._original.rows
+        return len(np.unique(self._blocking.keys)) / self._original.rows
 
     @property
     def interval_bound(self) -> float:
@@ -100,22 +102,17 @@ class Attack:
             exact = guessed_exactly(self._before[i], self._sample, guesses)
             interval = self._recovered.column_share(i)
             found[name] = ColumnRisk(column=name, interval=interval, guessed_exactly=exact)
-        for name, changes in self._clues.changes.items():
-            exact = changes.guessed_exactly(whole_table=changes in self._clues.read_whole)
-            found[name] = ColumnRisk(column=name, guessed_exactly=exact)
+        for name, transitions in self._blocking.transitions.items():
+            found[name] = ColumnRisk(column=name, guessed_exactly=transitions.guessed_exactly())
         return tuple(found[name] for name in self._original)
 
     @cached_property
-    def _clues(self) -> Clues:
-        return Clues(self._original, self._released, self._label)
+    def _blocking(self) -> BlockingKeys:
+        return BlockingKeys(self._original, self._released, self._label)
 
     @cached_property
-    def _fit(self) -> Regression:
-        return self._regression(ranked=False)
-
-    @cached_property
-    def _linked(self) -> Floats:
-        return linked_people(self._clues, self._spaces(), len(self._original))
+    def _linkage(self) -> Linkage:
+        return attacked_linkage(self._blocking, self._sample, approximate=self._rough)
 
     @cached_property
     def _guesses(self) -> list[Floats]:
@@ -124,24 +121,12 @@ class Attack:
             return [np.zeros((len(self._sample), 0))]
         sides = [[values[self._sample] for values in side] for side in (self._before, self._after)]
         unmasked = in_real_units(*sides), list(map(by_quantiles, *sides))
-        return [self._fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
+        fit = Regression(*(Standardised(side, slice(None)) for side in sides))
+        return [fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
 
     @cached_property
     def _recovered(self) -> Recovered:
         return recovered(self._before, self._sample, self._guesses)
-
-    def _spaces(self) -> list[Space]:
-        if not self._before:
-            return []
-        if self._rough:
-            return [self._fit.backward_space()]
-        # Swapping and multiplying err most on the largest values. Among ranks they err evenly.
-        ranks = self._regression(ranked=True)
-        return [self._fit.backward_space(), self._fit.forward_space(), ranks.backward_space()]
-
-    def _regression(self, *, ranked: bool) -> Regression:
-        sides = (self._before, self._after)
-        return Regression(*(Standardised(side, self._sample, ranked=ranked) for side in sides))
 
 
 def _confidence(share: float, count: float) -> Interval:

@@ -7,7 +7,7 @@ shrink the noise away.
 import numpy as np
 
 from ppdm.common.data.table import Flags, Floats, Numbers, Table
-from ppdm.measures.category_transitions import Changes
+from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.measures.interval import is_extreme
 from ppdm.measures.moments import Summary, summarise
 from ppdm.measures.regression import Regression, Standardised
@@ -25,7 +25,7 @@ def unmasked_blindly(original: Table, released: Table) -> Table:
     renamed = released.categories
     numbers = {name: Numbers(values) for name, values in zip(original.numbers, undone, strict=True)}
     categories = {
-        name: Changes(column, renamed[name]).unmasked()
+        name: CategoryTransitions(column, renamed[name]).unmasked()
         for name, column in original.categories.items()
     }
     return released.updated(numbers).updated(categories)
