@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Codes, Flags, Floats, Table
+from ppdm.common.data.table import Categories, Codes, Flags, Floats, Positions, Table
 from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.measures.matching import Keys
 
@@ -17,10 +17,14 @@ _ROUNDING = 1e-9
 class BlockingKeys:
     """A key for each row, and the columns that are left for a likelihood to weigh."""
 
-    def __init__(self, original: Table, released: Table, label: Categories | None) -> None:
+    def __init__(
+        self, original: Table, released: Table, label: Categories | None, groups: Positions | None
+    ) -> None:
         self.keys: Keys = np.zeros(original.rows, np.uint64)
         if label is not None:
             self._require(label.codes)
+        if groups is not None:
+            self._require(groups)
         shown = released.categories
         self.transitions = {
             name: CategoryTransitions(column, shown[name])
@@ -41,7 +45,7 @@ class BlockingKeys:
             else:
                 self.noisy_numbers.append((before, after))
 
-    def _require(self, codes: Codes | Flags | Keys) -> None:
+    def _require(self, codes: Codes | Flags | Keys | Positions) -> None:
         """The key is a hash of all such columns."""
         self.keys += codes.astype(np.uint64)
         for _ in range(2):  # Twice, as a round number differs from another in its top bits alone.

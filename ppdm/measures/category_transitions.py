@@ -35,7 +35,7 @@ class CategoryTransitions:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether a category always leaves as the same one, so that no other row can be its own."""
+        """Whether a category always leaves as the same one."""
         held = np.count_nonzero(self._holders)
         if len(self._counts) > held:
             return False

@@ -58,7 +58,7 @@ class RankBins:
 def lifts(
     original: RankBins, released: RankBins, a: Positions, b: Positions, which: int | slice
 ) -> Floats:
-    """P(released bin b | original bin a) / P(b). The last axis is the copulas', if `which` is many."""
+    """P(released bin b | original bin a) / P(b), under one copula or along a last axis."""
     below = _distributions()[:, :, which]
     left, right, low, high = (
         original.lows[a],

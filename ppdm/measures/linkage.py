@@ -168,7 +168,7 @@ def _whole_blocks(keys: Keys) -> Iterator[Positions]:
 
 
 def _sampled(likelihood: _Likelihood, targets: Positions) -> Linkage:
-    """Bayes' rule on the targets, each batch of them against the only people who could be theirs."""
+    """Bayes' rule on the targets, each batch against the only people who could be theirs."""
     keys = likelihood.keys
     wanted = np.unique(keys[targets])
     place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)

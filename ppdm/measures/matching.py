@@ -1,7 +1,7 @@
 """The exact search behind linkage: is any candidate likelier for a target than its own?
 
-Candidates stream past the targets once. A matrix product in single precision rules most pairs out, the
-rest are scored in full, and a target leaves as soon as one row beats its own.
+Candidates stream past the targets once. A matrix product in single precision rules most pairs
+out, the rest are scored in full, and a target leaves as soon as one row beats its own.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def linked_shares(targets: Targets, release: Iterable[Candidates]) -> Floats:
 
 
 def all_costs(targets: Targets, candidates: Candidates) -> Singles:
-    """Every score, by target and candidate, less each target's lowest. Another key costs infinity."""
+    """By target and candidate, less each target's lowest. Another key costs infinity."""
     return _all_costs(
         (targets.points, targets.starts, targets.scales, targets.costs),
         targets.own.keys,

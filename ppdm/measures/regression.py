@@ -23,7 +23,7 @@ Reshape = Callable[[Floats], Floats]
 
 
 class Standardised:
-    """Columns with mean 0 and deviation 1 on a sample of their rows. A missing value reads as the mean."""
+    """Columns with mean 0 and deviation 1 on a sample of their rows. A missing value reads as 0."""
 
     def __init__(self, columns: Sequence[Floats], sample: Rows, *, ranked: bool = False) -> None:
         self._columns = columns

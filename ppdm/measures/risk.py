@@ -1,6 +1,6 @@
 """Risk, measured by attacking a release with the original table in hand.
 
-The attack knows nothing of the method that made the release. docs/measures.md defines it.
+The attack is not told the method that made the release. docs/measures.md defines it.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Floats, Table
+from ppdm.common.data.table import Categories, Floats, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk, Interval, Risk
 from ppdm.measures.blocking import BlockingKeys
 from ppdm.measures.interval import Recovered, guessed_exactly, recovered
@@ -21,6 +21,7 @@ from ppdm.measures.scores import wilson_interval
 from ppdm.measures.unmasking import by_quantiles, in_real_units
 
 FITTED_ROWS = 20_000
+"""On so many, interval risk is within ±0.006, and a fit's own error is slight."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,19 @@ class Attack:
     """One attack on one release. Each figure is worked out when it is first asked for."""
 
     def __init__(
-        self, original: Table, released: Table, label: Categories | None, *, rough: bool = False
+        self,
+        original: Table,
+        released: Table,
+        label: Categories | None,
+        *,
+        groups: Positions | None = None,
+        approximate: bool = False,
     ) -> None:
-        """A `rough` attack tries one way to link instead of three. It only guides a search."""
-        self._rough = rough
+        """`groups` are those that the method formed, which an attacker can form again.
+
+        An approximate attack tries one likelihood instead of three. It only guides a search.
+        """
+        self._groups, self._approximate = groups, approximate
         self._original, self._released, self._label = original, released, label
         shown = released.numbers
         self._before = [column.values for column in original.numbers.values()]
@@ -63,24 +73,24 @@ class Attack:
         )
 
     @property
-    def bound(self) -> float:
+    def upper_limit(self) -> float:
         """The higher figure, taken at the top of its interval if it rests on a sample of people."""
         if self.risk.linkage is None:
             return 0.0
         linkage, sampled = self.risk.linkage, self._linkage.targets < self._original.rows
         return max(
             _confidence(linkage, self._linkage.targets)[1] if sampled else linkage,
-            self.interval_bound,
+            self.interval_upper_limit,
         )
 
     @property
-    def blind(self) -> float:
-        """The linkage of a guess among the rows that have the person's label and gaps."""
+    def random_guess_linkage(self) -> float:
+        """The linkage of a guess among the rows that share the person's blocking key."""
         return len(np.unique(self._blocking.keys)) / self._original.rows
 
     @property
-    def interval_bound(self) -> float:
-        """The part of `bound` that is quick to find."""
+    def interval_upper_limit(self) -> float:
+        """The part of `upper_limit` that is quick to find."""
         found, sampled = self._recovered, len(self._sample) < self._original.rows
         if found.share is None:
             return 0.0
@@ -108,11 +118,11 @@ class Attack:
 
     @cached_property
     def _blocking(self) -> BlockingKeys:
-        return BlockingKeys(self._original, self._released, self._label)
+        return BlockingKeys(self._original, self._released, self._label, self._groups)
 
     @cached_property
     def _linkage(self) -> Linkage:
-        return attacked_linkage(self._blocking, self._sample, approximate=self._rough)
+        return attacked_linkage(self._blocking, self._sample, approximate=self._approximate)
 
     @cached_property
     def _guesses(self) -> list[Floats]:
