@@ -59,7 +59,7 @@ def lifts(
     original: RankBins, released: RankBins, a: Positions, b: Positions, which: int | slice
 ) -> Floats:
     """P(released bin b | original bin a) / P(b), under one copula or along a last axis."""
-    below = _distributions()[:, :, which]
+    below = _distributions()[:, :, which] if isinstance(which, slice) else _distribution(which)
     left, right, low, high = (
         original.lows[a],
         original.highs[a],
@@ -70,6 +70,11 @@ def lifts(
     apart = (EDGES[right] - EDGES[left]) * (EDGES[high] - EDGES[low])
     apart = apart[..., None] if isinstance(which, slice) else apart
     return np.asarray((1 - _STRAY) * np.maximum(joint, 0) / apart + _STRAY)
+
+
+@cache
+def _distribution(which: int) -> Floats:
+    return np.ascontiguousarray(_distributions()[:, :, which])
 
 
 @cache

@@ -18,7 +18,14 @@ from ppdm.measures.blocking import BlockingKeys
 from ppdm.measures.channels import CategoryChannel, Channel, Costs, NumberChannel, learned_costs
 from ppdm.measures.matching import Candidates, Keys, Targets, all_costs, linked_shares
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import Regression, Standardised, Whitening
+from ppdm.measures.regression import (
+    Regression,
+    Standardised,
+    Whitening,
+    as_logs,
+    as_ranks,
+    as_values,
+)
 
 FOLDS = 5
 """Each fifth of the rows is scored with what the other four taught."""
@@ -84,7 +91,7 @@ class _Likelihood:
 def attacked_linkage(
     blocking: BlockingKeys, sample: Positions, *, approximate: bool = False
 ) -> Linkage:
-    """`sample` is the rows to learn from. An approximate attack tries one likelihood, not three."""
+    """`sample` is the rows to learn from. An approximate attack tries one likelihood, not four."""
     rows = len(blocking.keys)
     sizes = np.unique(blocking.keys, return_counts=True)[1]
     guessing = Linkage(len(sizes) / rows, rows)
@@ -113,9 +120,9 @@ def _likelihoods(
     categories = [CategoryChannel(each) for each in blocking.noisy_categories]
     category_costs = learned_costs(categories, training)
     # Normal errors on the values suit added noise and rotation. On ranks, they suit slight noise
-    # on skewed columns, which the channels' grid is too coarse for.
-    for ranked in (False, True) if numbers else ():
-        sides = [Standardised(side, sample, ranked=ranked) for side in zip(*numbers, strict=True)]
+    # on skewed columns, which the channels' grid is too coarse for. On logs, factors.
+    for scale in (as_values, as_ranks, as_logs) if numbers else ():
+        sides = [Standardised(side, sample, scale) for side in zip(*numbers, strict=True)]
         fits = (Regression(*sides, np.searchsorted(sample, rows)) for rows in training)
         yield [
             _Likelihood(keys, fit.whitening(), categories, costs)

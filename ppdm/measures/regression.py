@@ -22,12 +22,37 @@ _ALL = slice(None)
 Reshape = Callable[[Floats], Floats]
 
 
+def as_values(sample: Floats) -> Reshape:
+    return np.asarray
+
+
+def as_logs(sample: Floats) -> Reshape:
+    """Logarithms that keep the sign, and turn linear towards 0."""
+    sizes = np.abs(sample[np.abs(sample) > 0])
+    unit = np.quantile(sizes, 0.01) if len(sizes) else 1.0
+    return lambda values: np.arcsinh(values / unit)
+
+
+def as_ranks(sample: Floats) -> Reshape:
+    ordered = np.sort(sample[~np.isnan(sample)])
+    if not len(ordered):
+        return np.asarray
+    knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _RANK_KNOTS).astype(np.intp)])
+    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")
+    return lambda values: np.interp(values, knots, ranks)
+
+
 class Standardised:
     """Columns with mean 0 and deviation 1 on a sample of their rows. A missing value reads as 0."""
 
-    def __init__(self, columns: Sequence[Floats], sample: Rows, *, ranked: bool = False) -> None:
+    def __init__(
+        self,
+        columns: Sequence[Floats],
+        sample: Rows,
+        scale: Callable[[Floats], Reshape] = as_values,
+    ) -> None:
         self._columns = columns
-        self._reshapes = [_ranks(values[sample]) if ranked else np.asarray for values in columns]
+        self._reshapes = [scale(values[sample]) for values in columns]
         cells = self._cells(sample)
         summaries = [summarise(column) for column in cells]
         self.means = np.array([summary.mean for summary in summaries])
@@ -194,12 +219,3 @@ def _shrunk(correlations: Floats, rows: int) -> Floats:
     pulled = correlations.copy()
     pulled[weak] = np.tanh(scores.mean() + kept * (scores - scores.mean()))
     return pulled
-
-
-def _ranks(sample: Floats) -> Reshape:
-    ordered = np.sort(sample[~np.isnan(sample)])
-    if not len(ordered):
-        return np.asarray
-    knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _RANK_KNOTS).astype(np.intp)])
-    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")
-    return lambda values: np.interp(values, knots, ranks)

@@ -121,7 +121,7 @@ class Calibrator:
         for _ in range(_FRESH_DRAWS):
             self.candidates.reseed()
             candidate = self.candidates.of(strongest)
-            if candidate.changes_nothing or candidate.attack.blind > limit:
+            if candidate.changes_nothing or candidate.attack.random_guess_linkage > limit:
                 continue
             if self.allows(candidate):
                 return candidate
@@ -138,8 +138,11 @@ class Calibrator:
             candidate = self.candidates.of(sanitizer.at(setting))
             if candidate.changes_nothing:
                 return None
-            if (is_bounded or rows > _PILOT_ROWS[1]) and candidate.attack.interval_bound > limit:
-                return candidate.attack.interval_bound  # It fails, so the dearer figure is spared.
+            if (
+                is_bounded or rows > _PILOT_ROWS[1]
+            ) and candidate.attack.interval_upper_limit > limit:
+                # It fails, so the dearer figure is spared.
+                return candidate.attack.interval_upper_limit
             return candidate.upper_risk
 
         if is_bounded:
@@ -170,7 +173,8 @@ class Calibrator:
         for rows in _PILOT_ROWS:
             sample = dataset.take(sample_rows(dataset.rows, rows))
             pilot = replace(
-                self, candidates=CandidateReleases(sample, np.random.default_rng(0), rough=True)
+                self,
+                candidates=CandidateReleases(sample, np.random.default_rng(0), approximate=True),
             )
             try:
                 start = pilot._search(sanitizer, 0.97 * limit, start).setting

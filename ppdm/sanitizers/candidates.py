@@ -50,9 +50,10 @@ class CandidateRelease:
     spread: GroupStatistics
     noise: Mapping[str, float]
     level_noise: Mapping[str, LevelNoise]
+    groups: Positions | None
     distinct_groups: Positions | None
     bounded_linkage: BoundedLinkage
-    rough: bool
+    approximate: bool
 
     @cached_property
     def basis(self) -> LinkageBasis:
@@ -78,14 +79,20 @@ class CandidateRelease:
     def upper_risk(self) -> float:
         """What the ceiling holds. A figure from a sample counts at the top of its interval."""
         if self.basis == "attack":
-            return self.attack.bound
-        return max(self.risk.linkage or 0.0, self.attack.interval_bound)
+            return self.attack.upper_limit
+        return max(self.risk.linkage or 0.0, self.attack.interval_upper_limit)
 
     @cached_property
     def attack(self) -> Attack:
         # With few rows least squares cannot undo a rotation, though other attacks can.
         shown = self.unmasked if self.mask.rotation else self.table
-        return Attack(self.dataset.features, shown, self.dataset.label, rough=self.rough)
+        return Attack(
+            self.dataset.features,
+            shown,
+            self.dataset.label,
+            groups=self.groups,
+            approximate=self.approximate,
+        )
 
     @cached_property
     def unmasked(self) -> Table:
@@ -113,9 +120,14 @@ class CandidateRelease:
 
 class CandidateReleases:
     def __init__(
-        self, dataset: Dataset, rng: Generator, mask: Mask | None = None, *, rough: bool = False
+        self,
+        dataset: Dataset,
+        rng: Generator,
+        mask: Mask | None = None,
+        *,
+        approximate: bool = False,
     ) -> None:
-        self.dataset, self.mask, self._rough = dataset, mask, rough
+        self.dataset, self.mask, self._approximate = dataset, mask, approximate
         self.bounded_linkage = BoundedLinkage(dataset, mask)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []
@@ -145,9 +157,10 @@ class CandidateReleases:
                 perturbed.spread,
                 perturbed.noise,
                 perturbed.level_noise,
+                perturbed.groups,
                 perturbed.distinct_groups,
                 self.bounded_linkage,
-                self._rough,
+                self._approximate,
             ),
         )
         return self._kept[0]

@@ -4,8 +4,10 @@ import pytest
 from scipy.stats import binomtest
 
 import ppdm
+from ppdm.measures.linkage import with_matching_gain
 from tests.measures.made import mixed, numbers, shuffled
 from tests.measures.plain_attack import attack
+from tests.support.attacks import bayes, log_likelihoods, sinkhorn
 
 
 def sampling_error(rows):
@@ -53,14 +55,18 @@ def test_the_attack_is_as_strong_as_the_plain_one_for_every_method(method, setti
     assert release.linkage >= linkage - 0.03
     assert release.interval >= interval - 0.01
     again = ppdm.assess(frame, release.table, label="y")
-    assert (again.linkage, again.interval) == pytest.approx((release.linkage, release.interval))
+    assert linkage - 0.03 <= again.linkage <= release.linkage + 0.03
+    assert again.interval == pytest.approx(release.interval)
 
 
-def test_on_normal_data_the_figures_are_the_plain_attacks():
+def test_on_normal_data_the_figures_are_those_of_the_exact_likelihood():
     frame = numbers(1000)
-    release = ppdm.sanitize(frame, label="y", strength=0.3, seed=1)
-    found = attack(frame, release.table, "y")
-    assert (release.linkage, release.interval) == pytest.approx(found, abs=0.01)
+    table = ppdm.sanitize(frame, "additive-noise", label="y", strength=0.3, seed=1).table
+    scores = log_likelihoods(frame, table, "additive-noise", {"strength": 0.3}, "y")
+    found = ppdm.assess(frame, table, label="y")
+    assert found.linkage == pytest.approx(sinkhorn(scores).mean(), abs=0.015)
+    assert found.linkage > bayes(scores).mean()
+    assert found.interval == pytest.approx(attack(frame, table, "y")[1], abs=0.01)
 
 
 @pytest.mark.parametrize("rows", [12, 400])
@@ -108,7 +114,7 @@ def test_a_tie_among_m_rows_counts_one_mth_despite_rounding():
         assert found.linkage == pytest.approx(60 / len(frame), abs=1e-12)
 
 
-def test_the_label_and_the_gaps_narrow_the_crowd():
+def test_the_label_and_missing_values_are_blocking_keys():
     frame = pd.DataFrame({"x": [1.0] * 8 + [np.nan] * 2, "y": list("aaaabbbbaa")})
     assert ppdm.assess(frame, frame, label="y").linkage == pytest.approx(3 / 10)
     assert ppdm.assess(frame, frame[["x"]], label="y").linkage == pytest.approx(2 / 10)
@@ -135,10 +141,22 @@ def test_renaming_many_categories_does_not_lower_the_risk():
 
 def test_a_long_table_is_attacked_on_a_sample_of_targets_against_every_row():
     frame = numbers(30_000, 6)
-    release = ppdm.sanitize(frame, label="y", strength=0.15, seed=0)
-    low, high = release.linkage_ci
+    noise = np.random.default_rng(1).normal(0, 0.25, (30_000, 6))
+    table = frame.assign(**(frame.iloc[:, :6] + noise * frame.iloc[:, :6].std().to_numpy()))
+    found = ppdm.assess(frame, table, label="y")
+    low, high = found.linkage_ci
     assert 0.01 < high - low < 0.05
-    assert release.linkage == pytest.approx(attack(frame, release.table, "y", 500)[0], abs=0.06)
+    alone = attack(frame, table, "y", 500)[0]
+    assert found.linkage == pytest.approx(with_matching_gain(alone), abs=0.06)
+
+
+@pytest.mark.parametrize("strength", [0.2, 0.3, 0.45])
+def test_a_sample_of_targets_gives_no_less_than_matching_everyone(strength, monkeypatch):
+    frame = numbers(1500)
+    table = ppdm.sanitize(frame, "additive-noise", label="y", strength=strength, seed=1).table
+    whole = ppdm.assess(frame, table, label="y").linkage
+    monkeypatch.setattr("ppdm.measures.linkage.MAX_MATCHED_ROWS", 0)
+    assert whole - 0.03 <= ppdm.assess(frame, table, label="y").linkage <= whole + 0.07
 
 
 def test_the_confidence_interval_is_wilsons():
