@@ -42,8 +42,10 @@ class BlockingKeys:
             before, after = column.values, numbers[name].values
             if _keeps_order(before, after) or _is_group_mean(before, after):
                 self._require(np.nan_to_num(after + 0.0, nan=np.inf).view(np.uint64))
-            else:
-                self.noisy_numbers.append((before, after))
+                continue
+            self.noisy_numbers.append((before, after))
+            if (zeros := before == 0).any() and np.array_equal(zeros, after == 0):
+                self._require(zeros)
 
     def _require(self, codes: Codes | Flags | Keys | Positions) -> None:
         """The key is a hash of all such columns."""

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtr, softmax
 
 from ppdm.common.data.table import Codes, Floats, Positions, Rows
 from ppdm.measures import copulas
@@ -20,6 +20,8 @@ from ppdm.measures.category_transitions import CategoryTransitions
 
 _KEPT = np.r_[0, expit(np.linspace(-4, 9, 53))]
 """The chances that a category is kept rather than drawn again."""
+_FACTORS = np.geomspace(0.03, 3, 20)
+"""The deviations of a random factor around 1."""
 _MAX_CELLS = 2**14
 _PRIOR_ROWS = 4.0 ** np.arange(7)
 """How many rows the family's matrix may count for, beside the rows that were seen."""
@@ -81,6 +83,8 @@ class Channel(ABC):
 
 
 class NumberChannel(Channel):
+    """A number's rank moves by one of the copulas, or its value by a random factor."""
+
     def __init__(self, original: Floats, released: Floats, sample: Positions) -> None:
         self._values = original, released
         self._bins = copulas.RankBins.of(original[sample]), copulas.RankBins.of(released[sample])
@@ -96,7 +100,19 @@ class NumberChannel(Channel):
         return self._coded(1, rows)
 
     def lifts(self, a: Positions, b: Positions, which: int | slice) -> Floats:
-        return copulas.lifts(*self._bins, a, b, which)
+        if isinstance(which, slice):
+            by_factor = self._by_factor(a[:, None], b[:, None], _FACTORS)
+            return np.hstack([copulas.lifts(*self._bins, a, b, which), by_factor])
+        if which < copulas.count():
+            return copulas.lifts(*self._bins, a, b, which)
+        return self._by_factor(a, b, _FACTORS[which - copulas.count()])
+
+    def _by_factor(self, a: Positions, b: Positions, deviation: Floats) -> Floats:
+        original, released = self._bins
+        values, edges = original.middles[a], np.r_[-np.inf, released.cuts, np.inf]
+        spread = np.maximum(deviation * np.abs(values), 1e-150)
+        chances = ndtr((edges[b + 1] - values) / spread) - ndtr((edges[b] - values) / spread)
+        return np.asarray((1 - copulas.STRAY) * chances / released.shares[b] + copulas.STRAY)
 
     def _coded(self, side: int, rows: Rows) -> Codes:
         if self._codes:

@@ -21,7 +21,7 @@ EDGES = np.r_[_TAIL, np.linspace(0.04, 0.96, 93), 1 - _TAIL[::-1]]
 """Of the grid of ranks: percentiles, and finer in the tails, where rare values lie."""
 _STRENGTHS = np.geomspace(0.02, 8, 36)
 _WINDOWS = np.geomspace(0.01, 1, 24)
-_STRAY = 1e-3
+STRAY = 1e-3
 """The share of values that may land anywhere, so that one of them cannot rule a person out."""
 
 
@@ -32,12 +32,16 @@ class RankBins:
     cuts: Floats
     lows: Positions
     highs: Positions
+    middles: Floats
+    shares: Floats
 
     @classmethod
     def of(cls, sample: Floats) -> RankBins:
         values, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
         if not len(values):
-            return cls(np.zeros(0), np.array([0]), np.array([len(EDGES) - 1]))
+            return cls(
+                np.zeros(0), np.array([0]), np.array([len(EDGES) - 1]), np.zeros(1), np.ones(1)
+            )
         ranks = np.r_[0, np.cumsum(counts)] / counts.sum()
         nearest = np.searchsorted((EDGES[1:] + EDGES[:-1]) / 2, ranks)
         holding = np.searchsorted(EDGES, (ranks[1:] + ranks[:-1]) / 2) - 1
@@ -45,13 +49,16 @@ class RankBins:
         lows = np.where(narrow, holding, nearest[:-1])
         highs = np.where(narrow, holding + 1, nearest[1:])
         first = np.flatnonzero(np.r_[True, (np.diff(lows) != 0) | (np.diff(highs) != 0)])
-        return cls(values[first[1:]], lows[first], highs[first])
+        last = np.r_[first[1:], len(values)] - 1
+        cuts = values[last[:-1]] / 2 + values[first[1:]] / 2
+        shares = ranks[last + 1] - ranks[first]
+        return cls(cuts, lows[first], highs[first], values[(first + last) // 2], shares)
 
     def __len__(self) -> int:
         return len(self.lows)
 
     def codes(self, values: Floats) -> Codes:
-        bins = np.searchsorted(self.cuts, values, side="right")
+        bins = np.searchsorted(self.cuts, values)
         return np.where(np.isnan(values), -1, bins).astype(np.int32)
 
 
@@ -69,7 +76,11 @@ def lifts(
     joint = below[right, high] - below[left, high] - below[right, low] + below[left, low]
     apart = (EDGES[right] - EDGES[left]) * (EDGES[high] - EDGES[low])
     apart = apart[..., None] if isinstance(which, slice) else apart
-    return np.asarray((1 - _STRAY) * np.maximum(joint, 0) / apart + _STRAY)
+    return np.asarray((1 - STRAY) * np.maximum(joint, 0) / apart + STRAY)
+
+
+def count() -> int:
+    return _distributions().shape[2]
 
 
 @cache

@@ -22,7 +22,6 @@ from ppdm.measures.regression import (
     Regression,
     Standardised,
     Whitening,
-    as_logs,
     as_ranks,
     as_values,
 )
@@ -91,7 +90,7 @@ class _Likelihood:
 def attacked_linkage(
     blocking: BlockingKeys, sample: Positions, *, approximate: bool = False
 ) -> Linkage:
-    """`sample` is the rows to learn from. An approximate attack tries one likelihood, not four."""
+    """`sample` is the rows to learn from. An approximate attack tries one likelihood, not three."""
     rows = len(blocking.keys)
     sizes = np.unique(blocking.keys, return_counts=True)[1]
     guessing = Linkage(len(sizes) / rows, rows)
@@ -120,8 +119,8 @@ def _likelihoods(
     categories = [CategoryChannel(each) for each in blocking.noisy_categories]
     category_costs = learned_costs(categories, training)
     # Normal errors on the values suit added noise and rotation. On ranks, they suit slight noise
-    # on skewed columns, which the channels' grid is too coarse for. On logs, factors.
-    for scale in (as_values, as_ranks, as_logs) if numbers else ():
+    # on skewed columns, which the channels' grid is too coarse for.
+    for scale in (as_values, as_ranks) if numbers else ():
         sides = [Standardised(side, sample, scale) for side in zip(*numbers, strict=True)]
         fits = (Regression(*sides, np.searchsorted(sample, rows)) for rows in training)
         yield [

@@ -26,13 +26,6 @@ def as_values(sample: Floats) -> Reshape:
     return np.asarray
 
 
-def as_logs(sample: Floats) -> Reshape:
-    """Logarithms that keep the sign, and turn linear towards 0."""
-    sizes = np.abs(sample[np.abs(sample) > 0])
-    unit = np.quantile(sizes, 0.01) if len(sizes) else 1.0
-    return lambda values: np.arcsinh(values / unit)
-
-
 def as_ranks(sample: Floats) -> Reshape:
     ordered = np.sort(sample[~np.isnan(sample)])
     if not len(ordered):

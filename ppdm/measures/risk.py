@@ -50,7 +50,7 @@ class Attack:
     ) -> None:
         """`groups` are those that the method formed, which an attacker can form again.
 
-        An approximate attack tries one likelihood instead of four. It only guides a search.
+        An approximate attack tries one likelihood instead of three. It only guides a search.
         """
         self._groups, self._approximate = groups, approximate
         self._original, self._released, self._label = original, released, label
