@@ -79,7 +79,10 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
     for home in federation.homes.values():
         secrets.append(certificates.key_pem(home.key).splitlines()[2])
         for units in Workspace(home.path, study.uid).record.release.mask.numbers.values():
-            secrets += [repr(units.low).encode(), repr(units.span).encode()]
+            # Levels are round numbers, and one alone would be found by chance.
+            secrets += [repr(units.factor).encode(), f'"low":{units.low!r}'.encode()]
+            for listed in (units.levels.values, units.levels.cuts):
+                secrets.append(",".join(map(repr, listed[:4])).encode())
     for place in (b"".join(received), stored, logs):
         assert b"release" in place or b"claims" in place
         assert [secret for secret in secrets if secret in place] == []

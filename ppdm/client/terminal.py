@@ -39,8 +39,8 @@ class TerminalApprover:
         say("")
         # In a pipe, the rows would put real cells into someone's log file.
         show_preview(preview, console(), with_cells=sys.stdout.isatty())
-        if preview.metrics.settings.get("spread"):
-            say("Each group's variances and shares leave too. The measured risk leaves them out.")
+        if preview.releases_spread:
+            say("Each group's variances and shares leave too. Interval risk leaves them out.")
         units = ", with the way back to your real units" if options.share_units else ""
         if not preview.columns and preview.label is None:
             return  # Nothing about anyone leaves.

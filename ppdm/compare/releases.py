@@ -48,8 +48,8 @@ def settle(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]
     sanitizers = [sanitizer_for(variant.method, own) for own in chosen or [settings] * len(parties)]
 
     metrics = _release_figures(sample, releases) if releases else {}
-    if main := variant.main_setting:
-        metrics["setting"] = fmean(getattr(sanitizer, main) for sanitizer in sanitizers)
+    if variant.main_setting:
+        metrics["setting"] = fmean(sanitizer.main_value or 0 for sanitizer in sanitizers)
     if "disclosure" in measures or "groups" in measures:
         metrics |= _papers_metrics(parties, sanitizers, cell)
     by_party = {name: own.metrics for name, own in zip(sample.shares, releases, strict=False)}

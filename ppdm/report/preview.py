@@ -72,6 +72,7 @@ class Preview(Frozen):
     columns: tuple[ColumnPreview, ...]
     metrics: PartyMetrics = Field(alias="figures")
     max_hiding_failure: float | None = None
+    releases_spread: bool = False
     joint_risk: JointRisk | None = None
     """In a joint study, the bound that was calibrated for the merged table."""
     written_to: str | None = None
@@ -181,6 +182,7 @@ def preview_of(
         columns=_columns(dataset, release, sample),
         metrics=release.metrics,
         max_hiding_failure=max_hiding_failure,
+        releases_spread=bool(release.spread.variances or release.spread.shares),
     )
 
 

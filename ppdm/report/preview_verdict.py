@@ -48,9 +48,10 @@ def _exposure(preview: Preview) -> Answer:
     headline = f"The risk is {percent(risk.highest)}: {status.words}."
     details = []
     if risk.linkage is not None:
+        at_most = "at most " if risk.linkage_basis == "bound" else ""
         details.append(
             "An attacker who holds your original table picks out the released row of "
-            f"{percent(risk.linkage)} of people."
+            f"{at_most}{percent(risk.linkage)} of people."
         )
     if risk.interval is not None:
         details.append(f"{percent(risk.interval)} of the numbers are closely recovered.")

@@ -82,7 +82,7 @@ def _tail_linkage(
 ) -> dict[str, float]:
     """An estimate, not a bound: twice the posterior of the true person, and at most 1.
 
-    On nine public tables that followed one-to-one matching by the exact likelihood to about 0.1.
+    On nine tables that followed one-to-one matching by the exact likelihood to about 0.1.
     """
     rng = np.random.default_rng(_SEED)
     people = rng.choice(np.flatnonzero(np.any(list(tails.values()), axis=0)), _DRAWS)

@@ -33,7 +33,8 @@ def test_test_rows_get_the_mask_and_no_noise(people):
     frame = people()
     fold = fold_of(frame, "controlled-noise", strength=1)
     ages = frame["age"].to_numpy()
-    assert np.corrcoef(fold.true_test["age"].values, ages[IS_TEST])[0, 1] == pytest.approx(1)
+    steps = np.diff(fold.true_test["age"].values[np.argsort(ages[IS_TEST])])
+    assert steps.min() == 0 and np.count_nonzero(steps) > 5  # Its true level, and so in order.
     assert not np.allclose(fold.true_test["age"].values, ages[IS_TEST])
     assert np.corrcoef(fold.released["age"].values, ages[~IS_TEST])[0, 1] < 0.85
     assert fold.true_test["region"].names == fold.released["region"].names

@@ -36,11 +36,12 @@ def test_a_tuned_setting_stands_for_its_family(run, tmp_path):
 
 
 def test_a_fixed_setting_needs_a_margin(run):
-    comparison = run(NOISE % "[0.01, 1]")
-    risk = comparison.summary["risk"].iloc[-1]
-    assert chosen(run(NOISE % "[0.01, 1]", max_risk=risk + 0.01)) is None
-    flags = chosen(run(NOISE % "[0.01, 1]", max_risk=0.5)).flags
-    assert flags == ("--method", "additive-noise", "--set", "strength=1", "--max-risk", "0.5")
+    """Where its figure is an attack's on one draw. A bound is the same for every draw."""
+    swaps = 'methods = [{method = "rank-swap", window_percent = [1, 50]}]'
+    risk = run(swaps).summary["risk"].iloc[-1]
+    assert chosen(run(swaps, max_risk=risk + 0.01)) is None
+    flags = chosen(run(swaps, max_risk=0.5)).flags
+    assert flags == ("--method", "rank-swap", "--set", "window_percent=50", "--max-risk", "0.5")
 
 
 def test_nothing_is_recommended_that_a_client_would_refuse(run, monkeypatch):
