@@ -1,11 +1,12 @@
 """How much of the unsanitized baseline's accuracy a study keeps: three parties, default settings.
 
-Each figure is a model's score on the test rows' true values, over the baseline model's.
+Each figure is a model's score on the test rows' true values, over that of the baseline model,
+which has all the columns. The bound is that of the merged table's linkage.
 """
 
 import argparse
+from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 import ppdm
@@ -16,7 +17,10 @@ BY_ACCURACY = (
     *("heart-failure", "wine-quality", "adult"),
 )
 BY_AUC = ("coil2000", "bankruptcy")
-CEILINGS = (0.2, 0.1)
+CEILINGS = (
+    *(("max_risk", 0.2), ("max_risk", 0.1)),
+    *(("max_joint_risk", 0.2), ("max_joint_risk", 0.09), ("max_joint_risk", 0.05)),
+)
 MODELS = ("cart", "c45")
 
 
@@ -29,36 +33,55 @@ def dealt(name: str) -> tuple[dict[str, pd.DataFrame], str]:
     return {f"party{i}": part.assign(row=frame.index) for i, part in enumerate(parts, 1)}, label
 
 
-def kept(name: str, seeds: int) -> pd.Series:
-    """The mean share over the seeds, by ceiling, rows scored and model."""
+def measured(name: str, seed: int, ceilings: Sequence[tuple[str, float]]) -> pd.DataFrame:
+    """A line for each ceiling. Where a study cannot meet it, the line is empty."""
     parties, label = dealt(name)
     score, weight = ("auc", "balanced") if name in BY_AUC else ("accuracy", "none")
-    shares = {}
-    for ceiling in CEILINGS:
-        given = {"id": "row", "label": label, "max_risk": ceiling, "class_weight": weight}
-        reports = [ppdm.simulate(parties, seed=seed, **given).to_dict() for seed in range(seeds)]
-        for rows in ("on_original", "on_released"):
-            for model in MODELS:
-                ratios = [
-                    r["models"][model][rows][score] / r["baseline"][model][score] for r in reports
-                ]
-                shares[rows, ceiling, model] = np.mean(ratios)
-    return pd.Series(shares).sort_index()
+    baseline, lines = None, []
+    for key, ceiling in ceilings:
+        line = {"ceiling": f"{key} = {ceiling}", "dataset": name}
+        given = {"id": "row", "label": label, "class_weight": weight, key: ceiling}
+        try:
+            # One seed gives one split, and so one baseline.
+            report = ppdm.simulate(parties, seed=seed, baseline=not baseline, **given).to_dict()
+        except (ppdm.StudyFailed, ppdm.PrivacyRefusal) as error:
+            print(f"{name}, {line['ceiling']}, seed {seed}: {error}", flush=True)
+            lines.append(line)
+            continue
+        baseline = baseline or report["baseline"]
+        shares = {
+            f"{model}{suffix}": report["models"][model][rows][score] / baseline[model][score]
+            for rows, suffix in (("on_original", ""), ("on_released", " on released"))
+            for model in MODELS
+        }
+        columns = sum(party["released_columns"] for party in report["parties"].values())
+        risk = report["joint_risk"]
+        lines.append(
+            line | shares | {"columns": columns, "bound": risk["bound"], "attack": risk["linkage"]}
+        )
+    return pd.DataFrame(lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds = parser.parse_args().seeds
+    parser.add_argument("--datasets", nargs="+", choices=(*BY_ACCURACY, *BY_AUC))
+    parser.add_argument("--only", nargs="+", metavar="KEY=VALUE", help="such as max_risk=0.2")
+    given = parser.parse_args()
+    ceilings = [c for c in CEILINGS if not given.only or f"{c[0]}={c[1]}" in given.only]
+    if not ceilings:
+        parser.error(f"--only takes {', '.join(f'{key}={value}' for key, value in CEILINGS)}")
     if not (SHARED / "data").is_dir():
         print("utility: skipped, as the public datasets are not in ../shared or PPDM_SHARED")
         return
     for score, names in (("accuracy", BY_ACCURACY), ("AUC, with balanced classes", BY_AUC)):
-        table = pd.DataFrame({name: kept(name, seeds) for name in names}).T
-        table.loc["mean"] = table.mean()
-        print(
-            f"Share of the baseline's {score}, by ceiling\n{table.round(3).to_string()}", flush=True
-        )
+        chosen = [name for name in names if name in (given.datasets or names)]
+        runs = [measured(name, seed, ceilings) for name in chosen for seed in range(given.seeds)]
+        for ceiling, lines in pd.concat(runs).groupby("ceiling", sort=False) if runs else ():
+            table = lines.groupby("dataset", sort=False).mean(numeric_only=True)
+            table.loc["mean"] = table.mean()
+            print(f"\nShare of the baseline's {score}, at {ceiling}")
+            print(table.round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":
