@@ -1,5 +1,9 @@
 """Turn a table into the matrix of numbers that most learners need.
 
+A number becomes a standard score, once far outliers are pulled in; a missing one is the median and
+a flag. A category becomes indicators, scaled so that two categories lie 1 apart. The rarest and
+the unseen share one, and a missing category has its own.
+
 In a generalized release each cell is uncertain. A row then becomes its expected position, and its
 variance about that position (Ilavarasi and Sathiyabhama, equations 23 to 29).
 """

@@ -1,4 +1,10 @@
-"""The trees as scikit-learn classifiers, for tables with text, categories and missing values."""
+"""The trees as scikit-learn classifiers, for tables with text, categories and missing values.
+
+Text, boolean and categorical columns are categories; give codes such as 1, 2, 3 the `category`
+dtype. A sample weight of 3 counts as three rows, except toward CART's or ID3's `min_samples_leaf`.
+Nothing is random: among equal splits the first column wins, and then the lowest threshold. Splits
+are exact at every size, for up to 2,048 classes and 67 million rows.
+"""
 
 import math
 from abc import abstractmethod
@@ -112,6 +118,11 @@ class C45Classifier(_TreeClassifier):
     """Quinlan's C4.5, release 8. The defaults give the trees of Weka's J48.
 
     A missing value or an unseen category goes down every branch, with a share of the row's weight.
+    Leaf counts include empty branches, whose rules end in "(nobody)". It departs from J48 thus:
+
+    - J48 takes numbers within 0.00001 as equal. Here a column's scale does not matter.
+    - A column of over 256 categories gets no empty branches. An absent category counts as missing.
+    - An -M above 25 holds for both sides of a threshold, where J48 can fall back to 25.
 
     Parameters
     ----------
@@ -163,6 +174,9 @@ class C45Classifier(_TreeClassifier):
 
 class CARTClassifier(_TreeClassifier):
     """CART by Gini impurity, with subsets of categories and a learned branch for missing values.
+
+    With two classes the best subset is exact. With more it is for up to 10 categories, and beyond
+    that one order for each class is tried. An unseen category takes the larger branch.
 
     Parameters
     ----------

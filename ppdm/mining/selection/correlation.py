@@ -1,4 +1,8 @@
-"""Keep the columns that go most strongly with the label. From Rathi and Rajavat, equation 7."""
+"""Keep the columns that go most strongly with the label. From Rathi and Rajavat, equation 7.
+
+They apply Pearson's r to every column, which would make a score depend on how categories are
+numbered. Against two classes, a number's correlation ratio is |r|.
+"""
 
 from ppdm.common.basics.kernels import on_all_cores
 from ppdm.measures.association import adjusted_association

@@ -1,4 +1,8 @@
-"""Where to cut a ranking of columns: at a number, at the mean, or where validation says."""
+"""Where to cut a ranking of columns: at a number, at the mean, or where validation says.
+
+A low score does not show that a column is useless: it may matter only together with another.
+Validation allows for that, and the mean does not.
+"""
 
 from collections.abc import Mapping
 

@@ -2,6 +2,10 @@
 
 Many classes are boosted by SAMME (Zhu, Zou, Rosset and Hastie, "Multi-class AdaBoost"), which for
 two classes is AdaBoost itself.
+
+Equation 19 weighs a split's impurity by a W that the paper leaves open. Here it is the number of
+branches, so a column of many categories wins only where it leaves almost no impurity. A full tree
+makes no training errors and leaves nothing to boost, hence the depth of 3.
 """
 
 from __future__ import annotations
