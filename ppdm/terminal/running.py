@@ -10,13 +10,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import ppdm
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PpdmError, StillWaiting
+from ppdm.common.basics.locations import without_password
 from ppdm.common.basics.text import printable
 
 if TYPE_CHECKING:
@@ -27,8 +29,22 @@ _INTERRUPTED = 130
 _PIPED_STEP_SECONDS = 5
 
 
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the argument at fault, which may be a URL with a password."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):
+                for url in (argument for argument in sys.argv if "://" in argument):
+                    message = message.replace(url, without_password(url))
+                vars(error)["message"] = message
+            raise
+
+
 def application(purpose: str) -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -178,9 +178,9 @@ def test_the_command_submits_from_a_url(postgres, insurer, federation):
     )
 
 
-def test_a_wrong_party_flag_shows_no_password(tmp_path):
+@pytest.mark.parametrize("before", [["--party"], ["a.csv"]])
+def test_a_misplaced_url_shows_no_password(tmp_path, before):
     url = "postgresql://steward:hunter2@127.0.0.1/clinic?sslmode=require"
-    done = commands.run(
-        "ppdm", "simulate", "--party", url, "--label", "y", "--out", tmp_path, status=2
-    )
-    assert "NAME=FILE" in done.stderr and "hunter2" not in done.stderr
+    rest = ("--label", "y", "--out", tmp_path)
+    done = commands.run("ppdm", "simulate", *before, url, *rest, status=2)
+    assert "steward:***@" in done.stderr and "hunter2" not in done.stderr
