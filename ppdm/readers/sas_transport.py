@@ -4,6 +4,7 @@ import re
 from io import BytesIO
 from pathlib import Path
 
+from ppdm.common.basics.errors import InputError
 from ppdm.readers.source import chosen_part
 
 _RECORD = 80
@@ -16,6 +17,9 @@ _NAME_BYTES = {b"ER": 8, b"V8": 32}
 def one_member(file: Path | BytesIO, stated: str | None) -> tuple[BytesIO, str, list[str]]:
     """A transport file that holds only that table, the table's name, and any warning."""
     data = file.read_bytes() if isinstance(file, Path) else file.getvalue()
+    # The file does not count its rows, so a cut shows only by a last record that is not whole.
+    if data[len(data) - len(data) % _RECORD :].strip(b" \r\n\x1a"):
+        raise InputError("This SAS transport file is cut short. Copy or export it again.")
     members = [found for found in _MEMBER.finditer(data) if found.start() % _RECORD == 0]
     names = [data[m.end() : m.end() + _NAME_BYTES[m[1]]].decode("latin-1").strip() for m in members]
     chosen = 0 if stated is None else chosen_part("table", stated, names)

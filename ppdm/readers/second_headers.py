@@ -27,7 +27,7 @@ def _holds_units(row: list[str], of_values: list[bool]) -> bool:
     return (
         len(units) >= min(2, sum(of_values)) > 0
         and (len(units) < len(row) or all(map(_ASIDE.fullmatch, units)))
-        and not any(re.match(r"[^\w]*\d", unit) for unit in units)
+        and not any(re.match(r"\W*(?!10[*^]\d+/)\d", unit) for unit in units)
         and all(_ASIDE.fullmatch(cell) for cell, is_value in cells if not is_value)
     )
 

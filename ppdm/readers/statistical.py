@@ -129,7 +129,7 @@ def _refuse_unsupported(error: Exception) -> None:
     """Returns only where the fault lies in the text's encoding."""
     if isinstance(error, UnicodeError) or re.search("convert string|character set", str(error)):
         return
-    if re.search("not supported|unsupported", str(error), re.IGNORECASE):
+    if re.search("is not supported|unsupported compression", str(error)):
         raise InputError(
             "It was saved in a version or with a compression that cannot be read. Save it again "
             "in a recent version, or as CSV."

@@ -15,7 +15,7 @@ from tests.support import small_files
     [
         (small_files.constant_parquet, "limit of 20 for each byte"),
         (small_files.cells_gzip, "limit of 20 for each byte"),
-        (small_files.wide_gzip, "limit of 20 for each byte"),
+        pytest.param(small_files.wide_gzip, "limit of 20 for each byte", marks=pytest.mark.soak),
         (small_files.sparse_arff, "limit of 20 for each byte"),
         (small_files.blank_gzip, "limit of 100 times"),
         (small_files.long_text_xlsx, "limit of 100 times"),

@@ -13,6 +13,7 @@ KEYS = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3))
         "------------\n",
         ",years,\n",
         ",-,-\n",
+        ",10^9/L,\n",
         "-,(years),[F/M]\n",
         f'Who,"Your age,\nin years",Sex\n{KEYS}\n',
         "Your code,How old are you?,What is your sex?\n",

@@ -26,6 +26,12 @@ def test_a_transport_file_keeps_its_last_row(tmp_path, read):
     assert read(transport(tmp_path / "a.xpt", PATIENTS))["ID"] == list(range(100))
 
 
+def test_a_file_that_is_cut_short_loses_no_rows_silently(tmp_path, refusal):
+    PATIENTS.to_stata(stata := tmp_path / "a.dta", version=118)
+    for path in (transport(tmp_path / "a.xpt", PATIENTS), stata):
+        assert "cut short" in refusal(path.read_bytes()[:-1001])
+
+
 def test_one_member_of_a_transport_file_is_read(tmp_path, read, refusal, caplog):
     first = transport(tmp_path / "a.xpt", PATIENTS, "PATIENTS").read_bytes()
     second = transport(tmp_path / "b.xpt", pd.DataFrame({"N": [1.0, 2.0]}), "VISITS").read_bytes()
