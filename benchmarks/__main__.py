@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-SPEED = ("startup", "reading", "trees", "selection", "sanitizers", "study", "load", "growth")
+SPEED = (
+    "startup",
+    "reading",
+    "trees",
+    "selection",
+    "sanitizers",
+    "study",
+    "load",
+    "growth",
+    "scoring",
+)
 
 runs = [
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]) for name in sys.argv[1:] or SPEED

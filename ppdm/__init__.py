@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ppdm.api.client import Client
     from ppdm.api.model import load_model
     from ppdm.api.sanitizing import assess, sanitize
     from ppdm.api.simulation import simulate
@@ -22,6 +23,7 @@ __all__ = [
     "C45Classifier",
     "CARTClassifier",
     "CFSSelector",
+    "Client",
     "CorrelationSelector",
     "InputError",
     "PpdmError",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "ppdm.common.basics.errors": ("InputError", "PpdmError", "PrivacyRefusal", "StudyFailed"),
     "ppdm.readers": ("read_table",),
+    "ppdm.api.client": ("Client",),
     "ppdm.api.model": ("load_model",),
     "ppdm.api.sanitizing": ("assess", "sanitize"),
     "ppdm.api.simulation": ("simulate",),

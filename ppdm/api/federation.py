@@ -11,18 +11,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from ppdm.api.vertical_split import own_options
 from ppdm.client.connection import Connection
 from ppdm.client.joining import join
-from ppdm.client.outputs import write_outputs
+from ppdm.client.outputs import own_view, write_outputs
 from ppdm.client.study import take_part
+from ppdm.client.study_predictions import study_predictions
 from ppdm.client.submission import ApprovesAll, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.steps import ENDED
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome
@@ -135,6 +140,18 @@ class Federation:
         if errors:
             raise errors[0][1] from None
         return StoredResults.load(self.study.results_file)
+
+    def in_real_units(self, trees: Mapping[str, Tree]) -> dict[str, Tree]:
+        """With every party's mask, which only a simulation has."""
+        for party, home in self._homes.items():
+            if sent := Workspace(home.path, self._uid).record.release:
+                trees = {name: own_view(tree, party, sent.mask) for name, tree in trees.items()}
+        return dict(trees)
+
+    def predictions(self, results: Results) -> pd.DataFrame | None:
+        """As the first label holder gets them."""
+        with Connection(self._homes[self.study.label_holders[0]]) as connection:
+            return study_predictions(connection, connection.study(self.study.name), results)
 
     def cancel(self) -> None:
         with suppress(InputError):  # It has ended already.

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ppdm.api.federation import federation
+from ppdm.api.outcomes import StudyOutcome
+from ppdm.api.party_options import party_options
 from ppdm.api.vertical_split import read_each
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
@@ -25,6 +27,7 @@ from ppdm.common.model.metrics import JointRisk, Scores
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.tree import Tree
 from ppdm.measures.disclosure import disclosures, highest_disclosure
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.unmasking import unmasked_blindly
@@ -38,22 +41,6 @@ from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.merge import Merge, side_by_side
 
 _STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
-_REPEATING = ("keep", "drop", "categorical", "sensitive", "missing", "classifiers")
-
-
-class Simulation:
-    """The outcome of `ppdm.simulate`."""
-
-    def __init__(self, results: Results) -> None:
-        self._report = results.report
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of report.json."""
-        return self._report.to_dict()
-
-    def __repr__(self) -> str:
-        report = self._report
-        return f"<Simulation of {report.rows.matched:,} people at {', '.join(report.parties)}>"
 
 
 def simulate(
@@ -65,26 +52,26 @@ def simulate(
     baseline: bool = True,
     out: str | os.PathLike[str] | None = None,
     **options: Any,
-) -> Simulation:
+) -> StudyOutcome:
     """Run a whole study in this process, over mutual TLS on loopback.
 
     `parties` gives each party's table or file. `options` are the study file's optional keys, the
     party and reader options with underscores (`max_risk=0.1`), and the method's own settings
-    (`strength=0.5`). With `out`, the output folder is written too.
+    (`strength=0.5`). With `out`, the output folder is written too. The result has `to_dict()`,
+    the trees as `models`, and the unlabelled people's `predictions`.
     """
     if not isinstance(parties, Mapping):
         raise InputError('Give each party\'s table by name, as in {"hospital": a, "insurer": b}.')
-    options = {k: [v] if k in _REPEATING and isinstance(v, str) else v for k, v in options.items()}
+    if isinstance(options.get("classifiers"), str):
+        options["classifiers"] = [options["classifiers"]]
     study = {key: options.pop(key) for key in _STUDY_KEYS & options.keys()}
-    settings = {key: options.pop(key) for key in options.keys() - PartyOptions.model_fields.keys()}
-    options["settings"] = {**options.get("settings", {}), **settings}
-    chosen = PartyOptions.checked({"id": str(id), **options}, "simulate")
+    chosen = party_options({"id": id, **options}, "simulate")
     config = config_for(list(parties), str(label), study)
     sanitizer_for(chosen.method, chosen.settings)
     sources = {p: t if isinstance(t, pd.DataFrame) else locate(t) for p, t in parties.items()}
     datasets = read_each(sources, config.label, chosen)
     folder = None if out is None else Path(out)
-    return Simulation(run(datasets, config, chosen, seed=seed, baseline=baseline, out=folder))
+    return StudyOutcome(*_simulated(datasets, config, chosen, seed, baseline, folder))
 
 
 def config_for(parties: Sequence[str], label: str, keys: Mapping[str, Any]) -> StudyConfig:
@@ -102,6 +89,18 @@ def run(
     baseline: bool,
     out: Path | None,
 ) -> Results:
+    return _simulated(datasets, config, options, seed, baseline, out)[0]
+
+
+def _simulated(
+    datasets: Mapping[str, Dataset],
+    config: StudyConfig,
+    options: PartyOptions,
+    seed: int | None,
+    baseline: bool,
+    out: Path | None,
+) -> tuple[Results, dict[str, Tree], pd.DataFrame | None]:
+    """The results, the trees in real units, and the label holder's predictions."""
     for dataset in datasets.values():
         if dataset.label_name is not None and dataset.label is not None:
             check_label(dataset.label_name, dataset.label)
@@ -126,14 +125,16 @@ def run(
         released = merge.features(everyone)
         attacked = measure_risk(pooled.rows(everyone, released), released, label).risk
         attacked = attacked.replace(disclosure=_merged_disclosure(pooled, released, label))
-        results = running.results().view_for(None)
+        stored = running.results()
+        results, trees = stored.view_for(None), running.in_real_units(stored.trees)
+        predictions = running.predictions(results)
     scores = _baseline(pooled, label, config) if baseline else None
     joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
     report = results.report.replace(joint_risk=joint_risk, baseline=scores)
     results = results.replace(report=report.replace(notes=notes_for(report)))
     if out is not None:
         write_results(out, results)
-    return results
+    return results, trees, predictions
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,52 @@ def submit(
 
 
 @app.command()
+@with_groups
+def score(
+    study: Study,
+    file: File,
+    batch: Annotated[str, flag("NAME", "Names this scoring. Every party gives the same.")],
+    out: OutFolder,
+    *,
+    id: Annotated[str | None, flag("COL", "The column of people's IDs.", "--id")] = None,
+    yes: Annotated[bool, switch("--yes", "Approve what leaves without being asked.")] = False,
+    no_wait: Annotated[bool, switch("--no-wait", "Do what can be done now, and exit.")] = False,
+    reader: ReaderFlags,
+    home: Home = HOME,
+) -> None:
+    """Apply a finished study's models to true values. No row leaves. Run it again to resume."""
+    from ppdm.client.batch import score_batch
+    from ppdm.client.batch_outputs import result_of
+    from ppdm.client.scoring_terminal import TerminalScoringApprover
+    from ppdm.client.submission import Submission
+
+    submission = Submission(study, file, PartyFlags(id=id).options(reader), not no_wait)
+    out.mkdir(parents=True, exist_ok=True)
+    with _connected(home) as connection:
+        state = score_batch(connection, submission, batch, TerminalScoringApprover(assume_yes=yes))
+        say("\n".join(["", *result_of(connection, state, out).lines]))
+
+
+@app.command()
+def serve(
+    config: Annotated[Path, flag("FILE.toml", "Its source, options and consents.", "--config")],
+    home: Home = HOME,
+) -> None:
+    """Run unattended, and answer the studies and scoring that the config agrees to."""
+    import signal
+    import threading
+    from contextlib import suppress
+
+    from ppdm.client.serve_config import ServeConfig
+    from ppdm.client.serving import Service
+
+    service = Service(home.expanduser(), ServeConfig.read(config))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        service.run(threading.Event())
+
+
+@app.command()
 def status(
     study: Annotated[str | None, argument("[STUDY]", "One study. Default: all of yours.")] = None,
     as_json: AsJson = False,

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+import pandas as pd
+
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, match_column, quoted
 from ppdm.common.data.cells import texts_of
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.frames import names_of
 from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
@@ -18,9 +21,14 @@ from ppdm.mining.labels import check_label
 from ppdm.readers import column_names, id_column, load_dataset
 
 
-def read_for_study(path: Location, options: PartyOptions, label: str | None) -> Dataset:
+def read_for_study(
+    path: Location | pd.DataFrame, options: PartyOptions, label: str | None
+) -> Dataset:
     if options.id is None:
-        if (found := id_column(None, column_names(path, options.reader))) is None:
+        names = (
+            names_of(path) if isinstance(path, pd.DataFrame) else column_names(path, options.reader)
+        )
+        if (found := id_column(None, names)) is None:
             raise InputError(
                 "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )

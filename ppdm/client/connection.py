@@ -19,7 +19,7 @@ from ppdm.client.retries import Retries
 from ppdm.client.route import Route
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import NotAccepted
-from ppdm.common.model.study_config import StudyConfig, check_study_name
+from ppdm.common.model.study_config import StudyConfig, batch_name, check_any_name
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.protocol.steps import ENDED, phase_of, step_in
@@ -56,17 +56,26 @@ class Connection(AbstractContextManager["Connection"]):
             self.renew()
             progress.note("This party's certificate was renewed.")
 
-    def studies(self) -> list[wire.StudyState]:
+    def studies(self, known_versions: Mapping[str, int] | None = None) -> list[wire.StudyState]:
+        """Given the running studies' versions by uid, this waits a while for a change in those."""
+        watch = known_versions is not None
+        request = wire.ListStudiesRequest(watch=watch, known_versions=known_versions)
+
         def listed() -> list[wire.StudyState]:
-            replies = self._stub.ListStudies(wire.ListStudiesRequest(), _CALL_SECONDS, GREETING)
+            replies = self._stub.ListStudies(request, _CALL_SECONDS, GREETING)
             return list(islice(replies, _MAX_STUDIES))
 
         return [self._checked(state, None) for state in self.retries.run(listed)]
 
     def study(self, name: str, known_version: int = 0) -> wire.StudyState:
         """With the version that it has, this waits a while for a newer one."""
-        request = wire.GetStudyRequest(study=check_study_name(name), known_version=known_version)
+        request = wire.GetStudyRequest(study=check_any_name(name), known_version=known_version)
         return self._call("GetStudy", request)
+
+    def open_batch(self, study: str, batch: str) -> wire.StudyState:
+        name, request = batch_name(study, batch), wire.OpenBatchRequest(study=study, batch=batch)
+        state = self.retries.run(lambda: self._stub.OpenBatch(request, _CALL_SECONDS, GREETING))
+        return self._checked(state, name)
 
     def offer_key(self, name: str, key_id: bytes, sealed: Mapping[str, bytes]) -> wire.StudyState:
         request = wire.OfferKeyRequest(study=name, key_id=key_id, sealed_keys=sealed)

@@ -43,6 +43,8 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
     policy, erasure = policy_for(workspace.home, submission), workspace.record.erasure
     if erasure.places or erasure.is_pending:
         raise BeyondPolicy("People in this study were erased, so nothing more is sent.")
+    if workspace.record.config.batch:
+        return _enforce_on_batch(policy, workspace, state)
     if policy != workspace.record.policy and not workspace.record.has_sent_data:
         _adopt(workspace, policy)
     record = workspace.record
@@ -56,6 +58,14 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
     rows = workspace.rows("matched") if workspace.has_rows("matched") else None
     if rows is not None or not is_matched:  # In between, nothing leaves before they are fetched.
         _check_people(policy, workspace, rows)
+
+
+def _enforce_on_batch(policy: Policy, workspace: Workspace, state: wire.StudyState) -> None:
+    """No row leaves, so the limits on a release do not apply, and one person may be scored."""
+    policy.check_columns(workspace.record.table.all_columns)
+    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    if workspace.has_table and (rows is not None or phase_of(state) == "aligning"):
+        _check_opt_outs(policy, workspace, rows)
 
 
 def check_reading(policy: Policy, path: Location, options: PartyOptions, dataset: Dataset) -> None:
@@ -122,13 +132,17 @@ def _check_people(policy: Policy, workspace: Workspace, rows: Positions | None) 
     """`rows` are those that were matched, once that is known."""
     if rows is not None:
         policy.check_people(len(rows))
+    _check_opt_outs(policy, workspace, rows)
+
+
+def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None) -> None:
     if excludes_anyone(policy, workspace.home):
         out = int(excluded(policy, workspace.home, workspace.ids(rows).drop_null()).sum())
         if out:
             raise BeyondPolicy(
                 f"Since this study began, {counted(out, 'person', 'people')} in it opted out "
-                "(the site policy's exclude_ids) or were erased, so nothing more is sent. Ask "
-                "the operator to open a new study, which will leave them out."
+                "(the site policy's exclude_ids) or were erased, so nothing more is sent. A new "
+                "study or batch will leave them out."
             )
 
 

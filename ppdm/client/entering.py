@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.connection import config_of
@@ -20,7 +21,6 @@ from ppdm.client.turn import protocol_with
 from ppdm.client.workspace import Copy, Record, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.basics.locations import Location
 from ppdm.common.basics.versions import json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions, ReaderOptions
@@ -60,7 +60,8 @@ def enter(
     if not isinstance(source, Dataset):
         progress.step("Reading the table")
         path, source = source, read_for_study(source, options, None if earlier else config.label)
-        check_reading(policy, path, options, source)
+        if not isinstance(path, pd.DataFrame):
+            check_reading(policy, path, options, source)
     source = admitted(policy, workspace.home, source)
     policy.check_columns(source.labelled())
     policy.check_people(source.rows)
@@ -206,7 +207,7 @@ def _changed(record: Record, given: PartyOptions) -> set[str]:
     return {name for name, value in after if value != getattr(before, name)}
 
 
-def _stamp(source: Location | Dataset) -> tuple[int, int] | None:
+def _stamp(source: object) -> tuple[int, int] | None:
     if isinstance(source, Path) and source.is_file():
         return source.stat().st_size, source.stat().st_mtime_ns
     return None

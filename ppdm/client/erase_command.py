@@ -10,7 +10,7 @@ import numpy as np
 from ppdm.client import erasure
 from ppdm.client.connection import Connection
 from ppdm.client.home import ClientHome
-from ppdm.client.housekeeping import settle
+from ppdm.client.housekeeping import settle, states_of
 from ppdm.client.id_lists import read_id_list
 from ppdm.client.pseudonyms import People, Pseudonyms
 from ppdm.client.workspace import Busy, Workspace
@@ -94,7 +94,7 @@ def _tell_the_server(home: ClientHome, workspaces: list[Workspace]) -> None:
         return
     first_error: PpdmError | None = None
     with Connection(home) as connection:
-        states = {state.uid: state for state in connection.studies()}
+        states = states_of(connection, workspaces)
         for workspace in workspaces:
             name, state = workspace.record.config.name, states.get(workspace.uid)
             if state is None:

@@ -6,14 +6,14 @@ Nothing runs in the background, so the commands do this as they start.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ppdm.client import erasure, retention
 from ppdm.client.connection import Connection
 from ppdm.client.workspace import Busy, Workspace
 from ppdm.common.basics import progress
-from ppdm.common.basics.errors import PpdmError
+from ppdm.common.basics.errors import NotAccepted, PpdmError
 from ppdm.common.protocol.steps import ENDED, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 
@@ -25,7 +25,7 @@ def tidy_up(connection: Connection, but: str | None = None) -> None:
     if not unsettled:
         return
     try:
-        states = {state.uid: state for state in connection.studies()}
+        states = states_of(connection, unsettled)
     except PpdmError:  # The command itself will say so.
         return
     for workspace in unsettled:
@@ -33,6 +33,17 @@ def tidy_up(connection: Connection, but: str | None = None) -> None:
             if (state := states.get(workspace.uid)) and _has_news(workspace, state):
                 with workspace.locked(seconds=0):
                     settle(connection, workspace, state)
+
+
+def states_of(connection: Connection, workspaces: list[Workspace]) -> dict[str, wire.StudyState]:
+    """By uid. The server's list leaves out the batches that have ended, which can be many."""
+    states = {state.uid: state for state in connection.studies()}
+    for workspace in workspaces:
+        if workspace.uid not in states and workspace.record.config.batch:
+            with suppress(NotAccepted):
+                state = connection.study(workspace.record.config.name)
+                states[state.uid] = state
+    return states
 
 
 def tidy_folder(home: Path, but: str | None = None) -> None:

@@ -37,6 +37,7 @@ class Entry(Frozen):
         "audit answers",
         "consent to publish",
         "request to erase",
+        "parts of predictions",
     ]
     rows: int | None = None
     columns: tuple[str, ...] | None = None
@@ -50,6 +51,8 @@ class Entry(Frozen):
     """The failed studies whose noisy cells left again."""
     audit_queries: int | None = None
     exact_counts: int | None = None
+    purpose: str | None = None
+    predictions_for: tuple[str, ...] | None = None
     digest: str | None = None
     """SHA-256 of the bytes that left."""
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ppdm.client.column_choice import as_categories
 from ppdm.client.limits import strict_limits
 from ppdm.client.remains import reference_sample
 from ppdm.client.workspace import Sent, Workspace
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.integrity import check_file
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
+from ppdm.common.data.table_file import TableFile
 from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 
@@ -33,7 +37,7 @@ class EarlierStudy:
         if workspace.exists and workspace.record.config.name == name and workspace.record.release:
             return cls(workspace, workspace.record.release)
         raise InputError(
-            f"This study scores new people with the trees of {name!r}, which needs the mask from "
+            f"Scoring new people with the models of {name!r} needs this party's mask from "
             f"that study, and {home} does not hold it. Use the --home that took part in it."
         )
 
@@ -54,6 +58,18 @@ class EarlierStudy:
     def some_rows(self) -> Table:
         """They show how much a column varies, which a small batch cannot."""
         return reference_sample(self.workspace)
+
+    def categories(self, columns: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """Those that the study's people had, in each of these columns that has categories."""
+        workspace = self.workspace
+        names = [name for name in columns if self.sent.kinds[name] == "category"]
+        if names and workspace.has_table:
+            check_file(workspace.table_file)
+            cells = TableFile(workspace.table_file).read(workspace.rows("matched"), names)
+            table = as_categories(cells, names)
+        else:  # Once the copy is deleted, a rare category counts as unseen.
+            table = self.some_rows().select(names) if names else Table({})
+        return {name: column.compact().names for name, column in table.categories.items()}
 
     def check_like(self, dataset: Dataset, options: PartyOptions) -> None:
         name, method = self.workspace.record.config.name, self.sent.metrics.method

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +13,17 @@ from ppdm.client.connection import Connection, config_of
 from ppdm.client.housekeeping import settle
 from ppdm.client.output_folders import remember_folder
 from ppdm.client.own_findings import with_own_findings
+from ppdm.client.predictions import write_predictions_file
 from ppdm.client.record_page import file_record
 from ppdm.client.retention import apply_retention, policy_or_none
+from ppdm.client.study_predictions import study_predictions
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
-from ppdm.common.basics.errors import StillWaiting, StudyFailed
+from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
 from ppdm.common.basics.files import replacing
 from ppdm.common.data.cells import moments_of
-from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Categories, Column, Positions
-from ppdm.common.model.metrics import Report
-from ppdm.common.model.predictions import read_predictions
+from ppdm.common.data.table import Categories, Column
 from ppdm.common.model.release import Release
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
@@ -39,19 +37,29 @@ from ppdm.report.preview import Preview, preview_of
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
+    return fetch_outputs(connection, state, out)[0]
+
+
+def fetch_outputs(
+    connection: Connection, state: wire.StudyState, out: Path | None
+) -> tuple[Results, pd.DataFrame | None]:
+    """The results and any predictions. With `out`, they are written there too."""
+    if config_of(state).batch:
+        raise InputError("A batch has no report. Run its `ppdm-client score` command again.")
     workspace = Workspace(connection.home.path, state.uid)
     if not workspace.exists or phase_of(state) not in ENDED:
-        return _write_outputs(connection, state, workspace, out)
+        return _outputs(connection, state, workspace, out)
     with workspace.locked():  # Or an erasure could miss what is being written.
-        return _write_outputs(connection, settle(connection, workspace, state), workspace, out)
+        return _outputs(connection, settle(connection, workspace, state), workspace, out)
 
 
-def _write_outputs(
-    connection: Connection, state: wire.StudyState, workspace: Workspace, out: Path
-) -> Results:
+def _outputs(
+    connection: Connection, state: wire.StudyState, workspace: Workspace, out: Path | None
+) -> tuple[Results, pd.DataFrame | None]:
     status, home = StudyStatus.of(state), connection.home
     if status.phase in ("failed", "cancelled"):
-        file_record(home, state, None, out)
+        if out:
+            file_record(home, state, None, out)
         raise StudyFailed(status.summary)
     if status.phase != "done":
         raise StillWaiting(f"The report is not ready. {status.summary}")
@@ -64,23 +72,30 @@ def _write_outputs(
     if sent is None:
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
     trees = {
-        name: _own_view(tree, home.party, sent.mask if sent else None)
+        name: own_view(tree, home.party, sent.mask if sent else None)
         for name, tree in results.trees.items()
     }
     results = with_own_findings(results.replace(trees=trees), workspace if sent else None)
+    has_rows = sent is not None and workspace.has_table
+    predictions = study_predictions(connection, state, results) if has_rows else None
+    if out is None:
+        return results, predictions
     out.mkdir(parents=True, exist_ok=True)
     own = None
-    if sent and workspace.has_table:
+    if has_rows:
         remember_folder(workspace, out)
         own = _own_preview(workspace)
         write_released(workspace, out)
-        _write_predictions(connection, state, workspace, results.report, out / "predictions.csv")
+        if predictions is not None:
+            write_predictions_file(predictions, out / "predictions.csv")
+        elif not state.purged:  # An earlier study's would pass for this one's.
+            (out / "predictions.csv").unlink(missing_ok=True)
         apply_retention(workspace, policy_or_none(home.path))
     elif sent:
         progress.warn("The copy of the table has been deleted, so no rows are written again.")
     file_record(home, state, results.report, out)
     write_results(out, results, reader=home.party, own=own)
-    return results
+    return results, predictions
 
 
 def _own_preview(workspace: Workspace) -> Preview | None:
@@ -128,44 +143,7 @@ def _arrow(column: Column, *, as_date: bool) -> pa.Array:
     return pa.array(moments_of(column.values) if as_date else column.values, from_pandas=True)
 
 
-def _own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:
+def own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:
     if mask is None:
         return without_units(tree, party)
     return in_real_units(tree, party, mask, mask.rotation.columns if mask.rotation else ())
-
-
-def _write_predictions(
-    connection: Connection, state: wire.StudyState, workspace: Workspace, report: Report, path: Path
-) -> None:
-    wanted = _people_to_predict(workspace)
-    matched = workspace.rows("matched")
-    predicted = matched[np.isin(matched, wanted)]
-    if not len(predicted):
-        path.unlink(missing_ok=True)  # An earlier study's would pass for this one's.
-        return
-    if state.purged:
-        progress.warn("The operator has purged this study's predictions.")
-        return
-    with tempfile.TemporaryDirectory(dir=workspace.folder) as folder:
-        download = Path(folder) / "predictions"
-        most = (len(predicted) + 1000) * len(report.models) * len(report.classes) * 16 + 2**20
-        with download.open("wb") as file:
-            connection.download(config_of(state).name, wire.DOWNLOAD_KIND_PREDICTIONS, file, most)
-        by_model = read_predictions(download, report, len(predicted))
-
-    frames = [predictions_frame(name, report.classes, shares) for name, shares in by_model.items()]
-    # People whom some party lacks are listed too, with no prediction.
-    wanted = wanted[workspace.is_present(wanted)]
-    frame = pd.concat(frames, axis=1).set_axis(predicted).reindex(wanted).reset_index(drop=True)
-    frame.insert(
-        0, workspace.record.table.id_name, workspace.ids(wanted).to_pandas(), allow_duplicates=True
-    )
-    path.unlink(missing_ok=True)
-    path.touch(mode=0o600)  # It holds IDs.
-    write_csv(frame, path)
-
-
-def _people_to_predict(workspace: Workspace) -> Positions:
-    """Rows of the party's copy. There are none for a party that does not hold the label."""
-    record = workspace.record
-    return np.arange(record.table.rows) if record.predicts_everyone else workspace.unlabelled()

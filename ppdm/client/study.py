@@ -17,6 +17,7 @@ from ppdm.client.turn import START_AGAIN, Turn
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
 from ppdm.common.basics.memory import return_freed_memory
+from ppdm.common.model.study_config import check_study_name
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.protocol.steps import phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
@@ -32,14 +33,21 @@ def take_part(
     connection: Connection, submission: Submission, approver: Approver
 ) -> wire.StudyState:
     """Carry a party through a study, to the state in which its report is ready."""
-    tidy_up(connection, but=submission.study)
-    if submission.wait:
-        connection.retries.timeout = max(connection.retries.timeout, _FIRST_RETRY_TIMEOUT)
-    state = connection.study(submission.study)
-    connection.retries.timeout = _RETRY_TIMEOUT if submission.wait else _NO_WAIT_RETRY_TIMEOUT
+    state = first_state(connection, submission)
     participation = Participation(connection, submission, approver, state)
     with participation.workspace.locked():
         return participation.run()
+
+
+def first_state(connection: Connection, submission: Submission) -> wire.StudyState:
+    """The submission's study. From here on, the connection is as patient as the party."""
+    if not submission.is_unattended:  # A service does so by the clock.
+        tidy_up(connection, but=submission.study)
+    if submission.wait:
+        connection.retries.timeout = max(connection.retries.timeout, _FIRST_RETRY_TIMEOUT)
+    state = connection.study(check_study_name(submission.study))
+    connection.retries.timeout = _RETRY_TIMEOUT if submission.wait else _NO_WAIT_RETRY_TIMEOUT
+    return state
 
 
 class Participation:

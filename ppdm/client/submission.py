@@ -2,27 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
+
+import pandas as pd
 
 from ppdm.common.basics.locations import Location
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.report.preview import Preview
 
 
 @dataclass(frozen=True)
 class Submission:
     study: str
-    source: Location | Dataset
+    source: Location | pd.DataFrame | Dataset
     options: PartyOptions = field(default_factory=PartyOptions)
     wait: bool = True
     allow_repeat_release: bool = False
+    is_unattended: bool = False
     # For a simulation. No flag of ppdm-client reaches these.
     is_simulated: bool = False
     noise_seed: int | None = field(default=None, repr=False)
     drawn_key: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class ScoringRequest:
+    """What a party is asked to agree to: before its tokens leave, and again once they matched."""
+
+    study: str
+    batch: str
+    purpose: str | None
+    label: str
+    models: tuple[str, ...]
+    columns: tuple[str, ...]
+    """The party's own that the models use."""
+    label_holders: tuple[str, ...]
+    listed: int
+    """The people in the party's table."""
+    people: int | None
+    """Those who will be scored, once that is known."""
+
+    @classmethod
+    def of(
+        cls,
+        config: StudyConfig,
+        plan: ScoringPlan,
+        columns: Sequence[str],
+        listed: int,
+        people: int | None = None,
+    ) -> ScoringRequest:
+        assert config.model_from and config.batch
+        return cls(
+            study=config.model_from,
+            batch=config.batch,
+            purpose=config.purpose,
+            label=config.label,
+            models=plan.models,
+            columns=tuple(columns),
+            label_holders=plan.label_holders,
+            listed=listed,
+            people=people,
+        )
 
 
 class Approver(Protocol):
@@ -43,6 +88,10 @@ class Approver(Protocol):
     def warn(self, warning: str) -> None: ...
 
 
+class ScoringApprover(Approver, Protocol):
+    def approve_scoring(self, request: ScoringRequest) -> None: ...
+
+
 class ApprovesAll:
     manner = "by a program"
 
@@ -52,6 +101,9 @@ class ApprovesAll:
         pass
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
+        pass
+
+    def approve_scoring(self, request: ScoringRequest) -> None:
         pass
 
     def tell(self, news: str) -> None:

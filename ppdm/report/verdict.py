@@ -80,8 +80,9 @@ def _unscored(report: Report) -> list[Answer]:
     people = counted(report.rows.matched, "person", "people")
     applied = f"The models of the study '{earlier}' were applied to {people}."
     look_back = (
-        f"The report of '{earlier}' gives the models' accuracy. It holds here only so far as "
-        "these people resemble that study's."
+        f"The report of '{earlier}' gives the models' accuracy. Here they read noisy rows, so "
+        "its figure on released values applies, so far as these people resemble that study's. "
+        "`ppdm-client score` reads true values."
     )
     return [
         Answer(_LEARNED, "neutral", "Nothing was trained.", (applied,)),

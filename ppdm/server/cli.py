@@ -124,11 +124,12 @@ def status(
 ) -> None:
     """Show where each study stands, and whom it waits for."""
     from ppdm.server.operations import status_of
-    from ppdm.server.studies import Studies
+    from ppdm.server.studies import NO_BATCH, RUNNING, Studies
     from ppdm.terminal.status import show_status
 
     with _opened(home) as opened:
-        studies = Studies(opened).where() if study is None else [Studies(opened).named(study)]
+        listed = f"{NO_BATCH} OR {RUNNING}"
+        studies = Studies(opened).where(listed) if study is None else [Studies(opened).named(study)]
         statuses = [status_of(opened, each) for each in studies]
     show_status(statuses, as_json=as_json, only_one=study is not None)
 
@@ -239,7 +240,8 @@ def purge(study: Study, home: Home = HOME) -> None:
     from ppdm.server.studies import Studies
 
     with _opened(home) as opened:
-        Studies(opened).purge(study)
+        for each in (study, *Studies(opened).ended_batches(study)):
+            Studies(opened).purge(each)
     say(f"Purged {study}.")
 
 

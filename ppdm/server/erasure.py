@@ -14,7 +14,8 @@ import numpy as np
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import checked_folder, write_atomically
 from ppdm.common.data.blanking import blank_rows
-from ppdm.common.data.table import Positions
+from ppdm.common.data.table import Flags, Positions
+from ppdm.common.protocol.scoring import ERASED, TOTALS, WORD
 from ppdm.server.merge import Merge
 from ppdm.server.repair import losses_of
 from ppdm.server.studies import Studies
@@ -48,11 +49,20 @@ def _erase_rows(studies: Studies, study: Study, party: str, rows: Positions) -> 
             raise loss.damage
         if study.predictions_file.exists():
             blank_rows(study.predictions_file, np.flatnonzero(np.isin(_predicted(study), erased)))
+        if study.masked_predictions_file.exists():
+            _erase_masked(study, np.isin(_predicted(study), erased))
         for each in study.participants:
             if (release := study.file_of(each, "release")).exists():
                 blank_rows(release, erased)
     _write_rows(study.erased_file, erased)  # Last, so that a retry after a crash does it all.
     studies.note(study, "people erased", party)
+
+
+def _erase_masked(study: Study, is_erased: Flags) -> None:
+    words = np.fromfile(study.masked_predictions_file, WORD)
+    if is_erased.any():
+        words[:-TOTALS].reshape(len(is_erased), -1)[is_erased] = ERASED
+        write_atomically(study.masked_predictions_file, words.tobytes())
 
 
 def _predicted(study: Study) -> Positions:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
-from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.study_config import StudyConfig, check_study_name
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 def open_study(home: ServerHome, config: StudyConfig) -> Study:
     studies, members = Studies(home), Members(home)
+    check_study_name(config.name)
     for party in config.parties:
         members.refuse_near_miss(party)
     if config.model_from is None:
@@ -39,8 +40,9 @@ def open_study(home: ServerHome, config: StudyConfig) -> Study:
         )
     if not results_of(home, earlier.name).trees:
         raise InputError(
-            f"{earlier.name!r} has no tree over the parties' own columns, and other models are "
-            "not kept. Train cart or c45, with a selection other than pca, kpca and lda."
+            f"{earlier.name!r} has no tree over the parties' own columns, and model_from applies "
+            "nothing else. Train cart or c45, with a selection other than pca, kpca and lda. "
+            "`ppdm-client score` also applies a logistic model."
         )
     return studies.open(config, model_from_uid=earlier.uid)
 
@@ -52,7 +54,9 @@ def status_of(home: ServerHome, study: Study) -> StudyStatus:
 def results_of(home: ServerHome, name: str) -> StoredResults:
     from ppdm.server.results import StoredResults  # Here, so that `status` does not load Arrow.
 
-    return StoredResults.load(finished(home, name).results_file)
+    if (study := finished(home, name)).config.batch:
+        raise InputError(f"{name!r} is a batch. It has no report, and only parties can read it.")
+    return StoredResults.load(study.results_file)
 
 
 def finished(home: ServerHome, name: str) -> Study:

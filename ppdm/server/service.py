@@ -11,6 +11,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.protocol.greeting import stated_protocol
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
+from ppdm.server.batches import open_batch
 from ppdm.server.coordinator import Coordinator
 from ppdm.server.downloads import open_download
 from ppdm.server.erasure import erase
@@ -20,7 +21,7 @@ from ppdm.server.members import Members
 from ppdm.server.metrics import Metrics
 from ppdm.server.repair import serving
 from ppdm.server.state import refuse_outdated, state_of
-from ppdm.server.studies import Studies
+from ppdm.server.studies import NO_BATCH, RUNNING, Studies
 from ppdm.server.study import Study
 from ppdm.server.uploads import Uploads
 
@@ -57,7 +58,13 @@ class AggregatorService(stubs.AggregatorServicer):
         self, request: wire.ListStudiesRequest, context: Context
     ) -> Iterator[wire.StudyState]:
         self._members.note_protocol(self._caller(context), _protocol(context))
-        for study in self._studies.of_party(self._caller(context)):
+        if request.watch:
+            studies = self._watched(dict(request.known_versions), context)
+        else:
+            # Release 1 cannot read a batch's name.
+            listed = f"({NO_BATCH} OR {RUNNING})" if _protocol(context) >= 2 else NO_BATCH
+            studies = self._studies.of_party(self._caller(context), listed)
+        for study in studies:
             yield state_of(study, self._members, self._caller(context), _protocol(context))
 
     def GetStudy(self, request: wire.GetStudyRequest, context: Context) -> wire.StudyState:
@@ -126,6 +133,21 @@ class AggregatorService(stubs.AggregatorServicer):
         with serving(self._home, study):
             erase(self._studies, study, party, request.rows)
         return self._changed(study, party, context)
+
+    def OpenBatch(self, request: wire.OpenBatchRequest, context: Context) -> wire.StudyState:
+        study, party = self._participant(request.study, context)
+        with serving(self._home, study):
+            batch = open_batch(self._home, study, request.batch, party)
+        return self._changed(batch, party, context)
+
+    def _watched(self, known: dict[str, int], context: Context) -> list[Study]:
+        give_up, seen = time.monotonic() + _LONGEST_WAIT_SECONDS, -1
+        while True:
+            running = self._studies.of_party(self._caller(context), RUNNING)
+            is_over = time.monotonic() > give_up or self._coordinator.stopping.is_set()
+            if {s.uid: s.version for s in running} != known or is_over or not context.is_active():
+                return running
+            seen = self._coordinator.wait_for_change(seen)
 
     def _caller(self, context: Context) -> str:
         """Asked again at every turn of a long call, so that revoking a party ends it."""

@@ -19,6 +19,7 @@ from ppdm.server.home import STUDIES, ServerHome
 from ppdm.server.study import Participant, Study
 
 RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
+NO_BATCH = "name NOT LIKE '%/%'"
 
 
 class NoSuchStudy(NotAccepted):
@@ -37,13 +38,22 @@ class Studies:
     def named(self, name: str) -> Study:
         if found := self.where("name = ?", name):
             return found[0]
-        raise unknown("study", name, [row[0] for row in self._db.run("SELECT name FROM studies")])
+        raise unknown(
+            "study",
+            name,
+            [row[0] for row in self._db.run(f"SELECT name FROM studies WHERE {NO_BATCH}")],
+        )
 
     def with_uid(self, uid: str) -> Study:
         return self.where("uid = ?", uid)[0]
 
-    def of_party(self, party: str) -> list[Study]:
-        return self.where("uid IN (SELECT study FROM seats WHERE party = ?)", party)
+    def of_party(self, party: str, condition: str = "1") -> list[Study]:
+        seated = "uid IN (SELECT study FROM seats WHERE party = ?)"
+        return self.where(f"{seated} AND {condition}", party)
+
+    def ended_batches(self, name: str) -> list[str]:
+        scored = f"model_from_uid = ? AND NOT ({NO_BATCH} OR {RUNNING})"
+        return [batch.name for batch in self.where(scored, self.named(name).uid)]
 
     def for_party(self, name: str, party: str) -> Study:
         found = self.where("name = ?", name)

@@ -84,7 +84,7 @@ class Study:
         patterns = [pattern for step in over for pattern in step.leftovers]
         if self.phase == "done":
             patterns += ["*.part"]
-            patterns += ["release-*", self.predictions_file.name] if self.purged else []
+            patterns += ["release-*", "predictions*"] if self.purged else []
         elif self.has_ended:
             patterns = ["*"]
         return patterns
@@ -133,3 +133,7 @@ class Study:
     @property
     def predictions_file(self) -> Path:
         return self.folder / "predictions"
+
+    @property
+    def masked_predictions_file(self) -> Path:
+        return self.folder / "predictions.masked"

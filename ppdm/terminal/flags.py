@@ -126,10 +126,14 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    """Keys are spelled as the flags are, with hyphens or underscores."""
     from ppdm.common.basics.files import read_toml
 
-    values = {key.replace("-", "_"): value for key, value in read_toml(path).items()}
+    return config_values(read_toml(path), path.absolute().parent)
+
+
+def config_values(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Keys are spelled as the flags are, with hyphens or underscores."""
+    values = {key.replace("-", "_"): value for key, value in table.items()}
     for key in ("keep", "drop", "categorical", "sensitive", "missing", "set"):
         if isinstance(values.get(key), str):
             values[key] = [values[key]]
@@ -137,7 +141,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         settings = values.pop("set")
         values["settings"] = parse_settings(settings) if isinstance(settings, list) else settings
     if isinstance(values.get("shared_secret"), str):
-        values["shared_secret"] = path.absolute().parent / values["shared_secret"]
+        values["shared_secret"] = folder / values["shared_secret"]
     return values
 
 

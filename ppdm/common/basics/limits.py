@@ -33,5 +33,9 @@ AUDIT_RULES = 10_000
 ALONE_ROWS = 200_000
 """A label holder's own models learn from at most so many rows, and are tested on as many."""
 
+MAX_OPEN_BATCHES = 1_000
+"""Of one study, waiting for a party."""
+BATCH_DAYS = 30
+
 CHUNK_BYTES = 2**20
 TOKEN_BYTES = 16

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -127,7 +127,7 @@ def predictions_frame(
     return frame
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_csv(frame: pd.DataFrame, path: Path | BinaryIO) -> None:
     """Write UTF-8 in which no header or text cell can run as a spreadsheet formula."""
     safe = pd.DataFrame({place: _safe(series) for place, (_, series) in enumerate(frame.items())})
     header = [_safe_cell(str(name)) for name in frame.columns]

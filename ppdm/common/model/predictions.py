@@ -1,6 +1,6 @@
 """Predictions on the wire: a table of probabilities, one row for each unlabelled person."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,7 +9,9 @@ import numpy as np
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Floats, Numbers, Table
 from ppdm.common.data.table_file import TableFile, write_table
+from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Report
+from ppdm.common.model.tree import Tree
 
 
 def write_predictions(file: BinaryIO, by_model: Mapping[str, Floats]) -> None:
@@ -19,6 +21,23 @@ def write_predictions(file: BinaryIO, by_model: Mapping[str, Floats]) -> None:
         for index, shares in enumerate(probabilities.T)
     }
     write_table(file, Table(columns))
+
+
+def class_weights_of(
+    report: Report, models: Iterable[Tree | LinearModel]
+) -> tuple[float, ...] | None:
+    """What one training row of each class weighed, unless all weighed the same."""
+    if report.settings.get("class_weight") != "balanced":
+        return None
+    for model in models:
+        if model.class_weights:
+            weight_of = dict(zip(model.classes, model.class_weights, strict=True))
+            return tuple(weight_of.get(name, 1.0) for name in report.classes)
+    # Release 1 kept none. The test rows are taken evenly from each class, so they stand in.
+    for scores in filter(None, (metrics.on_released for metrics in report.models.values())):
+        if len(scores.confusion) == len(report.classes):
+            return tuple(1 / max(sum(row), 1) for row in scores.confusion)
+    return None
 
 
 def read_predictions(path: Path, report: Report, rows: int) -> dict[str, Floats]:

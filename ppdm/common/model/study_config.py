@@ -35,17 +35,28 @@ def check_party_name(name: str) -> str:
     return name
 
 
-def check_study_name(name: str) -> str:
+def check_study_name(name: str, what: str = "study") -> str:
     if not re.fullmatch(r"\w([\w. -]{0,62}\w)?", name):
         raise InputError(
-            f"{name[:80]!r} cannot name a study. Use up to 64 letters, digits, spaces, '.', '-' "
+            f"{name[:80]!r} cannot name a {what}. Use up to 64 letters, digits, spaces, '.', '-' "
             "and '_', starting and ending with a letter or digit."
         )
     return name
 
 
+def batch_name(study: str, batch: str) -> str:
+    """The scoring of a batch is a study too. No operator's study has a slash in its name."""
+    return f"{check_study_name(study)}/{check_study_name(batch, 'batch')}"
+
+
+def check_any_name(name: str) -> str:
+    """A study's, or a batch's."""
+    study, slash, batch = name.partition("/")
+    return batch_name(study, batch) if slash else check_study_name(name)
+
+
 PartyName = Annotated[str, AfterValidator(check_party_name)]
-StudyName = Annotated[str, AfterValidator(check_study_name)]
+StudyName = Annotated[str, AfterValidator(lambda name: check_study_name(name))]
 
 
 class MiningSettings(Frozen):
@@ -87,7 +98,7 @@ class MiningSettings(Frozen):
 
 
 class StudyConfig(MiningSettings):
-    name: StudyName
+    name: Annotated[str, AfterValidator(check_any_name)]
     label: str = Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)
     parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
     test_share: float = Field(0.3, gt=0, lt=1)
@@ -98,8 +109,19 @@ class StudyConfig(MiningSettings):
     max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
 
     @property
+    def batch(self) -> str | None:
+        return self.name.partition("/")[2] or None
+
+    def for_batch(self, batch: str, deadline: datetime | None) -> Self:
+        """The terms on which this study's models score a batch."""
+        name = batch_name(self.name, batch)
+        return self.replace(name=name, model_from=self.name, deadline=deadline)
+
+    @property
     def kind(self) -> str:
         """Its entry in the table of steps."""
+        if self.batch:
+            return "scoring"
         return "model_from" if self.model_from else "joint" if self.max_joint_risk else "plain"
 
     @property
@@ -112,7 +134,7 @@ class StudyConfig(MiningSettings):
     def protocol(self) -> int:
         """The oldest protocol in which a party can take part."""
         newer_values = (since for key, value, since in _NEWER_VALUES if getattr(self, key) == value)
-        return max([protocol_needed(self), *newer_values])
+        return max([protocol_needed(self), 2 if self.batch else 1, *newer_values])
 
     @field_validator("purpose")
     @classmethod
@@ -137,6 +159,12 @@ class StudyConfig(MiningSettings):
             return value and value.astimezone(UTC)
         except OverflowError:
             raise ValueError("this date is out of range") from None
+
+    @model_validator(mode="after")
+    def _batch_names_its_study(self) -> Self:
+        if self.name.partition("/")[0] != self.model_from:
+            check_study_name(self.name)
+        return self
 
     @model_validator(mode="after")
     def _distinct_parties(self) -> Self:

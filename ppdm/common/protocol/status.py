@@ -54,7 +54,7 @@ class StudyStatus(Frozen):
 def _waiting(state: wire.StudyState, config: StudyConfig) -> tuple[tuple[str, ...], str]:
     step = step_in(config.kind, phase_of(state))
     if step is None:
-        return (), state.failure or "The report is ready."
+        return (), state.failure or ("It is scored." if config.batch else "The report is ready.")
     if asked := tuple(party.name for party in state.parties if party.must_resend):
         return asked, f"Waiting for {', '.join(asked)} to submit again, as a release was damaged."
     late, task = [], ""

@@ -45,6 +45,7 @@ COUNTS = Upload("counts", wire.UPLOAD_KIND_COUNTS, "to answer the screening")
 SCORES = Upload("scores", wire.UPLOAD_KIND_SCORES, "to answer the calibration")
 RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
 ANSWERS = Upload("answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit")
+PARTS = Upload("parts", wire.UPLOAD_KIND_PREDICTION_PARTS, "to agree to the scoring")
 
 _MATCHES = wire.DOWNLOAD_KIND_MATCHES
 
@@ -83,11 +84,20 @@ _AUDIT = Step(
     leftovers=("answers-*", "mined.json"),
     optional=True,
 )
+_SCORE = Step(
+    "score",
+    "scoring",
+    "adding up the predictions",
+    PARTS,
+    (_MATCHES, wire.DOWNLOAD_KIND_SCORING_PLAN),
+    leftovers=("parts-*", "matches-*"),
+)
 
 KINDS: dict[str, tuple[Step, ...]] = {
     "joint": (_ALIGN, _SCREEN, _CALIBRATE, _RELEASE_CHOSEN, _MINE_CHOSEN, _AUDIT),
     "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT),
     "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
+    "scoring": (_ALIGN, _SCORE),
 }
 
 ENDED = ("done", "failed", "cancelled")

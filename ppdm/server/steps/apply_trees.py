@@ -9,9 +9,12 @@ from ppdm.common.model.metrics import AuditMetrics, JointPatterns, ModelMetrics,
 from ppdm.common.model.predictions import write_predictions
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults
+from ppdm.server.scoring_plans import models_left_out
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.mine import merge_warnings
 from ppdm.server.study import Study
+
+_OWN_SETTINGS = {"model_from", "id_matching", "parties", "max_joint_risk", "purpose"}
 
 
 def _conclude(study: Study) -> None:
@@ -35,17 +38,41 @@ def _conclude(study: Study) -> None:
         rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
         parties=merge.party_metrics(),
         patterns=JointPatterns(),
+        joint_risk=None,  # The earlier study's bound is not of this table.
         audit=AuditMetrics(reason=reason, exact_counts=0),
         models={
             name: ModelMetrics(leaves=len(tree.leaves), reason=reason)
             for name, tree in earlier.trees.items()
         },
         settings=earlier.report.settings
-        | study.config.model_dump(mode="json", include={"model_from", "id_matching", "parties"}),
+        | study.config.model_dump(mode="json", include=_OWN_SETTINGS),
         versions=library_versions(),
-        warnings=tuple(merge_warnings(study, merge)),
+        warnings=(_cost_of_noise(earlier), *_left_out(earlier), *merge_warnings(study, merge)),
     )
     earlier.replace(report=report, costs={}).save(study.results_file)
+
+
+def _cost_of_noise(earlier: StoredResults) -> str:
+    costs = []
+    for name in earlier.trees:
+        metrics = earlier.report.models[name]
+        if released := metrics.on_released:
+            true = metrics.on_original
+            against = f", against {true.accuracy:.1%} from true values" if true else ""
+            costs.append(
+                f"{name} was right for {released.accuracy:.1%} from released rows{against}"
+            )
+    return (
+        "These predictions are made from noisy rows, which costs accuracy. In "
+        f"{earlier.report.study!r}, {'; '.join(costs)}. A small batch gets more noise, and loses "
+        "more. `ppdm-client score` applies the same models to true values, and sends no row."
+    )
+
+
+def _left_out(earlier: StoredResults) -> list[str]:
+    reasons = dict.fromkeys(earlier.linear, "model_from takes trees alone. `ppdm-client score` can")
+    reasons |= models_left_out(earlier)
+    return [f"{name} cannot be applied: {reason}." for name, reason in reasons.items()]
 
 
 HANDLER = Handler(conclude=_conclude, is_heavy=True)

@@ -1,0 +1,106 @@
+"""A party's table for a batch: the columns that the models use, read as they were in the study."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.client.enforcement import check_reading
+from ppdm.client.exclusion import admitted
+from ppdm.client.model_from import EarlierStudy
+from ppdm.client.policy import Policy
+from ppdm.client.scored import Scored
+from ppdm.client.submission import Submission
+from ppdm.client.workspace import Workspace
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.names import find_column, quoted
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.table import Table
+from ppdm.common.data.table_file import write_table
+from ppdm.common.model.options import ColumnRoles
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.readers import load_dataset
+from ppdm.readers.as_trained import as_trained
+from ppdm.readers.ids import matching_ids
+
+_DIGEST = "source.sha256"
+
+
+def read(
+    submission: Submission, earlier: EarlierStudy, columns: Sequence[str], policy: Policy
+) -> Dataset:
+    """Under the names that the columns had in the study. The others are not read."""
+    options, kinds = submission.options.over(earlier.options()), earlier.sent.kinds
+    assert options.id is not None and not isinstance(submission.source, Dataset)
+    progress.step("Reading the table")
+    roles = ColumnRoles(
+        id=options.id,
+        keep=tuple(columns) or (options.id,),
+        categorical=tuple(name for name in columns if kinds[name] == "category"),
+    )
+    dataset = load_dataset(submission.source, roles, options.reader, lenient=True)
+    if not isinstance(submission.source, pd.DataFrame):
+        check_reading(policy, submission.source, options, dataset)
+    found = {name: find_column(name, dataset.features) for name in columns}
+    if absent := [name for name in columns if found[name] is None]:
+        raise InputError(
+            f"The models of {earlier.workspace.record.config.name!r} need {quoted(absent)}, which "
+            "this table lacks. Name each column as it was in the study."
+        )
+    known = earlier.categories(columns)
+    features = {
+        name: as_trained(name, dataset.features[source], kinds[name], known.get(name, ()))
+        for name, source in found.items()
+        if source is not None
+    }
+    return replace(dataset, features=Table(features, dataset.rows))
+
+
+def admit(dataset: Dataset, policy: Policy, home: Path, config: StudyConfig) -> Dataset:
+    """Less the people who opted out, and with IDs that can be matched."""
+    dataset = admitted(policy, home, dataset)
+    matching_ids(dataset, config.id_matching)
+    return dataset
+
+
+def digest_of(dataset: Dataset) -> str:
+    """The same for the same people and values, in whichever order a database gives them."""
+    ordered = dataset.take(pc.sort_indices(dataset.ids).to_numpy())
+    assert ordered.ids is not None
+    cells = io.BytesIO()
+    write_table(cells, ordered.features)
+    ids = pa.LargeListArray.from_arrays([0, dataset.rows], ordered.ids)
+    joined = pc.binary_join(ids, pa.scalar("\0", pa.large_string()))[0]
+    return hashlib.sha256(cells.getvalue() + joined.as_buffer().to_pybytes()).hexdigest()
+
+
+def keep_digest(workspace: Workspace, digest: str) -> None:
+    write_atomically(workspace.folder / _DIGEST, digest.encode(), private=True)
+
+
+def check_unchanged(workspace: Workspace, submission: Submission, earlier: EarlierStudy) -> None:
+    """Old predictions must not pass for those of a new table."""
+    record = workspace.record
+    if not (workspace.folder / _DIGEST).exists() or submission.is_unattended:
+        return
+    again = replace(submission, options=submission.options.over(record.given_options))
+    if (
+        digest_of(read(again, earlier, record.table.all_columns, Policy()))
+        == (workspace.folder / _DIGEST).read_text()
+    ):
+        return
+    if record.requests and Scored.load(workspace).is_delivered:
+        raise InputError(
+            f"The batch {record.config.batch!r} was scored from other people or values than this "
+            "table's. Give this one a new --batch."
+        )
+    progress.warn("The table has changed. The batch goes on with the copy from its first run.")
