@@ -9,6 +9,7 @@ from numpy.random import Generator, default_rng
 from ppdm.client.column_choice import select_columns
 from ppdm.client.enforcement import count_if_scoring
 from ppdm.client.entering import forget_loosening
+from ppdm.client.failed_releases import FailedRelease, failed_release
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.milestones import Approval
 from ppdm.client.repeats import refuse_repeat
@@ -17,6 +18,7 @@ from ppdm.client.workspace import Sent
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
+from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.metrics import JointRisk
@@ -25,8 +27,9 @@ from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.patterns import item_width
 from ppdm.report.preview import preview_of
+from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
 
-Protect = Callable[[Dataset, Generator], Release]
+Protect = Callable[[Dataset, Generator, EarlierCells | None], Release]
 
 
 def send_release(
@@ -52,10 +55,10 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     if only is not None:
         chosen = (name for name in only if name in dataset.features)
         dataset = dataset.releasing_only(chosen)
-    if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
-        refuse_repeat(workspace, rows, list(dataset.features))
+    rng = default_rng(turn.submission.noise_seed)
+    release, source = _without_a_second_copy(turn, rows, dataset, protect, rng)
     try:
-        release = protect(dataset, default_rng(turn.submission.noise_seed))
+        release = release or protect(dataset, rng, None)
         workspace.record.policy.check_measures(release.metrics)
         preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
         turn.approver.approve_release(preview.replace(joint_risk=_planned_risk(turn)), options)
@@ -82,11 +85,38 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         column_risks=release.column_risks,
         kinds={name: column.kind for name, column in dataset.features.items()},
         sensitive=dataset.sensitive,
+        origins=source.origins if source else {},
+        reused_from=source.name if source else None,
         is_repeat_allowed=turn.submission.allow_repeat_release,
     )
     approval = Approval(what="release", manner=turn.approver.manner)
     workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
     return sent
+
+
+def _without_a_second_copy(
+    turn: Turn, rows: Positions, dataset: Dataset, protect: Protect, rng: Generator
+) -> tuple[Release, FailedRelease] | tuple[None, None]:
+    """Reuse what a failed study was sent. Refuse anything else that has left before."""
+    workspace, features = turn.workspace, list(dataset.features)
+    made, advice = None, ""
+    if source := failed_release(workspace, rows, dataset):
+        try:
+            made = source.release(
+                workspace, rows, dataset, lambda ordered, cells: protect(ordered, rng, cells)
+            )
+        except CannotReuse as reason:
+            advice = f"The cells of the failed {source.name!r} cannot be reused, as {reason}. "
+    if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
+        refuse_repeat(workspace, rows, features, source.origins if source and made else {}, advice)
+    if source is None or made is None:
+        return None, None
+    progress.warn(
+        f"{source.name!r} failed after it was sent {quoted(source.columns)}. The same noisy cells "
+        "are used again, so there is no second copy. They let the aggregator link the two studies' "
+        "rows, and the figures here leave out any column that only the failed one had."
+    )
+    return made, source
 
 
 def _planned_risk(turn: Turn) -> JointRisk | None:
@@ -109,9 +139,10 @@ def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
         risk=sent.metrics.risk,
         max_risk=sent.metrics.max_risk,
         shared_units=workspace.record.options.share_units,
+        reused_from=(sent.reused_from,) if sent.reused_from else None,
         digest=sent.sha256,
     )
     with ledger.lock:  # Another study may have been sent the same people meanwhile.
         if not ledger.has(entry) and not turn.submission.allow_repeat_release:
-            refuse_repeat(workspace, rows, list(sent.kinds))
+            refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
         ledger.add(entry)

@@ -73,6 +73,8 @@ class Sent(Frozen):
     """The features that left, in order."""
     sensitive: tuple[str, ...]
     is_repeat_allowed: bool = False
+    reused_from: str | None = None
+    """The failed study whose noisy cells leave again."""
     origins: dict[str, str] = Field(default_factory=dict)
     """For each column whose noisy cells were reused, the uid of the study that drew them."""
 

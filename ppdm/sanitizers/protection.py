@@ -26,6 +26,7 @@ from ppdm.sanitizers.disclosure_limit import check_disclosure, limit_for
 from ppdm.sanitizers.disclosure_search import lowered
 from ppdm.sanitizers.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.reuse import EarlierCells, reused
 
 __all__ = ["ceiling_for", "protect", "sanitize_once"]
 
@@ -40,17 +41,20 @@ def protect(
     *,
     mask: Mask | None = None,
     at_least: Mapping[str, JsonValue] | None = None,
+    earlier: EarlierCells | None = None,
 ) -> Release:
     """The release that meets the party's limits, or a PrivacyRefusal that says what would.
 
     `mask` is an earlier release's, to be used again. `at_least` holds that release's settings, or
     the main setting that a joint study planned. None is ever lowered, and the main one rises only
-    if this table would break a limit.
+    if this table would break a limit. `earlier` are noisy cells to send again, as they are.
     """
     check_measurable(dataset)
     sanitizer = _sanitizer(protection, at_least)
     if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
+    if earlier:
+        return _release(reused(dataset, sanitizer, protection, earlier, rng, mask), protection)
     tuned = sanitizer.needs_tuning or (at_least is not None and bool(sanitizer.main_setting))
     ceiling = protection.max_risk
     calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)

@@ -8,4 +8,6 @@ from ppdm.sanitizers.protection import protect
 
 def take(turn: Turn) -> wire.StudyState:
     protection = turn.workspace.record.options.protection
-    return send_release(turn, lambda dataset, rng: protect(dataset, protection, rng))
+    return send_release(
+        turn, lambda dataset, rng, cells: protect(dataset, protection, rng, earlier=cells)
+    )

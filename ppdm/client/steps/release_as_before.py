@@ -12,18 +12,28 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
 
 
 def take(turn: Turn) -> wire.StudyState:
     record = turn.workspace.record
 
-    def as_before(dataset: Dataset, rng: Generator) -> Release:
+    def as_before(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
         earlier = EarlierStudy.find(turn.workspace.home, record.model_from_uid, record.config)
         assert earlier is not None
         dataset, sent = replace(dataset, reference_sample=earlier.some_rows()), earlier.sent
         protection = record.options.protection
         try:
-            return protect(dataset, protection, rng, mask=sent.mask, at_least=sent.metrics.settings)
+            return protect(
+                dataset,
+                protection,
+                rng,
+                mask=sent.mask,
+                at_least=sent.metrics.settings,
+                earlier=cells,
+            )
+        except CannotReuse:
+            raise
         except (InputError, PrivacyRefusal) as error:
             raise type(error)(
                 f"{error} But with model_from the method and columns are fixed, and settings can "

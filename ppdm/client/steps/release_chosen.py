@@ -16,6 +16,7 @@ from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.ladder import setting_at
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.reuse import EarlierCells
 
 
 def take(turn: Turn) -> wire.StudyState:
@@ -30,10 +31,10 @@ def take(turn: Turn) -> wire.StudyState:
     turn.accept(digest)
     turn.workspace.update(release_plan=plan)
 
-    def as_planned(dataset: Dataset, rng: Generator) -> Release:
+    def as_planned(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
         sanitizer = _as_calibrated(record, calibrated, dataset)
         at_least = setting_at(plan.strength, sanitizer, dataset)
-        return protect(dataset, record.options.protection, rng, at_least=at_least)
+        return protect(dataset, record.options.protection, rng, at_least=at_least, earlier=cells)
 
     chosen = [name for name in plan.columns if name in calibrated.kinds]
     return send_release(turn, as_planned, only=chosen)
