@@ -99,7 +99,7 @@ def _walk(counts: Positions, reached: Positions, size: float, least: int) -> lis
         levels_left = max(round((known - placed) / size), 1)
         share = (known - placed) / levels_left if size > least else least
         goal = placed + max(share, least)
-        end = min(int(np.searchsorted(reached, goal)), last)
+        end = min(int(np.searchsorted(reached, math.ceil(goal))), last)
         before = reached[end] - counts[end]
         # A value that fills a level by itself, such as the zeros of a mostly-zero column, gets one.
         if before - placed >= least and (
@@ -151,8 +151,9 @@ def transition_matrix(counts: Positions, noise: LevelNoise) -> Floats:
     if noise.kind == "ordered" and len(held) > 1 and noise.strength:
         matrix[np.ix_(held, held)] = _ordered(tuple(counts[held].tolist()), noise.strength)
     if noise.redraws_missing:
-        return (1 - redrawn) * matrix + redrawn * counts / counts.sum()
-    if noise.kind == "category" and len(held):
+        matrix *= 1 - redrawn
+        matrix += redrawn * counts / counts.sum()
+    elif noise.kind == "category" and len(held):
         matrix[:-1, :-1] *= 1 - redrawn
         matrix[:-1, :-1] += redrawn * counts[:-1] / counts[:-1].sum()
     return matrix

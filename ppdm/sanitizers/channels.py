@@ -58,12 +58,10 @@ class Transitions:
     def draw(self, people: Positions, rng: Generator) -> Cells:
         reached = np.cumsum(self._matrix, axis=1)
         reached /= reached[:, -1:]
-        return _looked_up(reached, self._states(people), rng.random(len(people)))
+        return _looked_up(reached, self._codes[people], rng.random(len(people)))
 
     def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
-        by_state = self._logs.take(cells, axis=1)
-        by_state -= self._logs[self._codes[people], cells]
-        _add_rows(to, by_state, self._states(rivals))
+        _add_transitions(to, self._logs, self._codes[rivals], self._codes[people], cells)
 
     def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
         shares = state_counts(self._codes[members], len(self._matrix) - 1) / len(members)
@@ -72,10 +70,6 @@ class Transitions:
     @cached_property
     def _logs(self) -> Ratios:
         return _log(self._matrix).astype(np.float32)
-
-    def _states(self, people: Positions) -> Positions:
-        states: Positions = self._codes[people].astype(np.intp) % len(self._matrix)
-        return states
 
 
 class Redrawn:
@@ -203,7 +197,7 @@ def _log(values: Cells) -> Cells:
 
 
 @kernel
-def _looked_up(reached: Floats, states: Positions, chances: Floats) -> Positions:
+def _looked_up(reached: Floats, states: Cells, chances: Floats) -> Positions:
     """For each, the first place in its state's row that lies above its chance."""
     found = np.empty(len(states), np.intp)
     for i in range(len(states)):
@@ -219,9 +213,16 @@ def _looked_up(reached: Floats, states: Positions, chances: Floats) -> Positions
 
 
 @kernel
-def _add_rows(to: Ratios, rows: Ratios, which: Positions) -> None:
-    for i in range(len(which)):
-        target, row = to[i], rows[which[i]]
+def _add_transitions(to: Ratios, logs: Ratios, held: Cells, own: Cells, cells: Cells) -> None:
+    by_state = np.empty((len(logs), len(cells)), np.float32)
+    own_logs = np.empty(len(cells), np.float32)
+    for j in range(len(cells)):
+        own_logs[j] = logs[own[j], cells[j]]
+    for state in range(len(logs)):
+        for j in range(len(cells)):
+            by_state[state, j] = logs[state, cells[j]] - own_logs[j]
+    for i in range(len(held)):
+        target, row = to[i], by_state[held[i]]
         for j in range(len(row)):
             target[j] += row[j]
 

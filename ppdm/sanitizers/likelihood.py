@@ -30,7 +30,7 @@ _WORK = 1_500_000_000
 _COLUMNS_PER_SUM = 6
 """Summing over the rivals for one prefix costs about as much as so many columns."""
 _RATIOS_AT_ONCE = 2**18
-_RIVALS_AT_ONCE = 1024
+_RIVALS_AT_ONCE = 2048
 _MAX_RATIO = 60
 """Beyond e^±60, no likelihood ratio moves a bound, and float32 is slow."""
 _PILOT_DRAWS = 256

@@ -19,9 +19,6 @@ Interval = tuple[Share, Share]
 LinkageBasis = Literal["bound", "exact", "attack"]
 
 
-LinkageBasis = Literal["bound", "exact", "attack"]
-
-
 class Risk(Frozen):
     linkage: Share | None
     interval: Share | None
@@ -31,7 +28,6 @@ class Risk(Frozen):
     """A bound on every attacker, an exact count, or what one attack found, as in release 1."""
     disclosure: Annotated[Share | None, Since(2)] = None
     """The highest among the sensitive columns. Its limit is apart from the ceiling."""
-    linkage_basis: Annotated[LinkageBasis | None, Since(2)] = None
 
     @property
     def is_bounded(self) -> bool:
