@@ -64,7 +64,7 @@ def read_each(
         progress.step(f"Reading {party}'s table")
         try:
             datasets[party] = load_dataset(
-                source, options.roles(label), options.reader, lenient=True
+                source, options.roles(label), options.reader, lenient=True, one_of_several=True
             )
         except PpdmError as error:
             raise type(error)(f"{party}: {error}") from None

@@ -111,9 +111,13 @@ def load_dataset(
     options: ReaderOptions = _DETECT_ALL,
     *,
     lenient: bool = False,
+    one_of_several: bool = False,
 ) -> Dataset:
-    """With `lenient`, flags may name columns that this table lacks, other than the ID."""
-    loaded = load(source, roles, options, lenient=lenient)
+    """With `lenient`, flags may name columns that this table lacks, other than the ID.
+
+    Where the options also serve other tables, this is `one_of_several`, and some may not apply.
+    """
+    loaded = load(source, roles, options, lenient=lenient, one_of_several=one_of_several)
     cast, cells = loaded.cast, loaded.cells
     _warn(source, cells.warnings)
     with _naming(source):
@@ -140,7 +144,12 @@ def column_names(location: Location, options: ReaderOptions = _DETECT_ALL) -> tu
 
 
 def load(
-    origin: Origin, roles: ColumnRoles, options: ReaderOptions, *, lenient: bool = False
+    origin: Origin,
+    roles: ColumnRoles,
+    options: ReaderOptions,
+    *,
+    lenient: bool = False,
+    one_of_several: bool = False,
 ) -> Loaded:
     conventions = Conventions.of(options)
     with _naming(origin):
@@ -148,21 +157,21 @@ def load(
             source: Source = FrameSource(origin, roles)
         else:
             source = open_source(locate(origin), options)
-        _check_choice_of_rows(source, options, lenient=lenient)
+        _check_choice_of_rows(source, options, only_warn=one_of_several)
         if summaries := summaries_in(source, options, lenient=lenient):
             return _load_events(source, summaries, roles, options, lenient=lenient)
         cast = cast_columns(source.names, roles, certain=source.header_is_certain, lenient=lenient)
         return Loaded(source.names, cast, read_typed(source, cast.wanted, conventions))
 
 
-def _check_choice_of_rows(source: Source, options: ReaderOptions, *, lenient: bool) -> None:
+def _check_choice_of_rows(source: Source, options: ReaderOptions, *, only_warn: bool) -> None:
     """A query that was silently ignored could bring in people whom it is meant to leave out."""
     for name in ("table", "query", "skip_lines", "last_row"):
         if getattr(options, name) and name not in source.takes:
             fault = (
                 f"--{name.replace('_', '-')} does not apply to this {source.detected.format} table"
             )
-            if not lenient:
+            if not only_warn:
                 raise InputError(f"{fault}. Leave it out.")
             source.warnings.append(f"{fault}, which is read without it.")
 

@@ -1,6 +1,10 @@
 import pandas as pd
 import pytest
 
+import ppdm
+from ppdm.common.model.options import ColumnRoles, ReaderOptions
+from ppdm.readers import load_dataset
+
 BODY = "a,30,F\nb,41,M\nc,52,F\n"
 PEOPLE = {"id": ["a", "b", "c"], "age": [30, 41, 52], "sex": ["F", "M", "F"]}
 KEYS = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3))
@@ -79,3 +83,11 @@ def test_an_option_that_chooses_rows_is_never_ignored(tmp_path, refusal):
     assert "--last-row" in refusal(path, last_row=1)
     assert "--query" in refusal("a,b\n1,2\n", query="SELECT * FROM t WHERE consent")
     assert "skip_lines" in refusal("a,b\n1,2\n", skip_lines="two")
+
+
+def test_only_a_table_among_others_is_read_without_it(saved, caplog):
+    path, options = saved("a,b\n1,2\n"), ReaderOptions(query="SELECT * FROM t WHERE consent")
+    with pytest.raises(ppdm.InputError, match="--query"):
+        load_dataset(path, ColumnRoles(), options, lenient=True)
+    assert load_dataset(path, ColumnRoles(), options, one_of_several=True).rows == 1
+    assert "--query" in caplog.text
