@@ -114,7 +114,7 @@ class Federation:
                 threading.Thread(target=self._be, args=(party, submission), daemon=True)
             )
             self._threads[-1].start()
-        while self.study.phase not in ("mining", "auditing", *ENDED):
+        while self.study.phase not in ("mining", "auditing", "scoring", *ENDED):
             time.sleep(0.05)
         if self.study.phase in ("failed", "cancelled"):
             self.results()

@@ -32,7 +32,7 @@ class Model:
 
     def predict(self, X: pd.DataFrame) -> NDArray[Any]:
         """Each row's class. The study's class weights count here."""
-        return self.classes_[self._tree.node_probabilities().argmax(axis=1)[self._leaves(X)]]
+        return self.classes_.take(self._tree.node_probabilities().argmax(axis=1)[self._leaves(X)])
 
     def predict_proba(self, X: pd.DataFrame) -> Floats:
         """Each row's probability of each class, with the study's class weights taken out."""

@@ -54,7 +54,8 @@ def _result(
     record, scored, matched = workspace.record, Scored.load(workspace), workspace.rows("matched")
     plan, unmatched = scored.plan, record.table.rows - len(matched)
     opening = f"Scored {_people(len(matched))} with {listed(list(plan.models))}."
-    remarks = scored.remarks()
+    remarks = [f"{name} cannot be applied: {reason}." for name, reason in plan.left_out.items()]
+    remarks += scored.unseen_remarks()
     if unmatched:
         remarks.append(f"{_people(unmatched)} in your table did not match.")
     if not record.predicts_everyone:

@@ -36,12 +36,9 @@ class Scored(Frozen):
     def save(self, workspace: Workspace) -> None:
         write_atomically(workspace.folder / _FILE, self.model_dump_json().encode(), private=True)
 
-    def remarks(self) -> list[str]:
-        lines = [f"{name} cannot be applied: {why}." for name, why in self.plan.left_out.items()]
-        if self.unseen:
-            people = counted(self.unseen, "person", "people")
-            lines.append(f"{people} met an unseen category in your columns.")
-        return lines
+    def unseen_remarks(self) -> list[str]:
+        people = counted(self.unseen, "person", "people")
+        return [f"{people} met an unseen category in your columns."] if self.unseen else []
 
     def fetch(
         self, connection: Connection, workspace: Workspace, people: int

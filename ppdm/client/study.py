@@ -19,7 +19,7 @@ from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillW
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.model.study_config import check_study_name
 from ppdm.common.protocol.status import StudyStatus
-from ppdm.common.protocol.steps import phase_of, step_in
+from ppdm.common.protocol.steps import ANSWERS, PARTS, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
 
 # Seconds to keep trying. A server that has not answered yet is likelier to be down for long.
@@ -99,7 +99,7 @@ class Participation:
         if me.must_resend:
             return self._resend_release()
         has_released = wire.UPLOAD_KIND_RELEASE in me.committed
-        has_answered = wire.UPLOAD_KIND_AUDIT_ANSWERS in me.committed
+        has_answered = (PARTS if phase == "scoring" else ANSWERS).kind in me.committed
         # A party whose folder has lost its release has nothing to answer the audit from.
         is_lost = has_released and self.workspace.sent(me.release_sha256) is None
         if (options.no_audit or is_lost) and not (

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ppdm.client.connection import Connection
 from ppdm.client.predictions import frame_of
+from ppdm.client.scored import Scored
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.data.frames import predictions_frame
@@ -26,12 +27,23 @@ def study_predictions(
     workspace = Workspace(connection.home.path, state.uid)
     wanted, matched = _people_to_predict(workspace), workspace.rows("matched")
     predicted = matched[np.isin(matched, wanted)]
+    has_released_rows = bool(len(predicted))  # In a joint study, none of them left.
+    if results.is_scored and len(wanted):
+        predicted = workspace.rows("scored")
     if not len(predicted):
         return None
     if state.purged:
         progress.warn("The operator has purged this study's predictions.")
         return None
-    by_model = _from_released_rows(connection, workspace, results, len(predicted))
+    by_model = {}
+    if has_released_rows:
+        by_model = _from_released_rows(connection, workspace, results, len(predicted))
+    if results.is_scored:
+        scored = Scored.load(workspace)
+        from_true_values, elsewhere = scored.fetch(connection, workspace, len(predicted))
+        by_model |= from_true_values
+        for remark in (*scored.unseen_remarks(), *elsewhere):
+            progress.warn(f"Among those without a label: {remark}")
     return frame_of(workspace, by_model, predicted, wanted)
 
 

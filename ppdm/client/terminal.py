@@ -87,6 +87,7 @@ def _terms(
     if config.model_from:
         models = f"the trees of {config.model_from}, with the mask that you used there"
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
+    scoring = "People without a label are scored on true values, by a masked sum. All learn who."
     is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
     return [
         ("Purpose", config.purpose or "not stated"),
@@ -102,5 +103,6 @@ def _terms(
         ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),
         ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
         ("Audit", audit if is_audited else "none"),
+        ("Scoring", scoring if is_audited else "none on true values"),
         ("Publishing", "you consent" if options.allow_publish else "not without your consent"),
     ]

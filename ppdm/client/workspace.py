@@ -44,7 +44,7 @@ from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.protocol.steps import KINDS
 
 _TABLE, _IDS = "table.arrows", "ids.arrows"
-RowList = Literal["token_order", "matched", "unlabelled"]
+RowList = Literal["token_order", "matched", "unlabelled", "scored"]
 
 
 class Busy(InputError):

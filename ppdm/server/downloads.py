@@ -6,7 +6,6 @@ from typing import BinaryIO
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.integrity import check_file
 from ppdm.common.basics.versions import json_for
-from ppdm.common.protocol.steps import PARTS
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.results import StoredResults
 from ppdm.server.scoring_plans import scoring_plan
@@ -30,7 +29,7 @@ def open_download(
     if step is None or kind not in step.downloads or request.round != study.round:
         raise OutOfStep(f"The study is {study.phase}, and has no such download now.")
     if kind == wire.DOWNLOAD_KIND_MATCHES:
-        return study.file_of(party, "matches").open("rb")
+        return study.file_of(party, step.people).open("rb")
     request_for = handler_of(step).request
     assert request_for is not None
     return io.BytesIO(json_for(protocol, request_for(study, party)))
@@ -43,7 +42,8 @@ def _open_scoring(study: Study, party: str, kind: wire.DownloadKind) -> BinaryIO
     # Every party holds the study key, which is all that it takes to read them.
     if party not in plan.label_holders:
         raise NotAccepted("Predictions go to the label's holders alone.")
-    if study.purged or study.missing(PARTS.name):
+    is_scored = study.config.batch or StoredResults.load(study.results_file).is_scored
+    if study.purged or not is_scored:
         raise OutOfStep("The study has no predictions, or they were purged.")
     check_file(study.masked_predictions_file)
     return study.masked_predictions_file.open("rb")
@@ -55,7 +55,7 @@ def _open_result(study: Study, party: str, protocol: int, kind: wire.DownloadKin
         return io.BytesIO(json_for(protocol, results.view_for(party)))
     if party not in results.label_holders:
         raise NotAccepted("Predictions go to the label's holders alone.")
-    if study.purged or not results.report.rows.unlabelled:
+    if study.purged or not results.report.rows.unlabelled or study.config.kind == "joint":
         raise OutOfStep("The study has no predictions, or they were purged.")
     check_file(study.predictions_file)
     return study.predictions_file.open("rb")

@@ -45,8 +45,11 @@ def advance(studies: Studies, study: Study, run: Callable[[Study], Columns]) -> 
         )
     columns = run(study)
     turns = [(each.phase, i) for each in KINDS[study.config.kind] for i in range(each.rounds)]
-    phase, round = [*turns, ("done", 0)][turns.index((study.phase, study.round)) + 1]
-    following = replace(study, phase=phase, round=round, **columns)
+    for phase, round in [*turns, ("done", 0)][turns.index((study.phase, study.round)) + 1 :]:
+        following = replace(study, phase=phase, round=round, **columns)
+        if not (following.step and handler_of(following.step).is_idle(following)):
+            break
+        columns = {**columns, **work(following)}
     if following.step:
         handler_of(following.step).prepare(following)
     studies.move(study, phase, round, **columns)

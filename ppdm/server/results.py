@@ -36,6 +36,7 @@ class StoredResults(Frozen):
     label_holders: tuple[str, ...]
     linear: dict[str, LinearModel] = Field(default_factory=dict)
     """In released units. A party gets its own terms alone."""
+    is_scored: bool = False
 
     @classmethod
     def load(cls, path: Path) -> StoredResults:
@@ -56,7 +57,12 @@ class StoredResults(Frozen):
         }
 
     def view_for(self, reader: str | None) -> Results:
-        return Results(report=self.report, trees=self.trees_for(reader), costs=self.costs)
+        return Results(
+            report=self.report,
+            trees=self.trees_for(reader),
+            costs=self.costs,
+            is_scored=self.is_scored,
+        )
 
 
 def kept_and_shown(grown: Tree, study: Study, merge: Merge) -> tuple[Tree, Tree]:

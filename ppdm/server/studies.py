@@ -14,7 +14,7 @@ from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.files import DIGESTS, checked_folder, discard, recorded_digests
 from ppdm.common.basics.names import unknown
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.steps import KINDS
+from ppdm.common.protocol.steps import ANSWERS, KINDS, PARTS
 from ppdm.server.home import STUDIES, ServerHome
 from ppdm.server.study import Participant, Study
 
@@ -200,7 +200,10 @@ class Studies:
         with self._db.transaction():
             study = self.with_uid(study.uid)
             participant = study.participants[party]
-            if choice == "declined_audit" and (study.has_ended or "answers" in participant.uploads):
+            # After the audit, the same call declines to score the people without a label.
+            upload = PARTS if study.phase == "scoring" else ANSWERS
+            is_late = study.has_ended or upload.name in participant.uploads
+            if choice == "declined_audit" and is_late:
                 raise OutOfStep("It is too late to decline the audit.")
             if not getattr(participant, choice):
                 self._update_participant(study, party, **{choice: True})

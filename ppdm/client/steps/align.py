@@ -43,7 +43,12 @@ def _keep_key(turn: Turn, drawn: bytes) -> None:
 
 
 def _entrance(turn: Turn, label: Categories | None) -> Entrance:
-    entrance, record = Entrance(has_label_checks=label is not None), turn.workspace.record
+    record = turn.workspace.record
+    entrance = Entrance(
+        has_label_checks=label is not None,
+        lists_unlabelled=label is not None and bool(label.missing.any()),
+        can_score=record.protocol >= 2,  # Else the terms that it agreed to did not say so.
+    )
     if not has_upload(record.config.kind, COUNTS):
         return entrance
     offered = select_columns(turn.workspace.dataset(np.arange(1)), record.options).features
@@ -69,6 +74,8 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         if protocol_with(turn.state) >= 2:
             if label is not None:
                 file.write(record.key.label_checks(tokens, label.take(order)))
+                if label.missing.any():
+                    file.write(np.packbits(label.missing[order]).tobytes())
             write_note(file, _entrance(turn, label))
 
     commit = wire.Commit(

@@ -24,5 +24,7 @@ class Results(Frozen):
     report: Report
     trees: dict[str, Tree] = Field(default_factory=dict)
     costs: dict[str, Cost] = Field(default_factory=dict)
+    is_scored: Annotated[bool, Since(2)] = False
+    """The people without a label were scored on their true values."""
     outcome_rates: Annotated[OutcomeRates | None, Since(2)] = None
     """A label holder adds this to its own copy."""

@@ -12,6 +12,9 @@ class Entrance(Frozen):
     has_label_checks: bool = False
     """A keyed check of each person's label follows the tokens. Two holders' checks for a person
     are equal if their labels are, and say nothing else."""
+    lists_unlabelled: bool = False
+    """Then comes a bit for each person, which is 1 if they have no label."""
+    can_score: bool = False
     columns: tuple[str, ...] = Field((), max_length=limits.MAX_COLUMNS)
     """Those that a joint study may screen."""
     classes: int = Field(0, ge=0, le=limits.MAX_CLASSES)

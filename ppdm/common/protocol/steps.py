@@ -33,6 +33,8 @@ class Step:
     """What each party sends. With none, the step is the aggregator's alone."""
     downloads: tuple[wire.DownloadKind, ...] = ()
     """What a party may fetch during the step."""
+    people: str = "matches"
+    """The aggregator's list of people that a party gets when it fetches the matches."""
     rounds: int = 1
     leftovers: tuple[str, ...] = ()
     """The aggregator's files that are of no use once the step is over."""
@@ -92,10 +94,26 @@ _SCORE = Step(
     (_MATCHES, wire.DOWNLOAD_KIND_SCORING_PLAN),
     leftovers=("parts-*", "matches-*"),
 )
+_SCORE_UNLABELLED = replace(
+    _SCORE,
+    name="score_unlabelled",
+    upload=replace(PARTS, task="to score the people without a label"),
+    people="unlabelled",
+    leftovers=("parts-*", "unlabelled-*"),
+    optional=True,
+)
 
 KINDS: dict[str, tuple[Step, ...]] = {
-    "joint": (_ALIGN, _SCREEN, _CALIBRATE, _RELEASE_CHOSEN, _MINE_CHOSEN, _AUDIT),
-    "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT),
+    "joint": (
+        _ALIGN,
+        _SCREEN,
+        _CALIBRATE,
+        _RELEASE_CHOSEN,
+        _MINE_CHOSEN,
+        _AUDIT,
+        _SCORE_UNLABELLED,
+    ),
+    "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT, _SCORE_UNLABELLED),
     "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
     "scoring": (_ALIGN, _SCORE),
 }

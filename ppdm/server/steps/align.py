@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, StudyFailed
-from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.files import discard, write_atomically
 from ppdm.common.basics.limits import TOKEN_BYTES
 from ppdm.common.data.table import Flags
 from ppdm.common.protocol.alignment import LABEL_CHECK_BYTES, Entrance
@@ -28,9 +28,13 @@ def read_entrance(path: Path, people: int) -> Entrance:
     if path.stat().st_size == people * TOKEN_BYTES:
         return Entrance()
     entrance, size = read_note(path, Entrance)
-    if size != people * (TOKEN_BYTES + LABEL_CHECK_BYTES * entrance.has_label_checks):
+    if size != _bitmap_start(entrance, people) + entrance.lists_unlabelled * -(-people // 8):
         raise InputError(f"The token list is not {people:,} tokens of {TOKEN_BYTES} bytes.")
     return entrance
+
+
+def _bitmap_start(entrance: Entrance, people: int) -> int:
+    return people * (TOKEN_BYTES + LABEL_CHECK_BYTES * entrance.has_label_checks)
 
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns:
@@ -50,10 +54,43 @@ def _conclude(study: Study) -> Columns:
     _check_participants(study)
     matches = _matches(study)
     _compare_labels(study, matches)
-    for party, is_matched in matches.items():
-        write_atomically(study.file_of(party, "matches"), np.packbits(is_matched).tobytes())
     matched = int(np.count_nonzero(next(iter(matches.values()))))
-    return {"matched_rows": matched, "warning": _overlap_warning(study, matched)}
+    unlabelled = _unlabelled(study, matches, matched)
+    # Left out here, they are in none of the screening, the calibration and the release.
+    stay_home = unlabelled if study.config.kind == "joint" else np.zeros(matched, bool)
+    if stay_home.all():
+        raise StudyFailed(f"None of the matched people has a {study.config.label!r} to learn from.")
+    for party, is_matched in matches.items():
+        _store_people(study.file_of(party, "matches"), is_matched, ~stay_home)
+        if unlabelled.any():
+            _store_people(study.file_of(party, "unlabelled"), is_matched, unlabelled)
+        else:  # An alignment that was started again may have listed some.
+            discard(study.file_of(party, "unlabelled"))
+    rows = int(np.count_nonzero(~stay_home))
+    return {"matched_rows": rows, "warning": _overlap_warning(study, matched)}
+
+
+def _unlabelled(study: Study, matches: dict[str, Flags], matched: int) -> Flags:
+    """Which matched people are to be scored on true values. None are, unless all parties can."""
+    entrances = {
+        party: read_entrance(study.file_of(party, "tokens"), participant.people)
+        for party, participant in study.participants.items()
+    }
+    holder = next(iter(study.label_holders), None)
+    can_score = all(entrance.can_score for entrance in entrances.values())
+    if holder is None or not can_score or not entrances[holder].lists_unlabelled:
+        return np.zeros(matched, bool)
+    people = study.participants[holder].people
+    start = _bitmap_start(entrances[holder], people)
+    bitmap = np.fromfile(study.file_of(holder, "tokens"), np.uint8, -(-people // 8), offset=start)
+    return np.unpackbits(bitmap, count=people).astype(bool)[matches[holder]]
+
+
+def _store_people(path: Path, is_matched: Flags, chosen: Flags) -> None:
+    """A bit for each of a party's tokens. `chosen` has an entry for each matched person."""
+    listed = is_matched.copy()
+    listed[is_matched] = chosen
+    write_atomically(path, np.packbits(listed).tobytes())
 
 
 def _check_participants(study: Study) -> None:
@@ -132,7 +169,7 @@ def _tokens(path: Path, people: int) -> pa.Array:
 
 HANDLER = Handler(
     max_upload_bytes=lambda study, party: (
-        limits.MAX_ROWS * (TOKEN_BYTES + LABEL_CHECK_BYTES) + MAX_NOTE_BYTES
+        limits.MAX_ROWS * (TOKEN_BYTES + LABEL_CHECK_BYTES + 1) + MAX_NOTE_BYTES
     ),
     check=_check,
     conclude=_conclude,

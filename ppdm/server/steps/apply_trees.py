@@ -49,7 +49,7 @@ def _conclude(study: Study) -> None:
         versions=library_versions(),
         warnings=(_cost_of_noise(earlier), *_left_out(earlier), *merge_warnings(study, merge)),
     )
-    earlier.replace(report=report, costs={}).save(study.results_file)
+    earlier.replace(report=report, costs={}, is_scored=False).save(study.results_file)
 
 
 def _cost_of_noise(earlier: StoredResults) -> str:

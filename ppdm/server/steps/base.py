@@ -29,6 +29,8 @@ class Handler:
     """Refuses an upload, or gives what to note about the party."""
     conclude: Callable[[Study], Columns | None] = lambda study: None
     """Runs once a round's uploads are in, and gives what to note about the study."""
+    is_idle: Callable[[Study], bool] = lambda study: False
+    """There is nothing to ask of the parties, so the step is concluded before any sees it."""
     is_heavy: bool = False
     """Only a few such steps run at once."""
 

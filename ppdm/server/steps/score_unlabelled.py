@@ -1,0 +1,79 @@
+"""Score a study's people without a label on their true values, where every party can and will.
+
+Otherwise a plain study keeps the predictions from their released rows, and a joint study has none.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.basics.integrity import check_file
+from ppdm.common.basics.text import counted
+from ppdm.common.protocol.steps import ANSWERS, PARTS
+from ppdm.server.masked_predictions import max_people, scoring_handler, store_sums
+from ppdm.server.results import StoredResults
+from ppdm.server.scoring_plans import models_left_out, scoring_plan
+from ppdm.server.study import Study
+
+
+def _people(study: Study) -> int:
+    """The alignment lists them only if every party can score."""
+    path = study.file_of(study.config.parties[0], "unlabelled")
+    check_file(path)
+    return int(np.bitwise_count(np.fromfile(path, np.uint8)).sum()) if path.exists() else 0
+
+
+def _obstacle(study: Study) -> str | None:
+    if absent := study.missing(ANSWERS.name):
+        declined = [party for party, each in study.participants.items() if each.declined_audit]
+        return f"{', '.join(declined or absent)} did not answer the audit"
+    if not scoring_plan(study, study.config.parties[0]).models:
+        return "no model can be applied in that way"
+    return "they are too many for one batch" if _people(study) > max_people(study) else None
+
+
+def _conclude(study: Study) -> None:
+    if not (people := _people(study)):
+        return
+    results, obstacle = StoredResults.load(study.results_file), _obstacle(study)
+    if not obstacle and (absent := study.missing(PARTS.name)):
+        declined = [party for party in absent if study.participants[party].declined_audit]
+        obstacle = f"{', '.join(declined or absent)} declined, or missed the deadline"
+    if not obstacle:
+        try:
+            store_sums(study, people)
+        except StudyFailed:
+            obstacle = "the parties' parts did not add up"
+    report, were_released = results.report, study.config.kind == "plain"
+    if not were_released:
+        rows = report.rows.replace(matched=study.matched_rows + people, unlabelled=people)
+        report = report.replace(rows=rows)
+    warnings = (*report.warnings, *_warnings(results, people, obstacle, were_released))
+    report = report.replace(warnings=tuple(dict.fromkeys(warnings)))
+    results.replace(report=report, is_scored=not obstacle).save(study.results_file)
+
+
+def _warnings(
+    results: StoredResults, people: int, obstacle: str | None, were_released: bool
+) -> list[str]:
+    who = f"{counted(people, 'person', 'people')} without a label"
+    instead = "come from noisy rows, which costs accuracy" if were_released else "are missing"
+    if obstacle:
+        return [
+            f"The predictions for {who} {instead}. They were not scored on true values, as "
+            f"{obstacle}. See `ppdm-client score`."
+        ]
+    return [
+        f"{name}'s predictions for {who} {instead}. It cannot read true values, as {reason}."
+        for name, reason in models_left_out(results).items()
+    ]
+
+
+HANDLER = replace(
+    scoring_handler(_people),
+    is_idle=lambda study: not _people(study) or _obstacle(study) is not None,
+    conclude=_conclude,
+)
