@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,8 @@ def admitted(policy: Policy, home: Path, dataset: Dataset) -> Dataset:
         progress.note(f"The site policy's never_release leaves out {quoted(barred)}.")
         kept = [name for name in dataset.features if name not in barred]
         dataset = dataset.with_features(dataset.features.select(kept))
+    marked = {*dataset.sensitive, *policy.marked(dataset.labelled())}
+    dataset = replace(dataset, sensitive=tuple(n for n in dataset.labelled() if n in marked))
     if not excludes_anyone(policy, home):
         return dataset
     if dataset.ids is None:

@@ -17,7 +17,7 @@ from ppdm.client.retention import deletion_time
 from ppdm.client.workspace import Record, Workspace
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import find_column
-from ppdm.common.model.metrics import Report
+from ppdm.common.model.metrics import LinkageBasis, Report
 from ppdm.common.protocol.counts import count_budget
 
 Reason = Literal["never_release", "left out by the party", "not chosen", "no release was sent"]
@@ -59,6 +59,7 @@ class Columns(Frozen):
 class Released(Frozen):
     method: str
     settings: dict[str, JsonValue]
+    linkage_basis: LinkageBasis | None
     shared_units: bool
     is_repeat_allowed: bool
     reused_from: tuple[str, ...]
@@ -111,11 +112,9 @@ def record_of(
     sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
     matched = len(workspace.rows("matched")) if workspace.has_rows("matched") else None
     # A release that was made and never logged has not left, unless the log has lost it.
-    logged = next((entry for entry in sent if entry.sent == "release"), None)
-    has_left = record.release is not None and (logged or log.fault or report) is not None
-    if not has_left:
+    if sent and not (report or log.fault or any(entry.sent == "release" for entry in sent)):
         record = record.replace(release=None)
-    joint = (report.to_dict().get("joint_risk") if report else None) or {}
+    joint = report.joint_risk if report else record.release_plan
     return StudyRecord(
         written=now(),
         study=record.config.name,
@@ -130,11 +129,13 @@ def record_of(
             in_table=record.table.rows, matched=matched, erased_since=len(record.erasure.places)
         ),
         columns=_columns(record, sent),
-        release=_released(record, logged),
+        release=_released(record),
         measures=_measures(record),
-        joint_risk=MergedBound(bound=joint.get("bound"), max_risk=record.config.max_joint_risk),
+        joint_risk=MergedBound(
+            bound=joint.bound if joint else None, max_risk=record.config.max_joint_risk
+        ),
         counts=Counts(
-            exact_counts=sum({e.sent: e.exact_counts or 0 for e in sent}.values()),
+            exact_counts=sum(record.exact_counts.values()),
             limit=count_budget(matched) if matched and record.has_count_budget else None,
             audit_queries=sum(entry.audit_queries or 0 for entry in sent),
         ),
@@ -156,9 +157,9 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
     released = tuple(release.kinds) if release else ()
     label = copy.label_name if release else None
     barred = record.policy.barred(copy.all_columns)
-    kept, dropped = (
-        {find_column(name, copy.all_columns) for name in typed}
-        for typed in (asked.keep, asked.drop)
+    kept, dropped, marked = (
+        {find_column(name, copy.all_columns) for name in asked.with_summaries(typed)}
+        for typed in (asked.keep, asked.drop, record.options.sensitive)
     )
 
     def reason(name: str) -> Reason:
@@ -174,21 +175,22 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
         id=copy.id_name,
         label=label,
         released=released,
-        sensitive=release.sensitive if release else (),
+        sensitive=[name for name in copy.all_columns if name in marked],
         stayed={name: reason(name) for name in stayed},
         counted=[name for name in stayed if name in counted],
     )
 
 
-def _released(record: Record, logged: Entry | None) -> Released | None:
+def _released(record: Record) -> Released | None:
     if (release := record.release) is None:
         return None
     return Released(
         method=release.metrics.method,
         settings=release.metrics.settings,
+        linkage_basis=release.metrics.risk.linkage_basis,
         shared_units=record.options.share_units,
         is_repeat_allowed=release.is_repeat_allowed,
-        reused_from=logged.reused_from or () if logged else (),
+        reused_from=[release.reused_from] if release.reused_from else [],
     )
 
 
