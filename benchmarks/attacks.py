@@ -16,16 +16,7 @@ from benchmarks.utility import dealt
 from ppdm.measures.linkage import with_matching_gain
 from tests.support.attacks import bayes, log_likelihoods, sinkhorn
 
-DATASETS = (
-    "diabetes",
-    "heart",
-    "vehicle",
-    "credit",
-    "abalone",
-    "dermatology",
-    "wine-quality",
-    "adult",
-)
+DATASETS = ("diabetes", "heart", "credit", "dermatology", "adult")
 METHODS = (
     *("controlled-noise", "additive-noise", "correlated-noise", "multiplicative-noise"),
     *("rank-swap", "microaggregation", "mondrian", "slicing", "overlapped-slicing"),

@@ -40,6 +40,10 @@ def rare(rows=500):
 
 
 TABLES = {"skewed": skewed(), "rare": rare(), "small": skewed(100, seed=2)}
+# No factor hides the order of magnitude of a skewed amount.
+REFUSED = {
+    ("multiplicative-noise", *case) for case in [("skewed", 0.09), ("small", 0.2), ("small", 0.09)]
+}
 
 
 def strongest(scores):
@@ -50,14 +54,28 @@ def sampling_error(share, rows):
     return 3 * np.sqrt(share * (1 - share) / rows)
 
 
-@pytest.mark.parametrize("ceiling", [0.2, 0.09])
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    ("table", "ceiling"),
+    [
+        ("skewed", 0.2),
+        ("rare", 0.09),
+        ("small", 0.2),
+        pytest.param("skewed", 0.09, marks=pytest.mark.soak),
+        pytest.param("rare", 0.2, marks=pytest.mark.soak),
+        pytest.param("small", 0.09, marks=pytest.mark.soak),
+    ],
+)
 @pytest.mark.parametrize("method", TUNABLE)
 def test_attacks_stay_under_the_reported_linkage(method, table, ceiling):
     frame = TABLES[table]
-    release = ppdm.sanitize(frame, method, label="y", max_risk=ceiling, seed=1)
+    limit = {"max_risk": ceiling}
+    if (method, table, ceiling) in REFUSED:
+        with pytest.raises(ppdm.PrivacyRefusal, match="No strength"):
+            ppdm.sanitize(frame, method, label="y", seed=1, **limit)
+        limit = {"strength": 100}
+    release = ppdm.sanitize(frame, method, label="y", seed=1, **limit)
     found = strongest(log_likelihoods(frame, release.table, method, release.settings, "y"))
-    assert release.linkage <= ceiling
+    assert (release.linkage > ceiling) == ((method, table, ceiling) in REFUSED)
     assert found <= release.linkage + sampling_error(release.linkage, len(frame))
     if method in ("mondrian", "microaggregation"):
         assert found == pytest.approx(release.linkage)

@@ -163,7 +163,7 @@ def _compare(
 ) -> int:
     """Update `ties` from these rows, and return how many targets need no more."""
     target_points, starts, scales, costs = targets
-    near = np.empty(len(rows) + 1, np.intp)
+    near, room = np.empty(len(rows) + 1, np.uintp), np.empty(len(rows) + 1)
     closed = 0
     for place in range(len(open_targets)):
         target, bounds = open_targets[place], screen[place]
@@ -173,19 +173,26 @@ def _compare(
             found = np.int32(found + np.int32(bounds[row] <= limit))
         if found == 0:
             continue
-        count = 0
-        for row in range(len(bounds)):
-            near[count] = row
-            count += (bounds[row] <= limit) & (keys[row] == key)
         slack = TIE * (1 + scores[target])
-        for row in near[:count]:
-            score, room = 0.0, limits[target] - bounds[row] + slack
+        count = np.uintp(0)
+        for row in range(len(bounds)):
+            near[count], room[count] = row, limits[target] - bounds[row] + slack
+            count += np.uintp((bounds[row] <= limit) & (keys[row] == key))
+        # Column by column and with no branch, keeping the rows whose costs still leave room.
+        for column in range(codes.shape[1]):
+            start, scale, kept = starts[target, column], scales[target, column], np.uintp(0)
+            for k in range(count):
+                at = near[k]
+                left = room[k] - scale * costs[np.uintp(start + codes[at, column])]
+                near[kept], room[kept] = at, left
+                kept += np.uintp(left >= 0)
+            count = kept
+        for k in range(count):
+            row, score = np.intp(near[k]), 0.0
+            if rows[row] == own[0][target]:
+                continue
             for column in range(codes.shape[1]):
                 score += scales[target, column] * costs[starts[target, column] + codes[row, column]]
-                if score > room:
-                    break
-            if score > room or rows[row] == own[0][target]:
-                continue
             for axis in range(points.shape[1]):
                 score += (target_points[target, axis] - points[row, axis]) ** 2
             if score < scores[target] - slack:
