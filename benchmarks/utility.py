@@ -6,11 +6,14 @@ which has all the columns. The bound is that of the merged table's linkage.
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 import ppdm
 from benchmarks.harness import SHARED
+from tests.support.pooled import Pooled
 
 BY_ACCURACY = (
     *("diabetes", "heart", "vehicle", "credit", "abalone", "dermatology", "retinopathy"),
@@ -22,6 +25,8 @@ CEILINGS = (
     *(("max_joint_risk", 0.2), ("max_joint_risk", 0.09), ("max_joint_risk", 0.05)),
 )
 MODELS = ("cart", "c45")
+MAX_ATTACKED = 5000
+"""The attacks hold a number for each pair of people."""
 
 
 def dealt(name: str) -> tuple[dict[str, pd.DataFrame], str]:
@@ -33,8 +38,13 @@ def dealt(name: str) -> tuple[dict[str, pd.DataFrame], str]:
     return {f"party{i}": part.assign(row=frame.index) for i, part in enumerate(parts, 1)}, label
 
 
-def measured(name: str, seed: int, ceilings: Sequence[tuple[str, float]]) -> pd.DataFrame:
-    """A line for each ceiling. Where a study cannot meet it, the line is empty."""
+def measured(
+    name: str, seed: int, ceilings: Sequence[tuple[str, float]], out: Path | None
+) -> pd.DataFrame:
+    """A line for each ceiling. Where a study cannot meet it, the line is empty.
+
+    With a folder to write to, the releases are also attacked by code that is written apart.
+    """
     parties, label = dealt(name)
     score, weight = ("auc", "balanced") if name in BY_AUC else ("accuracy", "none")
     baseline, lines = None, []
@@ -43,7 +53,9 @@ def measured(name: str, seed: int, ceilings: Sequence[tuple[str, float]]) -> pd.
         given = {"id": "row", "label": label, "class_weight": weight, key: ceiling}
         try:
             # One seed gives one split, and so one baseline.
-            report = ppdm.simulate(parties, seed=seed, baseline=not baseline, **given).to_dict()
+            report = ppdm.simulate(
+                parties, seed=seed, baseline=not baseline, out=out, **given
+            ).to_dict()
         except (ppdm.StudyFailed, ppdm.PrivacyRefusal) as error:
             print(f"{name}, {line['ceiling']}, seed {seed}: {error}", flush=True)
             lines.append(line)
@@ -56,6 +68,12 @@ def measured(name: str, seed: int, ceilings: Sequence[tuple[str, float]]) -> pd.
         }
         columns = sum(party["released_columns"] for party in report["parties"].values())
         risk = report["joint_risk"]
+        if out and report["rows"]["matched"] <= MAX_ATTACKED:
+            folders = {party: out / "parties" / party for party in parties}
+            line["Bayes"], line["Sinkhorn"] = Pooled(
+                parties, folders, report, "row", label
+            ).attacked()
+            line["worst excess"] = max(line["Bayes"], line["Sinkhorn"]) - risk["bound"]
         lines.append(
             line | shares | {"columns": columns, "bound": risk["bound"], "attack": risk["linkage"]}
         )
@@ -67,6 +85,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--datasets", nargs="+", choices=(*BY_ACCURACY, *BY_AUC))
     parser.add_argument("--only", nargs="+", metavar="KEY=VALUE", help="such as max_risk=0.2")
+    parser.add_argument("--attack", action="store_true", help="attack the pooled releases too")
     given = parser.parse_args()
     ceilings = [c for c in CEILINGS if not given.only or f"{c[0]}={c[1]}" in given.only]
     if not ceilings:
@@ -76,10 +95,14 @@ def main() -> None:
         return
     for score, names in (("accuracy", BY_ACCURACY), ("AUC, with balanced classes", BY_AUC)):
         chosen = [name for name in names if name in (given.datasets or names)]
-        runs = [measured(name, seed, ceilings) for name in chosen for seed in range(given.seeds)]
+        with TemporaryDirectory() as folder:
+            out, seeds = Path(folder) if given.attack else None, range(given.seeds)
+            runs = [measured(name, seed, ceilings, out) for name in chosen for seed in seeds]
         for ceiling, lines in pd.concat(runs).groupby("ceiling", sort=False) if runs else ():
             table = lines.groupby("dataset", sort=False).mean(numeric_only=True)
             table.loc["mean"] = table.mean()
+            if "worst excess" in table:
+                table["worst excess"] = lines.groupby("dataset")["worst excess"].max()
             print(f"\nShare of the baseline's {score}, at {ceiling}")
             print(table.round(3).to_string(), flush=True)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from tests.support.commands import finish, run, running_server, start
 from tests.support.federation import free_ports
 from tests.support.people import PARTIES, population, split
+from tests.support.pooled import Pooled
 
 
 def test_four_processes_give_every_party_the_same_figures(tmp_path):
@@ -17,7 +19,9 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     for party, table in tables.items():
         table.to_csv(tmp_path / f"{party}.csv", index=False)
     study = tmp_path / "study.toml"
-    study.write_text(f'name = "trial"\nlabel = "outcome"\nparties = {json.dumps(PARTIES)}\n')
+    study.write_text(
+        f'name = "trial"\nlabel = "outcome"\nparties = {json.dumps(PARTIES)}\nmax_joint_risk = 0.09\n'
+    )
     home, (port, enrol_port) = ("--home", tmp_path / "server"), free_ports(2)
     # These would divert a loopback channel if the client let them.
     proxied = os.environ | dict.fromkeys(("http_proxy", "https_proxy"), "http://127.0.0.1:9")
@@ -90,16 +94,37 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     assert reports[0] == reports[1] == reports[2]
     assert reports[0]["rows"]["matched"] == 470
     assert reports[0]["models"]["cart"]["on_original"]["accuracy"] > 0.65
-    assert all(metrics["risk"]["linkage"] <= 0.2 for metrics in reports[0]["parties"].values())
+    assert all("The joint bound is" in summary for summary in summaries)
+    assert re.search("Leaves: age.*Stays here: ", summaries[0] + summaries[2], re.DOTALL)
+    folders = {party: tmp_path / f"{party}-out" for party in PARTIES}
+    pooled, bound = (
+        Pooled(tables, folders, reports[0], "id", "outcome"),
+        reports[0]["joint_risk"]["bound"],
+    )
+    direct, error = pooled.bound(copies=8), 0.005
+    # The study's figure is the top of an interval, from scores that are rounded up by a tenth.
+    assert direct - 2 * error < bound < 1.1 * direct + 5 * error
+    assert max(pooled.attacked()) < bound <= 0.09
     assert all("Hiding failure" in summary and "\x1b" not in summary for summary in summaries)
     assert json.loads(log.splitlines()[-1])["event"] == "stopped"
 
     released = pd.read_parquet(tmp_path / "insurer-out" / "released.parquet")
-    assert list(released) == ["id", "claims", "plan"]
+    left = [
+        f["column"] for f in reports[0]["features"] if f["released"] and f["party"] == "insurer"
+    ]
+    assert sorted(released) == sorted(["id", *left])
     assert set(released["id"]) == set.intersection(*(set(t["id"]) for t in tables.values()))
     entries = json.loads(run("ppdm-client", "log", "--json", "--home", tmp_path / "insurer").stdout)
     sent = [entry["sent"] for entry in entries["entries"]]
-    assert sent == ["tokens", "release", "consent to publish", "audit answers"]
+    assert sent == [
+        "tokens",
+        "counts",
+        "counts",
+        "masked scores",
+        "release",
+        "consent to publish",
+        "audit answers",
+    ]
 
     run("ppdm-server", "report", "trial", "--out", tmp_path / "operator", *home)
     assert json.loads((tmp_path / "operator" / "report.json").read_text()) == reports[0]
