@@ -19,9 +19,8 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     for party, table in tables.items():
         table.to_csv(tmp_path / f"{party}.csv", index=False)
     study = tmp_path / "study.toml"
-    study.write_text(
-        f'name = "trial"\nlabel = "outcome"\nparties = {json.dumps(PARTIES)}\nmax_joint_risk = 0.09\n'
-    )
+    terms = {"name": "trial", "label": "outcome", "parties": PARTIES, "max_joint_risk": 0.09}
+    study.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in terms.items()))
     home, (port, enrol_port) = ("--home", tmp_path / "server"), free_ports(2)
     # These would divert a loopback channel if the client let them.
     proxied = os.environ | dict.fromkeys(("http_proxy", "https_proxy"), "http://127.0.0.1:9")
