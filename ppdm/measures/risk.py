@@ -64,13 +64,9 @@ class Attack:
     def risk(self) -> Risk:
         if not self._original.rows or not self._original:
             return Risk(linkage=None, interval=None)
-        linkage, interval = self._linkage.share, self._recovered.share
-        return Risk(
-            linkage=linkage,
-            interval=interval,
-            linkage_ci=_confidence(linkage, self._linkage.targets),
-            interval_ci=None if interval is None else _confidence(interval, self._recovered.values),
-        )
+        linkage = self._linkage.share
+        limits = _confidence(linkage, self._linkage.targets)
+        return self.interval_risk.replace(linkage=linkage, linkage_ci=limits)
 
     @property
     def upper_limit(self) -> float:
