@@ -116,7 +116,8 @@ class Disclosure:
     def standard_errors(self, disclosure: float) -> Floats:
         """How far a figure of this size moves by chance, between draws or between classifiers."""
         holders = self._holds.sum(axis=0)
-        return np.sqrt(disclosure * (1 - disclosure) / (holders * (1 - holders / len(self._holds))))
+        trials = holders * (1 - holders / len(self._holds))
+        return np.asarray(np.sqrt(disclosure * (1 - disclosure) / trials))
 
     @cached_property
     def tells(self) -> dict[Tell, Floats]:
@@ -151,7 +152,7 @@ class Disclosure:
             scores = self._scores(fitted, cells).sum(axis=0).reshape(len(copies), len(rows), -1)
             for name, replaced in zip(fitted.columns, scores[1:], strict=True):
                 drops[name].append((scores[0] - replaced) * self._holds[rows])
-        found = {}
+        found: dict[Tell, Floats] = {}
         for name in (name for name in drops if name != self._label_name):
             drop = np.concatenate(drops[name])
             # Less a standard error, or a column that the forest overfits would take blame.

@@ -32,7 +32,8 @@ class SensitiveValues:
             true, shown, runs = _of_numbers(original.values, released.values)
         elif isinstance(original, Categories) and isinstance(released, Categories):
             size = len(original.names)
-            true, shown = original.codes + 1, released.codes_in(original.names, absent=size) + 1
+            codes = original.codes, released.codes_in(original.names, absent=size)
+            true, shown = (each.astype(np.intp) + 1 for each in codes)
             runs = [(code, code) for code in range(1, size + 1)]
         else:
             raise TypeError("A column and its unmasked release must be of one kind.")
@@ -44,7 +45,7 @@ class SensitiveValues:
         by_people = {(below[first], below[last + 1]): (first, last) for first, last in runs}
         kept = [run for (start, end), run in by_people.items() if 0 < end - start < len(true)]
         first, last = np.array(kept, np.intp).reshape(-1, 2).T
-        return cls(true.astype(np.intp), shown.astype(np.intp), first, last)
+        return cls(true, shown, first, last)
 
     def __len__(self) -> int:
         return len(self.first)

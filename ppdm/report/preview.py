@@ -110,7 +110,7 @@ class Preview(Frozen):
             return []
         return [
             f"Rare values arrive nearly true in {listed(named, len(named))}. The figure is how "
-            "surely the released cell names their holders. Mark a column --sensitive to protect it."
+            "surely the released cell names their holders. To protect one, mark it --sensitive."
         ]
 
     @property

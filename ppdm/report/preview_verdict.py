@@ -64,7 +64,9 @@ def _exposure(preview: Preview) -> Answer:
     if nearly_true := [f"'{shortened(name, 40)}'" for name in preview.nearly_true]:
         tone = max(tone, "caution", key=_GRAVITY.index)
         details.append(f"Rare values arrive nearly true in {listed(nearly_true, 3)}.")
-    guessed = {column.name: column.risk.guessed_exactly or 0.0 for column in preview.columns}
+    # Most cells of a rare flag are guessed blindly, so where disclosure is measured it says more.
+    unmeasured = (column for column in preview.columns if column.risk.disclosure is None)
+    guessed = {column.name: column.risk.guessed_exactly or 0.0 for column in unmeasured}
     if (worst := _highest(guessed)) is not None and guessed[worst] > _MAJORITY:
         details.append(
             f"{percent(guessed[worst])} of the cells of '{shortened(worst, 40)}' are guessed "

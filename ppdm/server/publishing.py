@@ -115,7 +115,7 @@ def publish(
 
 
 def warn_of_earlier_copy(database: Database, study: str) -> None:
-    published = []
+    published: list[str] = []
     for event in database.events(study):
         if event["event"] == "opened":  # An earlier study may have had this name.
             published = []

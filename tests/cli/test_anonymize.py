@@ -87,6 +87,7 @@ def test_a_k_that_leaves_numbers_too_close_is_raised(people, source, caplog):
     assert safe.value_counts().min() > 5
 
 
+@pytest.mark.soak
 def test_the_public_census_table_comes_out_11_anonymous(shared, source):
     out, options = source.with_name("safe.csv"), PartyOptions(method="mondrian", settings={"k": 11})
     preview = anonymize_file(shared / "data" / "adult.csv.gz", options, None, out, None)

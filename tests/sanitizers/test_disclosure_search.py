@@ -93,6 +93,7 @@ def test_a_given_strength_is_a_floor_except_in_an_experiment_and_the_printed_alg
     assert caplog.text.count("over the limit of 0.5") == 2
 
 
+@pytest.mark.soak
 def test_another_method_raises_its_main_setting_where_that_helps():
     frame, _, rng = patients(1000, 0)
     frame["pay"] = rng.lognormal(10, 1, 1000)
