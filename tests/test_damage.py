@@ -78,7 +78,7 @@ def find(snapshots, moment, side, name):
         ("releasing", "server", "matches-0", "altered", "named"),
         ("auditing", "server", "mined.json", "deleted", "named"),
         ("done", "server", "results.json", "deleted", "named"),
-        ("done", "server", "predictions", "altered", "named"),
+        ("done", "server", "predictions.masked", "altered", "named"),
         ("done", "server", "state.db", "emptied", "named"),
         ("done", "server", "ca.pem", "altered", "named"),
         ("releasing", "hospital", "token_order.npy", "altered", "named"),
