@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from ppdm.client.id_lists import loosely
 from ppdm.common.basics.errors import PrivacyRefusal
-from ppdm.common.basics.files import private_folder, replacing, write_atomically
+from ppdm.common.basics.files import checked_folder, replacing, write_atomically
+from ppdm.common.basics.integrity import check_file
 
 Pseudonyms: TypeAlias = NDArray[np.uint64]
 
@@ -31,7 +32,7 @@ class People:
         self._folder = home / "people"
 
     def lock(self) -> FileLock:
-        return FileLock(private_folder(self._folder) / "lock")
+        return FileLock(checked_folder(self._folder) / "lock")
 
     def pseudonyms(self, ids: pa.Array) -> Pseudonyms:
         keyed, digests = hashlib.blake2b(key=self._key(), digest_size=8), bytearray()
@@ -49,6 +50,7 @@ class People:
 
     def read(self, name: str) -> Pseudonyms:
         path = self._folder / f"{name}.list"
+        check_file(path)  # A list that has vanished must not pass for an empty one.
         if not path.exists():
             return np.empty(0, np.uint64)
         data = path.read_bytes()
@@ -70,7 +72,7 @@ class People:
     def _key(self) -> bytes:
         path = self._folder / "key"
         if not path.exists():
-            with FileLock(private_folder(self._folder) / "key.lock"):
+            with FileLock(checked_folder(self._folder) / "key.lock"):
                 if not path.exists() and self.names():
                     raise self._damaged(path)
                 if not path.exists():

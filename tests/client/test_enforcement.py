@@ -1,10 +1,14 @@
 """No flag, config, call, resumed study or server gets past the site policy."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
+import ppdm
+from ppdm.client.connection import Connection
 from ppdm.client.ledger import Ledger
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import PrivacyRefusal
@@ -38,7 +42,7 @@ def test_a_run_that_asks_for_more_sends_nothing(clinic, policy, tmp_path):
     assert clinic.submit(*as_flags(options)) == 3
     assert clinic.submit("--config", config) == 3
     with pytest.raises(PrivacyRefusal, match="site policy"):
-        clinic.federation.submit("hospital", **options)
+        ppdm.Client(clinic.home).submit("study", pd.read_csv(clinic.file), approve=True, **options)
     assert (clinic.sent, clinic.received) == ([], set())
 
 
@@ -116,6 +120,26 @@ def test_defaults_tighten_and_a_refused_option_does_not_linger(clinic, capsys):
     assert clinic.command("policy", "--json") == 0
     limit = json.loads(capsys.readouterr().out)["limits"]["max_risk"]
     assert limit == {"value": 0.1, "files": [str(clinic.home / "policy.toml")]}
+
+
+@pytest.mark.parametrize("key", ["never_release", "sensitive"])
+def test_a_query_cannot_give_a_listed_column_another_name(clinic, tmp_path, key):
+    clinic.open(), clinic.policy(f'{key} = ["ward"]')
+    with closing(sqlite3.connect(tmp_path / "people.sqlite")) as database:
+        pd.read_csv(clinic.file).to_sql("people", database, index=False)
+    clinic.file = tmp_path / "people.sqlite"
+    assert clinic.submit("--query", 'SELECT id, outcome, "Ward" AS site FROM people') == 3
+    assert clinic.sent == []
+
+
+def test_someone_who_opts_out_before_the_tokens_leave_is_left_out(clinic):
+    clinic.open()
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Connection, "offer_key", lambda *_: 1 / 0)
+        clinic.federation.submit("hospital")
+    clinic.policy('exclude_ids = "opt-outs.txt"')
+    clinic.federation.advance_to("releasing")
+    assert Ledger(clinic.home).entries()[0].rows == 198
 
 
 def test_too_few_matched_people_stop_the_release(federation):

@@ -98,12 +98,32 @@ def test_a_planted_person_is_gone_from_both_sides_and_the_report_still_opens(cli
     assert holding(federation.home.path, cells) == []
 
 
+def test_a_scored_person_is_erased_from_the_batch(clinic, tmp_path):
+    clinic.open(classifiers=("cart",)), clinic.submit()
+    population(20, seed=2).to_csv(tmp_path / "new.csv", index=False)
+    score = ("score", "study", tmp_path / "new.csv", "--batch", "b", "--yes", "--out", tmp_path)
+    assert clinic.command(*score) == 0
+    (sums,) = clinic.federation.home.path.rglob("predictions.masked")
+    before, scored = sums.read_bytes(), pd.read_csv(tmp_path / "predictions.csv")
+    assert erase(clinic, "person-2-00003") == 0
+    assert holding(clinic.home, [b"person-2-00003"]) == []
+    assert sums.read_bytes() != before
+    others = scored.drop(3).reset_index(drop=True)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "predictions.csv"), others)
+    assert clinic.command(*score) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "predictions.csv"), others)
+
+
 def test_an_erased_person_stays_out_of_a_later_study(clinic):
     assert erase(clinic, "person-0-00007") == 0
     clinic.open()
     assert clinic.submit() == 0
     assert len(pd.read_parquet(clinic.out / "released.parquet")) == 199
     assert holding(clinic.home, [b"person-0-00007"]) == []
+    (clinic.home / "people" / "erased.list").unlink()
+    clinic.open("next", seed=1)
+    with pytest.raises(InputError, match=r"erased\.list is missing"):
+        clinic.federation.submit("hospital", "next")
 
 
 def test_nothing_is_erased_without_approval(clinic, tmp_path):
@@ -136,7 +156,9 @@ def test_a_study_that_has_released_them_stops_and_one_that_has_not_goes_on(clini
     assert holding(clinic.home, [*TRACES, b"person-0"]) == []
 
 
-@pytest.mark.parametrize("writes", range(7))
+@pytest.mark.parametrize(
+    "writes", [3, *(pytest.param(n, marks=pytest.mark.soak) for n in (0, 1, 2, 4, 5, 6))]
+)
 def test_an_erasure_that_is_cut_short_goes_on_at_the_next_command(clinic, monkeypatch, writes):
     table = planted_tables()["hospital"]
     study = clinic.federation.open(tables={"hospital": table}, classifiers=("cart",))

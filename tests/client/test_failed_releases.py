@@ -64,7 +64,10 @@ def releases(federation):
     return [entry for entry in entries if entry.sent == "release"]
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "mondrian"}, {"method": "rank-swap"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "mondrian"}, pytest.param({"method": "rank-swap"}, marks=pytest.mark.soak)],
+)
 def test_the_next_study_sends_the_same_cells_in_its_own_order(federation, options):
     first = fail(federation, "first", **options)
     assert (

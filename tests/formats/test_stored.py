@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 from ppdm.api.prediction import predict_file
+from ppdm.client.erase_command import erase
 from ppdm.client.home import ClientHome
 from ppdm.client.ledger import Ledger
+from ppdm.client.workspace import Workspace
 from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
@@ -91,6 +93,19 @@ def test_a_study_that_was_under_way_finishes(revived, study):
 def test_stored_trees_and_masks_score_new_people(revived):
     revived.open("next", split(population(300, seed=7)), model_from="finished")
     assert revived.run("next")["hospital"]["rows"]["unlabelled"] == 270
+
+
+def test_a_person_is_erased_from_what_an_earlier_release_stored(revived, tmp_path):
+    home, study = revived.homes["hospital"], revived.studies.named("finished")
+    workspace = Workspace(home.path, study.uid)
+    person = workspace.ids(workspace.rows("matched"))[0].as_py()
+    (tmp_path / "ids").write_text(person)
+    erase(home, tmp_path / "ids", confirm=print)
+    files = [path for path in home.path.rglob("*") if path.is_file()]
+    assert not [path for path in files if person.encode() in path.read_bytes()]
+    assert b"preview" not in (workspace.folder / "study.json").read_bytes()
+    assert table_to_publish(revived.home, "finished").rows == study.matched_rows - 1
+    assert revived.submit("hospital", "finished")["rows"]["matched"] == study.matched_rows
 
 
 def test_a_report_and_a_model_open(release, tmp_path):
