@@ -122,7 +122,7 @@ def _without_a_second_copy(
 def _planned_risk(turn: Turn) -> JointRisk | None:
     record = turn.workspace.record
     plan = record.release_plan
-    return plan and JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk)
+    return JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk) if plan else None
 
 
 def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
