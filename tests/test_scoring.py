@@ -1,5 +1,6 @@
 """Scoring true values, through the real client and server."""
 
+import json
 import stat
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.client.connection import Connection
+from ppdm.client.connection import Connection, config_of
 from ppdm.client.ledger import Ledger
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import (
@@ -19,6 +20,7 @@ from ppdm.common.basics.errors import (
 )
 from ppdm.common.data.frames import categories_from
 from ppdm.common.data.split import held_out
+from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.v1 import federation_pb2 as wire
 from tests.support import commands
 from tests.support.federation import Federation, eventually
@@ -256,6 +258,7 @@ def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, ca
     assert federation.studies.named("other").missing("tokens") == list(PARTIES)
     assert study.predictions is None and "<iframe" in study._repr_html_()
     assert "person-0" not in study._repr_html_() and shown[0].rows == 370
+    assert shown[0]._repr_html_().startswith("<iframe")
 
     # The audit, which counts true rows by rule in another way, gives the same test accuracy.
     stored = federation.studies.named("study")
@@ -266,3 +269,28 @@ def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, ca
     for name, model in study.to_dict()["models"].items():
         is_right = found.set_index("id")[name][ids] == truth
         assert is_right[is_test].mean() == pytest.approx(model["on_original"]["accuracy"])
+
+
+def test_model_from_says_what_the_noise_costs_and_which_models_it_leaves_out(trained):
+    trained.open("noisy", split(new_people(200, seed=11)), model_from="study")
+    report = trained.run("noisy", max_risk=1)["hospital"]
+    earlier = json.loads((trained.out("hospital") / "report.json").read_text())["models"]["cart"]
+    said = " ".join(report["warnings"])
+    for words in (
+        *(f"{earlier[on]['accuracy']:.1%}" for on in ("on_original", "on_released")),
+        *("`ppdm-client score`", "logistic cannot be applied", "knn cannot be applied"),
+    ):
+        assert words in said
+    assert "joint_risk" not in report
+
+
+def test_lists_of_studies_hold_no_finished_batch_and_none_for_release_1(trained):
+    frame = new_people(2, seed=12)
+    score_together(trained, frame, "finished")
+    step(trained, "hospital", frame, "waiting")
+    stub, request = trained.stub("insurer"), wire.ListStudiesRequest()
+    new = [config_of(state).name for state in stub.ListStudies(request, metadata=GREETING)]
+    assert "study/waiting" in new and "study/finished" not in new
+    assert not any(config_of(state).batch for state in stub.ListStudies(request))
+    with pytest.raises(InputError, match="cannot name a study"):
+        trained.open("study/forged", {}, parties=PARTIES, model_from="study")

@@ -11,7 +11,7 @@ from ppdm.client.housekeeping import tidy_up
 from ppdm.client.ledger import Ledger
 from ppdm.server.merge import Merge
 from tests.support.people import PARTIES, split
-from tests.support.scoring import assert_as_pooled, study_people
+from tests.support.scoring import assert_as_pooled, new_people, score_together, study_people
 
 
 @pytest.fixture
@@ -50,6 +50,11 @@ def test_a_joint_study_scores_them_and_neither_calibrates_on_them_nor_releases_t
     found = predictions_of(federation)
     assert_as_pooled(found, people[30:125], federation.out("hospital"))
     assert set(found.id[found.cart.isna()]) == set(people.id[25:30])
+
+    new = new_people(50, seed=2)
+    assert_as_pooled(
+        score_together(federation, new, "next")["hospital"], new, federation.out("hospital")
+    )
 
 
 def test_a_plain_study_scores_them_and_an_erasure_empties_the_prediction(federation, people):

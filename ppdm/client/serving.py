@@ -64,6 +64,7 @@ class Service:
         is_connected: bool | None = None
         tidy_at = time.monotonic() + _RETRY_SECONDS
         while not stop.is_set():
+            asked_at = time.monotonic()
             try:
                 with Connection(self._home) as connection:
                     connection.renew_if_due()
@@ -82,7 +83,10 @@ class Service:
             if not is_connected:
                 _log(f"Serving as {self._home.party}.")
                 self._take_up_unfinished(states)
-            is_connected, known = True, {state.uid: state.version for state in running}
+            versions = {state.uid: state.version for state in running}
+            if versions == known:  # Release 1's aggregator answers at once, with or without news.
+                stop.wait(asked_at + _RECONNECT_SECONDS - time.monotonic())
+            is_connected, known = True, versions
             if not stop.is_set():
                 self._schedule(running)
 

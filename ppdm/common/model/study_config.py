@@ -113,9 +113,9 @@ class StudyConfig(MiningSettings):
         return self.name.partition("/")[2] or None
 
     def for_batch(self, batch: str, deadline: datetime | None) -> Self:
-        """The terms on which this study's models score a batch."""
+        """The terms on which this study's models score a batch. No row leaves, to be bounded."""
         name = batch_name(self.name, batch)
-        return self.replace(name=name, model_from=self.name, deadline=deadline)
+        return self.replace(name=name, model_from=self.name, deadline=deadline, max_joint_risk=None)
 
     @property
     def kind(self) -> str:
