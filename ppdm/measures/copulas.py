@@ -80,7 +80,7 @@ def lifts(
 
 
 def count() -> int:
-    return _distributions().shape[2]
+    return int(_distributions().shape[2])
 
 
 @cache
