@@ -47,12 +47,17 @@ def frontier(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]
     return best
 
 
-def frontier_chart(results: DatasetResults, ceiling: float, score_name: str) -> Markup | None:
-    placed = _placed(results)
+def frontier_chart(
+    results: DatasetResults, ceiling: float, score_name: str, *, merged: bool = False
+) -> Markup | None:
+    """Against the worst party's risk, or against the `merged` table's linkage."""
+    risk_name = "merged risk (linkage)" if merged else "risk"
+    placed = [own for own in _placed(results) if not merged or "joint_linkage" in own.means]
     if not placed:
         return None
     figure, axes = _axes(7.2, 4.0)
-    points = [(own.risk or 0.0, own.score or 0.0) for own in placed]
+    risks = [own.means["joint_linkage"] if merged else own.risk or 0.0 for own in placed]
+    points = [(risk, own.score or 0.0) for risk, own in zip(risks, placed, strict=True)]
     right = min(1.0, max(2 * ceiling, *(risk for risk, _ in points))) * 1.03
     axes.axvspan(ceiling, right, color=_WASH, linewidth=0)
     axes.axvline(ceiling, color=CURVE_COLOURS["risk"], linewidth=1)
@@ -70,9 +75,9 @@ def frontier_chart(results: DatasetResults, ceiling: float, score_name: str) -> 
         if results.recommendation and own is results.recommendation.ranking:
             axes.plot(*point, "o", color=_INK, markerfacecolor="none", markersize=17)
     axes.margins(y=0.1)
-    axes.set(xlim=(-0.01 * right, right), xlabel="risk", ylabel=score_name)
+    axes.set(xlim=(-0.01 * right, right), xlabel=risk_name, ylabel=score_name)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return _svg(figure, "Score against risk for each method and setting")
+    return _svg(figure, f"Score against {risk_name} for each method and setting")
 
 
 def curves(results: DatasetResults, ceiling: float) -> list[Curve]:

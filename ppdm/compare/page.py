@@ -38,6 +38,7 @@ class Section:
     notes: list[str]
     warnings: list[str]
     frontier: Markup | None
+    merged_frontier: Markup | None
     key: list[tuple[str, str, str]]
     curves: list[charts.Curve]
     heat_map: HeatMap | None
@@ -62,12 +63,14 @@ def page_of(comparison: Comparison) -> str:
 
 def _section(comparison: Comparison, results: DatasetResults) -> Section:
     ceiling, contest = comparison.grid.max_risk, results.contest
+    score_name = verdict.metric_name(comparison.metric)
     return Section(
         results=results,
         answers=verdict.answers_of(comparison, results),
         notes=verdict.notes_of(comparison, results),
         warnings=verdict.warnings_of(comparison, results),
-        frontier=charts.frontier_chart(results, ceiling, verdict.metric_name(comparison.metric)),
+        frontier=charts.frontier_chart(results, ceiling, score_name),
+        merged_frontier=charts.frontier_chart(results, ceiling, score_name, merged=True),
         key=charts.key_of(results),
         curves=charts.curves(results, ceiling),
         heat_map=_heat_map(contest, list(contest.means)) if contest else None,

@@ -16,14 +16,17 @@ from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Experiment, TableMetrics
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.figures import measure_anonymity
+from ppdm.measures.bound import linkage_bound
 from ppdm.measures.herranz import disclosure_risk
 from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import measure_risk
 from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 
-_MEASURED, _DRAWN_AGAIN = 1, 2
+_MEASURED, _DRAWN_AGAIN, _SCORED = 1, 2, 4
+_DRAWS = 4000
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ def settle(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]
     sanitizers = [sanitizer_for(variant.method, own) for own in chosen or [settings] * len(parties)]
 
     metrics = _release_figures(sample, releases) if releases else {}
+    if releases:
+        metrics["joint_linkage"] = _merged_linkage(sample, releases, sanitizers, cell)
     if variant.main_setting:
         metrics["setting"] = fmean(sanitizer.main_value or 0 for sanitizer in sanitizers)
     if "disclosure" in measures or "groups" in measures:
@@ -63,22 +68,40 @@ def joined(tables: Iterable[Table]) -> Table:
 def _release_figures(sample: PartitionedSample, releases: Sequence[Release]) -> dict[str, Any]:
     parties, data = [release.metrics for release in releases], sample.data
     patterns: PatternMetrics = parties[0]
-    joint_linkage = None
     if len(parties) > 1:
         unmasked = joined(release.mask.invert(release.table) for release in releases)
         patterns = pattern_metrics(data.labelled(), data.labelled(unmasked), data.sensitive)
-        joint_linkage = measure_risk(data.features, unmasked, data.label).risk.linkage
     return {
         "risk": max(party.risk.highest for party in parties),
         "linkage": max(_known(party.risk.linkage for party in parties), default=None),
         "interval": max(_known(party.risk.interval for party in parties), default=None),
-        "joint_linkage": joint_linkage,
         "information_loss": _mean(party.information_loss for party in parties),
         "unchanged_columns": _mean(party.unchanged_columns for party in parties),
         "hiding_failure": patterns.hiding_failure,
         "misses_cost": patterns.misses_cost,
         "artifactual_patterns": patterns.artifactual_patterns,
     }
+
+
+def _merged_linkage(
+    sample: PartitionedSample,
+    releases: Sequence[Release],
+    sanitizers: Sequence[Sanitizer],
+    cell: Experiment,
+) -> float | None:
+    """The bound that a study would report, or else an attack on the merged table."""
+    data = sample.data
+    if len(releases) == 1:
+        return releases[0].metrics.risk.linkage
+    if not all(sanitizer.states_likelihood for sanitizer in sanitizers):
+        unmasked = joined(release.mask.invert(release.table) for release in releases)
+        return measure_risk(data.features, unmasked, data.label).risk.linkage
+    people = cell.rng(_SCORED).integers(data.rows, size=_DRAWS)
+    scores = [
+        information_scores(own, sanitizer, people, cell.rng(_SCORED, i), counts_label=i == 0)
+        for i, (own, sanitizer) in enumerate(zip(sample.parties(), sanitizers, strict=True))
+    ]
+    return linkage_bound(np.sum(scores, axis=0), data.rows)
 
 
 def _papers_metrics(

@@ -74,7 +74,7 @@ def warnings_of(comparison: Comparison, results: DatasetResults) -> list[str]:
     joint = results.recommendation and results.recommendation.ranking.means.get("joint_linkage")
     if joint and joint > comparison.grid.max_risk:
         warnings.append(
-            f"The ceiling holds for each party alone. Someone with every party's columns links "
+            f"The ceiling holds for each party alone. Someone with every party's columns may link "
             f"{percent(joint)} of the people in the merged table."
         )
     by_cause: dict[str, list[str]] = {}

@@ -31,7 +31,7 @@ def test_a_tuned_setting_stands_for_its_family(run, tmp_path):
     page = (tmp_path / "out" / "comparison.html").read_text("utf-8")
     assert chosen(comparison).command_line in page
     assert chosen(comparison).command_line in shown(comparison)
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 3
     assert "It was the only candidate" in shown(comparison)
 
 

@@ -32,7 +32,7 @@ def test_the_csv_has_a_row_for_each_fold_and_every_figure(run, tmp_path):
     assert not results.duplicated(["variant", "selection", "classifier", "repeat", "fold"]).any()
     gaps = set(results.columns[results.isna().any()])
     trees_only = {"leaves", "tree_artifactual_patterns"}
-    may_lack = {"settings", "setting", "joint_linkage", "artifactual_patterns", "note", "error"}
+    may_lack = {"settings", "setting", "artifactual_patterns", "note", "error"}
     assert gaps <= trees_only | may_lack
 
     summary = pd.read_csv(tmp_path / "out" / "summary.csv")
@@ -153,6 +153,7 @@ def test_parties_are_measured_alone_and_merged(run):
     assert noisy["unchanged_columns"].tolist() == pytest.approx([1 / 3, 1 / 3])
     merged = comparison.summary.iloc[1]
     assert merged["joint_linkage"] > merged["linkage"] == pytest.approx(noisy["linkage"].max())
+    assert "Score against merged risk" in (comparison.out / "comparison.html").read_text()
 
 
 def test_the_results_never_replace_an_input(run, people):
