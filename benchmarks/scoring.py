@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import psutil
 
 from benchmarks.harness import Timing, show, timed
 from benchmarks.party_files import write_party_files
@@ -45,9 +47,17 @@ def train(folder: Path, files: dict[str, Path]) -> Path:
 
 
 def score(folder: Path, batch: str, file: Path) -> Timing:
+    """The CPU time is that of all three parties and the aggregator."""
     places = ("--home", folder / PARTIES[0], "--out", folder / batch)
     command = ("ppdm-client", "score", "study", file, "--batch", batch, "--yes", *places)
-    return timed(lambda: run(*command), in_children=True)
+    others = psutil.Process().children()
+
+    def their_cpu() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in others)
+
+    before = their_cpu()
+    timing = timed(lambda: run(*command), in_children=True)
+    return replace(timing, cpu=timing.cpu + their_cpu() - before)
 
 
 def pool(folder: Path, batch: str, model: Path, files: list[Path]) -> Timing:
@@ -85,7 +95,6 @@ def main() -> None:
             ours = score(folder, batch, file)
             peer = pool(folder, batch, model, [file, *others])
             show(f"{who}, tables of {PEOPLE:,}, {leaves} leaves", ours, "pooled files", peer)
-    print("  The CPU time is the label holder's alone.")
 
 
 if __name__ == "__main__":

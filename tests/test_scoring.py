@@ -135,7 +135,7 @@ def test_only_the_label_holder_learns_and_the_server_keeps_no_part(trained):
     eventually(lambda: not [*batch.folder.glob("parts*"), *batch.folder.glob("tokens*")])
     entries = [e for e in Ledger(trained.homes["insurer"].path).entries() if e.study == batch.name]
     assert [(e.sent, e.rows) for e in entries] == [("tokens", 300), ("parts of predictions", 300)]
-    assert (entries[1].purpose, entries[1].predictions_for) == ("Who is readmitted", ("hospital",))
+    assert (entries[1].purpose, entries[1].goes_to) == ("Who is readmitted", ("hospital",))
     kept = Workspace(trained.homes["insurer"].path, batch.uid).folder
     assert not any(b"person-6" in path.read_bytes() for path in kept.glob("[!.]*"))
 

@@ -52,7 +52,7 @@ class Entry(Frozen):
     audit_queries: int | None = None
     exact_counts: int | None = None
     purpose: str | None = None
-    predictions_for: tuple[str, ...] | None = None
+    goes_to: tuple[str, ...] | None = None
     digest: str | None = None
     """SHA-256 of the bytes that left."""
 

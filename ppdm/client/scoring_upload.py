@@ -59,5 +59,5 @@ def send_parts(
         sent="parts of predictions",
         columns=tuple(columns),
         purpose=config.purpose,
-        predictions_for=plan.label_holders,
+        goes_to=plan.label_holders,
     )
