@@ -225,7 +225,7 @@ def _onto_simplex(points: Floats) -> Floats:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--steps", type=int, default=10_000)
     given = parser.parse_args()
     results = []
     for seed in range(given.seeds):
