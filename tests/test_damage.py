@@ -5,8 +5,10 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pyarrow as pa
 import pytest
 
+from ppdm.client.pseudonyms import People
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.files import DIGESTS
 from ppdm.common.basics.integrity import Damaged
@@ -183,3 +185,12 @@ def test_purging_makes_room_on_a_full_disk(joint, monkeypatch):
         federation.studies.purge("study")
         assert federation.studies.named("study").purged
         assert not list(repair.findings(federation.home))
+
+
+def test_a_lost_list_of_people_does_not_pass_for_an_empty_one(tmp_path):
+    people = People(tmp_path)
+    people.write("erased", people.pseudonyms(pa.array(["someone"])))
+    (tmp_path / "people" / "erased.list").unlink()
+    assert people.names() == ["erased"]
+    with pytest.raises(Damaged, match=r"erased\.list is missing"):
+        people.read("erased")

@@ -5,6 +5,7 @@ The key is in the party's folder, so whoever reads the folder can still test a g
 
 from __future__ import annotations
 
+import fnmatch
 import hashlib
 import secrets
 from pathlib import Path
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from ppdm.client.id_lists import loosely
 from ppdm.common.basics.errors import PrivacyRefusal
-from ppdm.common.basics.files import checked_folder, replacing, write_atomically
+from ppdm.common.basics.files import checked_folder, recorded_digests, replacing, write_atomically
 from ppdm.common.basics.integrity import check_file
 
 Pseudonyms: TypeAlias = NDArray[np.uint64]
@@ -46,7 +47,9 @@ class People:
         return np.frombuffer(digests, "<u8").astype(np.uint64)
 
     def names(self, prefix: str = "") -> list[str]:
-        return sorted(path.stem for path in self._folder.glob(f"{prefix}*.list"))
+        """Lost ones too, so that reading them fails."""
+        files = {path.name for path in self._folder.glob("*")} | set(recorded_digests(self._folder))
+        return sorted(Path(name).stem for name in fnmatch.filter(files, f"{prefix}*.list"))
 
     def read(self, name: str) -> Pseudonyms:
         path = self._folder / f"{name}.list"
@@ -61,7 +64,7 @@ class People:
     def write(self, name: str, people: Pseudonyms) -> None:
         data = people.astype("<u8").tobytes()
         check = self._check(data)
-        with replacing(self._folder / f"{name}.list", private=True) as file:
+        with replacing(checked_folder(self._folder) / f"{name}.list", private=True) as file:
             file.write(check)
             file.write(data)
 

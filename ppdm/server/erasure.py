@@ -13,6 +13,7 @@ import numpy as np
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import checked_folder, write_atomically
+from ppdm.common.basics.integrity import check_file
 from ppdm.common.data.blanking import blank_rows
 from ppdm.common.data.table import Flags, Positions
 from ppdm.common.protocol.scoring import ERASED, TOTALS, WORD
@@ -75,6 +76,7 @@ def _predicted(study: Study) -> Positions:
 
 
 def _read_rows(path: Path) -> Positions:
+    check_file(path)
     data = path.read_bytes() if path.exists() else b""
     return np.frombuffer(data, f"<u{ROW_BYTES}").astype(np.intp)
 

@@ -18,6 +18,7 @@ from pydantic import Field, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.integrity import check_file
 from ppdm.common.data.arrow_frames import check_frames
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
 
@@ -89,6 +90,7 @@ class TableFile:
     """Read batch by batch, so that memory holds only the rows that were asked for."""
 
     def __init__(self, path: Path) -> None:
+        check_file(path)
         self._path = path
         with pa.OSFile(str(path)) as file:
             self._schema = pa.ipc.open_stream(file).schema
