@@ -155,8 +155,8 @@ class Disclosure:
         found: dict[Tell, Floats] = {}
         for name in (name for name in drops if name != self._label_name):
             drop = np.concatenate(drops[name])
-            # Less a standard error, or a column that the forest overfits would take blame.
-            fall = drop.sum(axis=0) - np.sqrt(len(drop)) * drop.std(axis=0)
+            # Less two standard errors, or a column that the forest overfits would take blame.
+            fall = drop.sum(axis=0) - 2 * np.sqrt(len(drop)) * drop.std(axis=0)
             values, gaps = Tell(name, missing=False), Tell(name, missing=True)
             # A column's missing cells take the blame where they tell more than its values do.
             by_gaps = self.tells[gaps] > np.maximum(self.tells[values], 0.0)
