@@ -12,6 +12,7 @@ from ppdm.common.data.split import class_weights, split_rows
 from ppdm.common.data.table import Floats, Positions
 from ppdm.common.model.metrics import Report, RiskBands, Scores
 from ppdm.common.model.predictions import read_predictions, write_predictions
+from ppdm.common.model.rules import DENOISED, DENOISED_AND_CORRECTED
 from ppdm.common.model.tree import Tree
 from ppdm.measures.scores import score
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
@@ -43,7 +44,9 @@ def with_corrected_trees(
         correction = correct(mined, counts, weights, min_leaf)
         trees[name] = tree = correction.tree
         shown[name] = correct(shown[name], counts, weights, min_leaf).tree
+        variant = models[name].variant
         models[name] = models[name].replace(
+            variant=DENOISED_AND_CORRECTED if variant == DENOISED else variant,
             leaves=len(tree.leaves),
             artifactual_patterns=artifactual_patterns(mined, counts, weights, sampled=sampled),
             corrected_rules=correction.corrected_rules,

@@ -14,7 +14,8 @@ from ppdm.common.basics.text import printable
 from ppdm.common.model.tree import Feature, Split, Tree
 
 RARE_VALUES = "(rare values)"
-DENOISED = "grown with the known noise allowed for, so its class shares are estimates"
+DENOISED_AND_CORRECTED = "grown with the known noise allowed for"
+DENOISED = f"{DENOISED_AND_CORRECTED}, so its class shares are estimates"
 """The `variant` of a tree whose class shares were not counted on the released rows."""
 _MIN_DIGITS = 4
 _SHORT_DIGITS = 7
