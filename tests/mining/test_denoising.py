@@ -145,3 +145,16 @@ def test_other_tables_and_models_are_fitted_as_usual(monkeypatch):
     assert variants(denoise=False) == variants(noise={}) == [None, None]
     monkeypatch.setattr(denoised_trees, "_MAX_CELLS", 1000)
     assert variants() == [None, None]
+
+
+@pytest.mark.parametrize("strength", [0.2, 1.0])
+@pytest.mark.parametrize("codes", [20, 60])
+def test_copies_do_not_make_a_random_code_look_telling(codes, strength):
+    rng = np.random.default_rng(codes)
+    age, postcode = rng.normal(size=1000), rng.integers(codes, size=1000)
+    label = Categories.of(map(str, age + 2 * rng.normal(size=1000) > 1))
+    true = Table({"postcode": Categories.of(map(str, postcode)), "age": Numbers(age)})
+    released = on_levels(true, label, strength)
+    settings = MiningSettings(selection="none")
+    for model in train(released.table, label, settings, noise=released.level_noise).models.values():
+        assert [feature.column for feature in model.tree.features] == ["age"]

@@ -29,7 +29,8 @@ def choose_columns(
     if growth.allows_for_chance and is_category.any():
         # Or a code with many values, such as a postcode, would be learned by heart.
         by_chance = multiway_chance_gain if growth.algorithm == C45 else subset_chance_gain
-        gains = gains - is_category * by_chance(found["choices"], counts, sample.class_weights)
+        chance = growth.copies * by_chance(found["choices"], counts, sample.class_weights)
+        gains = gains - is_category * chance
         gains[is_category & (gains < 0)] = -np.inf
     if growth.algorithm == C45:
         merits = _gain_ratios(

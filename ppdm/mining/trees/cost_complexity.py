@@ -28,7 +28,7 @@ def prune(tree: GrownTree, ccp_alpha: float) -> GrownTree:
     return tree.cut_at(_best_as_leaf(tree, np.array([ccp_alpha]), np.zeros(len(tree.nodes)))[:, 0])
 
 
-def weak_nodes(tree: GrownTree, sample: TrainingRows, multiple: float) -> Flags:
+def weak_nodes(tree: GrownTree, sample: TrainingRows, multiple: float, copies: int = 1) -> Flags:
     """The nodes that are best as leaves, if a leaf costs this multiple of a split's chance gain.
 
     A rare outcome is judged by its ranking. Squared error sees little in that, and would often
@@ -38,7 +38,7 @@ def weak_nodes(tree: GrownTree, sample: TrainingRows, multiple: float) -> Flags:
     if totals.max() >= (1 - _RARE_SHARE) * totals.sum() and multiple > _MIN_MULTIPLE_TO_RANK:
         multiples = np.geomspace(multiple, _MIN_MULTIPLE_TO_RANK, 8)
     *stricter, mildest = _best_as_leaf(
-        tree, multiples * _chance_gain(tree, sample), _split_costs(tree, sample)
+        tree, multiples * _chance_gain(tree, sample), copies * _split_costs(tree, sample)
     ).T
     enough = (weak for weak in stricter if tree.cut_at(weak).is_leaf.sum() >= _LEAVES_TO_RANK)
     return np.asarray(next(enough, mildest))

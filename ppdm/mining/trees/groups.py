@@ -136,7 +136,7 @@ def _gather(
     least = growth.min_rows
     lightest = 0.0 if growth.algorithm in (CART, C45) else growth.min_weight - SLACK
     if growth.algorithm == CART:
-        least = min(least, _MIN_GROUP_SIZE) if growth.allows_for_chance else 1
+        least = min(least, _MIN_GROUP_SIZE * growth.copies) if growth.allows_for_chance else 1
     counts, rows = groups.counts, groups.rows
     rows[_POOL] = 0
     for label in range(counts.shape[1]):

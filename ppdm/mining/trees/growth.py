@@ -37,6 +37,8 @@ class Growth(NamedTuple):
     """A missing value goes down every branch, as in C4.5 proper, and not down the best one."""
     allows_for_chance: bool = False
     """Discount what many categories gain by chance. CART also pools a node's rarest ones."""
+    copies: int = 1
+    """How many rows stand for each person. What chance gains is so many times as much."""
 
 
 CANDIDATE = np.dtype(

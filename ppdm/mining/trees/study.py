@@ -32,10 +32,11 @@ def grow_study_tree(
     """
     sample = TrainingRows(features, label.codes, np.asarray(class_weights, np.float64))
     growth = Growth(_ALGORITHMS[algorithm], int(min_leaf), allows_for_chance=algorithm != "id3")
+    growth = growth._replace(copies=int(copies or 1))
     tree = grow(sample, growth)
     if copies:
         multiple = cost_complexity.sampled_multiple(tree, sample, copies)
-        tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple))
+        tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple, copies))
     elif algorithm == "cart":
         multiple = cost_complexity.validated_multiple(tree, sample, growth)
         tree = tree.cut_at(cost_complexity.weak_nodes(tree, sample, multiple))
