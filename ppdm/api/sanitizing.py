@@ -18,7 +18,8 @@ from ppdm.measures.disclosure import disclosures, highest_disclosure, with_discl
 from ppdm.measures.loss import information_loss
 from ppdm.measures.risk import measure_risk
 from ppdm.measures.unmasking import unmasked_blindly
-from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect
+from ppdm.sanitizers.protection import ceiling_for, check_measurable, check_raised_columns, protect
+from ppdm.sanitizers.registry import sanitizer_for
 
 Names = Hashable | Iterable[Hashable]
 
@@ -92,6 +93,7 @@ def sanitize(
     for name in ("max_hiding_failure", "max_disclosure"):
         if limits[name] is not None and not dataset.sensitive:
             raise InputError(f"{name} needs columns to hide. Name them in `sensitive`.")
+    check_raised_columns(dataset, sanitizer_for(method, settings))
     release = protect(dataset, protection, np.random.default_rng(seed))
     metrics = release.metrics
     return Sanitized(

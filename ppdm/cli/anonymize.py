@@ -28,7 +28,7 @@ from ppdm.report.page_contents import preview_page
 from ppdm.report.preview import Preview, preview_of
 from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.protection import check_raised_columns, protect
 from ppdm.sanitizers.registry import sanitizer_for
 
 _SUFFIXES = (".csv", ".parquet", ".xlsx")
@@ -58,6 +58,7 @@ def anonymize_file(
         raise InputError("No column is left besides the label. Check --keep and --drop.")
     if sanitizer.releases_spread:
         raise InputError("A plain table has no room for spread. Leave that setting out.")
+    check_raised_columns(dataset, sanitizer)
     check_size(out, dataset.rows, len(dataset.labelled()))
     policy.check_people(dataset.rows)
 

@@ -9,7 +9,7 @@ from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.table import Floats
 from ppdm.common.protocol.calibration import drawn_people, rounded_up
 from ppdm.sanitizers.likelihood import information_scores
-from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.registry import sanitizer_for, settings_of
 
 
 def masked_scores(turn: Turn, query: int, scores: Floats, grid: float) -> bytes:
@@ -39,7 +39,7 @@ def scores_of_release(turn: Turn) -> Floats:
     workspace = turn.workspace
     sent, rows = workspace.record.release, workspace.rows("matched")
     assert sent is not None
-    settings = workspace.record.options.settings | sent.metrics.settings if sent.kinds else {}
+    settings = workspace.record.options.settings | settings_of(sent.metrics) if sent.kinds else {}
     scores: Floats = information_scores(
         workspace.released_original(rows),
         sanitizer_for(sent.metrics.method, settings),

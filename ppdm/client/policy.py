@@ -119,7 +119,7 @@ class Policy(Frozen):
     def check_measures(self, metrics: PartyMetrics) -> None:
         """What was measured on the very release that is to leave."""
         self.check_method(metrics.method)
-        disclosure = getattr(metrics.risk, "disclosure", None) or 0.0
+        disclosure = metrics.risk.disclosure or 0.0
         for name, measured in (("max_risk", metrics.risk.highest), ("max_disclosure", disclosure)):
             if (limit := getattr(self, name)) is not None and measured > limit:
                 raise self.refusal(name, f"the release measures {measured:.3f}")

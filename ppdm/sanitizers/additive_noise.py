@@ -74,6 +74,10 @@ class Noise(Sanitizer):
             column_strengths=columns or None,
         )
 
+    @property
+    def raised_columns(self) -> tuple[str, ...]:
+        return (*(self.column_strengths or ()), *self.redrawn_missing)
+
     def draws_nothing_on(self, dataset: Dataset) -> bool:
         return self.strength is not None and not any(self.strengths(dataset).values())
 

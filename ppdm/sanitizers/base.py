@@ -52,7 +52,7 @@ class Sanitizer(Frozen):
 
     main_setting: ClassVar[str | None] = None
     sensitive_setting: ClassVar[str | None] = None
-    """A setting on the same dial that protects the sensitive columns alone, if there is one."""
+    """Like the main setting, for the sensitive columns alone, if there is one."""
     states_likelihood: ClassVar[bool] = False
     """`channels` gives P(released row | person), so linkage has a bound."""
     draws_nothing: ClassVar[bool] = False
@@ -64,6 +64,8 @@ class Sanitizer(Frozen):
     may_change_nothing: ClassVar[bool] = False
     unsafe_to_publish: ClassVar[str | None] = None
     """Why someone who knows some of a published table's columns could read the others."""
+    unstated_settings: ClassVar[Mapping[str, JsonValue]] = {}
+    """What a stored release was made with if it does not say, as the setting came later."""
 
     @property
     def main_value(self) -> float | None:
@@ -89,6 +91,21 @@ class Sanitizer(Frozen):
     def hides_tails(self) -> bool:
         """Noise on a column can hide its farthest values, and `column_strengths` raises it."""
         return False
+
+    @property
+    def can_redraw_missing(self) -> bool:
+        """`redraw_missing` can hide which cells of a column are missing."""
+        return False
+
+    @property
+    def redrawn_missing(self) -> tuple[str, ...]:
+        """The columns whose missing cells are redrawn."""
+        return ()
+
+    @property
+    def raised_columns(self) -> tuple[str, ...]:
+        """The columns that are named for more protection than the rest."""
+        return ()
 
     @property
     def named_quasi_identifiers(self) -> tuple[str, ...]:

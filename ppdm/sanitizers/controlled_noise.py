@@ -10,11 +10,12 @@ failure that it prints, such as 0.143 for `vehicle`, is our share of unchanged c
 """
 
 import string
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import model_validator
+from pydantic import JsonValue, model_validator
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
@@ -33,6 +34,8 @@ CODE_WIDTH = 6
 
 
 class ControlledNoise(AdditiveNoise):
+    unstated_settings: ClassVar[Mapping[str, JsonValue]] = {"scale": "raw"}
+
     scale: Literal["levels", "raw"] = "levels"
     redraw_missing: tuple[str, ...] | None = None
     """Columns whose missing cells would give something away, and so are redrawn like a level."""
@@ -53,12 +56,20 @@ class ControlledNoise(AdditiveNoise):
         return self
 
     def at_least(self, other: Self) -> Self:
-        names = sorted({*(self.redraw_missing or ()), *(other.redraw_missing or ())})
+        names = sorted({*self.redrawn_missing, *other.redrawn_missing})
         return super().at_least(other).replace(redraw_missing=tuple(names) or None)
 
     @property
     def hides_tails(self) -> bool:
         return self.scale == "levels"
+
+    @property
+    def can_redraw_missing(self) -> bool:
+        return self.scale == "levels"
+
+    @property
+    def redrawn_missing(self) -> tuple[str, ...]:
+        return self.redraw_missing or ()
 
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         if self.scale == "raw":
@@ -94,7 +105,7 @@ class ControlledNoise(AdditiveNoise):
             name: LevelNoise(
                 strength=strength,
                 kind="ordered" if isinstance(dataset.features[name], Numbers) else "category",
-                redraws_missing=name in (self.redraw_missing or ()),
+                redraws_missing=name in self.redrawn_missing,
             )
             for name, strength in self.strengths(dataset).items()
             if strength > 0

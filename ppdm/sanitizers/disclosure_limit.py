@@ -8,7 +8,6 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE, Protection
 from ppdm.measures.disclosure import Disclosure
 from ppdm.sanitizers.candidates import CandidateRelease
-from ppdm.sanitizers.disclosure_search import can_redraw_missing
 
 
 def limit_for(dataset: Dataset, protection: Protection) -> float | None:
@@ -48,7 +47,7 @@ def _cause(
     part = f"The {'missing cells' if tell.missing else 'values'} of {tell.column!r} tell the most"
     if protection.max_risk is None and protection.max_disclosure is None:
         return f"{part}. Settings that are given run as they are, unless a limit is given too."
-    if can_redraw_missing(sanitizer) and sanitizer.main_value:
+    if sanitizer.can_redraw_missing and sanitizer.main_value:
         return f"{part}, and more noise does not help. Drop that column."
     main = sanitizer.main_setting
     tune = f"leave {main} out to have it tuned, " if main in protection.settings else ""

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from math import sqrt
-from typing import TypeGuard
 
 import numpy as np
 
 from ppdm.common.data.table import Floats
 from ppdm.measures.disclosure import Disclosure, Tell
 from ppdm.sanitizers.additive_noise import Noise
-from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.calibrator import Calibrator
 from ppdm.sanitizers.candidates import CandidateRelease
-from ppdm.sanitizers.controlled_noise import ControlledNoise
 from ppdm.sanitizers.tuning import rounded_into
 
 _ERRORS_SPARED, _MAX_SHARE_SPARED = 2.0, 0.4
@@ -38,10 +35,6 @@ def lowered(
         # Strength 0 asks for the printed algorithm, value for value.
         return _by_column(calibrator, candidate, limit) if sanitizer.strength else candidate
     return _by_main_setting(calibrator, candidate, limit) if may_raise else candidate
-
-
-def can_redraw_missing(sanitizer: Sanitizer) -> TypeGuard[ControlledNoise]:
-    return isinstance(sanitizer, ControlledNoise) and sanitizer.scale == "levels"
 
 
 def _goals(found: Disclosure, limit: float) -> Floats:
@@ -129,9 +122,9 @@ def _raised(candidate: CandidateRelease, steps: dict[Tell, int]) -> Noise:
     """The same settings where nothing is left to raise."""
     sanitizer = candidate.sanitizer
     assert isinstance(sanitizer, Noise)
-    if can_redraw_missing(sanitizer):
-        redrawn = {*(sanitizer.redraw_missing or ()), *(t.column for t in steps if t.missing)}
-        if len(redrawn) > len(sanitizer.redraw_missing or ()):
+    if sanitizer.can_redraw_missing:
+        redrawn = {*sanitizer.redrawn_missing, *(t.column for t in steps if t.missing)}
+        if len(redrawn) > len(sanitizer.redrawn_missing):
             sanitizer = sanitizer.replace(redraw_missing=tuple(sorted(redrawn)))
     else:
         steps = {tell: count for tell, count in steps.items() if not tell.missing}

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.basics.names import unknown
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
 from ppdm.common.model.idle_limits import idle_limits
@@ -85,6 +86,18 @@ def ceiling_for(method: str, settings: Mapping[str, object], asked: float | None
     return DEFAULT_MAX_RISK if sanitizer_for(method, settings).needs_tuning else None
 
 
+def check_raised_columns(dataset: Dataset, sanitizer: Sanitizer) -> None:
+    """A misspelt name would leave its column with less protection than was asked for.
+
+    Not for a study, where settings outlive a choice of columns or are shared among parties.
+    """
+    for name in sanitizer.raised_columns:
+        if name in (dataset.label_name, dataset.id_name):
+            raise InputError(f"{name!r} is the label or the ID, so no setting can add noise to it.")
+        if name not in dataset.features and name not in dataset.all_columns:
+            raise unknown("column", name, dataset.features)
+
+
 def check_measurable(dataset: Dataset) -> None:
     if not dataset.rows:
         raise InputError("The table has no rows, so there is nothing to sanitize.")
@@ -104,10 +117,13 @@ def check_measurable(dataset: Dataset) -> None:
 
 def _sanitizer(protection: Protection, least: Mapping[str, JsonValue] | None) -> Sanitizer:
     """The party's own settings, raised to the least that it was given."""
+    asked = sanitizer_for(protection.method, protection.settings)
     if least is None:
-        return sanitizer_for(protection.method, protection.settings)
-    own = sanitizer_for(protection.method, {**least, **protection.settings})
-    return own.at_least(sanitizer_for(protection.method, {**protection.settings, **least}))
+        return asked
+    # One setting can imply another, as uniform noise implies the raw scale.
+    given = asked.model_dump(exclude_unset=True)
+    own = sanitizer_for(protection.method, {**least, **given})
+    return own.at_least(sanitizer_for(protection.method, {**given, **least}))
 
 
 def _release(candidate: CandidateRelease, protection: Protection) -> Release:

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from ppdm.common.basics.names import unknown
+from ppdm.common.model.metrics import PartyMetrics
 from ppdm.sanitizers.base import Sanitizer
 
 # Named, not imported, so that a party loads only the method that it uses.
@@ -25,7 +26,16 @@ METHODS = {
 
 
 def sanitizer_for(method: str, settings: Mapping[str, Any]) -> Sanitizer:
+    return _class_of(method).checked(settings, f"The settings of {method}")
+
+
+def settings_of(release: PartyMetrics) -> dict[str, Any]:
+    """What a stored release was made with, whichever version of ppdm made it."""
+    return {**_class_of(release.method).unstated_settings, **release.settings}
+
+
+def _class_of(method: str) -> type[Sanitizer]:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     kind: type[Sanitizer] = resolve_name(f"ppdm.sanitizers.{METHODS[method]}")
-    return kind.checked(settings, f"The settings of {method}")
+    return kind

@@ -25,7 +25,7 @@ from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases
 from ppdm.sanitizers.disclosure_limit import limit_for
-from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.registry import sanitizer_for, settings_of
 from ppdm.sanitizers.stated_linkage import BoundedLinkage
 
 Value = TypeVar("Value")
@@ -85,8 +85,7 @@ def _check_method(asked: Sanitizer, protection: Protection, earlier: EarlierCell
     metrics, now = earlier.release.metrics, asked.public_settings()
     if metrics.method != protection.method:
         raise CannotReuse(f"they were made with --method {metrics.method}")
-    # Release 1 knew no other scale, and named none.
-    then = {"scale": "raw"} | metrics.settings if "scale" in now else metrics.settings
+    then = settings_of(metrics)
     for name in sorted({*now, *then} - {asked.main_setting or "", *_PER_COLUMN}):
         if now.get(name) != then.get(name):
             raise CannotReuse(f"they were made with {name} = {then.get(name, 'not set')}")
@@ -113,7 +112,7 @@ def _settings(
     kept: list[str],
 ) -> Iterator[Sanitizer]:
     """Settings that describe the kept cells as they are, and are at least those asked for."""
-    settings = earlier.release.metrics.settings
+    settings = settings_of(earlier.release.metrics)
     if not isinstance(asked, Noise):
         before = settings.get(asked.main_setting or "")
         if not isinstance(before, int | float):
@@ -129,11 +128,11 @@ def _settings(
     marked = tuple(kept) if earlier.label_was_sensitive else earlier.sensitive
     had = then.strengths(Dataset(dataset.features.select(kept), sensitive=marked))
     wanted = asked.at(asked.strength or 0.0).strengths(dataset)
-    redrawn = [name for name in getattr(then, "redraw_missing", None) or () if name in had]
+    redrawn = [name for name in then.redrawn_missing if name in had]
     for name in kept:
         if had[name] < wanted[name]:
             raise CannotReuse(f"{name!r} has a strength of {had[name]:g}, not {wanted[name]:g}")
-    for name in getattr(asked, "redraw_missing", None) or ():
+    for name in asked.redrawn_missing:
         if name in had and name not in redrawn:
             raise CannotReuse(f"the missing cells of {name!r} were not redrawn")
         redrawn += [name] * (name not in redrawn)

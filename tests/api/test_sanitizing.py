@@ -140,3 +140,16 @@ def test_integers_that_count_as_categories_warn(caplog):
     frame = pd.DataFrame({"ns": np.arange(50) + 10**18, "x": np.arange(50.0)})
     ppdm.sanitize(frame, "additive-noise", strength=1)
     assert "'ns' has too many digits" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"column_strengths": {"X0": 3}}, "no column 'X0'. Did you mean 'x0'"),
+        ({"redraw_missing": ["x0", "weight"]}, "no column 'weight'"),
+        ({"column_strengths": {"y": 3}}, "'y' is the label"),
+    ],
+)
+def test_a_setting_for_a_column_that_gets_no_noise_is_an_error(settings, error):
+    with pytest.raises(ppdm.InputError, match=error):
+        ppdm.sanitize(mixed(50), label="y", strength=1, **settings)

@@ -160,3 +160,10 @@ def test_a_workbook_holds_no_formula_and_keeps_old_dates(source):
     assert set(safe.born.dropna().astype(str).str[:10]) == set(born[:2])
     sheet = openpyxl.load_workbook(source.with_name("safe.xlsx")).active
     assert not any(cell.data_type == "f" or cell.hyperlink for row in sheet for cell in row)
+
+
+def test_a_setting_may_name_a_dropped_column_but_not_an_unknown_one(source):
+    with pytest.raises(InputError, match="no column 'costs'"):
+        anonymized(source, settings={"column_strengths": {"costs": 3}})
+    anonymized(source, keep=("smoker",), settings={"strength": 2, "redraw_missing": ["cost"]})
+    assert list(pd.read_csv(source.with_name("safe.csv"))) == ["smoker"]

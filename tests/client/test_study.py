@@ -268,13 +268,14 @@ def test_a_new_key_for_a_party_brings_a_new_study_key(federation):
     assert key_offered_by("hospital") not in (first, None)
 
 
-def test_model_from_reads_and_protects_as_the_first_study_did(federation):
+@pytest.mark.parametrize("scale", ["raw", "levels"])
+def test_model_from_reads_and_protects_as_the_first_study_did(federation, scale):
     def tables(people):
         people.loc[people.index % 7 == 0, "claims"] = -999
         return {"registry": people[["id", "outcome"]], "clinic": people[["id", "age", "claims"]]}
 
     federation.join("registry", "clinic").open("first", tables(population()))
-    federation.run("first", missing=("-999",), settings={"strength": 2})
+    federation.run("first", missing=("-999",), settings={"strength": 2, "scale": scale})
     federation.open("next", tables(population(60, seed=4).assign(age=61.0)), model_from="first")
     federation.step("clinic", study="next")
     with pytest.raises(InputError, match="need the column 'age'"):
@@ -284,7 +285,12 @@ def test_model_from_reads_and_protects_as_the_first_study_did(federation):
     assert report["parties"]["clinic"]["settings"]["strength"] >= 2
     released = pd.read_parquet(federation.out("clinic", "next") / "released.parquet")
     assert released["claims"].isna().sum() == 9
-    assert released["age"].nunique() == 60
+    if scale == "raw":
+        assert released["age"].nunique() == 60
+    else:  # The first study's mask moves each noisy value to one of its levels.
+        first = pd.read_parquet(federation.out("clinic", "first") / "released.parquet")
+        assert released["age"].nunique() > 5
+        assert set(released["age"]) <= set(first["age"])
     assert len(pd.read_csv(federation.out("registry", "next") / "predictions.csv").dropna()) == 60
 
 

@@ -92,7 +92,9 @@ def test_a_study_that_was_under_way_finishes(revived, study):
 
 def test_stored_trees_and_masks_score_new_people(revived):
     revived.open("next", split(population(300, seed=7)), model_from="finished")
-    assert revived.run("next")["hospital"]["rows"]["unlabelled"] == 270
+    report = revived.run("next")["hospital"]
+    assert report["rows"]["unlabelled"] == 270
+    assert {party["settings"]["scale"] for party in report["parties"].values()} == {"raw"}
 
 
 def test_a_person_is_erased_from_what_an_earlier_release_stored(revived, tmp_path):

@@ -12,6 +12,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.protection import protect
+from ppdm.sanitizers.registry import settings_of
 from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
 
 
@@ -29,7 +30,7 @@ def take(turn: Turn) -> wire.StudyState:
                 protection,
                 rng,
                 mask=sent.mask,
-                at_least=sent.metrics.settings,
+                at_least=settings_of(sent.metrics),
                 earlier=cells,
             )
         except CannotReuse:
