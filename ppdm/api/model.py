@@ -32,7 +32,8 @@ class Model:
 
     def predict(self, X: pd.DataFrame) -> NDArray[Any]:
         """Each row's class. The study's class weights count here."""
-        return self.classes_.take(self._tree.node_probabilities().argmax(axis=1)[self._leaves(X)])
+        best = self._tree.node_probabilities().argmax(axis=1)[self._leaves(X)]
+        return np.asarray(self.classes_.take(best))
 
     def predict_proba(self, X: pd.DataFrame) -> Floats:
         """Each row's probability of each class, with the study's class weights taken out."""

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Flags, Positions, Table
+from ppdm.common.model.release import LevelNoise
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Failure, Fit, FitMetrics
@@ -68,6 +69,10 @@ def sanitized_fold(
     masked = joined(
         mask.apply(own.features) for own, (_, mask) in zip(sample.parties(), drawn, strict=True)
     )
+    noise: dict[str, LevelNoise | float] = {}
+    for perturbed, _ in drawn:
+        noise.update(perturbed.noise)
+        noise.update(perturbed.level_noise)
     by_party = [perturbed.spread for perturbed, _ in drawn]
     return Fold(
         number=number,
@@ -84,7 +89,7 @@ def sanitized_fold(
                 for name, shares in group_statistics.shares.items()
             },
         ),
-        noise={n: s for own, _ in drawn for n, s in {**own.noise, **own.level_noise}.items()},
+        noise=noise,
         label=training.label,
         true_training=masked.take(~is_test),
         true_test=masked.take(is_test),

@@ -27,7 +27,7 @@ def named_rightly(costs: Singles) -> tuple[Floats, Floats]:
     np.minimum(costs, _MAX_COST, out=costs)
     costs *= -0.5
     chances = np.exp(costs, out=costs)
-    people = np.ones(len(chances), np.float32)
+    people: np.ndarray = np.ones(len(chances), np.float32)
     for _ in range(_ROUNDS):
         people = 1 / ((1 / (chances @ people)) @ chances)
         people = np.maximum(people / people.max(), np.float32(1e-15))

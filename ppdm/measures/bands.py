@@ -58,7 +58,7 @@ def maximal_correlation(table: Positions) -> float:
 def _beyond(squared: Floats, chance: float) -> Floats:
     """Rounded, as a figure in full could be worked back into its table."""
     excess = np.clip((squared - chance) / max(1 - chance, 1e-9), 0, 1)
-    return np.round(np.sqrt(excess), 3)
+    return np.asarray(np.round(np.sqrt(excess), 3), np.float64)
 
 
 def _upper_ends(ordered: Floats, bands: int) -> list[float]:

@@ -121,8 +121,8 @@ def _likelihoods(
     # Normal errors on the values suit added noise and rotation. On ranks, they suit slight noise
     # on skewed columns, which the channels' grid is too coarse for.
     for scale in (as_values, as_ranks) if numbers else ():
-        sides = [Standardised(side, sample, scale) for side in zip(*numbers, strict=True)]
-        fits = (Regression(*sides, np.searchsorted(sample, rows)) for rows in training)
+        before, after = (Standardised(side, sample, scale) for side in zip(*numbers, strict=True))
+        fits = (Regression(before, after, np.searchsorted(sample, rows)) for rows in training)
         yield [
             _Likelihood(keys, fit.whitening(), categories, costs)
             for fit, costs in zip(fits, category_costs, strict=True)
@@ -166,7 +166,7 @@ def _whole_blocks(keys: Keys) -> Iterator[Positions]:
     """The rows of one block at a time, or of several small ones."""
     order = np.argsort(keys, kind="stable")
     start = 0
-    for stop in np.flatnonzero(np.diff(keys[order])) + 1:
+    for stop in (np.flatnonzero(np.diff(keys[order])) + 1).tolist():
         if stop - start >= _MIN_BATCH:
             yield order[start:stop]
             start = stop

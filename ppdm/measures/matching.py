@@ -188,13 +188,14 @@ def _compare(
                 kept += np.uintp(left >= 0)
             count = kept
         for k in range(count):
-            row, score = np.intp(near[k]), 0.0
-            if rows[row] == own[0][target]:
+            rival, score = np.intp(near[k]), 0.0
+            if rows[rival] == own[0][target]:
                 continue
             for column in range(codes.shape[1]):
-                score += scales[target, column] * costs[starts[target, column] + codes[row, column]]
+                cost = costs[starts[target, column] + codes[rival, column]]
+                score += scales[target, column] * cost
             for axis in range(points.shape[1]):
-                score += (target_points[target, axis] - points[row, axis]) ** 2
+                score += (target_points[target, axis] - points[rival, axis]) ** 2
             if score < scores[target] - slack:
                 ties[target] = 0
                 break

@@ -127,7 +127,8 @@ class Attack:
             return [np.zeros((len(self._sample), 0))]
         sides = [[values[self._sample] for values in side] for side in (self._before, self._after)]
         unmasked = in_real_units(*sides), list(map(by_quantiles, *sides))
-        fit = Regression(*(Standardised(side, slice(None)) for side in sides))
+        before, after = (Standardised(side, slice(None)) for side in sides)
+        fit = Regression(before, after)
         return [fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
 
     @cached_property

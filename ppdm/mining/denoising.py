@@ -46,7 +46,7 @@ class _NoisyLevels:
         """Normal scores, scaled so that they are a true score plus noise of variance 1."""
         released_shares = self.true_shares @ self.matrix
         true, released = _normal_scores(self.true_shares), _normal_scores(released_shares)
-        correlation = min((self.true_shares * true) @ self.matrix @ released, 0.999)
+        correlation = min(float((self.true_shares * true) @ self.matrix @ released), 0.999)
         return np.asarray(np.append(released, 0)[self.codes] / np.sqrt(1 - correlation**2))
 
 
@@ -100,7 +100,7 @@ def _noisy_levels(column: Numbers, noise: Noise) -> _NoisyLevels | None:
     deviation = known.std() * noise / np.hypot(1, noise)
     matrix = np.diff(ndtr((edges - values[:, None]) / deviation), prepend=0, append=1)
     seen = np.bincount(codes[codes >= 0], minlength=len(values))
-    return _NoisyLevels(codes, values, matrix, _deconvolved(seen + 0.1, seen, matrix))
+    return _NoisyLevels(codes, values, matrix, _deconvolved(seen.astype(float) + 0.1, seen, matrix))
 
 
 def _normal_scores(shares: Floats) -> Floats:

@@ -38,7 +38,8 @@ def weights_of_classes(counts: Sequence[int], *, balanced: bool) -> Floats:
 
 def shortlist(relevance: Floats, class_weights: Floats, size: int) -> Positions:
     """The best columns, where a class that is well served already gives way to the others."""
-    unserved, chosen = class_weights.copy(), []
+    unserved = class_weights.copy()
+    chosen: list[int] = []
     is_open = overall_scores(relevance, class_weights) > 0
     while len(chosen) < size and is_open.any():
         best = int(np.argmax(np.where(is_open, relevance**2 @ unserved, -1)))
@@ -58,7 +59,8 @@ class Correlations:
 
     def ranking(self) -> list[int]:
         """Each next column is the one that adds most to those before it."""
-        regression, order = _Regression(self, strength=0.0), []
+        regression = _Regression(self, strength=0.0)
+        order: list[int] = []
         for _ in self.relevance:
             gains = regression.gains()
             gains[order] = -1

@@ -5,7 +5,7 @@ all uploads but one together. The aggregator learns the totals alone.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,12 @@ def masked(values: Words, pad_of: Callable[[int], bytes], position: int, parties
         np.frombuffer(pad_of(each % parties), values.dtype.newbyteorder("<")).reshape(values.shape)
         for each in (position, position - 1)
     )
-    return values + own - previous  # type: ignore[return-value]
+    return cast(Words, values + own - previous)
 
 
 def total(uploads: Iterable[Words]) -> Words:
     first, *others = uploads
     result = first.copy()
     for other in others:
-        result += other
+        np.add(result, other, out=result)
     return result
