@@ -129,7 +129,7 @@ def test_a_party_that_has_left_is_waited_for_to_send_its_release_again(joint):
 def test_check_names_each_damaged_file_also_in_a_restored_backup(joint, tmp_path):
     home = joint.restore("auditing") / "server"
     with ServerHome(home) as opened:
-        assert not list(repair.findings(opened))
+        assert not list(repair.faults_in(opened))
         for name in ("release-2", "mined.json"):
             DAMAGES["altered"](home / "studies" / joint.uid / name)
         back_up(opened, tmp_path / "backup")
@@ -184,7 +184,7 @@ def test_purging_makes_room_on_a_full_disk(joint, monkeypatch):
         monkeypatch.setattr(database, "record", record_if_there_is_room)
         federation.studies.purge("study")
         assert federation.studies.named("study").purged
-        assert not list(repair.findings(federation.home))
+        assert not list(repair.faults_in(federation.home))
 
 
 def test_a_lost_list_of_people_does_not_pass_for_an_empty_one(tmp_path):

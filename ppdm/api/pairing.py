@@ -110,8 +110,8 @@ def _with_label_as_shown(dataset: Dataset, cells: dict[str, pd.Series[Any]]) -> 
         return dataset
     if dataset.label_name in cells:
         shown = categories_from(cells[dataset.label_name])
-        same_gaps = np.array_equal(shown.missing, dataset.label.missing)
-        if same_gaps and CategoryTransitions(dataset.label, shown).is_one_to_one:
+        same_missing = np.array_equal(shown.missing, dataset.label.missing)
+        if same_missing and CategoryTransitions(dataset.label, shown).is_one_to_one:
             return dataset
     return replace(dataset, features=dataset.labelled(), label=None, label_name=None)
 
@@ -161,7 +161,7 @@ def _series_like(series: pd.Series[Any], original: Column, released: Column) -> 
 
 
 def _a_row_of_each(column: Categories) -> Positions:
-    """By code. The last entry is the row of a gap."""
+    """By code. The last entry is the row of a missing value."""
     rows = np.zeros(len(column.names) + 1, np.intp)
     rows[column.codes] = np.arange(len(column))
     return rows

@@ -61,14 +61,14 @@ def inspect_file(
 def _inspect(name: str, column: Numbers | Texts, loaded: Loaded) -> InspectedColumn:
     kind: Kind = "category"
     if isinstance(column, Numbers):
-        kind, gaps = column.kind, column.missing
-        distinct = len(np.unique(column.values[~gaps]))
+        kind, missing = column.kind, column.missing
+        distinct = len(np.unique(column.values[~missing]))
     else:
-        gaps, distinct = column.codes < 0, len(column.spellings)
+        missing, distinct = column.codes < 0, len(column.spellings)
     return InspectedColumn(
         name=name,
         kind=kind,
-        missing=int(gaps.sum()),
+        missing=int(missing.sum()),
         distinct=distinct,
         is_id=name == loaded.cast.id,
         identifier=_identifier(name, column, loaded) if name in loaded.cast.features else None,

@@ -26,7 +26,7 @@ from ppdm.common.protocol import certificates
 from ppdm.common.protocol.masked_sum import Words, masked
 from ppdm.common.v1 import federation_pb2 as wire
 
-Cells = TypeVar("Cells", bound=NDArray[Any])
+CodeArray = TypeVar("CodeArray", bound=NDArray[Any])
 
 KEY_BYTES = 32
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -86,7 +86,7 @@ class StudyKey:
         cipher = Cipher(algorithms.AES(self._for(purpose.encode())), modes.CTR(counter))
         return cipher.encryptor().update(bytes(size))
 
-    def shuffled(self, query: int, codes: Cells, purpose: str = "audit") -> Cells:
+    def shuffled(self, query: int, codes: CodeArray, purpose: str = "audit") -> CodeArray:
         """One query's codes, in an order that is the same at every party."""
         draws = np.frombuffer(self.keystream(purpose, query, 4 * len(codes)), "<u4")
         return _fisher_yates(codes.copy(), draws)
@@ -104,7 +104,7 @@ class StudyKey:
 
 
 @kernel
-def _fisher_yates(codes: Cells, draws: NDArray[np.uint32]) -> Cells:
+def _fisher_yates(codes: CodeArray, draws: NDArray[np.uint32]) -> CodeArray:
     for last in range(1, len(codes)):
         other = (np.int64(draws[last]) * (last + 1)) >> 32
         codes[last], codes[other] = codes[other], codes[last]

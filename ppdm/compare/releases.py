@@ -15,7 +15,7 @@ from ppdm.common.model.release import Release
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Experiment, TableMetrics
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.measures.anonymity.figures import measure_anonymity
+from ppdm.measures.anonymity.metrics import measure_anonymity
 from ppdm.measures.bound import linkage_bound
 from ppdm.measures.herranz import disclosure_risk
 from ppdm.measures.patterns import pattern_metrics
@@ -50,7 +50,7 @@ def settle(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]
     chosen = [{**settings, **release.metrics.settings} for release in releases]
     sanitizers = [sanitizer_for(variant.method, own) for own in chosen or [settings] * len(parties)]
 
-    metrics = _release_figures(sample, releases) if releases else {}
+    metrics = _release_metrics(sample, releases) if releases else {}
     if releases:
         metrics["joint_linkage"] = _merged_linkage(sample, releases, sanitizers, cell)
     if variant.main_setting:
@@ -65,7 +65,7 @@ def joined(tables: Iterable[Table]) -> Table:
     return Table({name: column for table in tables for name, column in table.items()})
 
 
-def _release_figures(sample: PartitionedSample, releases: Sequence[Release]) -> dict[str, Any]:
+def _release_metrics(sample: PartitionedSample, releases: Sequence[Release]) -> dict[str, Any]:
     parties, data = [release.metrics for release in releases], sample.data
     patterns: PatternMetrics = parties[0]
     if len(parties) > 1:

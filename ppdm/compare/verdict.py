@@ -135,18 +135,18 @@ def _cost(comparison: Comparison, results: DatasetResults, chosen: Recommendatio
     ranking, name = chosen.ranking, metric_name(comparison.metric)
     after, before = ranking.score or 0.0, results.baseline.score or 0.0
     best = ranking.by_model[chosen.selection, chosen.classifier]
-    blind = {"accuracy": ranking.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
-    guess = "" if blind is None else f", and {percent(blind)} by a blind guess"
+    baseline = {"accuracy": ranking.means["majority_rate"], "auc": 0.5}.get(comparison.metric)
+    guess = "" if baseline is None else f", and {percent(baseline)} by a blind guess"
     details = (
         f"The mean is {percent(after)}, against {percent(before)} unsanitized{guess}.",
         f"{chosen.classifier} with selection {chosen.selection} did best, at {percent(best)}.",
     )
-    if blind is not None and best < blind + _MIN_GAIN:
+    if baseline is not None and best < baseline + _MIN_GAIN:
         return Answer("What it costs", "bad", "No model beats a blind guess", details)
     if after >= before:
         return Answer("What it costs", "good", f"No {name} was lost", details)
     # Where a blind guess scores high, a few points can be all that the models had learned.
-    is_cheap = before - after <= _SMALL_LOSS * (before - (blind or 0.0))
+    is_cheap = before - after <= _SMALL_LOSS * (before - (baseline or 0.0))
     headline = f"{100 * (before - after):.1f} points of {name}"
     return Answer("What it costs", "good" if is_cheap else "caution", headline, details)
 

@@ -110,8 +110,8 @@ class NumberChannel(Channel):
     def _by_factor(self, a: Positions, b: Positions, deviation: Floats) -> Floats:
         original, released = self._bins
         values, edges = original.middles[a], np.r_[-np.inf, released.cuts, np.inf]
-        spread = np.maximum(deviation * np.abs(values), 1e-150)
-        chances = ndtr((edges[b + 1] - values) / spread) - ndtr((edges[b] - values) / spread)
+        width = np.maximum(deviation * np.abs(values), 1e-150)
+        chances = ndtr((edges[b + 1] - values) / width) - ndtr((edges[b] - values) / width)
         return np.asarray((1 - copulas.STRAY) * chances / released.shares[b] + copulas.STRAY)
 
     def _coded(self, side: int, rows: Rows) -> Codes:

@@ -126,9 +126,9 @@ class Disclosure:
         for name, feature in self._features.items():
             if name != self._label_name:
                 table = feature.table(everyone, self._classes)
-                by_gap = self._explained_by(np.stack([table[0], table[1:].sum(axis=0)]))
-                found[Tell(name, missing=True)] = by_gap
-                found[Tell(name, missing=False)] = self._explained_by(table) - by_gap
+                by_missing = self._explained_by(np.stack([table[0], table[1:].sum(axis=0)]))
+                found[Tell(name, missing=True)] = by_missing
+                found[Tell(name, missing=False)] = self._explained_by(table) - by_missing
         return found
 
     @cached_property
@@ -157,10 +157,10 @@ class Disclosure:
             drop = np.concatenate(drops[name])
             # Less two standard errors, or a column that the forest overfits would take blame.
             fall = drop.sum(axis=0) - 2 * np.sqrt(len(drop)) * drop.std(axis=0)
-            values, gaps = Tell(name, missing=False), Tell(name, missing=True)
+            values, missing = Tell(name, missing=False), Tell(name, missing=True)
             # A column's missing cells take the blame where they tell more than its values do.
-            by_gaps = self.tells[gaps] > np.maximum(self.tells[values], 0.0)
-            found |= {values: fall * ~by_gaps, gaps: fall * by_gaps}
+            by_missing = self.tells[missing] > np.maximum(self.tells[values], 0.0)
+            found |= {values: fall * ~by_missing, missing: fall * by_missing}
         return found
 
     @cached_property

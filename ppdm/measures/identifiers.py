@@ -205,7 +205,7 @@ class _IdProbe:
     def is_copied_in(self, column: Numbers | Categories) -> bool:
         if isinstance(column, Numbers) and column.is_date:
             return False
-        rows = _spread_rows(column)
+        rows = _spaced_rows(column)
         if len(rows) < 3:
             return False
         ids = self._ids.take(rows).fill_null("")
@@ -218,7 +218,7 @@ class _IdProbe:
         return bool(same.mean() >= 0.8) or _same_numbers(_digits_of(cells), _digits_of(ids))
 
 
-def _spread_rows(column: Numbers | Categories) -> Positions:
+def _spaced_rows(column: Numbers | Categories) -> Positions:
     rows = np.arange(0, len(column), max(1, len(column) // _PROBE_ROWS))
     present = rows[~column.take(rows).missing]
     if len(present) >= len(rows) / 10:

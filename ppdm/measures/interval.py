@@ -11,7 +11,7 @@ from ppdm.common.data.table import Flags, Floats, Positions
 from ppdm.measures.moments import deviation
 
 WIDTHS = 10
-"""Intervals of 1% to 10% of the spread (Herranz, Matwin, Nin and Torra, section 2.1)."""
+"""Intervals of 1% to 10% of the deviation (Herranz, Matwin, Nin and Torra, section 2.1)."""
 MIN_VALUES = 11
 """A column with fewer is in effect a category. What it gives away is measured as disclosure."""
 FENCE = 15
@@ -56,7 +56,7 @@ def is_extreme(values: Floats) -> Flags:
     return np.asarray(np.abs(values - median) > FENCE * usual)
 
 
-def robust_spread(values: Floats) -> float:
+def robust_deviation(values: Floats) -> float:
     """The standard deviation of the values that are not extreme."""
     return deviation(values[~is_extreme(values)])
 
@@ -73,7 +73,7 @@ def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Fl
         whole = values if len(distinct) >= MIN_VALUES else column[~np.isnan(column)]
         if not len(values) or len(np.unique(whole)) < MIN_VALUES:
             continue
-        median, step = np.median(values), robust_spread(whole) / 100
+        median, step = np.median(values), robust_deviation(whole) / 100
         if not step:
             continue
         median_needs = _narrowest(values - median, step)

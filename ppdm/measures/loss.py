@@ -79,13 +79,13 @@ def _pair_losses(x: Floats, y: Floats) -> list[float]:
     if len(x) < 2:
         return []
     rows, upper = x.shape[1], np.triu_indices(len(x), 1)
-    (x, x_spreads), (y, y_spreads) = _standard(x), _standard(y)
+    (x, x_deviations), (y, y_deviations) = _standard(x), _standard(y)
     before, after = x @ x.T / rows, y @ y.T / rows
     squares = x * x
     m22, m31 = squares @ squares.T / rows, (squares * x) @ x.T / rows
     m40 = np.diag(m22)
     of_correlation = m22 + before**2 / 4 * (m40[:, None] + m40 + 2 * m22) - before * (m31 + m31.T)
-    growth = np.outer(y_spreads / x_spreads, y_spreads / x_spreads)
+    growth = np.outer(y_deviations / x_deviations, y_deviations / x_deviations)
     return [
         _loss((after * growth - before)[upper], (m22 - before**2)[upper] / rows),
         _loss((after - before)[upper], of_correlation[upper] / rows),
@@ -93,11 +93,11 @@ def _pair_losses(x: Floats, y: Floats) -> list[float]:
 
 
 def _standard(table: Floats) -> tuple[Floats, Floats]:
-    """Each column about its mean, which a gap takes, and divided by its spread."""
+    """Each column about its mean, which a missing value takes, and divided by its deviation."""
     centred = table - np.array([summarise(column).mean for column in table])[:, None]
     centred[np.isnan(centred)] = 0
-    spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred) / table.shape[1])
-    return centred / np.maximum(spreads, _ROUNDING)[:, None], spreads
+    deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / table.shape[1])
+    return centred / np.maximum(deviations, _ROUNDING)[:, None], deviations
 
 
 def _loss(errors: Floats | float, variances: Floats | float) -> float:

@@ -9,7 +9,7 @@ from ppdm.common.data.table import Floats, Positions
 
 
 class Summary(NamedTuple):
-    """Of the cells that are not gaps. All 0 where there are none."""
+    """Of the cells that are not missing. All 0 where there are none."""
 
     known: int
     mean: float

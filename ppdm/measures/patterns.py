@@ -27,7 +27,7 @@ Bits: TypeAlias = NDArray[np.uint64]
 def items(original: Column, unmasked: Column) -> tuple[Codes, Codes]:
     """Each cell's item in both tables, under one numbering.
 
-    -1 is no item: a gap, or an item that under 5% of that table's rows hold.
+    -1 is no item: a missing value, or an item that under 5% of that table's rows hold.
     """
     if isinstance(original, Numbers) and isinstance(unmasked, Numbers):
         cuts = quartile_cuts(original.values)
@@ -52,7 +52,7 @@ def quartile_cuts(values: Floats) -> Floats:
 
 
 def bins(values: Floats, cuts: Floats) -> Codes:
-    """How many cuts lie below each value, or -1 for a gap."""
+    """How many cuts lie below each value, or -1 for a missing value."""
     found = -np.isnan(values).view(np.int8)
     for cut in cuts:
         found += (values > cut).view(np.int8)

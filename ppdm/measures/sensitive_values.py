@@ -117,13 +117,13 @@ def stratified_sample(classes: Positions, rows: int, per_class: int) -> tuple[Po
 
 def _of_numbers(true: Floats, shown: Floats) -> tuple[Positions, Positions, list[tuple[int, int]]]:
     distinct, counts = np.unique(true[~np.isnan(true)], return_counts=True)
-    known, gaps = counts.sum(), np.arange(max(len(distinct) - 1, 0))
+    known, steps = counts.sum(), np.arange(max(len(distinct) - 1, 0))
     bottom = int(np.searchsorted(np.cumsum(counts), _TAIL * known))
     top = len(distinct) - 1 - int(np.searchsorted(np.cumsum(counts[::-1]), _TAIL * known))
     if len(distinct) > FEW_VALUES:
-        gaps = np.intersect1d(gaps, [bottom - 1, bottom, top - 1, top])
-    cuts, highest = distinct[gaps] / 2 + distinct[gaps + 1] / 2, len(gaps) + 1
-    low, high = (1 + int(np.searchsorted(gaps, place)) for place in (bottom, top))
+        steps = np.intersect1d(steps, [bottom - 1, bottom, top - 1, top])
+    cuts, highest = distinct[steps] / 2 + distinct[steps + 1] / 2, len(steps) + 1
+    low, high = (1 + int(np.searchsorted(steps, place)) for place in (bottom, top))
     runs = [(1, low), (high, highest)]
     # Ties can swell a tenth to nearly everyone, so those beyond the tied value count too.
     if counts[: bottom + 1].sum() > _SWOLLEN_TAIL * known:

@@ -115,6 +115,6 @@ def _unmixed(before: list[Floats], after: list[Floats]) -> list[Floats] | None:
     if fit.mixing is None or fit.unexplained(fit.mixing) > fit.unexplained(fit.correlations) / 4:
         return None
     standard = fit.released.at(slice(None)) @ np.linalg.pinv(fit.mixing, rtol=1e-7)
-    spreads = fit.original.deviations * fit.original.sample.any(axis=0)
-    real = (standard * spreads + fit.original.means).T
+    deviations = fit.original.deviations * fit.original.sample.any(axis=0)
+    real = (standard * deviations + fit.original.means).T
     return [np.where(np.isnan(y), np.nan, values) for y, values in zip(after, real, strict=True)]

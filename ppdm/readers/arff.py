@@ -20,9 +20,9 @@ from ppdm.readers.decoding import TextFile
 from ppdm.readers.expansion import check_cells
 from ppdm.readers.places import place
 from ppdm.readers.source import (
-    Cells,
     Detected,
     RawColumn,
+    RawTable,
     Source,
     Wanted,
     check_size,
@@ -80,7 +80,7 @@ class ArffFile(Source):
             _read_header(lines)
             yield from lines
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         lines = np.fromiter(self._line_numbers(), np.intp)
         collectors = {name: TextCollector() for name in wanted.names}
         rows = (self._row(number, line) for number, line in self._data_lines())
@@ -89,7 +89,7 @@ class ArffFile(Source):
             for name, collector in collectors.items():
                 collector.add(Texts.of(pa.array(by_place[self._places[name]], pa.string())))
         if not len(lines):
-            return Cells({}, 0)
+            return RawTable({}, 0)
         self.detected = self.detected.replace(encoding=self._text.encoding)
         self.warnings += self._text.warnings
         ids = None if wanted.id is None else collectors.pop(wanted.id).result().cells()
@@ -97,7 +97,7 @@ class ArffFile(Source):
             name: _column(self._attributes[self._places[name]], collector.result(), lines)
             for name, collector in collectors.items()
         }
-        return Cells(columns, len(lines), ids, lines)
+        return RawTable(columns, len(lines), ids, lines)
 
     def _line_numbers(self) -> Iterator[int]:
         """Rows are counted first, as a few bytes of a sparse one stand for thousands of cells."""

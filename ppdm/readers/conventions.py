@@ -1,4 +1,4 @@
-"""How a file writes numbers, dates and gaps: as the flags say, or else as its columns show."""
+"""How a file writes numbers, dates and missing values: as the flags say, or as its columns show."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Conventions:
     shown_mark: str | None = None
     """The decimal mark of every column that leaves no doubt, if they agree."""
     writes_na: bool = False
-    """Some column of numbers spells its gaps NA."""
+    """Some column of numbers spells its missing values NA."""
 
     @classmethod
     def of(cls, options: ReaderOptions) -> "Conventions":
@@ -42,8 +42,8 @@ class Conventions:
         )
 
     @property
-    def gaps_among_words(self) -> tuple[str, ...]:
-        """An empty --missing says that no word is a gap unless it is given too."""
+    def missing_among_words(self) -> tuple[str, ...]:
+        """An empty --missing says that no word is missing unless it is given too."""
         return self.missing if "" in self.missing else (*self.missing, *missing_values.ANYWHERE)
 
     @property

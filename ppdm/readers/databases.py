@@ -22,7 +22,7 @@ from ppdm.readers.dates import read_iso
 from ppdm.readers.decoding import known_encoding
 from ppdm.readers.expansion import check_cells
 from ppdm.readers.in_memory import exact_column, id_cells
-from ppdm.readers.source import Cells, Detected, Source, Wanted, check_size, column_name
+from ppdm.readers.source import Detected, RawTable, Source, Wanted, check_size, column_name
 
 BATCH_CELLS = 200_000
 _READS = re.compile(r"(\s|\(|--.*\n|/\*(?s:.*?)\*/)*+(select|with|values|table)\b", re.IGNORECASE)
@@ -71,7 +71,7 @@ class Database(Source):
     def is_text(self, name: str) -> bool:
         return name not in self._not_text
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         parts: dict[str, list[Numbers | Texts]] = {n: [] for n in (*wanted.inferred, *wanted.text)}
         ids, rows = [pa.array([], pa.large_string())], 0
         names = list(wanted.names or self.names[:1])
@@ -90,7 +90,7 @@ class Database(Source):
                 if self._file:  # A view can make up rows without end.
                     check_cells(rows * len(names), self._file.stat().st_size)
         columns = {name: self._whole(name, parts.pop(name)) for name in list(parts)}
-        return Cells(dict(columns), rows, None if wanted.id is None else pa.concat_arrays(ids))
+        return RawTable(dict(columns), rows, None if wanted.id is None else pa.concat_arrays(ids))
 
     def _typed(self, name: str, cells: tuple[Any, ...]) -> Numbers | Texts:
         series = _series(name, cells)

@@ -27,7 +27,7 @@ from ppdm.readers.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.readers.headers import SAMPLE_ROWS, find_layout
 from ppdm.readers.plain import has_two_spellings, plain_numbers
 from ppdm.readers.records import Records, after_lines, records_in, up_to_line
-from ppdm.readers.source import Cells, Detected, Source, Wanted, check_size
+from ppdm.readers.source import Detected, RawTable, Source, Wanted, check_size
 from ppdm.readers.streams import Stream
 from ppdm.readers.tidying import PADDING, tidy_text
 
@@ -94,7 +94,7 @@ class DelimitedFile(Source):
                     break
         return sample
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         collectors = self._collectors(wanted)
         lines = self._collect(collectors)
         # A late surprise in a column of numbers is rare, and costs one more pass.
@@ -109,7 +109,7 @@ class DelimitedFile(Source):
         self.warnings += self._text.warnings
         results = {name: each.result() for name, each in (collectors | again).items()}
         ids = None if wanted.id is None else results.pop(wanted.id)
-        return Cells(results, len(lines), ids, lines)
+        return RawTable(results, len(lines), ids, lines)
 
     def _collectors(self, wanted: Wanted) -> dict[str, Collector]:
         """The first rows show which columns are worth trying as plain numbers."""

@@ -29,7 +29,7 @@ _VALUE = re.compile(
     r"|\d\d?[ -]?[a-z]{3,9}[ -]?\d{4}|[a-z]{3,9} \d\d?, \d{4}|true|false",
     re.IGNORECASE,
 )
-_GAPS = frozenset(("", *missing_values.AMONG_VALUES))
+_MISSING = frozenset(("", *missing_values.AMONG_VALUES))
 
 
 @dataclass(frozen=True)
@@ -130,15 +130,15 @@ class _Sample:
         return len(steps) > 1 and steps[0] > max(steps[1:])
 
     def _below(self, top: int, place: int, most: int | None = None) -> list[str]:
-        """A column's cells from the bottom up, less gaps and repeats of the row itself."""
+        """A column's cells from the bottom up, less missing ones and repeats of the row itself."""
         rows = (row for row in self._rows[:top:-1] if place < len(row) and row != self._rows[top])
-        return list(islice((row[place] for row in rows if row[place] not in _GAPS), most))
+        return list(islice((row[place] for row in rows if row[place] not in _MISSING), most))
 
     def _over_values(self, top: int) -> tuple[int, int]:
         """How many of a row's cells above numbers or dates are words, and how many are not."""
         words = values = 0
         for place, cell in enumerate(self._rows[top][:_JUDGED_COLUMNS]):
-            if cell not in _GAPS and self._holds_values(top, place):
+            if cell not in _MISSING and self._holds_values(top, place):
                 values += is_value(cell)
                 words += not is_value(cell)
         return words, values
@@ -199,7 +199,7 @@ class _Sample:
 
     def _second_headers(self, top: int) -> int:
         # A spelling of "missing" is no unit.
-        body = [["" if cell in _GAPS else cell for cell in row] for row in self._rows[top + 1 :]]
+        body = [["" if cell in _MISSING else cell for cell in row] for row in self._rows[top + 1 :]]
         places = range(min(len(self._rows[top]), _JUDGED_COLUMNS))
         return second_header_rows(body, [self._holds_values(top + 1, place) for place in places])
 

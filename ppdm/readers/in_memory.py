@@ -16,7 +16,7 @@ from ppdm.common.data.table import Numbers, Positions
 from ppdm.common.model.options import ColumnRoles
 from ppdm.readers.headers import look_like_values
 from ppdm.readers.places import place
-from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted, check_size
+from ppdm.readers.source import Detected, RawColumn, RawTable, Source, Wanted, check_size
 
 
 class SeriesSource(Source):
@@ -29,11 +29,13 @@ class SeriesSource(Source):
     @abstractmethod
     def _rows(self) -> int: ...
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         rows = self._rows()
         check_size(rows, len(wanted.names))
         columns = {name: self._column(name) for name in (*wanted.inferred, *wanted.text)}
-        return Cells(columns, rows, None if wanted.id is None else self._ids(wanted.id), self.lines)
+        return RawTable(
+            columns, rows, None if wanted.id is None else self._ids(wanted.id), self.lines
+        )
 
     def _column(self, name: str) -> RawColumn:
         """A file's text is judged as a CSV file's is, unless it is stored as categories."""

@@ -17,7 +17,7 @@ from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.batches import joined
 from ppdm.readers.expansion import check_cells, check_unpacked
 from ppdm.readers.in_memory import SeriesSource
-from ppdm.readers.source import Cells, Detected, RawColumn, Wanted, column_name, damage_explained
+from ppdm.readers.source import Detected, RawColumn, RawTable, Wanted, column_name, damage_explained
 from ppdm.readers.streams import Stream
 
 _FEW_ROWS = 512
@@ -57,7 +57,7 @@ class ParquetFile(SeriesSource):
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         return [group.column(self._leaves[stored]) for group in groups]
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         check_cells(self._rows() * len(wanted.names), self._stored_bytes)
         chunks = [chunk for name in wanted.names for chunk in self._chunks(name)]
         check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks), self._stored_bytes)
@@ -93,7 +93,7 @@ class ParquetFile(SeriesSource):
             return pd.Series(self._ranges[stored], name=name)
         with self._open() as file:
             cells = file.read([stored]).column(stored)
-        # Plain pandas would turn integers with gaps into floats, and round the long ones.
+        # Plain pandas would turn integers with nulls into floats, and round the long ones.
         exact = pd.ArrowDtype if pa.types.is_integer(cells.type) and cells.null_count else None
         if pa.types.is_time(cells.type):  # Python's times end at the microsecond.
             cells = cells.cast(pa.time64("us"), safe=False)

@@ -12,7 +12,7 @@ from ppdm.common.data.table import Floats
 from ppdm.readers import missing_values
 
 _GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
-_GAPS = pa.array(("", *missing_values.AMONG_VALUES))
+_MISSING = pa.array(("", *missing_values.AMONG_VALUES))
 _ZERO, _NINE, _PLUS = b"09+"
 
 
@@ -35,7 +35,7 @@ def plain_numbers(cells: pa.Array, *, proven: bool = False) -> PlainNumbers | No
     if numbers is None:
         cells = pc.ascii_trim_whitespace(cells)
         has_na = bool(pc.any(pc.equal(cells, "NA")).as_py())
-        cells = _without_gaps(cells)
+        cells = _without_missing(cells)
         if b"," in (data := _bytes(cells)) and b"." not in data:
             cells, mark = pc.replace_substring(cells, ",", "."), ","
         numbers = _cast(cells)
@@ -64,9 +64,9 @@ def _cast(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def _without_gaps(cells: pa.Array) -> pa.Array:
+def _without_missing(cells: pa.Array) -> pa.Array:
     # Taking, unlike masking, leaves no bytes behind under the nulls.
-    return cells.take(pa.array(np.arange(len(cells)), mask=flags(pc.is_in(cells, _GAPS))))
+    return cells.take(pa.array(np.arange(len(cells)), mask=flags(pc.is_in(cells, _MISSING))))
 
 
 def _bytes(cells: pa.Array) -> bytes:

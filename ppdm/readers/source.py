@@ -49,19 +49,19 @@ class Wanted:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class RawTable:
     columns: dict[str, RawColumn]
     rows: int
     ids: pa.Array | None = None
     lines: Positions | None = None
 
-    def without(self, rows: Positions) -> "Cells":
+    def without(self, rows: Positions) -> "RawTable":
         if not len(rows):
             return self
         kept = np.delete(np.arange(self.rows), rows)
         columns = {name: _taken(column, kept) for name, column in self.columns.items()}
         ids = None if self.ids is None else self.ids.take(kept)
-        return Cells(columns, len(kept), ids, None if self.lines is None else self.lines[kept])
+        return RawTable(columns, len(kept), ids, None if self.lines is None else self.lines[kept])
 
 
 def _taken(column: RawColumn, rows: Positions) -> RawColumn:
@@ -93,7 +93,7 @@ class Source(ABC):
         return False
 
     @abstractmethod
-    def read(self, wanted: Wanted) -> Cells: ...
+    def read(self, wanted: Wanted) -> RawTable: ...
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -51,7 +51,7 @@ class SpelledColumn:
         self._cells = texts = tidied(texts)
         self._has_blanks = bool((texts.codes < 0).any())
         self._words = texts.without(
-            missing_values.spelled(texts.spellings, stated.gaps_among_words)
+            missing_values.spelled(texts.spellings, stated.missing_among_words)
         )
         self._texts = self._words.without(
             missing_values.spelled(self._words.spellings, missing_values.AMONG_VALUES)
@@ -78,8 +78,8 @@ class SpelledColumn:
 
     def inferred(self, file: Conventions) -> Numbers | Texts:
         if not len(self._texts.spellings):
-            only_gaps = len(self._words.spellings) == self._na.sum()
-            return self._numbers(np.empty(0)) if only_gaps else self._words
+            only_missing = len(self._words.spellings) == self._na.sum()
+            return self._numbers(np.empty(0)) if only_missing else self._words
         if (days := self._days(file)) is not None:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
             return Numbers(self._texts.spread(days, np.nan), is_date=True)
@@ -193,7 +193,7 @@ class SpelledColumn:
         raise InputError(
             f"Column {self._name!r} holds {kind}, but something else in "
             f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its "
-            f"text with --missing if it means a gap, check {flag}, or give "
+            f"text with --missing if it means missing, check {flag}, or give "
             f"--categorical {self._name!r}.{self._if_no_person(rows)}"
         )
 
@@ -309,9 +309,9 @@ class SpelledColumn:
             where = place(self._lines, [words.first_row(self._na)])
             if file.writes_na and not among_codes and not self._has_blanks:
                 words = words.without(self._na)
-                reading = "a gap, as in the columns of numbers. To keep it, give --missing ''"
+                reading = "missing, as in the columns of numbers. To keep it, give --missing ''"
             else:
-                reading = "a category. If it means a gap, give --missing NA"
+                reading = "a category. If it means missing, give --missing NA"
             self.warnings.append(f"NA in column {self._name!r} ({where}) is read as {reading}.")
         if lower:
             words = words.respelled(pc.utf8_lower(words.spellings))

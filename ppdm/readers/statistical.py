@@ -21,9 +21,9 @@ from ppdm.readers.expansion import check_cells
 from ppdm.readers.in_memory import SeriesSource
 from ppdm.readers.sas_transport import one_member
 from ppdm.readers.source import (
-    Cells,
     Detected,
     RawColumn,
+    RawTable,
     Wanted,
     check_size,
     column_name,
@@ -76,7 +76,7 @@ class LabelledFile(SeriesSource):
                 return self._parse(**how)
             return frame, about
 
-    def read(self, wanted: Wanted) -> Cells:
+    def read(self, wanted: Wanted) -> RawTable:
         rows = max(self._about.number_rows or 0, 0)  # Some files do not say.
         check_size(rows, len(wanted.names))
         check_cells(rows * len(wanted.names), self._stored_bytes)
@@ -87,7 +87,7 @@ class LabelledFile(SeriesSource):
             self.warnings.append(GUESSED_CP1252)
         return cells
 
-    def _is_old_stata_beyond_ascii(self, cells: Cells) -> bool:
+    def _is_old_stata_beyond_ascii(self, cells: RawTable) -> bool:
         """Before version 14, Stata did not record an encoding."""
         if self._package != "stata" or self._encoding or _is_unicode_stata(self._file):
             return False

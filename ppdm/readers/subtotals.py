@@ -6,14 +6,14 @@ import pyarrow as pa
 from ppdm.common.data.cells import Texts, matches
 from ppdm.common.data.table import Flags, Floats, Numbers, Positions
 from ppdm.readers.numerals import Numerals
-from ppdm.readers.source import Cells, RawColumn
+from ppdm.readers.source import RawColumn, RawTable
 
 _WORD = r"((sub|sous|grand)[- ]?)?totale?s?|(zwischen|gesamt|teil)?summe"
 _PHRASE = rf"(?i:(.*\s)?({_WORD})(\W.*)?)"
 _STEMS = (b"otal", b"OTAL", b"umme", b"UMME")
 
 
-def subtotal_rows(cells: Cells) -> Positions:
+def subtotal_rows(cells: RawTable) -> Positions:
     """A surgeon's "Subtotal" is a category, so the word counts only in the place of an ID, or
     where the row's numbers are the sums of those above."""
     found = np.zeros(cells.rows, bool)
@@ -32,7 +32,7 @@ def _has_stem(texts: pa.Array) -> bool:
     return any(stem in data for stem in _STEMS)
 
 
-def _if_sums(named: Flags, cells: Cells) -> Flags:
+def _if_sums(named: Flags, cells: RawTable) -> Flags:
     rows = np.flatnonzero(named)
     if not len(rows) or len(rows) > cells.rows / 2 or np.diff(rows, prepend=-1).max() < 3:
         return np.zeros_like(named)

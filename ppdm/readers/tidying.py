@@ -29,7 +29,7 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 
 def tidied(texts: Texts) -> Texts:
-    """The same column in that form, with blank cells as gaps."""
+    """The same column in that form, with blank cells missing."""
     spellings = unguarded(tidy(texts.spellings))
     if not spellings.equals(texts.spellings):
         texts = texts.respelled(spellings)

@@ -22,7 +22,7 @@ from ppdm.readers.footers import ends_in_its_sum
 from ppdm.readers.placeholders import id_warnings, value_warnings
 from ppdm.readers.places import place
 from ppdm.readers.plain import PlainNumbers
-from ppdm.readers.source import Cells, Detected, RawColumn, Source, Wanted
+from ppdm.readers.source import Detected, RawColumn, RawTable, Source, Wanted
 from ppdm.readers.spelled import SpelledColumn
 from ppdm.readers.subtotals import subtotal_rows
 from ppdm.readers.tidying import tidy, unguarded
@@ -72,7 +72,7 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
     return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
 
 
-def _totals(typed: dict[str, Numbers | Texts], cells: Cells) -> list[str]:
+def _totals(typed: dict[str, Numbers | Texts], cells: RawTable) -> list[str]:
     for name, column in typed.items():
         if isinstance(column, Numbers) and ends_in_its_sum(column.values):
             return [
@@ -84,7 +84,7 @@ def _totals(typed: dict[str, Numbers | Texts], cells: Cells) -> list[str]:
 
 
 class _Columns:
-    def __init__(self, source: Source, cells: Cells, stated: Conventions) -> None:
+    def __init__(self, source: Source, cells: RawTable, stated: Conventions) -> None:
         self.file = replace(
             stated, delimiter=source.detected.delimiter, is_laid_out=source.is_laid_out
         )
@@ -128,9 +128,9 @@ class _Columns:
             column = Numbers(column.values)
         if isinstance(column, Numbers):
             if as_categories:
-                return texts_of(self._without_stated_gaps(column))
+                return texts_of(self._without_stated_missing(column))
             if not self._may_be_dates(column):
-                return self._finite(name, self._without_stated_gaps(column))
+                return self._finite(name, self._without_stated_missing(column))
             column = SpelledColumn(name, texts_of(column), self._lines, self.file)
         typed: Numbers | Texts
         # The label is named as in any other file, so that all who hold it agree.
@@ -144,7 +144,7 @@ class _Columns:
         self.warnings += column.warnings
         if isinstance(typed, Texts):
             return typed
-        return self._finite(name, self._without_stated_gaps(typed))
+        return self._finite(name, self._without_stated_missing(typed))
 
     def comma_warnings(self) -> list[str]:
         if not self._with_commas or self.file.delimiter != "," or self.file.stated_mark:
@@ -159,7 +159,7 @@ class _Columns:
         stated = self.file.date_format
         return bool(stated and is_all_digits(stated) and not np.any(column.values % 1 > 0))
 
-    def _without_stated_gaps(self, column: Numbers) -> Numbers:
+    def _without_stated_missing(self, column: Numbers) -> Numbers:
         if not self.file.missing:
             return column
         if column.is_date:
@@ -172,7 +172,7 @@ class _Columns:
         if len(rows := np.flatnonzero(np.isinf(column.values))):
             raise InputError(
                 f"Column {name!r} has an infinite value: {place(self._lines, rows)}. "
-                "Correct it, or give --missing inf to read it as a gap."
+                "Correct it, or give --missing inf to read it as missing."
             )
         return column
 

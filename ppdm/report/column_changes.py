@@ -49,7 +49,7 @@ def change_of(before: Column, after: Column) -> Change:
 
 
 def cell_texts(column: Column, digits: int = 6) -> tuple[str | None, ...]:
-    """A few cells as they are shown. None is a gap."""
+    """A few cells as they are shown. None is a missing value."""
     if isinstance(column, Categories):
         return tuple(None if code < 0 else shortened(column.names[code]) for code in column.codes)
 

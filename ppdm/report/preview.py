@@ -28,7 +28,7 @@ _MAX_CELLS_SUMMED = 4_000_000
 
 
 class ExampleCells(Frozen):
-    """A column's first few cells. None is a gap."""
+    """A column's first few cells. None is a missing value."""
 
     before: tuple[str | None, ...]
     sent: tuple[str | None, ...]

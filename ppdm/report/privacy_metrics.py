@@ -21,7 +21,7 @@ _MEANINGS = {
     "Misses cost": "The share of the other patterns that the release has lost; at 0% all survived.",
     "Artifactual patterns": "The share of the release's patterns that are not in the original; "
     "at 0% sanitizing made none up.",
-    "Information loss": "How surely the release's means, spreads, correlations and quantiles can "
+    "Information loss": "How surely the release's means, variances, correlations and quantiles can "
     "be told from the original's; it rises with the number of rows, and 0% is best.",
     "Unchanged columns": "The share of released columns that equal the original; a released "
     "label always does.",

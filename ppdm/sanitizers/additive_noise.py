@@ -1,7 +1,7 @@
 """Independent noise on every cell, in the table's own units.
 
-From Herranz, Matwin, Nin and Torra, section 2.2.1. It hides neither a far outlier nor a gap, and
-two releases of one table can be averaged.
+From Herranz, Matwin, Nin and Torra, section 2.2.1. It hides neither a far outlier nor a missing
+value, and two releases of one table can be averaged.
 """
 
 from collections.abc import Mapping

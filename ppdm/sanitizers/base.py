@@ -44,7 +44,7 @@ class Perturbed:
     """Of each number that was cut into levels."""
     distinct_groups: Positions | None = None
     """The groups again, where they and not the released rows are all that tells people apart:
-    some cells were shuffled within them, or their spreads leave too."""
+    some cells were shuffled within them, or their variances leave too."""
 
 
 class Sanitizer(Frozen):

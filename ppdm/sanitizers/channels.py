@@ -17,7 +17,7 @@ from ppdm.common.basics.kernels import kernel
 from ppdm.common.data.table import MISSING, Floats, Positions
 from ppdm.measures.levels import redrawn_share, state_counts
 
-Cells: TypeAlias = NDArray[Any]
+Values: TypeAlias = NDArray[Any]
 Ratios: TypeAlias = NDArray[np.float32]
 Distribution: TypeAlias = Literal["normal", "uniform"]
 
@@ -30,16 +30,16 @@ class Channel(Protocol):
     marginal_is_exact: bool
     """`marginal_ratios` is the very mixture over the members."""
 
-    def certain(self) -> Cells | None:
+    def certain(self) -> Values | None:
         """For each person, a code for what the released cell shows whatever the noise."""
 
-    def draw(self, people: Positions, rng: Generator) -> Cells:
+    def draw(self, people: Positions, rng: Generator) -> Values:
         """A fresh released cell for each. One seed draws alike at every strength."""
 
-    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
         """Add log P(cell | rival) − log P(cell | its own person), by rival and cell."""
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
         """The same, where the rival is one fixed distribution: about that of the members' cells."""
 
 
@@ -48,22 +48,22 @@ class Transitions:
 
     marginal_is_exact = True
 
-    def __init__(self, codes: Cells, matrix: Floats) -> None:
+    def __init__(self, codes: Values, matrix: Floats) -> None:
         self._codes, self._matrix = codes, matrix
 
-    def certain(self) -> Cells | None:
+    def certain(self) -> Values | None:
         is_apart = not (self._matrix[MISSING, :-1].any() or self._matrix[:-1, MISSING].any())
         return self._codes == MISSING if is_apart else None
 
-    def draw(self, people: Positions, rng: Generator) -> Cells:
+    def draw(self, people: Positions, rng: Generator) -> Values:
         reached = np.cumsum(self._matrix, axis=1)
         reached /= reached[:, -1:]
         return _looked_up(reached, self._codes[people], rng.random(len(people)))
 
-    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
         _add_transitions(to, self._logs, self._codes[rivals], self._codes[people], cells)
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
         shares = state_counts(self._codes[members], len(self._matrix) - 1) / len(members)
         return _log((shares @ self._matrix)[cells] / self._matrix[self._codes[people], cells])
 
@@ -80,7 +80,7 @@ class Redrawn:
 
     marginal_is_exact = True
 
-    def __init__(self, codes: Cells, strength: float, *, redraws_missing: bool = False) -> None:
+    def __init__(self, codes: Values, strength: float, *, redraws_missing: bool = False) -> None:
         self._codes, self._redrawn = codes, redrawn_share(strength)
         self._redraws_missing = redraws_missing
         counts = state_counts(codes, int(codes.max(initial=0)) + 1)
@@ -91,12 +91,12 @@ class Redrawn:
         if not redraws_missing:
             self._staying[MISSING] = 1
 
-    def certain(self) -> Cells | None:
+    def certain(self) -> Values | None:
         if not self._redrawn:
             return self._codes
         return None if self._redraws_missing else self._codes == MISSING
 
-    def draw(self, people: Positions, rng: Generator) -> Cells:
+    def draw(self, people: Positions, rng: Generator) -> Values:
         own = self._codes[people]
         moves = rng.random(len(people)) >= self._staying[own]
         donors = rng.random(len(people))[moves] * self._reached[-1]
@@ -105,7 +105,7 @@ class Redrawn:
         cells[moves] = np.where(drawn == len(self._reached) - 1, MISSING, drawn)
         return cells
 
-    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
         own, arriving = self._own(people, cells), self._arriving[cells]
         same = _log((self._staying[cells] + arriving) / own).astype(np.float32)
         other = _log(arriving / own).astype(np.float32)
@@ -113,18 +113,18 @@ class Redrawn:
         held = self._codes[rivals].astype(np.int32)
         _add_matches(to, held, cells.astype(np.int32), same, other, from_missing)
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
         shares = state_counts(self._codes[members], len(self._staying) - 1) / len(members)
         movable = 1 if self._redraws_missing else 1 - shares[MISSING]
         released = shares * self._staying + movable * self._arriving
         return _log(released[cells] / self._own(people, cells))
 
-    def _own(self, people: Positions, cells: Cells) -> Floats:
+    def _own(self, people: Positions, cells: Values) -> Floats:
         own: Floats = (self._codes[people] == cells) * self._staying[cells] + self._arriving[cells]
         return own
 
 
-def exact(codes: Cells) -> Channel:
+def exact(codes: Values) -> Channel:
     """A column without noise."""
     return Redrawn(codes.astype(np.intp), 0.0)
 
@@ -144,20 +144,20 @@ class Shifted:
     def __init__(self, centres: Floats, widths: Floats, distribution: Distribution) -> None:
         self._centres, self._widths, self._distribution = centres, widths, distribution
 
-    def certain(self) -> Cells | None:
+    def certain(self) -> Values | None:
         return None
 
-    def draw(self, people: Positions, rng: Generator) -> Cells:
+    def draw(self, people: Positions, rng: Generator) -> Values:
         """The noise alone, which would lose its digits if it were added to a far larger centre."""
         return unit_noise(self._distribution, len(people), rng) * self._widths[people]
 
-    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Cells) -> None:
+    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
         centres, widths = self._centres, self._widths
         own = self._own(people, cells)
         uniform = self._distribution == "uniform"
         _add_densities(to, centres[rivals], widths[rivals], centres[people], cells, own, uniform)
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Cells) -> Floats:
+    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
         """A mixture over the members' quantiles, and a Cauchy for what falls between them."""
         members = members[~np.isnan(self._centres[members])]
         if not len(members):
@@ -176,7 +176,7 @@ class Shifted:
         mixed = _log((1 - _BROAD_SHARE) * near + _BROAD_SHARE * broad)
         return np.where(np.isnan(self._centres[people]), 0.0, mixed)
 
-    def _own(self, people: Positions, cells: Cells) -> Floats:
+    def _own(self, people: Positions, cells: Values) -> Floats:
         widths = np.where(np.isnan(self._centres[people]), 1.0, self._widths[people])
         squares = 0.0 if self._distribution == "uniform" else (cells / widths) ** 2
         own: Floats = -np.log(widths) - squares / 2
@@ -190,14 +190,14 @@ def unit_noise(distribution: Distribution, shape: int | tuple[int, ...], rng: Ge
     return rng.standard_normal(shape)
 
 
-def _log(values: Cells) -> Cells:
+def _log(values: Values) -> Values:
     with np.errstate(divide="ignore"):
-        logs: Cells = np.log(values)
+        logs: Values = np.log(values)
     return logs
 
 
 @kernel
-def _looked_up(reached: Floats, states: Cells, chances: Floats) -> Positions:
+def _looked_up(reached: Floats, states: Values, chances: Floats) -> Positions:
     """For each, the first place in its state's row that lies above its chance."""
     found = np.empty(len(states), np.intp)
     for i in range(len(states)):
@@ -213,7 +213,7 @@ def _looked_up(reached: Floats, states: Cells, chances: Floats) -> Positions:
 
 
 @kernel
-def _add_transitions(to: Ratios, logs: Ratios, held: Cells, own: Cells, cells: Cells) -> None:
+def _add_transitions(to: Ratios, logs: Ratios, held: Values, own: Values, cells: Values) -> None:
     by_state = np.empty((len(logs), len(cells)), np.float32)
     own_logs = np.empty(len(cells), np.float32)
     for j in range(len(cells)):
@@ -229,7 +229,7 @@ def _add_transitions(to: Ratios, logs: Ratios, held: Cells, own: Cells, cells: C
 
 @kernel
 def _add_matches(
-    to: Ratios, held: Cells, cells: Cells, same: Ratios, other: Ratios, from_missing: Ratios
+    to: Ratios, held: Values, cells: Values, same: Ratios, other: Ratios, from_missing: Ratios
 ) -> None:
     for i in range(len(held)):
         target, code = to[i], held[i]

@@ -1,7 +1,7 @@
 """Noise with the table's own correlations, so that the release keeps them.
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.1. It
-does not hide an exact relation between columns, a far outlier or a gap.
+does not hide an exact relation between columns, a far outlier or a missing value.
 
 With missing cells, each covariance comes from the rows that have both values.
 """
@@ -78,7 +78,7 @@ def _mixing_matrix(columns: Collection[Numbers]) -> Floats:
     scores = standardized(columns)
     known = np.array([~column.missing for column in columns], np.float32)
     correlations = scores @ scores.T / np.maximum(known @ known.T, 1)
-    # Pairs with different gaps can give correlations that no table has. Take the nearest that do.
+    # Missing values can give pairwise correlations that no table has. Take the nearest that do.
     variances, axes = np.linalg.eigh(correlations)
     root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
     lengths = np.linalg.norm(root, axis=1, keepdims=True)

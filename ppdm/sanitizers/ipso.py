@@ -113,7 +113,7 @@ def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def _in_units_of(column: Numbers, scores: Floats) -> Numbers:
-    """Put the gaps back, and give the cells that remain the column's mean and deviation."""
+    """Put the missing values back, and give the other cells the column's mean and deviation."""
     scores[column.missing] = np.nan
     scores -= np.nanmean(scores)
     scores *= deviation(column.values) / (deviation(scores) or 1.0)

@@ -21,7 +21,7 @@ from ppdm.common.data.table import Categories, Floats, Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.channels import Cells, Channel, Ratios
+from ppdm.sanitizers.channels import Channel, Ratios, Values
 from ppdm.sanitizers.preparation import prepared
 
 _MIN_RIVALS = 2048
@@ -104,7 +104,7 @@ def stratified_scores(
     return within - np.log(np.bincount(blocks)[blocks[people]] / dataset.rows), strata
 
 
-def _blocks(strata: Positions, classes: Cells) -> Positions:
+def _blocks(strata: Positions, classes: Values) -> Positions:
     """A large stratum is a block. Small ones of one class share a block that is never sampled."""
     sizes, half = np.bincount(strata), _MIN_RIVALS // 2
     is_small = sizes <= half
@@ -114,13 +114,13 @@ def _blocks(strata: Positions, classes: Cells) -> Positions:
     return blocks
 
 
-def _classes(dataset: Dataset) -> Cells:
+def _classes(dataset: Dataset) -> Values:
     return np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
 
 
 def _scores(
     steps: list[list[Channel]],
-    classes: Cells,
+    classes: Values,
     people: Positions,
     rng: Generator,
     work: int,

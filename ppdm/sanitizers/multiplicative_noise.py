@@ -1,7 +1,7 @@
 """Multiply each number by a random factor around 1, so that large values move the most.
 
 Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 2.2.1. It
-does not protect a zero or a gap, and values near zero hardly move.
+does not protect a zero or a missing value, and values near zero hardly move.
 
 The paper states no distribution. This one is scaled so that `strength` means the same for all
 noise.
@@ -24,7 +24,9 @@ class MultiplicativeNoise(Noise):
     ) -> dict[str, Numbers]:
         noisy = {}
         for name, column in numbers.items():
-            factors = 1 + strengths[name] * _relative_spread(column) * self.draws(len(column), rng)
+            factors = 1 + strengths[name] * _relative_deviation(column) * self.draws(
+                len(column), rng
+            )
             noisy[name] = column.with_values(column.values * factors)
         return noisy
 
@@ -33,13 +35,13 @@ class MultiplicativeNoise(Noise):
     ) -> dict[str, list[Channel]]:
         return {
             name: self.shifted(
-                column, strengths[name] * _relative_spread(column) * np.abs(column.values)
+                column, strengths[name] * _relative_deviation(column) * np.abs(column.values)
             )
             for name, column in numbers.items()
         }
 
 
-def _relative_spread(column: Numbers) -> float:
+def _relative_deviation(column: Numbers) -> float:
     """The factor's deviation at which the column as a whole moves by one of its own."""
-    spread = deviation(column.values)
-    return float(spread / np.hypot(spread, np.nanmean(column.values))) if spread else 0.0
+    sigma = deviation(column.values)
+    return float(sigma / np.hypot(sigma, np.nanmean(column.values))) if sigma else 0.0

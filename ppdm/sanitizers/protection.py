@@ -106,7 +106,7 @@ def check_measurable(dataset: Dataset) -> None:
         if max(-summary.lowest, summary.highest) > LARGEST_NUMBER:
             raise InputError(
                 f"The column {name!r} holds a number beyond ±{LARGEST_NUMBER:g}, too large to "
-                "measure. If it stands for a gap, name it as missing; otherwise rescale the column."
+                "measure. If it means missing, name it as such; otherwise rescale the column."
             )
         if 0 < summary.highest - summary.lowest < 1 / LARGEST_NUMBER:
             raise InputError(

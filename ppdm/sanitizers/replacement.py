@@ -7,7 +7,7 @@ from ppdm.common.data.table import Categories
 
 
 def redraw(column: Categories, strength: float, rng: Generator) -> Categories:
-    """Draw each cell again with probability s/(1+s). It may draw its own value. Gaps stay."""
+    """Draw each known cell again with probability s/(1+s). It may draw its own value."""
     known = np.flatnonzero(~column.missing)
     if not len(known):
         return column

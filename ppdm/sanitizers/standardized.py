@@ -9,7 +9,7 @@ from ppdm.measures.moments import deviation
 
 
 def standardized(columns: Collection[Numbers]) -> Floats:
-    """A row for each column, with mean 0 and deviation 1. Gaps and constant columns are 0."""
+    """A row for each column, with mean 0 and deviation 1. NaNs and constant columns are 0."""
     matrix = np.zeros((len(columns), max(map(len, columns), default=0)))
     for row, column in zip(matrix, columns, strict=True):
         if (scale := deviation(column.values)) > 0:

@@ -121,7 +121,7 @@ def _between(
         return None
     fall = _log_odds(failing.share) - _log_odds(passing.share)
     way = (_log_odds(failing.share) - _log_odds(aim)) / fall if fall > 0 and aim > 0 else 0.5
-    way = min(max(way, 0.2), 0.8)  # So that the gap shrinks from both sides.
+    way = min(max(way, 0.2), 0.8)  # So that the bracket shrinks from both sides.
     setting = rounded_into(low * (high / low) ** way, search_range)
     if search_range.whole:
         setting = min(max(setting, low + 1), high - 1)

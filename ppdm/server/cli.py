@@ -249,10 +249,10 @@ def purge(study: Study, home: Home = HOME) -> None:
 def check(home: Home = HOME) -> None:
     """Verify the folder, and name what is damaged. It changes nothing, and can run at any time."""
     from ppdm.common.basics.errors import InputError
-    from ppdm.server.repair import findings
+    from ppdm.server.repair import faults_in
 
     with _opened(home) as opened:
-        found = list(findings(opened))
+        found = list(faults_in(opened))
     if found:
         raise InputError("\n".join([f"{home} is damaged.", *found]))
     say("ok  The settings, the keys, the database and the studies' files are sound.")

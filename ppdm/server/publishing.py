@@ -26,7 +26,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Share
 from ppdm.common.model.options import Protection
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.measures.anonymity.figures import Anonymity, measure_anonymity
+from ppdm.measures.anonymity.metrics import Anonymity, measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn
 from ppdm.measures.loss import information_loss
 from ppdm.measures.risk import Attack

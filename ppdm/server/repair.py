@@ -85,7 +85,7 @@ def failure_from(home: ServerHome, damage: Damaged) -> str:
     )
 
 
-def findings(home: ServerHome) -> Iterator[str]:
+def faults_in(home: ServerHome) -> Iterator[str]:
     """For `ppdm-server check`, which changes nothing. Opening the folder has checked the rest."""
     studies = Studies(home)
     try:

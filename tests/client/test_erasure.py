@@ -76,7 +76,7 @@ def test_a_planted_person_is_gone_from_both_sides_and_the_report_still_opens(cli
     assert holding(clinic.home, TRACES + cells) == holding(federation.home.path, cells) == []
     assert holding(clinic.out, TRACES + cells) == []
     assert len(pd.read_parquet(clinic.out / "released.parquet")) == 368
-    assert list(repair.findings(federation.home)) == []
+    assert list(repair.faults_in(federation.home)) == []
     assert table_to_publish(federation.home, "study").rows == 368
 
     assert federation.submit("hospital") == report

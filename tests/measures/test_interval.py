@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.measures.interval import robust_spread
+from ppdm.measures.interval import robust_deviation
 from tests.measures.made import shuffled
 
 CODE = -666666666.0
@@ -20,13 +20,13 @@ def amounts(zeros, rows=2000):
 
 def test_the_spread_of_ordinary_data_is_its_standard_deviation():
     for values in (amounts(0), amounts(0.97), np.arange(100.0) % 2, np.arange(100.0) % 5):
-        assert robust_spread(values) == pytest.approx(values.std())
+        assert robust_deviation(values) == pytest.approx(values.std())
 
 
 @pytest.mark.parametrize("holders", [1, 200])
 @pytest.mark.parametrize("values", [amounts(0), amounts(0.95), np.arange(2000.0) % 2])
 def test_an_extreme_code_does_not_widen_the_spread_however_many_hold_it(values, holders):
-    assert robust_spread(np.r_[values, [CODE] * holders, np.nan]) == pytest.approx(values.std())
+    assert robust_deviation(np.r_[values, [CODE] * holders, np.nan]) == pytest.approx(values.std())
 
 
 @pytest.mark.parametrize("zeros", [0, 0.9])

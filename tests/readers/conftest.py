@@ -15,7 +15,7 @@ def saved(tmp_path):
 
 @pytest.fixture
 def read(saved):
-    """Text to {column: cells}, with None for a gap and dates as text."""
+    """Text to {column: cells}, with None for a missing value and dates as text."""
 
     def read_it(content, **options):
         path = saved(content) if isinstance(content, str | bytes) else content

@@ -144,7 +144,7 @@ def results(trees=None, **changes):
     )
 
 
-def odd_findings():
+def odd_results():
     """Every text that a user or a server chooses is hostile."""
     classes = (ODD, "yes")
     return results(

@@ -77,7 +77,7 @@ def folder(tmp_path_factory):
         joint_risk=JointRisk(linkage=0.8, interval=None),
     )
     write_results(out / "plain", samples.results(), reader="hospital", own=samples.preview())
-    write_results(out / "odd", samples.odd_findings())
+    write_results(out / "odd", samples.odd_results())
     write_results(out / "crowded", crowded, reader="p" * 64, own=own)
     write_preview(out / "preview", own)
     return out

@@ -85,7 +85,7 @@ def test_a_file_in_the_folders_place_is_bad_input(tmp_path):
 
 
 def test_odd_names_stay_text(tmp_path):
-    write_results(tmp_path, samples.odd_findings(), reader=samples.ODD)
+    write_results(tmp_path, samples.odd_results(), reader=samples.ODD)
     for file in tmp_path.iterdir():
         assert not {"\x1b", "\u202e"} & set(file.read_text("utf-8")), file.name
     html = (tmp_path / "report.html").read_text("utf-8")

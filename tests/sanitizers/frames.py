@@ -8,7 +8,7 @@ from ppdm.common.data.frames import categories_from, frame_from_table, table_fro
 from ppdm.sanitizers.registry import sanitizer_for
 
 
-def people(rows=400, seed=0, gaps=0.0):
+def people(rows=400, seed=0, missing=0.0):
     """Correlated numbers, categories, and a label `y` with three classes that depends on them."""
     rng = np.random.default_rng(seed)
     age = rng.normal(45, 12, rows)
@@ -23,7 +23,7 @@ def people(rows=400, seed=0, gaps=0.0):
             "visits": rng.poisson(20, rows).astype(float),
         }
     )
-    frame = frame.mask(rng.random(frame.shape) < gaps)
+    frame = frame.mask(rng.random(frame.shape) < missing)
     return frame.assign(
         y=np.array(list("abc"))[np.digitize(age + rng.normal(0, 12, rows), [38, 52])]
     )

@@ -40,7 +40,7 @@ def released(frame, method, seed=1, **roles):
 
 @every_method
 def test_the_input_is_untouched(method):
-    dataset = dataset_of(people(gaps=0.1))
+    dataset = dataset_of(people(missing=0.1))
     before = plain(dataset.labelled()).copy(deep=True)
     main = sanitizer_for(method, {}).main_setting
     sanitizer = sanitizer_for(method, {main: GIVEN[main]} if main else {})
@@ -77,17 +77,17 @@ def test_a_name_that_few_hold_never_leaves(method):
 
 
 @every_method
-def test_gaps(method):
-    frame = people(gaps=0.15).assign(empty=np.nan)
+def test_missing(method):
+    frame = people(missing=0.15).assign(empty=np.nan)
     frame.loc[::7, "y"] = None
-    gaps, before = plain(released(frame, method).table).isna(), frame.drop(columns="y").isna()
-    assert gaps["empty"].all()
+    missing, before = plain(released(frame, method).table).isna(), frame.drop(columns="y").isna()
+    assert missing["empty"].all()
     if method in GENERALIZING:
-        assert 0 < gaps["age"].sum() < 2 * before["age"].sum()
+        assert 0 < missing["age"].sum() < 2 * before["age"].sum()
     elif "slicing" in method:
-        assert gaps.sum().equals(before.sum())
+        assert missing.sum().equals(before.sum())
     else:
-        assert gaps.equals(before)
+        assert missing.equals(before)
 
 
 @every_method
@@ -121,7 +121,7 @@ def test_too_few_rows_never_pass_as_safe(method, rows):
 
 @every_method
 def test_odd_names_change_nothing(method):
-    frame = people(gaps=0.05)
+    frame = people(missing=0.05)
     odd = ["weight (kg)", "class", "owner's age", "<b>x</b>", "=1+1", "a,b", "y"]
     usual, renamed = released(frame, method), released(frame.set_axis(odd, axis=1), method)
     assert renamed.metrics == usual.metrics
@@ -155,7 +155,7 @@ def test_an_unknown_setting_is_an_error(method):
 
 @pytest.mark.parametrize("method", TUNABLE)
 def test_tuning_meets_the_ceiling_on_the_table_that_leaves(method):
-    dataset = dataset_of(people(600, gaps=0.02))
+    dataset = dataset_of(people(600, missing=0.02))
     release = protect(dataset, Protection(method=method), np.random.default_rng(1))
     assert release.metrics.settings[sanitizer_for(method, {}).main_setting] > 0
     assert measure_risk(dataset.features, release.table, dataset.label).risk.highest <= 0.2

@@ -63,7 +63,7 @@ def test_categories_get_distinct_codes_of_one_width_that_differ_between_releases
 
 
 @pytest.mark.parametrize("distribution", ["normal", "uniform"])
-def test_noise_has_the_strength_asked_for_and_gaps_stay(distribution):
+def test_noise_has_the_strength_asked_for_and_missing_stay(distribution):
     frame = mixed(4000)
     released = ppdm.sanitize(
         frame, "additive-noise", label="y", strength=0.5, distribution=distribution, seed=0

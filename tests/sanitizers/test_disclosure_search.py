@@ -42,7 +42,7 @@ def patients(rows, holders, seed=0):
     return frame, rng.permutation(rows) < holders, rng
 
 
-def with_telling_gaps(seed=0):
+def with_telling_missing(seed=0):
     frame, ill, rng = patients(1500, 61, seed)
     count = np.where(ill, rng.normal(500, 130, len(ill)).round(), np.nan)
     return frame.assign(hiv=np.where(ill, "yes", "no"), cd4=count), ill
@@ -62,7 +62,7 @@ def test_a_flag_is_no_longer_read_off_the_release(rows, holders, options, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_missing_cells_that_tell_are_redrawn_and_other_columns_are_spared(seed):
-    frame, ill = with_telling_gaps(seed)
+    frame, ill = with_telling_missing(seed)
     assert disclosed(ppdm.sanitize(frame, label="y", seed=seed).table, ill) == 1
     release = ppdm.sanitize(frame, label="y", sensitive="hiv", seed=seed)
     assert release.disclosure <= 0.5 and disclosed(release.table, ill) <= 0.5
@@ -82,7 +82,7 @@ def test_columns_that_tell_only_together_get_the_noise(seed):
 
 
 def test_a_given_strength_is_a_floor_except_in_an_experiment_and_the_printed_algorithm(caplog):
-    frame, ill = with_telling_gaps()
+    frame, ill = with_telling_missing()
     how = {"label": "y", "sensitive": "hiv", "seed": 0}
     release = ppdm.sanitize(frame, strength=0.2, max_risk=1, **how)
     assert release.settings["strength"] == 0.2 and release.disclosure <= 0.5
@@ -110,7 +110,7 @@ def test_another_method_raises_its_main_setting_where_that_helps():
 def test_where_a_method_cannot_the_default_warns_and_a_given_limit_refuses(
     method, settings, words, caplog
 ):
-    frame, _ = with_telling_gaps()
+    frame, _ = with_telling_missing()
     how = {"label": "y", "sensitive": "hiv", "max_risk": 0.9, "seed": 0, **settings}
     with caplog.at_level(logging.WARNING):
         release = ppdm.sanitize(frame, method, **how)
@@ -141,13 +141,13 @@ def test_a_limit_with_nothing_to_act_on_says_so(caplog):
 
 
 def test_assess_measures_a_sensitive_column_that_the_release_leaves_out():
-    frame, _ = with_telling_gaps()
+    frame, _ = with_telling_missing()
     assert ppdm.assess(frame, frame.drop(columns="hiv"), sensitive="hiv").disclosure == 1
     assert ppdm.assess(frame, frame[["age", "bmi"]], sensitive="hiv").disclosure < 0.2
 
 
 def test_a_joint_study_protects_a_sensitive_column_that_it_does_not_choose(tmp_path):
-    frame, ill = with_telling_gaps()
+    frame, ill = with_telling_missing()
     rng = np.random.default_rng(1)
     # The test's result predicts the label, and who has had it is all that "hiv" adds.
     ill = ill | (rng.random(len(ill)) < 0.2)
@@ -165,7 +165,7 @@ def test_a_joint_study_protects_a_sensitive_column_that_it_does_not_choose(tmp_p
 
 
 def test_a_simulation_shows_what_another_partys_column_gives_away(tmp_path):
-    frame = with_telling_gaps()[0].assign(id=range(1500))
+    frame = with_telling_missing()[0].assign(id=range(1500))
     parties = {"clinic": frame[["id", "hiv", "y"]], "lab": frame[["id", "cd4"]]}
     how = {"id": "id", "label": "y", "classifiers": "cart", "baseline": False, "seed": 0}
     report = ppdm.simulate(parties, sensitive="hiv", out=tmp_path, **how).to_dict()

@@ -12,9 +12,9 @@ NUMBERS = ["age", "pay", "weight", "visits"]
 
 
 @pytest.mark.parametrize("distribution", ["normal", "uniform"])
-@pytest.mark.parametrize("gaps", [0, 0.3])
-def test_correlated_noise_keeps_the_correlations(distribution, gaps):
-    frame = people(20_000, gaps=gaps)
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_correlated_noise_keeps_the_correlations(distribution, missing):
+    frame = people(20_000, missing=missing)
     before = frame[NUMBERS]
     after = perturbed(frame, "correlated-noise", strength=2, distribution=distribution)[0][NUMBERS]
     assert before.corr().loc["age", "pay"] > 0.7

@@ -56,7 +56,7 @@ def test_scores_match_the_density_of_real_releases(method):
 @pytest.mark.parametrize("column", ["visits", "town"])
 @pytest.mark.parametrize("redraws", [False, True])
 def test_on_levels_the_mean_score_is_the_information_in_a_real_release(column, redraws):
-    frame = people(40_000, gaps=0.2)[[column]]
+    frame = people(40_000, missing=0.2)[[column]]
     settings = {"strength": 0.7, "redraw_missing": (column,) if redraws else None}
     released = perturbed(frame, "controlled-noise", **settings)[0]
     assert released[column].isna().equals(frame[column].isna()) != redraws
@@ -80,7 +80,7 @@ def test_q_is_a_distribution(method, settings, sampled, monkeypatch):
 
 
 def test_sampling_a_large_class_errs_a_little_to_the_safe_side(monkeypatch):
-    frame, settings = people(4000, gaps=0.02), {"strength": 0.7}
+    frame, settings = people(4000, missing=0.02), {"strength": 0.7}
     whole = linkage_bound(scores(frame, "controlled-noise", settings), 4000)
     monkeypatch.setattr(likelihood, "_WORK", 0)
     monkeypatch.setattr(likelihood, "_MIN_RIVALS", 300)
@@ -90,7 +90,7 @@ def test_sampling_a_large_class_errs_a_little_to_the_safe_side(monkeypatch):
 
 @pytest.mark.parametrize("method", ["controlled-noise", "correlated-noise", "mondrian"])
 def test_a_prefix_scores_like_a_table_of_those_columns_alone(method):
-    frame = people(gaps=0.05)
+    frame = people(missing=0.05)
     settings = {"k": 10} if method == "mondrian" else {"strength": 0.6}
     none, six, two = scores(frame, method, settings, prefixes=[0, 6, 2])
     assert np.exp(-none).mean() == pytest.approx(1 / 3, abs=0.02)
@@ -117,7 +117,7 @@ def test_without_noise_a_score_is_how_rare_the_row_is():
 
 
 def test_strata_are_the_label_and_the_missing_cells_and_leave_the_scores_as_they_are():
-    frame, rng = people(3000, gaps=0.03), np.random.default_rng(7)
+    frame, rng = people(3000, missing=0.03), np.random.default_rng(7)
     sanitizer = sanitizer_for("controlled-noise", {"strength": 1})
     drawn = rng.integers(len(frame), size=3000)
     found, strata = stratified_scores(dataset_of(frame), sanitizer, drawn, rng, None)

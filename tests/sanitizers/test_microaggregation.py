@@ -28,7 +28,7 @@ def test_mdav_loses_what_sdcmicro_loses(shared, name):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_p_sensitivity_and_l_diversity_hold(seed):
-    frame, k = people(300, seed, gaps=seed / 20), 2 + seed
+    frame, k = people(300, seed, missing=seed / 20), 2 + seed
     table, groups = perturbed(frame, "microaggregation", k=k, p=3)
     assert counted_k(table, FEATURES) >= k
     assert counted_l(table, FEATURES, "y") == 3

@@ -41,7 +41,7 @@ def test_adult_meets_k_l_and_t_when_counted_from_the_output(shared, hierarchies)
 
 @pytest.mark.parametrize("seed", range(8))
 def test_guarantees_hold_on_random_tables(seed):
-    frame, k = people(300, seed, gaps=seed / 20), 2 + seed
+    frame, k = people(300, seed, missing=seed / 20), 2 + seed
     table, _ = perturbed(frame, "mondrian", k=k, l=2, diversity="entropy", t=0.3)
     assert counted_k(table, FEATURES) >= k
     assert counted_entropy_l(table, FEATURES, "y") >= 2 - 1e-9
@@ -71,7 +71,7 @@ def test_a_mean_is_never_the_only_known_value_of_its_group():
 
 
 def test_the_order_of_rows_does_not_matter():
-    frame = people(gaps=0.1).round()
+    frame = people(missing=0.1).round()
     table, _ = perturbed(frame, "mondrian", k=5, l=2)
     backwards, _ = perturbed(frame[::-1], "mondrian", k=5, l=2)
     pd.testing.assert_frame_equal(backwards[::-1].reset_index(drop=True), table)
@@ -91,8 +91,8 @@ def test_a_sensitive_number_is_close_by_the_ordered_distance():
     assert max(wasserstein_distance(part, ranks) for _, part in classes) <= 0.15
 
 
-def test_every_sensitive_column_is_diverse_and_gaps_do_not_count():
-    table, _ = perturbed(people(gaps=0.3), "mondrian", sensitive=["town", "job"], k=2, l=2)
+def test_every_sensitive_column_is_diverse_and_missing_do_not_count():
+    table, _ = perturbed(people(missing=0.3), "mondrian", sensitive=["town", "job"], k=2, l=2)
     for name in ("town", "job"):
         assert counted_l(table, ["age", "pay", "weight", "visits"], name) >= 2
 
@@ -113,7 +113,7 @@ def test_a_name_with_a_comma_can_be_quoted():
 
 
 def test_spread_holds_each_groups_variance_and_shares():
-    frame = people(gaps=0.1)
+    frame = people(missing=0.1)
     method = sanitizer_for("mondrian", {"k": 6, "spread": "true"})
     result = method.perturb(dataset_of(frame), np.random.default_rng(0))
     table, groups = plain(result.table), result.groups

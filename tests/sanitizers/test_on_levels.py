@@ -110,7 +110,7 @@ def test_bayes_rule_links_at_most_half_of_a_skewed_columns_top_hundredth():
 
 
 def test_the_release_file_is_enough_to_rebuild_each_transition_matrix(tmp_path):
-    frame = people(5000, gaps=0.05)
+    frame = people(5000, missing=0.05)
     release = released(frame, max_risk=None, strength=0.5, column_strengths={"pay": 2, "age": 0.1})
     dataset = dataset_of(frame)
     with (tmp_path / "release").open("wb") as file:
@@ -155,7 +155,7 @@ def test_a_wide_table_is_not_refused():
     [("mondrian", {"k": 7}), ("microaggregation", {"k": 7}), ("controlled-noise", {"strength": 0})],
 )
 def test_a_method_that_draws_nothing_counts_its_distinct_rows(method, settings):
-    frame = people(gaps=0.05)[["visits", "town", "y"]]
+    frame = people(missing=0.05)[["visits", "town", "y"]]
     release = released(frame, max_risk=None, method=method, **settings)
     distinct = plain(release.table).assign(y=frame.y).drop_duplicates()
     assert release.metrics.risk.linkage_basis == "exact"

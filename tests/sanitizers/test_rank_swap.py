@@ -9,7 +9,7 @@ from tests.sanitizers.frames import people, perturbed
 
 @pytest.mark.parametrize("variant", ["uniform", "p-distribution"])
 def test_each_column_keeps_its_values(variant):
-    frame = people(gaps=0.1)
+    frame = people(missing=0.1)
     table, _ = perturbed(frame, "rank-swap", window_percent=10, variant=variant)
     for name in frame.select_dtypes("number"):
         assert sorted(table[name].dropna()) == sorted(frame[name].dropna())

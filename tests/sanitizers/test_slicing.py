@@ -25,7 +25,7 @@ def together(frame, table, first, second):
 @both
 @pytest.mark.parametrize("sensitive", [(), ("town", "pay")])
 def test_each_bucket_keeps_its_values_and_is_diverse(method, sensitive):
-    frame = people(gaps=0.1)
+    frame = people(missing=0.1)
     table, buckets = perturbed(frame, method, sensitive=sensitive, k=6, l=3)
     assert np.bincount(buckets).min() >= 6
     assert buckets.max() > 10

@@ -15,7 +15,7 @@ SETTINGS = {
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_whole_study(method):
-    frame = people(600, gaps=0.02).rename_axis("id").reset_index()
+    frame = people(600, missing=0.02).rename_axis("id").reset_index()
     parties = {
         "a": frame[["id", "age", "town", "pay", "y"]],
         "b": frame[["id", "weight", "job", "visits", "y"]],

@@ -27,7 +27,7 @@ COLUMNS = ["a.age", "a.town", "a.pay", "b.weight", "b.job", "b.visits"]
 
 @pytest.fixture
 def merged():
-    return people(gaps=0.05).set_axis([*COLUMNS, "y"], axis=1)
+    return people(missing=0.05).set_axis([*COLUMNS, "y"], axis=1)
 
 
 def published(frame, out, method="mondrian", *, ranges=False, label="y", sensitive=(), **settings):

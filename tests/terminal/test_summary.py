@@ -10,7 +10,7 @@ from ppdm.common.model.rules import DENOISED
 from ppdm.report.notes import notes_for
 from ppdm.report.rulebook import rulebooks_of, rules_text
 from ppdm.terminal.summary import show_preview, show_results
-from tests.report.samples import ODD, model, odd_findings, party, preview, results, scores
+from tests.report.samples import ODD, model, odd_results, party, preview, results, scores
 
 
 def printed(show, subject, *, terminal=False, encoding="utf-8", **options):
@@ -71,7 +71,7 @@ def test_long_names_are_whole_when_piped_and_folded_on_a_terminal():
 @pytest.mark.parametrize("terminal", [False, True])
 def test_odd_names_stay_text(terminal):
     odd_preview = preview({ODD: Categories.of([ODD, None])}, sensitive=(ODD,))
-    for show, subject in ((show_results, odd_findings()), (show_preview, odd_preview)):
+    for show, subject in ((show_results, odd_results()), (show_preview, odd_preview)):
         text = printed(show, subject, terminal=terminal)
         assert "[red]y" in text
         assert ":smile:" in text

@@ -41,7 +41,7 @@ def table_from_frame(frame: Any, *, categorical: Collection[str] = ()) -> Table:
         if isinstance(column, Numbers) and (infinite := np.isinf(column.values)).any():
             raise InputError(
                 f"Column {name!r} has an infinite value in row {infinite.argmax() + 1}. "
-                "Replace it with a number or a gap."
+                "Replace it with a number, or leave it empty."
             )
         columns[name] = column.categories() if isinstance(column, Texts) else column
     return Table(columns, len(frame))

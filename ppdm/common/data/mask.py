@@ -90,7 +90,7 @@ class NumberMask(Frozen):
 
 
 class CategoryMask(Frozen):
-    """Real names to released ones. Any other name becomes `pooled`, or a gap without it.
+    """Real names to released ones. Any other name becomes `pooled`, or missing without it.
 
     Pooled names are not listed, so sharing the mask does not give them away.
     """
@@ -114,7 +114,7 @@ class CategoryMask(Frozen):
 
 
 class Rotation(Frozen):
-    """An orthonormal mix of columns, after their number masks. Gaps count as `fill`."""
+    """An orthonormal mix of columns, after their number masks. Missing values count as `fill`."""
 
     columns: tuple[str, ...]
     matrix: tuple[tuple[float, ...], ...]
@@ -126,9 +126,9 @@ class Rotation(Frozen):
             matrix, fill = matrix.T, fill @ matrix
         numbers = table.numbers
         values = np.stack([numbers[name].values for name in self.columns])
-        gaps = np.isnan(values)
-        mixed = matrix.T @ np.where(gaps, fill[:, None], values)
-        mixed[gaps] = np.nan
+        missing = np.isnan(values)
+        mixed = matrix.T @ np.where(missing, fill[:, None], values)
+        mixed[missing] = np.nan
         return table.updated({name: Numbers(mixed[i]) for i, name in enumerate(self.columns)})
 
 

@@ -21,7 +21,7 @@ MISSING = -1
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """Finite numbers, with NaN for a gap. A date counts days from 1970-01-01."""
+    """Finite numbers, with NaN where missing. A date counts days from 1970-01-01."""
 
     values: Floats
     is_date: bool = False
@@ -46,7 +46,7 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """Positions in `names`, with MISSING for a gap. Names are distinct; some may be unused."""
+    """Positions in `names`, or MISSING. Names are distinct; some may be unused."""
 
     codes: Codes
     names: tuple[str, ...]
@@ -80,7 +80,7 @@ class Categories:
         return Categories(codes.astype(np.int32, copy=False), self.names)
 
     def renamed(self, new_names: Sequence[str | None]) -> Categories:
-        """Give each name a new one. Equal new names merge, and None makes a gap."""
+        """Give each name a new one. Equal new names merge, and None makes it missing."""
         renaming = Categories.of(new_names)
         return Categories(self.look_up(renaming.codes), renaming.names)
 
@@ -90,7 +90,7 @@ class Categories:
         return self.look_up([position.get(name, absent) for name in self.names])
 
     def look_up(self, per_name: Sequence[int] | Codes) -> Codes:
-        """Each cell's entry in a list that has one for each name. Gaps stay gaps."""
+        """Each cell's entry in a list that has one for each name. Missing cells stay so."""
         # MISSING is -1, so it picks the entry added at the end.
         return np.append(np.asarray(per_name, np.int32), np.int32(MISSING))[self.codes]
 

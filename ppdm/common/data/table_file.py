@@ -1,6 +1,6 @@
 """A table as an Arrow IPC stream, on the wire and on disk.
 
-Columns are float64 with NaN for a gap, or int32 codes with -1; names and categories are in a JSON
+Columns are float64 with NaN if missing, or int32 codes with -1; names and categories are in a JSON
 header. With no nulls and no dictionaries, no value can ride along unseen under either.
 """
 

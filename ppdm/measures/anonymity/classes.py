@@ -1,4 +1,4 @@
-"""Equivalence classes: the rows that cannot be told apart. A gap is a value of its own."""
+"""Equivalence classes: the rows that cannot be told apart. Missing is a value of its own."""
 
 import numpy as np
 import pandas as pd
@@ -26,13 +26,13 @@ def equivalence_classes(table: Table) -> Positions:
 
 
 def value_codes(column: Column) -> tuple[Codes, int]:
-    """Each cell's value as a position, and the position that stands for a gap: the last one.
+    """Each cell's value as a position, and the position that stands for missing: the last one.
 
     Numbers are ranked from the smallest.
     """
     if isinstance(column, Numbers):
         ranks, values = pd.factorize(column.values, sort=True)
-        codes, gap = ranks.astype(np.int32), len(values)
+        codes, missing = ranks.astype(np.int32), len(values)
     else:
-        codes, gap = column.codes, len(column.names)
-    return np.where(codes < 0, gap, codes), gap
+        codes, missing = column.codes, len(column.names)
+    return np.where(codes < 0, missing, codes), missing

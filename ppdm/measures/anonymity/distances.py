@@ -35,7 +35,7 @@ def hierarchical_distances(tally: Tally, overall: Floats, ancestors: Codes) -> F
 
 
 def ordered_distances(tally: Tally, overall: Floats) -> Floats:
-    """The first form of equation 4: the mean gap between the two cumulative distributions."""
+    """The first form of equation 4: the mean distance between the two cumulative distributions."""
     last = len(overall) - 1
     if last < 1:
         return np.zeros(tally.groups)

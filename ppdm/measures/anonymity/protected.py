@@ -1,6 +1,6 @@
 """How well groups of rows hide one column: its diversity in each, and its closeness.
 
-A gap can be read as a value or as nothing, and either reading can flatter a group. Every figure
+Missing can be read as a value or as nothing, and either reading can flatter a group. Every figure
 here is the worse of the two.
 """
 
@@ -18,9 +18,9 @@ from ppdm.measures.anonymity.tally import Tally
 
 class ProtectedColumn:
     def __init__(self, column: Column, ancestors: Codes | None = None) -> None:
-        """`ancestors` is a hierarchy: by level, the node above each category and then the gap."""
-        self._codes, self._gap = value_codes(column)
-        self._counts = np.bincount(self._codes, minlength=self._gap + 1).astype(np.float64)
+        """`ancestors` is a hierarchy: by level, the node above each category and then missing."""
+        self._codes, self._missing = value_codes(column)
+        self._counts = np.bincount(self._codes, minlength=self._missing + 1).astype(np.float64)
         self._ordered = isinstance(column, Numbers)
         self._ancestors = ancestors
 
@@ -29,14 +29,14 @@ class ProtectedColumn:
         return Tally.of(groups, self._codes[rows], group_count)
 
     def distinct(self, tally: Tally) -> Positions:
-        return np.bincount(tally.without(self._gap).group, minlength=tally.groups)
+        return np.bincount(tally.without(self._missing).group, minlength=tally.groups)
 
     def entropy_l(self, tally: Tally) -> Floats:
         """The largest l for which each group has entropy l-diversity: e to its entropy."""
-        return np.minimum(_perplexity(tally), _perplexity(tally.without(self._gap)))
+        return np.minimum(_perplexity(tally), _perplexity(tally.without(self._missing)))
 
     def distances(self, tally: Tally) -> Floats:
-        distances = self._distances(tally.without(self._gap), self._counts[:-1])
+        distances = self._distances(tally.without(self._missing), self._counts[:-1])
         if self._counts[-1]:
             return np.maximum(distances, self._distances(tally, self._counts))
         return distances

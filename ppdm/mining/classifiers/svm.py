@@ -73,12 +73,14 @@ def _per_class(margins: Floats) -> Floats:
 def _sharpness(margins: Floats, examples: Examples) -> float:
     """The factor that best turns margins into probabilities. It never changes the class."""
     # As in Platt's scaling, softened targets keep it finite when every row is right.
-    doubt = 1 / (examples.rows + 2)
+    smoothing = 1 / (examples.rows + 2)
 
     def loss(log_factor: float) -> float:
         logs = log_softmax(np.exp(log_factor) * margins, axis=1)
-        fits = (1 - doubt) * logs[np.arange(len(logs)), examples.label.codes]
-        return -float(np.average(fits + doubt * logs.mean(axis=1), weights=examples.row_weights))
+        fits = (1 - smoothing) * logs[np.arange(len(logs)), examples.label.codes]
+        return -float(
+            np.average(fits + smoothing * logs.mean(axis=1), weights=examples.row_weights)
+        )
 
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 4), options={"xatol": 0.01}).x))
 

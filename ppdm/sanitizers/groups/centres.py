@@ -28,8 +28,8 @@ def centres_of(table: Table, groups: Positions) -> Table:
     return Table(centres, len(sizes))
 
 
-def spread_of(table: Table, groups: Positions, centres: Table) -> GroupStatistics:
-    """For each row. A group whose centre is a gap says nothing of the few values that it has."""
+def statistics_of(table: Table, groups: Positions, centres: Table) -> GroupStatistics:
+    """For each row. A group whose centre is missing says nothing of the few values that it has."""
     numbers, categories = table.numbers, table.categories
     return GroupStatistics(
         {name: _variances(numbers[name], groups, means) for name, means in centres.numbers.items()},
@@ -41,7 +41,7 @@ def spread_of(table: Table, groups: Positions, centres: Table) -> GroupStatistic
 
 
 def _means(column: Numbers, groups: Positions, sizes: Positions) -> Numbers:
-    """A gap unless most of the group has a value, so a mean is never one person's own value."""
+    """Missing unless most of the group has a value, so a mean is never one person's own value."""
     values, known = column.values, sizes
     if (missing := column.missing).any():
         values, groups = values[~missing], groups[~missing]
@@ -56,8 +56,8 @@ def _means(column: Numbers, groups: Positions, sizes: Positions) -> Numbers:
 
 
 def _most_common(column: Categories, groups: Positions, group_count: int) -> Categories:
-    """A gap counts as a value. A tie goes to the one that is more common in the whole column."""
-    codes, gap = value_codes(column)
+    """Missing counts as a value. A tie goes to the one that is commoner in the whole column."""
+    codes, missing = value_codes(column)
     by_frequency = np.argsort(-np.bincount(codes), kind="stable")
     places = np.argsort(by_frequency).astype(np.int32)
     tally = Tally.of(groups, places[codes], group_count)
@@ -65,7 +65,7 @@ def _most_common(column: Categories, groups: Positions, group_count: int) -> Cat
     best = by_frequency[
         -np.maximum.reduceat(merit, np.flatnonzero(tally.opens_group)) % len(places)
     ]
-    return column.with_codes(np.where(best == gap, MISSING, best))
+    return column.with_codes(np.where(best == missing, MISSING, best))
 
 
 def _variances(column: Numbers, groups: Positions, means: Numbers) -> Floats:

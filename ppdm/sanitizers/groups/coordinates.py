@@ -17,7 +17,7 @@ MISMATCH = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """Standardized numbers, and categories, of which one says where each number has a gap."""
+    """Standardized numbers, and categories, of which one says where each number is missing."""
 
     table: Table
 
@@ -32,7 +32,7 @@ class Coordinates:
                 # Single precision halves the memory, and is all that the kernels read.
                 columns.append(Numbers(np.where(missing, 0.0, scaled).astype(np.float32)))
             if 0 < len(known) < table.rows:
-                columns.append(Categories(missing.astype(np.int32), ("known", "gap")))
+                columns.append(Categories(missing.astype(np.int32), ("known", "missing")))
         return cls(Table({str(i): column for i, column in enumerate(columns)}, table.rows))
 
     def take(self, rows: Positions) -> Coordinates:

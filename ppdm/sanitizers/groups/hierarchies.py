@@ -16,7 +16,7 @@ Lineage = tuple[str, ...]
 
 
 def read_hierarchies(folder: Path | None, table: Table) -> dict[str, Codes]:
-    """For each category column that has a file: by level, the node above each name and the gap."""
+    """For each category column that has a file: by level, the node above each name and missing."""
     if folder is None:
         return {}
     try:
@@ -69,7 +69,7 @@ def _ancestors(column: Categories, lineages: dict[str, Lineage], file: Path) -> 
     ancestors = np.empty((height, len(column.names) + 1), np.int32)
     for level in range(height):
         # A node is known by its whole path, as two branches may each have an "Other".
-        # The gap and the pooled categories are branches of their own.
+        # Missing values and the pooled categories are branches of their own.
         paths = [lineages[name][level:] if name in lineages else name for name in column.names]
         nodes: dict[Lineage | str | None, int] = {}
         ancestors[level] = [nodes.setdefault(path, len(nodes)) for path in [*paths, None]]

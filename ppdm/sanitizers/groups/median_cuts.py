@@ -1,6 +1,6 @@
 """Mondrian's choice of a cut, compiled.
 
-`points` has a row for each person: first the numbers, scaled to a range of 1 with NaN for a gap,
+`points` has a row for each person: first the numbers, scaled to a range of 1 or NaN if missing,
 then the categories' codes. Category column c owns the positions from `offsets[c]` up to
 `offsets[c + 1]` in each level of `ancestors`. A region is a stretch of `order`.
 """
@@ -65,24 +65,24 @@ def propose_cuts(
 
 @kernel
 def _widths(points: Points, rows: Positions, offsets: Positions, counts: Positions) -> Floats:
-    """From 0 to 1, for each cut: a number's gaps from its values, then each column in half."""
+    """From 0 to 1, for each cut: missing numbers from known ones, then each column in half."""
     categories = len(offsets) - 1
     numbers = points.shape[1] - categories
     widths = np.zeros(2 * numbers + categories)
     low, high = np.full(numbers, np.inf, np.float32), np.full(numbers, -np.inf, np.float32)
-    gaps = np.zeros(numbers, np.int32)
+    missing = np.zeros(numbers, np.int32)
     for row in rows:
         point = points[row]
         for j in range(numbers):
             low[j] = point[j] if point[j] < low[j] else low[j]
             high[j] = point[j] if point[j] > high[j] else high[j]
-            gaps[j] += point[j] != point[j]
+            missing[j] += point[j] != point[j]
         for c in range(categories):
             position = offsets[c] + int(point[numbers + c])
             widths[2 * numbers + c] += 1 - counts[position]
             counts[position] = 1
     for j in range(numbers):
-        widths[j] = 0 < gaps[j] < len(rows)
+        widths[j] = 0 < missing[j] < len(rows)
         widths[numbers + j] = high[j] - low[j]
     for c in range(categories):
         most = max(offsets[c + 1] - offsets[c] - 1, 1)
@@ -98,7 +98,7 @@ def _widths(points: Points, rows: Positions, offsets: Positions, counts: Positio
 
 @kernel
 def _halve_numbers(points: Points, rows: Positions, column: int, goes_left: Flags) -> None:
-    """Cut beside the median, on the side that halves better. Gaps join the smaller half."""
+    """Cut beside the median, on the side that halves better. NaNs join the smaller half."""
     values = np.empty(len(rows), np.float32)
     known = 0
     for i in range(len(rows)):
@@ -116,10 +116,10 @@ def _halve_numbers(points: Points, rows: Positions, column: int, goes_left: Flag
         below += int(value < median)
         above += int(value > median)
     median_goes_left = above > below
-    gaps_go_left = not median_goes_left
+    missing_go_left = not median_goes_left
     for i, value in enumerate(values):
         if np.isnan(value):
-            goes_left[i] = gaps_go_left
+            goes_left[i] = missing_go_left
         else:
             goes_left[i] = value < median or (median_goes_left and value == median)
 

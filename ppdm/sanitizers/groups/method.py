@@ -14,7 +14,7 @@ from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
-from ppdm.sanitizers.groups.centres import centres_of, spread_of
+from ppdm.sanitizers.groups.centres import centres_of, statistics_of
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.shuffling import shuffled_within, split_by_label
 
@@ -87,7 +87,7 @@ def generalized(
     guarantee.verify(table, equivalence_classes(table.select(quasi_identifiers)))
     return Perturbed(
         table,
-        spread_of(quasi_identifiers, groups, centres) if spread else GroupStatistics(),
+        statistics_of(quasi_identifiers, groups, centres) if spread else GroupStatistics(),
         groups,
         distinct_groups=groups if spread or others else None,
     )

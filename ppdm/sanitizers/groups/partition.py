@@ -119,8 +119,8 @@ def _scaled(column: Numbers) -> Points:
 
 def _coded(column: Categories, tree: Codes | None) -> tuple[Points, Codes]:
     """The cells as positions among the values in use, and the ancestors of those values."""
-    codes, gap = value_codes(column)
-    used = np.bincount(codes, minlength=gap + 1) > 0
-    tree = np.arange(gap + 1, dtype=np.int32)[None] if tree is None else tree
+    codes, missing = value_codes(column)
+    used = np.bincount(codes, minlength=missing + 1) > 0
+    tree = np.arange(missing + 1, dtype=np.int32)[None] if tree is None else tree
     nodes = [np.unique(level, return_inverse=True)[1] for level in tree[:, used]]
     return (np.cumsum(used) - 1).astype(np.float32)[codes], np.array(nodes, np.int32)

@@ -23,7 +23,7 @@ _MAX_IN_SET = 100
 
 
 def ranges_and_sets(original: Table, centres: Table, groups: Positions, k: int) -> Table:
-    """Both tables have a row for each person. Where the centre is a gap, so is the result."""
+    """Both tables have a row for each person. Where the centre is missing, so is the result."""
     written = {}
     for name, column in original.items():
         if column.missing.all():

@@ -51,11 +51,11 @@ def _associations(table: Table) -> Floats:
 
 
 def _binned(column: Column) -> Codes:
-    """Numbers in deciles. A gap is a value of its own."""
-    codes, gap = value_codes(column)
-    if isinstance(column, Categories) or gap <= _BINS:
+    """Numbers in deciles. Missing is a value of its own."""
+    codes, missing = value_codes(column)
+    if isinstance(column, Categories) or missing <= _BINS:
         return codes
-    counts = np.bincount(codes, minlength=gap + 1)[:gap]
+    counts = np.bincount(codes, minlength=missing + 1)[:missing]
     bins = (np.cumsum(counts) - counts) * _BINS // counts.sum()
     return np.append(bins, _BINS).astype(np.int32)[codes]
 

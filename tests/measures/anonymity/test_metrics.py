@@ -3,7 +3,7 @@ import pytest
 
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.measures.anonymity.figures import measure_anonymity
+from ppdm.measures.anonymity.metrics import measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn
 
 
