@@ -19,7 +19,7 @@ from ppdm.client.connection import Connection
 from ppdm.client.home import ClientHome
 from ppdm.client.outputs import fetch_outputs
 from ppdm.client.study import take_part
-from ppdm.client.submission import ScoringRequest, Submission
+from ppdm.client.submission import CountsRequest, ScoringRequest, Submission
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.locations import Location, locate
@@ -60,6 +60,7 @@ class Client:
 
         `approve` is True, or a function that is given the release's preview and returns a bool.
         Keyed hashes of the IDs leave before it is called, as the preview is of the matched people.
+        In a study with tables or odds ratios it is first given that request, with its `bands`.
         `options` are the party and reader options with underscores, and the method's settings.
         With `out`, the output folder is written too.
         """
@@ -126,6 +127,9 @@ class _Approval:
     ) -> None:
         pass
 
+    def approve_counts(self, request: CountsRequest) -> None:
+        self._ask(request)
+
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         self._ask(preview)
 
@@ -139,7 +143,7 @@ class _Approval:
     def warn(self, warning: str) -> None:
         progress.warn(warning)
 
-    def _ask(self, shown: Preview | ScoringRequest) -> None:
+    def _ask(self, shown: Preview | CountsRequest | ScoringRequest) -> None:
         answer = self._approve(shown) if callable(self._approve) else True
         # Or the text "no", as input() returns it, would count as a yes.
         if not pd.api.types.is_bool(answer):

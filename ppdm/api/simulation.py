@@ -119,6 +119,8 @@ def _simulated(
     return_freed_memory()
     with federation(config, seed, out) as running:
         running.submit(datasets, options)
+        if not config.classifiers:  # No row left, so there is nothing to attack or to compare.
+            return _written(running.results().view_for(None), out), {}, None
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
@@ -132,9 +134,13 @@ def _simulated(
     joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
     report = results.report.replace(joint_risk=joint_risk, baseline=scores)
     results = results.replace(report=report.replace(notes=notes_for(report)))
+    return _written(results, out), trees, predictions
+
+
+def _written(results: Results, out: Path | None) -> Results:
     if out is not None:
         write_results(out, results)
-    return results, trees, predictions
+    return results
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """ppdm. Each command imports what it needs when it runs, so that --help is quick."""
 
+import csv
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location, locate, without_password
 from ppdm.terminal import running
@@ -44,7 +46,9 @@ class StudyFlags(Flags):
     selection_threshold: Annotated[Text, flag("CUT", "auto (the default), mean or a number.")] = (
         None
     )
-    classifiers: Annotated[Texts, flag("NAMES", "With commas, or repeated. Default: cart,c45.")] = (
+    classifiers: Annotated[Texts, flag("NAMES", "With commas, or none. Default: cart,c45.")] = None
+    tables: Annotated[Texts, flag("A,B", "Cross two columns, each as PARTY.COL. Repeats.")] = None
+    odds_ratios: Annotated[Texts, flag("COLS", "Each as PARTY.COL, with commas or repeated.")] = (
         None
     )
     class_weight: Annotated[Text, flag("KIND", "none (the default) or balanced.")] = None
@@ -59,8 +63,18 @@ class StudyFlags(Flags):
     def keys(self) -> dict[str, Any]:
         keys = self.given()
         if self.classifiers:
-            keys["classifiers"] = ",".join(self.classifiers).replace(",", " ").split()
+            names = ",".join(self.classifiers).replace(",", " ").split()
+            keys["classifiers"] = [] if names in (["none"], ["[]"]) else names
+        if self.tables:
+            keys["tables"] = list(map(_columns_in, self.tables))
+        if self.odds_ratios:
+            keys["odds_ratios"] = [name for each in self.odds_ratios for name in _columns_in(each)]
         return keys
+
+
+def _columns_in(listed: str) -> list[str]:
+    """As a line of CSV, so that a name with a comma can be quoted."""
+    return [name.strip() for name in next(csv.reader([listed], skipinitialspace=True), [])]
 
 
 def main() -> None:
@@ -108,11 +122,11 @@ def simulate(
         raise InputError("Give either one FILE to deal out, or --party NAME=FILE for each party.")
     options, files = chosen.options(reader), _party_files(party or [])
     sanitizer_for(options.method, options.settings)
-    config = simulation.config_for(list(files) or ["party1"], label, study.keys())
+    parties = 3 if parties is None else parties
+    dealt = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
+    config = simulation.config_for(list(files) or dealt, label, study.keys())
     if file is not None:
-        datasets = vertical_split.read_and_split(
-            file, label, 3 if parties is None else parties, options
-        )
+        datasets = vertical_split.read_and_split(file, label, parties, options)
     else:
         with_id = options.replace(id=options.id or DEFAULT_ID)
         datasets = vertical_split.read_each(files, label, with_id)

@@ -51,6 +51,8 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
     policy.check_study(record.config)
     is_matched = phase_of(state) != "aligning"
     policy.check_people(state.matched_rows if is_matched else record.table.rows)
+    if record.counted:
+        policy.check_columns(record.counted.columns)
     if record.release:
         _check_release(policy, workspace)
     else:

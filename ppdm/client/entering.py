@@ -9,6 +9,7 @@ import pandas as pd
 
 from ppdm.client.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.connection import config_of
+from ppdm.client.counted_columns import check_outcome, counted_columns
 from ppdm.client.enforcement import check_reading, policy_for
 from ppdm.client.exclusion import admitted, excluded, excludes_anyone
 from ppdm.client.limits import remembered_limits, strict_limits
@@ -36,7 +37,11 @@ _CHOICE_OF_COLUMNS = {"keep", "drop", "categorical", "sensitive"}
 
 
 def enter(
-    workspace: Workspace, state: wire.StudyState, submission: Submission, approver: Approver
+    workspace: Workspace,
+    state: wire.StudyState,
+    submission: Submission,
+    approver: Approver,
+    party: str,
 ) -> None:
     """Check all that can be checked here, get the approver's approval, and take the copy."""
     config, source, given = config_of(state), submission.source, submission.options
@@ -71,6 +76,9 @@ def enter(
         earlier.check_like(source, options)
     else:
         check_releasable(source, options)
+    if config.counted_columns:
+        counted_columns(config, party, select_columns(source, options), options, policy)
+        check_outcome(config, source)
     approver.approve_study(config, source, options, has_secret=bool(secret))
 
     workspace.store_table(source)
@@ -183,7 +191,7 @@ def _refuse_change(left: str, options: set[str]) -> None:
 
 def _check_method(config: StudyConfig, options: PartyOptions) -> None:
     sanitizer_for(options.method, options.settings)
-    if config.max_joint_risk:
+    if config.kind == "joint":
         check_bounded(options.method, options.settings)
 
 

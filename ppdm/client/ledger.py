@@ -31,6 +31,8 @@ class Entry(Frozen):
     study_uid: str
     sent: Literal[
         "tokens",
+        "names of bands",
+        "counts for tables",
         "counts",
         "masked scores",
         "release",

@@ -28,7 +28,7 @@ def _account() -> str:
 
 
 class Approval(Frozen):
-    what: Literal["terms", "release"]
+    what: Literal["terms", "counts", "release"]
     manner: str
     account: str = Field(default_factory=_account)
     time: datetime = Field(default_factory=now)

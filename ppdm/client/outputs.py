@@ -69,13 +69,15 @@ def _outputs(
 
     workspace.check()
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
-    if sent is None:
+    is_counts_only = not config_of(state).classifiers
+    if sent is None and not is_counts_only:
         progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
     trees = {
         name: own_view(tree, home.party, sent.mask if sent else None)
         for name, tree in results.trees.items()
     }
-    results = with_own_findings(results.replace(trees=trees), workspace if sent else None)
+    took_part = sent is not None or (is_counts_only and workspace.exists)
+    results = with_own_findings(results.replace(trees=trees), workspace if took_part else None)
     has_rows = sent is not None and workspace.has_table
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:
@@ -90,6 +92,8 @@ def _outputs(
             write_predictions_file(predictions, out / "predictions.csv")
         elif not state.purged:  # An earlier study's would pass for this one's.
             (out / "predictions.csv").unlink(missing_ok=True)
+        apply_retention(workspace, policy_or_none(home.path))
+    elif is_counts_only and took_part:
         apply_retention(workspace, policy_or_none(home.path))
     elif sent:
         progress.warn("The copy of the table has been deleted, so no rows are written again.")

@@ -26,7 +26,11 @@ class OwnFindings(Frozen):
 def with_own_findings(results: Results, workspace: Workspace | None) -> Results:
     report = results.report
     found = OwnFindings() if workspace is None else _findings(workspace, report)
-    warnings = (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
+    warnings: tuple[str, ...] = (
+        (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
+    )
+    if workspace and workspace.record.counted:
+        warnings = (*warnings, *workspace.record.counted.warnings)
     report = report.replace(alone=found.alone, warnings=warnings + report.warnings)
     return results.replace(report=report, outcome_rates=found.rates)
 
@@ -38,7 +42,8 @@ def _findings(workspace: Workspace, report: Report) -> OwnFindings:
     if (label := workspace.label()) is None:
         return OwnFindings()
     found = OwnFindings(
-        alone=scores_alone(workspace, report), rates=outcome_rates(label, workspace.rows("matched"))
+        alone=scores_alone(workspace, report) if workspace.record.release else None,
+        rates=outcome_rates(label, workspace.rows("matched")),
     )
     write_atomically(path, found.model_dump_json().encode(), private=True)
     return found

@@ -17,7 +17,7 @@ from ppdm.client.housekeeping import tidy_up
 from ppdm.client.outputs import write_outputs
 from ppdm.client.serve_config import ServeConfig
 from ppdm.client.study import take_part
-from ppdm.client.submission import ScoringRequest
+from ppdm.client.submission import CountsRequest, ScoringRequest
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import (
@@ -27,6 +27,7 @@ from ppdm.common.basics.errors import (
     StudyFailed,
     Unreachable,
 )
+from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
@@ -186,6 +187,10 @@ class _Consent:
         if objection := self.config.objection(config):
             raise PrivacyRefusal(objection)
         _log(f"{self.name}: agreed to match {counted(dataset.rows, 'ID')}.")
+
+    def approve_counts(self, request: CountsRequest) -> None:
+        columns = quoted([*request.bands, *filter(None, [request.label])])
+        _log(f"{self.name}: agreed to count {columns} for the study's tables and odds ratios.")
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         _log(f"{self.name}: agreed to release {counted(preview.rows, 'row')}.")

@@ -161,7 +161,7 @@ class Participation:
         if workspace.exists and not is_outdated:
             entering.resume(workspace, self._state, submission, keyed=keyed)
         elif wire.UPLOAD_KIND_TOKENS not in committed:
-            entering.enter(workspace, self._state, submission, self._approver)
+            entering.enter(workspace, self._state, submission, self._approver, self._home.party)
         elif wire.UPLOAD_KIND_RELEASE not in committed:
             raise InputError(
                 f"This party entered the study from a folder other than {self._home.path}. Use "

@@ -54,6 +54,8 @@ class Columns(Frozen):
     stayed: dict[str, Reason]
     counted: tuple[str, ...]
     """Those that stayed, but of which counts or masked scores left."""
+    tabulated: tuple[str, ...]
+    """Those in the study's tables and odds ratios, whose bands left by name."""
 
 
 class Released(Frozen):
@@ -170,7 +172,8 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
         return "not chosen" if release else "no release was sent"
 
     stayed = [name for name in copy.all_columns if name not in (*released, label, copy.id_name)]
-    counted = {name for entry in sent for name in entry.columns or ()}
+    counted = {name for entry in sent for name in (*(entry.columns or ()), entry.label)}
+    is_named = any(entry.sent == "names of bands" for entry in sent)
     return Columns(
         id=copy.id_name,
         label=label,
@@ -178,6 +181,7 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
         sensitive=[name for name in copy.all_columns if name in marked],
         stayed={name: reason(name) for name in stayed},
         counted=[name for name in stayed if name in counted],
+        tabulated=record.counted.columns if record.counted and is_named else (),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -70,6 +70,34 @@ class ScoringRequest:
         )
 
 
+@dataclass(frozen=True)
+class CountsRequest:
+    """What a party is asked to agree to before it counts for a study's tables and odds ratios."""
+
+    study: str
+    purpose: str | None
+    people: int
+    tables: tuple[tuple[str, ...], ...]
+    odds_ratios: tuple[str, ...]
+    bands: Mapping[str, tuple[str, ...]]
+    """The party's own columns among those, with the names that every party will see."""
+    label: str | None
+    """The party's label, if it is counted for the odds ratios."""
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        config: StudyConfig,
+        people: int,
+        bands: Mapping[str, tuple[str, ...]],
+        label: str | None,
+        warnings: Sequence[str],
+    ) -> CountsRequest:
+        asked = config.tables, config.odds_ratios
+        return cls(config.name, config.purpose, people, *asked, bands, label, tuple(warnings))
+
+
 class Approver(Protocol):
     """Whoever signs off. To refuse, a method raises an error."""
 
@@ -80,6 +108,8 @@ class Approver(Protocol):
     def approve_study(
         self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None: ...
+
+    def approve_counts(self, request: CountsRequest) -> None: ...
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None: ...
 
@@ -101,6 +131,9 @@ class ApprovesAll:
         pass
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
+        pass
+
+    def approve_counts(self, request: CountsRequest) -> None:
         pass
 
     def approve_scoring(self, request: ScoringRequest) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 
+from ppdm.client.submission import CountsRequest
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import quoted
@@ -30,10 +31,18 @@ class TerminalApprover:
         columns = len(dataset.features) * len(config.parties)
         for warning in preflight(config, round(dataset.rows * (1 - config.test_share)), columns):
             progress.warn(warning)
-        then = ", and then answer the screening" if config.max_joint_risk else ""
+        then = ", and then answer the screening" if config.kind == "joint" else ""
         self.ask(
             f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold{then}?"
         )
+
+    def approve_counts(self, request: CountsRequest) -> None:
+        say("\nThe aggregator gets exact counts of these, and every party sees the bands' names:")
+        for column, names in request.bands.items():
+            say(f"  {column}: {'; '.join(names)}")
+        if request.label:
+            say(f"  {request.label}: the rarer of its two classes, for the odds ratios")
+        self.ask(f"Send these names, and then counts of {request.people:,} matched people?")
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         say("")
@@ -89,15 +98,26 @@ def _terms(
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
     scoring = "People without a label are scored on true values, by a masked sum. All learn who."
     is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
-    return [
+    if not config.classifiers:
+        holds = "You hold it." if dataset.label else holds
+        models = "none: no row leaves, only counts of the columns below"
+    terms = [
         ("Purpose", config.purpose or "not stated"),
         ("Parties", ", ".join(config.parties)),
         ("Label", f"{config.label!r}. {holds}"),
         ("Models", models),
-        ("Rules", f"each on at least {config.min_leaf or 10} people"),
+        *(("Table", " by ".join(map(repr, pair))) for pair in config.tables),
+        *[("Odds ratios", ", ".join(map(repr, config.odds_ratios)))] * bool(config.odds_ratios),
+        *[("Cells", f"shown from {config.min_band} people up")] * bool(config.counted_columns),
+        *[("Rules", f"each on at least {config.min_leaf or 10} people")] * bool(config.classifiers),
         ("IDs", f"{dataset.id_name!r}, matched by {config.id_matching}. They stay here."),
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
+    ]
+    if not config.classifiers:
+        return terms
+    return [
+        *terms,
         ("Columns", quoted(dataset.features) or "none besides the label"),
         *_merged_terms(config),
         ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),

@@ -42,6 +42,7 @@ from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.protocol.steps import KINDS
+from ppdm.common.protocol.tabulation import Banding
 
 _TABLE, _IDS = "table.arrows", "ids.arrows"
 RowList = Literal["token_order", "matched", "unlabelled", "scored"]
@@ -87,6 +88,14 @@ class Calibrated(Frozen):
     kinds: dict[str, Kind]
 
 
+class Counted(Frozen):
+    """What the party approved for the study's tables and odds ratios."""
+
+    banding: Banding
+    columns: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
 def _to_format_2(record: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept a page's preview in place of the release's facts."""
     record = record | {"protocol": 1, "has_count_budget": False}
@@ -125,6 +134,7 @@ class Record(Migrating):
     key_holders: str = ""
     """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
+    counted: Counted | None = None
     calibrated: Calibrated | None = None
     release_plan: ReleasePlan | None = None
     release: Sent | None = None

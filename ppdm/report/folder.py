@@ -10,6 +10,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.model.results import Results
+from ppdm.report.count_files import count_file_names, count_files
 from ppdm.report.page_contents import preview_page, study_page
 from ppdm.report.preview import Preview
 from ppdm.report.rulebook import rulebooks_of, rules_text
@@ -30,6 +31,7 @@ def write_results(
     }
     files = {
         **models,
+        **count_files(results.report),
         "rules.txt": rules_text(results.report, rulebooks),
         "timings.json": _json({name: cost.model_dump() for name, cost in results.costs.items()}),
         "report.html": study_page(results, rulebooks, reader, own),
@@ -37,7 +39,7 @@ def write_results(
         "report.json": _json(results.report.to_dict()),
     }
     with _writing_to(out):
-        for stale in _earlier_model_files(out) - models.keys():
+        for stale in _earlier_files(out) - files.keys():
             (out / stale).unlink(missing_ok=True)
         for name, text in files.items():
             write_atomically(out / name, text.encode())
@@ -62,12 +64,14 @@ def _model_file(name: str) -> str:
     return f"model-{name}.json"
 
 
-def _earlier_model_files(out: Path) -> set[str]:
+def _earlier_files(out: Path) -> set[str]:
     try:
-        names = json.loads((out / "report.json").read_bytes())["models"].keys()
+        earlier = json.loads((out / "report.json").read_bytes())
+        names = earlier["models"].keys()
+        counted = count_file_names(len(earlier.get("tables", ())), "odds_ratios" in earlier)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return set()
-    return {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)}
+    return {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)} | set(counted)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from ppdm.common.model.results import Results
 from ppdm.report import privacy_metrics
 from ppdm.report.at_risk import band_rows
 from ppdm.report.confusion import confusion_of
+from ppdm.report.cross_tables import how_to_read, rows_of
+from ppdm.report.forest import Forest, interval_text, is_beyond_chance, ratio_text
 from ppdm.report.judging import borrowed_from, judged_models
 from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
@@ -21,6 +23,7 @@ from ppdm.report.unmatched import matched_shares, rates_sentence
 from ppdm.report.worth import contributions
 
 _STRONGEST_RULES = 6
+_FOR_COUNTS = (how_to_read, rows_of, interval_text, is_beyond_chance, ratio_text)
 
 
 def study_page(
@@ -29,7 +32,7 @@ def study_page(
     report = results.report
     judged = {model.name: model for model in judged_models(report)}
     return render(
-        "study.html",
+        "counts_study.html" if report.is_counts_only else "study.html",
         report=report,
         reader=reader,
         own=own,
@@ -42,6 +45,8 @@ def study_page(
         matched_shares=matched_shares(report),
         rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
         band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
+        forest=Forest.of(report.odds_ratios or ()),
+        **{helper.__name__: helper for helper in _FOR_COUNTS},
         notes=all_notes(report),
         borrowed_from=borrowed_from(report),
         judged=judged,

@@ -34,6 +34,8 @@ def rulebooks_of(results: Results) -> dict[str, Rulebook]:
 
 
 def rules_text(report: Report, rulebooks: Mapping[str, Rulebook]) -> str:
+    if report.is_counts_only:
+        return "This study answered from counts alone, and trained no model.\n"
     lines = [f"Rules of the study {report.study}, which predict {report.label}"]
     for name in dict.fromkeys([*report.models, *rulebooks]):
         if book := rulebooks.get(name):

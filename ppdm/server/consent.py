@@ -14,6 +14,8 @@ from ppdm.server.repair import check_uploads
 def table_to_publish(home: ServerHome, name: str) -> Dataset:
     """The merged selected features and label, once every party has consented."""
     study = finished(home, name)
+    if not study.config.classifiers:
+        raise InputError(f"{name!r} has no table to publish: it released no row.")
     if silent := [
         party
         for party, participant in study.participants.items()

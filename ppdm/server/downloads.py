@@ -55,7 +55,11 @@ def _open_result(study: Study, party: str, protocol: int, kind: wire.DownloadKin
         return io.BytesIO(json_for(protocol, results.view_for(party)))
     if party not in results.label_holders:
         raise NotAccepted("Predictions go to the label's holders alone.")
-    if study.purged or not results.report.rows.unlabelled or study.config.kind == "joint":
+    if (
+        study.purged
+        or not results.report.rows.unlabelled
+        or study.config.kind in ("joint", "counts")
+    ):
         raise OutOfStep("The study has no predictions, or they were purged.")
     check_file(study.predictions_file)
     return study.predictions_file.open("rb")

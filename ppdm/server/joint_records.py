@@ -15,7 +15,7 @@ from ppdm.mining.screening import Correlations
 from ppdm.server.study import Study
 
 
-class _Record(Frozen):
+class StepRecord(Frozen):
     """Each is written by one part of one step, so that part is safe to repeat."""
 
     file_name: ClassVar[str]
@@ -29,7 +29,7 @@ class _Record(Frozen):
         write_atomically(study.folder / self.file_name, self.model_dump_json().encode())
 
 
-class Offer(_Record):
+class Offer(StepRecord):
     """The columns that the parties bring, and the first round of screening."""
 
     file_name: ClassVar = "offer.json"
@@ -37,7 +37,7 @@ class Offer(_Record):
     plan: ScreeningPlan
 
 
-class Shortlist(_Record):
+class Shortlist(StepRecord):
     """What the first round showed, and the second."""
 
     file_name: ClassVar = "shortlist.json"
@@ -49,7 +49,7 @@ class Shortlist(_Record):
     plan: ScreeningPlan
 
 
-class Ranking(_Record):
+class Ranking(StepRecord):
     """The shortlist, best first, and the sets and strengths to calibrate."""
 
     file_name: ClassVar = "ranking.json"
@@ -65,7 +65,7 @@ class Ranking(_Record):
         return Correlations(*map(np.array, (self.relevance, self.redundancy, self.class_weights)))
 
 
-class Choice(_Record):
+class Choice(StepRecord):
     """What is to be released."""
 
     file_name: ClassVar = "choice.json"

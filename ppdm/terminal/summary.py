@@ -16,6 +16,8 @@ from ppdm.common.model.metrics import Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.rules import Rule, rules_of
 from ppdm.report import privacy_metrics
+from ppdm.report.cross_tables import how_to_read, rows_of
+from ppdm.report.forest import interval_text, ratio_text
 from ppdm.report.formatting import (
     count,
     decimal,
@@ -46,12 +48,15 @@ def show_results(results: Results, console: Console, *, reader: str | None = Non
     report, screen = results.report, _Screen(console)
     people = counted(report.rows.matched, "person", "people")
     parties = counted(len(report.parties), "party", "parties")
-    screen.heading(f"Study {report.study}: {people}, {parties}, predicting {report.label}")
+    aim = "counts only" if report.is_counts_only else f"predicting {report.label}"
+    screen.heading(f"Study {report.study}: {people}, {parties}, {aim}")
     screen.verdict(opening_answers(results, reader))
     _show_models(screen, report)
     _show_rules(screen, results)
+    _show_counts(screen, report)
     _show_matching(screen, results)
-    _show_releases(screen, report, reader)
+    if not report.is_counts_only:
+        _show_releases(screen, report, reader)
     screen.remarks("Note", all_notes(report))
     screen.remarks("Warning", list(dict.fromkeys(report.warnings)))
 
@@ -114,6 +119,19 @@ def _show_rules(screen: _Screen, results: Results) -> None:
 def _brief(rule: Rule) -> Rule:
     """A condition can name very long categories."""
     return replace(rule, conditions=tuple(shortened(text, 200) for text in rule.conditions))
+
+
+def _show_counts(screen: _Screen, report: Report) -> None:
+    ratios = [
+        [f"{r.party}.{r.column}", r.level, r.reference, ratio_text(r.odds_ratio), interval_text(r)]
+        for r in report.odds_ratios or ()
+    ]
+    screen.table(["Column", "Band", "Against", "Odds ratio", "95% interval"], ratios)
+    for table in report.tables or ():
+        (_, *headings), *rows = rows_of(table)
+        screen.table([" by ".join(table.columns), *headings], rows)
+    if report.tables:
+        screen.line(how_to_read(report.tables[0]))
 
 
 def _show_matching(screen: _Screen, results: Results) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.client.column_choice import select_columns
+from ppdm.client.counting import masked_cells
 from ppdm.client.turn import Turn
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import PrivacyRefusal
@@ -16,7 +17,6 @@ from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Codes, Positions
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.screening import (
-    CELL_TYPE,
     MAX_BANDS,
     OwnFigures,
     ScreeningPlan,
@@ -83,15 +83,13 @@ class _Respondent:
         for column, stride in zip(query.columns, (plan.shape(query)[1], 1), strict=False):
             if column.party == self._party:
                 cells += self._bands(column.column, plan.bands) * stride
-        if self._party == query.gatekeeper:
-            if len(query.columns) == 1 and self._classes is not None:
-                cells += self._classes
-            stream = key.keystream(f"{self._purpose} gate", query.number, 4 * plan.rows)
-            far_out = 2**31 + (np.frombuffer(stream, CELL_TYPE) >> 2)
-            cells = np.where(self._trains, cells, far_out)
-        shuffled = key.shuffled(query.number, cells.astype(CELL_TYPE), self._purpose)
-        place = query.senders.index(self._party)
-        return key.mask(self._purpose, query.number, shuffled, place, len(query.senders))
+        is_gatekeeper = self._party == query.gatekeeper
+        if is_gatekeeper and len(query.columns) == 1 and self._classes is not None:
+            cells += self._classes
+        party, senders, only = self._party, query.senders, self._trains if is_gatekeeper else None
+        return masked_cells(
+            key, self._purpose, query.number, cells, party=party, senders=senders, only=only
+        )
 
     def _correlations(self, query: ScreeningQuery) -> list[float]:
         trains = self._trains

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
+from ppdm.common.model.count_answers import CrossTable, OddsModel, OddsRatio
 
 REPORT_FORMAT = 1
 _GROUP_METHODS_OF_RELEASE_1 = ("microaggregation", "mondrian", "slicing", "overlapped-slicing")
@@ -219,14 +220,22 @@ class Report(Frozen):
     alone: Annotated[dict[str, Scores] | None, Since(2)] = None
     """A label holder adds this to its own copy."""
     joint_risk: JointRisk | None = None
+    odds_ratios: Annotated[tuple[OddsRatio, ...] | None, Since(2)] = None
+    odds_model: Annotated[OddsModel | None, Since(2)] = None
+    tables: Annotated[tuple[CrossTable, ...] | None, Since(2)] = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_counts_only(self) -> bool:
+        return self.settings.get("classifiers") == []
+
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        absent = {key for key in ("baseline", "alone", "joint_risk") if getattr(self, key) is None}
+        optional = ("baseline", "alone", "joint_risk", "odds_ratios", "odds_model", "tables")
+        absent = {key for key in optional if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 
 

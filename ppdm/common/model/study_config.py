@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from datetime import UTC, date, datetime, time
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -12,8 +13,9 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.names import unknown
+from ppdm.common.basics.names import folded, unknown, unqualified
 from ppdm.common.basics.versions import Since, protocol_needed
+from ppdm.common.model.count_answers import ROUNDING
 
 SELECTIONS = ("correlation", "none", "information-gain", "cfs", "pca", "kpca", "lda")
 CLASSIFIERS = (
@@ -98,6 +100,8 @@ class MiningSettings(Frozen):
 
 
 class StudyConfig(MiningSettings):
+    classifiers: tuple[str, ...] = ("cart", "c45")
+    """With none, the study answers from counts alone, and no row is released."""
     name: Annotated[str, AfterValidator(check_any_name)]
     label: str = Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)
     parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
@@ -107,6 +111,25 @@ class StudyConfig(MiningSettings):
     model_from: StudyName | None = None
     purpose: Annotated[str | None, Since(2)] = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
     max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
+    tables: Annotated[tuple[tuple[str, ...], ...], Since(2, needed=True)] = Field(
+        (), max_length=limits.MAX_TABLES
+    )
+    odds_ratios: Annotated[tuple[str, ...], Since(2, needed=True)] = ()
+
+    @property
+    def counted_columns(self) -> tuple[str, ...]:
+        """Those of `tables` and `odds_ratios`, each once, as PARTY.COLUMN."""
+        return tuple(dict.fromkeys(chain(*self.tables, self.odds_ratios)))
+
+    @property
+    def min_band(self) -> int:
+        """The fewest people in a band that is named."""
+        return max(self.leaf_size(training_rows=0), ROUNDING)
+
+    def min_cell(self, people: int) -> int:
+        """The fewest people in a cell that is shown: min_leaf, as the study's rules have it."""
+        training = people - int(people * self.test_share) if self.classifiers else 0
+        return max(self.leaf_size(training), self.min_band)
 
     @property
     def batch(self) -> str | None:
@@ -122,6 +145,8 @@ class StudyConfig(MiningSettings):
         """Its entry in the table of steps."""
         if self.batch:
             return "scoring"
+        if not self.classifiers:
+            return "counts"
         return "model_from" if self.model_from else "joint" if self.max_joint_risk else "plain"
 
     @property
@@ -141,6 +166,22 @@ class StudyConfig(MiningSettings):
     def _on_one_line(cls, text: str | None) -> str | None:
         """Or its second line could pass for another of the terms that a party is shown."""
         return " ".join((text or "").split()) or None
+
+    @field_validator("tables", mode="before")
+    @classmethod
+    def _pairs(cls, tables: Any) -> Any:
+        if not isinstance(tables, list | tuple) or any(
+            not isinstance(pair, list | tuple) or len(pair) != 2 for pair in tables
+        ):
+            raise ValueError('give two columns a table, as in [["hospital.age", "insurer.plan"]]')
+        return tables
+
+    @field_validator("odds_ratios", mode="before")
+    @classmethod
+    def _few_covariates(cls, names: Any) -> Any:
+        if isinstance(names, list | tuple) and len(names) > limits.MAX_COVARIATES:
+            raise ValueError(f"there are too many covariates: the limit is {limits.MAX_COVARIATES}")
+        return [names] if isinstance(names, str) else names
 
     @field_validator("deadline", mode="before")
     @classmethod
@@ -180,4 +221,25 @@ class StudyConfig(MiningSettings):
                 "model_from releases the earlier study's columns, and cannot hold them to "
                 "max_joint_risk. `ppdm-client score` applies a model and releases nothing"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _countable(self) -> Self:
+        if not self.classifiers and not self.counted_columns:
+            raise ValueError("classifiers is empty, so give tables or odds_ratios to answer")
+        if self.counted_columns and self.model_from and not self.batch:
+            raise ValueError("a study with model_from counts no tables and no odds_ratios")
+        for name in self.counted_columns:
+            party, column = unqualified(name)
+            if party not in self.parties or not 0 < len(column) <= limits.MAX_NAME_LENGTH:
+                raise ValueError(
+                    f"write {name[:80]!r} as PARTY.COLUMN, with one of the parties "
+                    f"{', '.join(self.parties)}"
+                )
+            if name in self.odds_ratios and folded(column) == folded(self.label):
+                raise ValueError(f"{name!r} is the label, so it cannot be among odds_ratios")
+        if any(len(set(names)) < len(names) for names in (*self.tables, self.odds_ratios)):
+            raise ValueError("a table, or odds_ratios, names a column twice")
+        if len(set(map(frozenset, self.tables))) < len(self.tables):
+            raise ValueError("tables lists a pair of columns twice")
         return self

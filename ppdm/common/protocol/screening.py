@@ -16,11 +16,9 @@ from pydantic import Field, NonNegativeInt, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Share
-from ppdm.common.protocol.counts import ColumnRef, free_counts
+from ppdm.common.protocol.counts import CELL_BYTES, ColumnRef, free_counts
 
 MAX_BANDS = 8
-CELL_TYPE = "<u4"
-CELL_BYTES = 4
 
 Subject = Annotated[tuple[ColumnRef, ...], Field(min_length=1, max_length=2)]
 """One column, to be counted against the label, or two, against each other."""

@@ -43,6 +43,7 @@ class Step:
 
 
 TOKENS = Upload("tokens", wire.UPLOAD_KIND_TOKENS, "to submit")
+TABULATION = Upload("tabulation", wire.UPLOAD_KIND_TABULATION, "to count for the tables")
 COUNTS = Upload("counts", wire.UPLOAD_KIND_COUNTS, "to answer the screening")
 SCORES = Upload("scores", wire.UPLOAD_KIND_SCORES, "to answer the calibration")
 RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
@@ -52,6 +53,18 @@ PARTS = Upload("parts", wire.UPLOAD_KIND_PREDICTION_PARTS, "to agree to the scor
 _MATCHES = wire.DOWNLOAD_KIND_MATCHES
 
 _ALIGN = Step("align", "aligning", "matching people", TOKENS, leftovers=("tokens-*",))
+_ALIGN_TO_COUNT = replace(_ALIGN, leftovers=())  # The screening is planned from the tokens' notes.
+_TABULATE = Step(
+    "tabulate",
+    "tabulating",
+    "working out the tables and odds ratios",
+    TABULATION,
+    (_MATCHES, wire.DOWNLOAD_KIND_TABULATION_PLAN),
+    rounds=2,
+    leftovers=("tokens-*", "tabulation*"),
+)
+"""A study that asks for neither passes it by, before any party sees it."""
+_TABULATE_ONLY = replace(_TABULATE, leftovers=(*_TABULATE.leftovers, "matches-*", "unlabelled-*"))
 _SCREEN = Step(
     "screen",
     "screening",
@@ -105,7 +118,8 @@ _SCORE_UNLABELLED = replace(
 
 KINDS: dict[str, tuple[Step, ...]] = {
     "joint": (
-        _ALIGN,
+        _ALIGN_TO_COUNT,
+        _TABULATE,
         _SCREEN,
         _CALIBRATE,
         _RELEASE_CHOSEN,
@@ -113,7 +127,8 @@ KINDS: dict[str, tuple[Step, ...]] = {
         _AUDIT,
         _SCORE_UNLABELLED,
     ),
-    "plain": (_ALIGN, _RELEASE, _MINE, _AUDIT, _SCORE_UNLABELLED),
+    "plain": (_ALIGN, _TABULATE, _RELEASE, _MINE, _AUDIT, _SCORE_UNLABELLED),
+    "counts": (_ALIGN, _TABULATE_ONLY),
     "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
     "scoring": (_ALIGN, _SCORE),
 }

@@ -19,6 +19,7 @@ class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PHASE_SCREENING: _ClassVar[Phase]
     PHASE_CALIBRATING: _ClassVar[Phase]
     PHASE_SCORING: _ClassVar[Phase]
+    PHASE_TABULATING: _ClassVar[Phase]
 
 class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -29,6 +30,7 @@ class UploadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPLOAD_KIND_COUNTS: _ClassVar[UploadKind]
     UPLOAD_KIND_SCORES: _ClassVar[UploadKind]
     UPLOAD_KIND_PREDICTION_PARTS: _ClassVar[UploadKind]
+    UPLOAD_KIND_TABULATION: _ClassVar[UploadKind]
 
 class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -42,6 +44,7 @@ class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOWNLOAD_KIND_RELEASE_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_SCORING_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_MASKED_PREDICTIONS: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_TABULATION_PLAN: _ClassVar[DownloadKind]
 PHASE_UNSPECIFIED: Phase
 PHASE_ALIGNING: Phase
 PHASE_RELEASING: Phase
@@ -53,6 +56,7 @@ PHASE_CANCELLED: Phase
 PHASE_SCREENING: Phase
 PHASE_CALIBRATING: Phase
 PHASE_SCORING: Phase
+PHASE_TABULATING: Phase
 UPLOAD_KIND_UNSPECIFIED: UploadKind
 UPLOAD_KIND_TOKENS: UploadKind
 UPLOAD_KIND_RELEASE: UploadKind
@@ -60,6 +64,7 @@ UPLOAD_KIND_AUDIT_ANSWERS: UploadKind
 UPLOAD_KIND_COUNTS: UploadKind
 UPLOAD_KIND_SCORES: UploadKind
 UPLOAD_KIND_PREDICTION_PARTS: UploadKind
+UPLOAD_KIND_TABULATION: UploadKind
 DOWNLOAD_KIND_UNSPECIFIED: DownloadKind
 DOWNLOAD_KIND_MATCHES: DownloadKind
 DOWNLOAD_KIND_AUDIT_PLAN: DownloadKind
@@ -70,6 +75,7 @@ DOWNLOAD_KIND_CALIBRATION_PLAN: DownloadKind
 DOWNLOAD_KIND_RELEASE_PLAN: DownloadKind
 DOWNLOAD_KIND_SCORING_PLAN: DownloadKind
 DOWNLOAD_KIND_MASKED_PREDICTIONS: DownloadKind
+DOWNLOAD_KIND_TABULATION_PLAN: DownloadKind
 
 class EnrolRequest(_message.Message):
     __slots__ = ("invitation_secret", "signing_request")

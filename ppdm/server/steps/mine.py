@@ -28,6 +28,7 @@ from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults, kept_and_shown, with_parties
 from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
+from ppdm.server.tabulated import with_tabulated
 
 _BLOCK_ROWS = 2_000_000
 
@@ -86,7 +87,7 @@ def mine(study: Study, selection: MiningSettings | None = None) -> StoredResults
         warnings=tuple(warnings),
     )
     return StoredResults(
-        report=report,
+        report=with_tabulated(study, report),
         trees={name: kept for name, (kept, _) in trees.items()},
         shown_trees={name: shown for name, (_, shown) in trees.items()},
         costs={name: model.cost for name, model in trained.models.items()},

@@ -31,12 +31,11 @@ def _conclude(study: Study) -> None:
             f"The budget of exact counts did not reach {unscreened:,} of the {offered:,} columns, "
             "so they had no chance to be chosen. A party can --keep its likeliest ones."
         )
+    screened = offer.plan.exact_counts() + listed.plan.exact_counts()
     report = report.replace(
         features=_all_features(report, offer, listed.scores if is_selected else None),
         selection=selection,
-        audit=report.audit.replace(
-            exact_counts=offer.plan.exact_counts() + listed.plan.exact_counts()
-        ),
+        audit=report.audit.replace(exact_counts=(report.audit.exact_counts or 0) + screened),
         joint_risk=JointRisk(bound=Choice.of(study).bound, max_risk=config.max_joint_risk),
         warnings=warnings,
     )

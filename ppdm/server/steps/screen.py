@@ -10,12 +10,9 @@ import numpy as np
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, StudyFailed
 from ppdm.common.data.table import Floats
-from ppdm.common.protocol.counts import count_budget
-from ppdm.common.protocol.masked_sum import total
+from ppdm.common.protocol.counts import CELL_BYTES, counted_table
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
 from ppdm.common.protocol.screening import (
-    CELL_BYTES,
-    CELL_TYPE,
     OwnFigures,
     ScreeningPlan,
     ScreeningQuery,
@@ -28,6 +25,7 @@ from ppdm.server.screening_plans import MAX_SHORTLIST, against_each_other, again
 from ppdm.server.steps.align import read_entrance
 from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
+from ppdm.server.tabulated import budget_left
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, MAX_SHORTLIST)
 _STRENGTHS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.92, 1.05, 1.2, 1.4, 1.7, 2.2, 5.0)
@@ -52,7 +50,12 @@ def _prepare(study: Study) -> None:
         bands=2,
         subjects=(),
     )
-    plan = against_label(columns, empty, count_budget(study.matched_rows))
+    plan = against_label(columns, empty, budget_left(study))
+    if not plan.subjects and study.config.counted_columns:
+        raise StudyFailed(
+            "The tables and odds ratios leave too little of the budget of exact counts to screen "
+            "any column. No row was released. In a new study, ask for fewer of them."
+        )
     if not plan.subjects:
         raise StudyFailed(
             f"With {study.matched_rows:,} matched people and {plan.classes} classes, the budget "
@@ -121,14 +124,12 @@ def _check_minable(study: Study, class_counts: tuple[int, ...]) -> None:
 def _correlations(
     plan: ScreeningPlan, query: ScreeningQuery, parts: list[bytes], training: int
 ) -> Floats:
-    cells, shape = total(np.frombuffer(part, CELL_TYPE) for part in parts), plan.shape(query)
-    cells = cells[cells < shape[0] * shape[1]]
-    if len(cells) != training:
+    table = counted_table(parts, plan.shape(query))
+    if table.sum() != training:
         raise StudyFailed(
             f"The screening's answers of {' and '.join(query.senders)} do not add up. No row was "
             "released. Open a new study."
         )
-    table = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
     if len(query.columns) == 1:
         return class_correlations(table)
     return np.array([maximal_correlation(table)])
@@ -144,7 +145,7 @@ def _shortlist(
     cutoff = {"auto": 0.0, "mean": scores.mean()}.get(str(threshold), threshold)
     may_pass = scores >= min(float(cutoff), scores.max())
     best = shortlist(relevance * may_pass[:, None], weights, MAX_SHORTLIST)
-    budget = count_budget(study.matched_rows)
+    budget = budget_left(study)
     pairs, size = against_each_other([columns[place] for place in best], plan, budget)
     Shortlist(
         scores={c.name: round(float(score), 3) for c, score in zip(columns, scores, strict=True)},
