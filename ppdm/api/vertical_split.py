@@ -28,7 +28,7 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
     names = list(dataset.features)
     if not 1 <= parties <= min(len(names), limits.MAX_PARTIES):
         raise InputError(
-            f"{len(names)} columns besides the label cannot be dealt among {parties} parties. "
+            f"{len(names)} columns besides the label cannot be split among {parties} parties. "
             f"Give --parties a number from 1 to {min(len(names), limits.MAX_PARTIES)}."
         )
     if dataset.ids is None:
@@ -38,12 +38,12 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
         ids = pa.array(np.arange(dataset.rows)).cast(pa.large_string())
         dataset = replace(dataset, id_name=id_name, ids=ids)
     cuts = [round(i * len(names) / parties) for i in range(parties + 1)]
-    dealt = {}
+    parts = {}
     for i in range(parties):
         part = dataset.with_features(dataset.features.select(names[cuts[i] : cuts[i + 1]]))
         own = (dataset.id_name, *part.features, dataset.label_name)
-        dealt[f"party{i + 1}"] = replace(part, all_columns=tuple(filter(None, own)))
-    return dealt
+        parts[f"party{i + 1}"] = replace(part, all_columns=tuple(filter(None, own)))
+    return parts
 
 
 def read_and_split(
@@ -78,7 +78,7 @@ def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
     def own(typed: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(name for name in typed if find_column(name, dataset.all_columns))
 
-    if options.sensitive:  # A party may be dealt a summary without the column that it is made from.
+    if options.sensitive:  # A party may get a summary without the column that it is made from.
         options = options.replace(sensitive=options.with_summaries(options.sensitive))
     names = {
         key: own(getattr(options, key)) for key in ("keep", "drop", "categorical", "sensitive")

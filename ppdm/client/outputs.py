@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ppdm.client.connection import Connection, config_of
 from ppdm.client.housekeeping import settle
 from ppdm.client.output_folders import remember_folder
-from ppdm.client.own_findings import with_own_findings
+from ppdm.client.own_metrics import with_own_metrics
 from ppdm.client.predictions import write_predictions_file
 from ppdm.client.record_page import file_record
 from ppdm.client.retention import apply_retention, policy_or_none
@@ -77,7 +77,7 @@ def _outputs(
         for name, tree in results.trees.items()
     }
     took_part = sent is not None or (is_counts_only and workspace.exists)
-    results = with_own_findings(results.replace(trees=trees), workspace if took_part else None)
+    results = with_own_metrics(results.replace(trees=trees), workspace if took_part else None)
     has_rows = sent is not None and workspace.has_table
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:

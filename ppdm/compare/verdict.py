@@ -20,7 +20,7 @@ def metric_name(metric: str) -> str:
 
 def design_of(comparison: Comparison) -> str:
     grid = comparison.grid
-    parties = f", with the columns dealt among {grid.parties} parties" if grid.parties > 1 else ""
+    parties = f", with the columns split among {grid.parties} parties" if grid.parties > 1 else ""
     return (
         f"{counted(grid.repeats or 1, 'round')} of stratified {grid.folds}-fold cross-validation"
         f"{parties}. Models learn from sanitized rows and are tested on true ones. A score is the "

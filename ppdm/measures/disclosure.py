@@ -245,8 +245,8 @@ def disclosures(dataset: Dataset, unmasked: Table) -> dict[str, Disclosure]:
 
 
 def highest_disclosure(found: Mapping[str, Disclosure]) -> float | None:
-    figures = [each.highest for each in found.values()]
-    return max((figure for figure in figures if figure is not None), default=None)
+    highest = [each.highest for each in found.values()]
+    return max((each for each in highest if each is not None), default=None)
 
 
 def with_disclosure(

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ppdm.common.data.table import Flags, Floats, Positions
-from ppdm.common.model.count_answers import ROUNDING, Cells, CrossTable
+from ppdm.common.model.count_answers import ROUNDING, CrossTable, ShownCounts
 
 BandSizes = Mapping[str, tuple[Sequence[int], Sequence[int]]]
 """By column, the least and the most people that a reader can know each band to hold."""
@@ -23,7 +23,7 @@ class Inconsistent(ValueError):
     """No people could give these tables."""
 
 
-def hidden_and_rounded(counts: Positions, hidden_under: int) -> Cells:
+def hidden_and_rounded(counts: Positions, hidden_under: int) -> ShownCounts:
     """A zero is hidden too, as it says what nobody in a band has."""
     rounded = (counts + ROUNDING // 2) // ROUNDING * ROUNDING
     shown = np.where(counts < hidden_under, None, rounded.astype(object))

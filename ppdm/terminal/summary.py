@@ -1,4 +1,4 @@
-"""A study's findings and a party's preview, as a terminal shows them."""
+"""A study's results and a party's preview, as a terminal shows them."""
 
 from __future__ import annotations
 
@@ -160,12 +160,12 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
     risks += [(row.name.lower(), list(row.metrics), row.standing) for row in merged.rows]
     patterns.append(("joined table", privacy_metrics.joined_patterns(report)))
     screen.table(
-        ["Risk", "Linkage", "Interval", "Standing"],
+        ["Risk", "Linkage", "Interval", "Result"],
         [[name, *[*_values(some), ""][:2], words] for name, some, words in risks],
     )
     screen.reasons(metric for _, some, _ in risks for metric in some)
     screen.table(
-        ["Sensitive columns", "Disclosure", "Standing"],
+        ["Sensitive columns", "Disclosure", "Result"],
         [
             [name, percent(each.risk.disclosure), privacy_metrics.disclosure_status(each).words]
             for name, each in report.parties.items()
@@ -184,7 +184,7 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
 
 
 def _show_columns(screen: _Screen, preview: Preview) -> None:
-    headings = ["Column", "Read as", "Gaps", "Changed", "Guessed exactly", "Interval"]
+    headings = ["Column", "Read as", "Missing", "Changed", "Guessed exactly", "Interval"]
     rows = [
         [
             *(column.name, column.kind, count(column.missing), percent(column.change.changed)),
@@ -203,7 +203,7 @@ def _show_cells(screen: _Screen, preview: Preview) -> None:
     masked, rows = preview.is_masked, []
     for column in preview.sensitive_first[:_COLUMNS_WITH_CELLS]:
         for position, (stage, cells) in enumerate(column.cells.stages(masked).items()):
-            texts = ["(gap)" if cell is None else cell for cell in cells]
+            texts = ["(missing)" if cell is None else cell for cell in cells]
             rows.append(["" if position else column.name, stage, *texts])
     screen.table(["Column", "", *(f"Row {row + 1}" for row in range(preview.rows_shown))], rows)
     if len(preview.columns) > _COLUMNS_WITH_CELLS:
@@ -225,7 +225,7 @@ class _Screen:
         self._started = False
 
     def heading(self, words: str, style: str = "bold") -> None:
-        self._gap()
+        self._blank_line()
         self._print(self._safe(words), style)
 
     def line(self, words: str) -> None:
@@ -242,7 +242,7 @@ class _Screen:
 
     def remarks(self, kind: str, remarks: Sequence[str]) -> None:
         if remarks:
-            self._gap()
+            self._blank_line()
         for remark in remarks:
             self._print(self._safe(f"{kind}: {remark}"))
 
@@ -257,7 +257,7 @@ class _Screen:
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         if not rows:
             return
-        self._gap()
+        self._blank_line()
         cells = [
             [*map(self._safe, row), *[""] * (len(headings) - len(row))] for row in (headings, *rows)
         ]
@@ -283,7 +283,7 @@ class _Screen:
             table.add_row(*map(Text, row))
         self._console.print(table)
 
-    def _gap(self) -> None:
+    def _blank_line(self) -> None:
         if self._started:
             self._console.print()
         self._started = True

@@ -10,14 +10,14 @@ from ppdm.common.basics.frozen import Frozen
 
 ROUNDING = 5
 Ratio = Annotated[float, Field(ge=1e-30, le=1e30)]
-Cells = tuple[tuple[NonNegativeInt | None, ...], ...]
+ShownCounts = tuple[tuple[NonNegativeInt | None, ...], ...]
 """Rounded counts. A hidden one is None."""
 
 
 class CrossTable(Frozen):
     columns: tuple[str, str]
     levels: tuple[tuple[str, ...], tuple[str, ...]]
-    counts: Cells
+    counts: ShownCounts
     """A row for each level of the first column."""
     hidden_under: PositiveInt
     """The same for all of a study's tables."""

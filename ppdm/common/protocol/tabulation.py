@@ -17,7 +17,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import unqualified
-from ppdm.common.model.count_answers import Cells
+from ppdm.common.model.count_answers import ShownCounts
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.counts import CELL_BYTES, free_counts
 
@@ -61,7 +61,7 @@ class Banding(Frozen):
 class OwnTables(Frozen):
     """A cross-table of one party's own columns leaves only as it will be shown."""
 
-    tables: tuple[Cells, ...]
+    tables: tuple[ShownCounts, ...]
 
 
 class TabulationPlan(Frozen):

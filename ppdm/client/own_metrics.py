@@ -15,7 +15,7 @@ from ppdm.common.model.results import OutcomeRates, Results
 from ppdm.report.unmatched import bias_warning
 
 
-class OwnFindings(Frozen):
+class OwnMetrics(Frozen):
     """Kept, as they need the whole copy, which erasure and retention take away."""
 
     format: Literal[1] = 1
@@ -23,9 +23,9 @@ class OwnFindings(Frozen):
     rates: OutcomeRates | None = None
 
 
-def with_own_findings(results: Results, workspace: Workspace | None) -> Results:
+def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
     report = results.report
-    found = OwnFindings() if workspace is None else _findings(workspace, report)
+    found = OwnMetrics() if workspace is None else _own_metrics(workspace, report)
     warnings: tuple[str, ...] = (
         (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
     )
@@ -35,13 +35,13 @@ def with_own_findings(results: Results, workspace: Workspace | None) -> Results:
     return results.replace(report=report, outcome_rates=found.rates)
 
 
-def _findings(workspace: Workspace, report: Report) -> OwnFindings:
+def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
     path = workspace.folder / "findings.json"
     if not workspace.has_table or workspace.record.erasure.places:
-        return load_document(OwnFindings, path) if path.exists() else OwnFindings()
+        return load_document(OwnMetrics, path) if path.exists() else OwnMetrics()
     if (label := workspace.label()) is None:
-        return OwnFindings()
-    found = OwnFindings(
+        return OwnMetrics()
+    found = OwnMetrics(
         alone=scores_alone(workspace, report) if workspace.record.release else None,
         rates=outcome_rates(label, workspace.rows("matched")),
     )
