@@ -74,7 +74,11 @@ def test_a_plain_study_scores_them_and_an_erasure_empties_the_prediction(federat
     assert after.loc[people.id[40]].isna().all() and after.cart.count() == 94
 
 
-@pytest.mark.parametrize("joint", [{}, {"max_joint_risk": 0.5}], ids=["plain", "joint"])
+@pytest.mark.parametrize(
+    "joint",
+    [{}, pytest.param({"max_joint_risk": 0.5}, marks=pytest.mark.soak)],
+    ids=["plain", "joint"],
+)
 def test_a_party_whose_policy_forbids_scoring_declines_and_the_study_ends(
     federation, people, joint
 ):

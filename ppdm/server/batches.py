@@ -18,6 +18,8 @@ def open_batch(home: ServerHome, trained: Study, batch: str, party: str) -> Stud
         raise OutOfStep(f"{trained.name!r} is {trained.phase}, so it has no models to score with.")
     if trained.model_from_uid:
         raise InputError(f"{trained.name!r} trained nothing. Use {trained.config.model_from!r}.")
+    if not trained.config.classifiers:
+        raise InputError(f"{trained.name!r} answered from counts alone, so it has no model.")
     if not (plan := scoring_plan(trained, party)).models:
         reasons = "".join(f" {name}: {reason}." for name, reason in plan.left_out.items())
         raise InputError(

@@ -29,7 +29,7 @@ def models_left_out(results: StoredResults) -> dict[str, str]:
 @lru_cache(maxsize=16)  # Each of a party's calls during the step needs it.
 def _plan(document: bytes, party: str) -> ScoringPlan:
     results = parse_document(StoredResults, document, "The study's results")
-    has_intercept = party == results.label_holders[0]
+    has_intercept = party in results.label_holders[:1]
     return ScoringPlan(
         classes=results.report.classes,
         class_weights=class_weights_of(
