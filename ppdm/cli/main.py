@@ -55,7 +55,9 @@ class StudyFlags(Flags):
     test_share: Annotated[float | None, flag("SHARE", "Rows kept for testing. Default: 0.3.")] = (
         None
     )
-    id_matching: Annotated[Text, flag("KIND", "exact (the default), number or casefold.")] = None
+    id_matching: Annotated[
+        Text, flag("KIND", "exact (the default), number, casefold or digits.")
+    ] = None
     min_leaf: Annotated[int | None, flag("N", "The fewest people that a rule rests on.")] = None
     purpose: Annotated[Text, flag("TEXT", "What the study is for, shown to each party.")] = None
     deadline: Annotated[Text, flag("TIME", "Fail the study if it is not done by then.")] = None

@@ -26,6 +26,7 @@ from ppdm.common.basics.versions import json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.alignment import matching_terms
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.ids import matching_ids
 from ppdm.sanitizers.ladder import check_bounded
@@ -106,6 +107,11 @@ def enter(
 
 def changes_the_copy(workspace: Workspace, submission: Submission) -> bool:
     return bool(_changed(workspace.record, submission.options) & _FIXED_BY_TOKENS)
+
+
+def is_amended(workspace: Workspace, state: wire.StudyState) -> bool:
+    """The operator has changed the matching, so the party's agreement no longer holds."""
+    return matching_terms(config_of(state)) != matching_terms(workspace.record.config)
 
 
 def needs_a_new_copy(workspace: Workspace, submission: Submission) -> bool:

@@ -73,7 +73,7 @@ class Participation:
         missteps = 0
         while True:
             self._settle()
-            if self._has_lost_its_copy:
+            if self._has_lost_its_copy or self._is_amended:
                 self._enter()
             try:
                 newer = self._act()
@@ -154,7 +154,8 @@ class Participation:
             can_start_afresh
             and workspace.exists
             and (
-                entering.needs_a_new_copy(workspace, submission)
+                self._is_amended
+                or entering.needs_a_new_copy(workspace, submission)
                 or (not keyed and entering.changes_the_copy(workspace, submission))
             )
         )
@@ -194,6 +195,10 @@ class Participation:
     def _has_lost_its_copy(self) -> bool:
         record = self.workspace.record if self.workspace.exists else None
         return record is not None and record.table_deleted is not None and record.ended is None
+
+    @property
+    def _is_amended(self) -> bool:
+        return self.workspace.exists and entering.is_amended(self.workspace, self._state)
 
     @property
     def _me(self) -> wire.PartyState:

@@ -28,6 +28,8 @@ def matching_ids(dataset: Dataset, id_matching: IdMatching) -> pa.Array:
         ids = _as_numbers(ids, dataset)
     elif id_matching == "casefold":
         ids = _casefolded(ids)
+    elif id_matching == "digits":
+        ids = _digits(ids, dataset)
     _refuse_repeats(ids, dataset, id_matching)
     return ids
 
@@ -44,6 +46,22 @@ def _as_numbers(ids: pa.Array, dataset: Dataset) -> pa.Array:
             'ask for a study with id_matching = "exact" or "casefold".'
         )
     return pc.replace_substring_regex(ids, r"^\+?(-?)0*([0-9]+)([.,]0+)?$", r"\1\2")
+
+
+def _digits(ids: pa.Array, dataset: Dataset) -> pa.Array:
+    if pc.all(pc.ascii_is_decimal(ids)).as_py():
+        return ids
+    # An export that took the ID for a float adds a zero, which is none of its digits.
+    ids = pc.replace_substring_regex(ids, r"^([0-9]+)\.0$", r"\1")
+    # Digits of other scripts are kept for now, as dropping them could make two people one.
+    ids = pc.replace_substring_regex(ids, r"\P{Nd}+", "")
+    if len(others := np.flatnonzero(~flags(pc.ascii_is_decimal(ids)))):
+        raise InputError(
+            f'The study has id_matching = "digits", but {dataset.id_name!r} has no digits, or '
+            f"others than 0 to 9, in {counted(len(others), 'row')}: "
+            f"{place(dataset.lines, others)}. Correct them, or remove those rows."
+        )
+    return ids
 
 
 def _casefolded(ids: pa.Array) -> pa.Array:

@@ -98,7 +98,7 @@ def invite(
 @app.command("open")
 def open_study(
     file: Annotated[Path, argument("STUDY.toml", "The study file.")],
-    amend: Annotated[bool, switch("--amend", "Move an open study's deadline.")] = False,
+    amend: Annotated[bool, switch("--amend", "Change its deadline or matching.")] = False,
     home: Home = HOME,
 ) -> None:
     """Open a study for its parties to submit to."""

@@ -13,8 +13,8 @@ from typing import Any, Literal
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.files import DIGESTS, checked_folder, discard, recorded_digests
 from ppdm.common.basics.names import unknown
-from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.steps import ANSWERS, KINDS, PARTS
+from ppdm.common.model.study_config import MATCHING_KEYS, StudyConfig
+from ppdm.common.protocol.steps import ANSWERS, KINDS, PARTS, TOKENS
 from ppdm.server.home import STUDIES, ServerHome
 from ppdm.server.study import Participant, Study
 
@@ -71,7 +71,7 @@ class Studies:
             if self.where("name = ?", config.name):
                 raise InputError(
                     f"The study {config.name!r} exists already. Give the new one another name, "
-                    "or move this one's deadline with --amend."
+                    "or change this one's deadline or matching with --amend."
                 )
             self._db.run(
                 "INSERT INTO studies (uid, name, terms, phase, phase_since, model_from_uid) "
@@ -90,16 +90,40 @@ class Studies:
 
     def amend(self, config: StudyConfig) -> Study:
         with self._db.transaction():
-            study = self._running(config.name)
+            study = self.named(config.name)
             changed = [key for key, old in study.config if old != getattr(config, key)]
-            if others := [key for key in changed if key != "deadline"]:
+            if others := [key for key in changed if key not in ("deadline", *MATCHING_KEYS)]:
                 raise InputError(
-                    "Only the deadline can be amended, as parties have agreed to the rest, but "
-                    f"the file also changes {', '.join(others)}. Open a new study for that."
+                    f"Only the deadline and the matching ({', '.join(MATCHING_KEYS)}) can be "
+                    "amended, as parties have agreed to the rest, but the file also changes "
+                    f"{', '.join(others)}. Open a new study for that."
                 )
-            _refuse_past_deadline(config)
-            self._change(study, "deadline moved", terms=config.model_dump_json())
+            if set(changed) & set(MATCHING_KEYS):
+                self._match_again(study, config)
+            else:
+                self._running(config.name)
+                _refuse_past_deadline(config)
+                self._change(study, "deadline moved", terms=config.model_dump_json())
         return self.with_uid(study.uid)
+
+    def _match_again(self, study: Study, config: StudyConfig) -> None:
+        """From the start, even if it has failed. Each party has to agree to the new terms."""
+        if study.phase != "failed":
+            self._running(study.name)
+        if senders := [
+            p for p, own in study.participants.items() if {*own.uploads} - {TOKENS.name}
+        ]:
+            raise InputError(
+                f"The matching can no longer be amended, as {', '.join(senders)} already sent rows "
+                "or counts that rest on it. Open a new study."
+            )
+        _refuse_past_deadline(config)
+        self._restart(study, None)
+        fresh = {"round": 0, "matched_rows": 0, "attempts": 0, "failure": "", "warning": ""}
+        fresh |= {"phase": "aligning", "phase_since": time.time(), "purged": False}
+        self._change(study, "matching amended", terms=config.model_dump_json(), **fresh)
+        self.tidy(replace(study, phase="failed"))
+        checked_folder(study.folder)
 
     def cancel(self, name: str) -> None:
         with self._db.transaction():
@@ -218,7 +242,7 @@ class Studies:
         if not study.needs(DIGESTS):
             shutil.rmtree(study.folder / DIGESTS, ignore_errors=True)
 
-    def _restart(self, study: Study, party: str) -> None:
+    def _restart(self, study: Study, party: str | None) -> None:
         self._db.run("DELETE FROM uploads WHERE study = ?", study.uid)
         for name in study.participants:
             self._update_participant(study, name, sealed_key=b"", people=0, holds_label=False)

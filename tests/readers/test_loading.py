@@ -82,6 +82,8 @@ def test_id_matching(saved):
     assert ids_of(path) == ["007", "0", "1234567890123456789012", "8.0"]
     assert ids_of(path, "number") == ["7", "0", "1234567890123456789012", "8"]
     assert ids_of(saved("id,age\nStraße,1\nAB,2\n"), "casefold") == ["strasse", "ab"]
+    path = saved("id,age\n414 258 7166,1\nNHS-007/1,2\n12.0,3\n")
+    assert ids_of(path, "digits") == ["4142587166", "0071", "12"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,8 @@ def test_id_matching(saved):
         (["007", "7"], "number", "lines 2 and 3"),
         (["SECRET", "secret"], "casefold", "lines 2 and 3"),
         (["1", "SECRET"], "number", "line 3"),
+        (["1", "SECRET", "7\u0663"], "digits", "lines 3 and 4"),
+        (["SECRET-1", "B1"], "digits", "lines 2 and 3"),
         (["1", "1.23457E+18"], "exact", "scientific notation"),
     ],
 )

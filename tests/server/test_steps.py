@@ -107,7 +107,7 @@ def test_a_party_that_never_submits_is_named_and_the_deadline_fails_all(federati
         federation.submit("hospital")
 
 
-def test_only_the_deadline_can_be_amended(federation):
+def test_only_the_deadline_and_the_matching_can_be_amended(federation):
     config = federation.open().config
     with pytest.raises(InputError, match="also changes label"):
         federation.studies.amend(config.replace(label="age"))

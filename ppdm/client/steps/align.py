@@ -12,9 +12,11 @@ from ppdm.client.column_choice import select_columns
 from ppdm.client.turn import START_AGAIN, Turn, protocol_with
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.basics.names import folded
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Table
-from ppdm.common.protocol.alignment import Entrance
+from ppdm.common.protocol.alignment import Entrance, matching_terms
+from ppdm.common.protocol.id_forms import IdForm
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.steps import COUNTS, has_upload
 from ppdm.common.v1 import federation_pb2 as wire
@@ -45,13 +47,20 @@ def _keep_key(turn: Turn, drawn: bytes) -> None:
 def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     record = turn.workspace.record
     entrance = Entrance(
+        matching=matching_terms(record.config),
+        id_form=IdForm.of(turn.workspace.ids()),
         has_label_checks=label is not None,
         lists_unlabelled=label is not None and bool(label.missing.any()),
         can_score=record.protocol >= 2,  # Else the terms that it agreed to did not say so.
     )
-    if not has_upload(record.config.kind, COUNTS):
+    if record.config.batch:
         return entrance
     offered = select_columns(turn.workspace.dataset(np.arange(1)), record.options).features
+    if offered:
+        check = record.key.keystream(f"columns {sorted(map(folded, offered))}", 0, 8)
+        entrance = entrance.replace(columns_check=check.hex())
+    if not has_upload(record.config.kind, COUNTS):
+        return entrance
     classes = 0 if label is None else len(label.compact().names)
     return entrance.replace(columns=tuple(offered), classes=classes)
 

@@ -23,7 +23,9 @@ CLASSIFIERS = (
     *("naive-bayes", "knn", "svm", "random-forest", "logistic", "adaboost", "bagging"),
 )
 """Each name is a module of mining/selection or mining/classifiers, with "_" for "-"."""
-IdMatching = Literal["exact", "number", "casefold"]
+IdMatching = Literal["exact", "number", "casefold", "digits"]
+MATCHING_KEYS = ("id_matching",)
+"""They say who is in a study, and can be amended until something besides tokens has left."""
 # Values that older clients refuse, for keys that they know: the key, the value and its protocol.
 _NEWER_VALUES = (("id_matching", "digits", 2),)
 

@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.common.basics import limits
-from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.basics.errors import InputError, OutOfStep, StudyFailed
 from ppdm.common.basics.files import discard, write_atomically
 from ppdm.common.basics.limits import TOKEN_BYTES
 from ppdm.common.data.table import Flags
-from ppdm.common.protocol.alignment import LABEL_CHECK_BYTES, Entrance
+from ppdm.common.protocol.alignment import LABEL_CHECK_BYTES, Entrance, matching_terms
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.merge import refuse_disagreement
+from ppdm.server.overlap import low_overlap, no_overlap
 from ppdm.server.steps.base import Columns, Handler
 from ppdm.server.study import Study
 
@@ -33,6 +34,13 @@ def read_entrance(path: Path, people: int) -> Entrance:
     return entrance
 
 
+def _entrances(study: Study) -> dict[str, Entrance]:
+    return {
+        party: read_entrance(study.file_of(party, "tokens"), participant.people)
+        for party, participant in study.participants.items()
+    }
+
+
 def _bitmap_start(entrance: Entrance, people: int) -> int:
     return people * (TOKEN_BYTES + LABEL_CHECK_BYTES * entrance.has_label_checks)
 
@@ -40,7 +48,8 @@ def _bitmap_start(entrance: Entrance, people: int) -> int:
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns:
     if commit.rows == 0:
         raise InputError("The token list is empty.")
-    read_entrance(path, commit.rows)
+    if read_entrance(path, commit.rows).matching not in (None, matching_terms(study.config)):
+        raise OutOfStep("The study's matching has been amended since these tokens were made.")
     high, low = np.fromfile(path, ">u8", 2 * commit.rows).reshape(-1, 2).T
     if not ((high[1:] > high[:-1]) | ((high[1:] == high[:-1]) & (low[1:] > low[:-1]))).all():
         raise InputError("The token list must be sorted, with no token twice.")
@@ -72,10 +81,7 @@ def _conclude(study: Study) -> Columns:
 
 def _unlabelled(study: Study, matches: dict[str, Flags], matched: int) -> Flags:
     """Which matched people are to be scored on true values. None are, unless all parties can."""
-    entrances = {
-        party: read_entrance(study.file_of(party, "tokens"), participant.people)
-        for party, participant in study.participants.items()
-    }
+    entrances = _entrances(study)
     holder = next(iter(study.label_holders), None)
     can_score = all(entrance.can_score for entrance in entrances.values())
     if holder is None or not can_score or not entrances[holder].lists_unlabelled:
@@ -121,7 +127,7 @@ def _matches(study: Study) -> dict[str, Flags]:
         if not other.equals(common):
             common = common.filter(pc.is_in(common, other))
     if len(common) == 0:
-        raise StudyFailed(f"There is no overlap between the parties' IDs. {_overlap(study, 0)}")
+        raise StudyFailed(no_overlap(study, _entrances(study)))
     return {
         party: np.ones(len(own), bool)
         if len(own) == len(common)
@@ -147,18 +153,7 @@ def _overlap_warning(study: Study, matched: int) -> str:
         participant.people for participant in study.participants.values()
     ):
         return ""
-    return f"The overlap is low. {_overlap(study, matched)}"
-
-
-def _overlap(study: Study, matched: int) -> str:
-    counts = ", ".join(
-        f"{party} has {participant.people:,}" for party, participant in study.participants.items()
-    )
-    return (
-        f"Of the IDs, {counts}, and {matched:,} are common to all. The study has "
-        f'id_matching = "{study.config.id_matching}". Check that each party gave the same kind of '
-        'ID; "number" ignores leading zeros, and "casefold" ignores letter case.'
-    )
+    return low_overlap(study, _entrances(study), matched)
 
 
 def _tokens(path: Path, people: int) -> pa.Array:
