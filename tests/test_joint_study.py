@@ -195,7 +195,8 @@ def test_a_party_sees_the_plan_and_can_be_stricter_but_not_laxer(federation):
     for laxer in ({"method": "none"}, {"settings": {"scale": "raw"}}):
         with pytest.raises(InputError, match="calibrated for --method controlled-noise"):
             federation.submit("hospital", **laxer)
-    stricter = {"hospital": {"settings": {"strength": 4}}, "insurer": {"drop": ["claims"]}}
+    more_noise = {"strength": 4, "column_strengths": {"age": 5}}
+    stricter = {"hospital": {"settings": more_noise}, "insurer": {"drop": ["claims"]}}
     report = federation.run(each=stricter)["pharmacy"]
     assert report["parties"]["hospital"]["settings"]["strength"] == 4
     assert ("insurer", "claims") not in released_in(report)
@@ -268,6 +269,15 @@ def test_two_parties_with_each_method_that_states_its_likelihood(method):
     assert report["joint_risk"]["linkage_ci"][0] <= report["joint_risk"]["bound"] <= 0.09
     assert report["models"]["logistic"]["on_released"]["accuracy"] > 0.62
     assert report["selection"]["method"] == "cfs"
+
+
+def test_settings_may_name_columns_that_stay_at_home():
+    people = population(300)
+    parties = {"a": people[["id", "outcome"]], "b": people[["id", "age", "claims", "visits"]]}
+    settings = {"method": "mondrian", "l": 2, "quasi_identifiers": "age,claims"}
+    report = simulated(parties, sensitive="visits", classifiers="cart", **settings)
+    assert ("b", "visits") not in released_in(report)
+    assert report["joint_risk"]["linkage_ci"][0] <= report["joint_risk"]["bound"] <= 0.09
 
 
 def test_a_plain_study_measures_its_merged_bound_and_is_not_green(federation):

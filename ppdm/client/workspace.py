@@ -86,6 +86,7 @@ class Calibrated(Frozen):
     method: str
     settings: dict[str, Any]
     kinds: dict[str, Kind]
+    sensitive: tuple[str, ...] = ()
 
 
 class Counted(Frozen):

@@ -32,11 +32,11 @@ class Calibrator:
     method: str
     max_risk: float | None
 
-    def tuned(self, sanitizer: Sanitizer) -> CandidateRelease:
+    def tuned(self, sanitizer: Sanitizer, *, hide_tails: bool = False) -> CandidateRelease:
         """The least protection that meets the ceiling. A main setting that is there is a floor."""
         assert self.max_risk is not None and sanitizer.main_setting
         trial = self._search(sanitizer, self.max_risk)
-        if sanitizer.needs_tuning and sanitizer.hides_tails and trial.passes(self.max_risk):
+        if hide_tails and sanitizer.hides_tails and trial.passes(self.max_risk):
             least = sanitizer.at(trial.setting)
             raised = with_tails_hidden(self.candidates.dataset, least, self.max_risk)
             if raised != least:

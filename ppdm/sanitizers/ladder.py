@@ -41,6 +41,12 @@ def setting_at(strength: float, sanitizer: Sanitizer, dataset: Dataset) -> dict[
     return {sanitizer.main_setting: math.ceil(size)}
 
 
+def at_strength(strength: float, sanitizer: Sanitizer, dataset: Dataset) -> Sanitizer:
+    """What is calibrated. The party may yet lower its sensitive setting, so that is left out."""
+    unset = {sanitizer.sensitive_setting: None} if sanitizer.sensitive_setting else {}
+    return sanitizer.replace(**unset, **setting_at(strength, sanitizer, dataset))
+
+
 def nested_scores(
     dataset: Dataset,
     sizes: Sequence[int],
@@ -54,13 +60,10 @@ def nested_scores(
     """A row of information scores for each size, which counts the dataset's first features."""
 
     def scores_of(prefixes: list[int]) -> Floats:
-        first = dataset.with_features(
-            dataset.features.select(list(dataset.features)[: prefixes[-1]])
-        )
-        at_strength = sanitizer.replace(**setting_at(strength, sanitizer, first))
+        first = dataset.releasing_only(list(dataset.features)[: prefixes[-1]])
         return information_scores(
             first,
-            at_strength,
+            at_strength(strength, sanitizer, first),
             people,
             rng,
             counts_label=counts_label,

@@ -60,7 +60,12 @@ def protect(
     ceiling = protection.max_risk
     calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
     progress.step("Sanitizing, and measuring the risk")
-    candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
+    if tuned and ceiling:
+        # A joint study's floor must not switch off what the party would get by default.
+        is_default = mask is None and _sanitizer(protection, None).needs_tuning
+        candidate = calibrator.tuned(sanitizer, hide_tails=is_default)
+    else:
+        candidate = calibrator.as_given(sanitizer)
     # An experiment's settings run as they are, unless it asks for a limit.
     if (limit := limit_for(dataset, protection)) and (ceiling or protection.max_disclosure):
         candidate = lowered(calibrator, candidate, limit, may_raise=tuned)

@@ -112,6 +112,24 @@ def test_a_joint_study_reuses_cells_that_have_the_noise_that_it_plans(federation
     assert report["joint_risk"]["bound"] <= 0.15
 
 
+def test_reused_groups_are_measured_as_they_are_and_not_as_they_would_form_now(federation):
+    people = PEOPLE.assign(gold=1.0 * (PEOPLE["plan"] == "gold"))
+    fail(
+        federation,
+        "first",
+        ["age", "claims", "gold"],
+        {"people": people},
+        method="microaggregation",
+    )
+    table = people[["id", "outcome", "gold"]]
+    federation.open("next", {"hospital": table, "insurer": PEOPLE[["id", "ward"]]})
+    report = federation.run("next", method="microaggregation")["hospital"]
+    rows = cells(federation, "next").join(
+        pd.read_parquet(federation.out("insurer", "next") / "released.parquet").set_index("id")
+    )
+    assert report["joint_risk"]["bound"] >= len(rows.drop_duplicates()) / len(rows)
+
+
 def test_cells_that_do_not_fit_are_neither_reused_nor_drawn_again(federation):
     fail(federation, "first")
     changed = PEOPLE.assign(age=PEOPLE["age"].mask(PEOPLE.index == 7, 99))

@@ -109,6 +109,11 @@ def test_bayes_rule_links_at_most_half_of_a_skewed_columns_top_hundredth():
     assert 0.1 < np.mean(linked) <= 0.5
 
 
+def test_a_joint_studys_floor_leaves_a_skewed_column_its_further_noise():
+    frame = costs().assign(visits=lambda f: np.ceil(f.cost / 500), weight=lambda f: f.age**2 % 83)
+    assert "cost" in released(frame, {"strength": 0.1}).metrics.settings["column_strengths"]
+
+
 def test_the_release_file_is_enough_to_rebuild_each_transition_matrix(tmp_path):
     frame = people(5000, missing=0.05)
     release = released(frame, max_risk=None, strength=0.5, column_strengths={"pay": 2, "age": 0.1})

@@ -34,7 +34,7 @@ def take(turn: Turn) -> wire.StudyState:
         offered = [name for name in plan.columns if name in dataset.features]
         counted = list(accumulate((name in offered for name in plan.columns), initial=0))
         sizes = [counted[size] for size in plan.sizes]
-        dataset = dataset.with_features(dataset.features.select(offered))
+        dataset = dataset.releasing_only(offered)
         check_measurable(dataset)
         people, rng, queries = drawn_people(len(rows)), draws_for(turn), count()
         for strength in plan.strengths:
@@ -43,9 +43,13 @@ def take(turn: Turn) -> wire.StudyState:
             ):
                 file.write(masked_scores(turn, next(queries), scores, plan.grid))
         kinds = {name: column.kind for name, column in dataset.features.items()}
-        workspace.update(
-            calibrated=Calibrated(method=options.method, settings=options.settings, kinds=kinds)
+        calibrated = Calibrated(
+            method=options.method,
+            settings=options.settings,
+            kinds=kinds,
+            sensitive=dataset.protected,
         )
+        workspace.update(calibrated=calibrated)
 
     commit = wire.Commit(rows=len(rows))
     return turn.send(write, commit, is_masked=True, sent="masked scores", columns=plan.columns)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from numpy.random import Generator
+from dataclasses import replace
 
+from numpy.random import Generator
+from pydantic import JsonValue
+
+from ppdm.client.column_choice import as_categories
 from ppdm.client.releasing import send_release
 from ppdm.client.turn import Turn
-from ppdm.client.workspace import Calibrated, Record
+from ppdm.client.workspace import Calibrated, Record, Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.ladder import setting_at
+from ppdm.sanitizers.coverage import Coverage
+from ppdm.sanitizers.ladder import at_strength, setting_at
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.sanitizers.reuse import EarlierCells
@@ -31,13 +36,33 @@ def take(turn: Turn) -> wire.StudyState:
     turn.accept(digest)
     turn.workspace.update(release_plan=plan)
 
-    def as_planned(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
-        sanitizer = _as_calibrated(record, calibrated, dataset)
-        at_least = setting_at(plan.strength, sanitizer, dataset)
-        return protect(dataset, record.options.protection, rng, at_least=at_least, earlier=cells)
-
     chosen = [name for name in plan.columns if name in calibrated.kinds]
+
+    def as_planned(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
+        def protected(at_least: dict[str, JsonValue]) -> Release:
+            protection = record.options.protection
+            return protect(dataset, protection, rng, at_least=at_least, earlier=cells)
+
+        sanitizer = _as_calibrated(record, calibrated, dataset)
+        release = protected(setting_at(plan.strength, sanitizer, dataset))
+        if sanitizer.independent_columns or not dataset.features:
+            return release
+        coverage = _coverage(turn.workspace, calibrated, plan, chosen)
+        return coverage.held(dataset, release, None if cells else protected)
+
     return send_release(turn, as_planned, only=chosen)
+
+
+def _coverage(
+    workspace: Workspace, calibrated: Calibrated, plan: ReleasePlan, chosen: list[str]
+) -> Coverage:
+    copy = workspace.dataset(workspace.rows("matched"))
+    codes = [name for name in chosen if calibrated.kinds[name] == "category"]
+    features = as_categories(copy.features, codes)
+    dataset = replace(copy, features=features, sensitive=calibrated.sensitive)
+    dataset = dataset.releasing_only(chosen)
+    sanitizer = sanitizer_for(calibrated.method, calibrated.settings)
+    return Coverage(dataset, at_strength(plan.strength, sanitizer, dataset), plan.bound)
 
 
 def _as_calibrated(record: Record, calibrated: Calibrated, dataset: Dataset) -> Sanitizer:
@@ -46,7 +71,9 @@ def _as_calibrated(record: Record, calibrated: Calibrated, dataset: Dataset) -> 
     now = sanitizer_for(options.method, options.settings)
     then = sanitizer_for(calibrated.method, calibrated.settings)
     free = dict.fromkeys(name for name in (then.main_setting, then.sensitive_setting) if name)
-    is_same_method = type(now) is type(then) and now.replace(**free) == then.replace(**free)
+    is_same_method = type(now) is type(then) and _is_at_least(
+        now.replace(**free), then.replace(**free)
+    )
     if dataset.features and not is_same_method:
         flags = [f"--method {calibrated.method}"]
         flags += [f"--set {name}={value}" for name, value in calibrated.settings.items()]
@@ -61,3 +88,7 @@ def _as_calibrated(record: Record, calibrated: Calibrated, dataset: Dataset) -> 
                 "Submit with the --categorical options that you gave then, or --drop the column."
             )
     return now
+
+
+def _is_at_least(now: Sanitizer, then: Sanitizer) -> bool:
+    return then.at_least(now) == now.at_least(now)

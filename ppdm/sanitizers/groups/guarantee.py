@@ -40,6 +40,8 @@ class Guarantee:
             return self.dataset.sensitive
         if self.dataset.label_name is not None and self.dataset.label is not None:
             return (self.dataset.label_name,)
+        if self.dataset.withheld_sensitive:  # A joint study did not choose it.
+            return ()
         raise InputError(
             "l, p and t protect the sensitive column or else the label, and this table has "
             "neither. Mark a column as sensitive, or use k alone."

@@ -51,12 +51,15 @@ def quasi_identifiers_of(guarantee: Guarantee, named: Sequence[str] | None = Non
     dataset = guarantee.dataset
     wanted = set(dataset.features) - set(guarantee.protected)
     if named is not None:
-        chosen = [match_column(name, dataset.labelled()) for name in named]
+        # A joint study may have left some at home. If it left all, the rest take their place.
+        known = dict.fromkeys([*dataset.labelled(), *dataset.all_columns])
+        matched = (match_column(name, known) for name in named)
+        chosen = [name for name in matched if name in dataset.labelled()]
         for name in chosen:
             if name not in wanted:
                 role = "the label" if name == dataset.label_name else "protected by l or t"
                 raise InputError(f"{name!r} is {role}, so leave it out of quasi_identifiers.")
-        wanted = set(chosen)
+        wanted = set(chosen) or wanted
     return dataset.features.select(name for name in dataset.features if name in wanted)
 
 
