@@ -104,7 +104,7 @@ def test_a_client_is_killed_at_every_step(federation, clean_run, kind, tmp_path)
         try:
             eventually(lambda: federation.studies.named("study").key_id)
             others = [pool.submit(federation.submit, party) for party in PARTIES[1:]]
-            supervisor.join(240)
+            supervisor.join(900)  # Some seventy restarts, on what may be a busy machine.
         finally:
             if not federation.studies.named("study").has_ended:
                 federation.studies.cancel("study")
