@@ -1,4 +1,15 @@
-"""Which differences are more than chance: among methods, classifiers and selections."""
+"""Which differences are more than chance: among methods, classifiers and selections.
+
+Over several datasets: Friedman's test, corrected for ties, and its F form ask whether the ranks
+differ at all; Holm's asks who is behind the best ranked; and Wilcoxon's signed-rank test, exact up
+to 50 datasets and with zero differences split, compares two. Where every dataset gives the same
+order F is infinite, and its p is the exact chance of that agreement.
+
+Over one dataset's folds: a paired t, with the variance widened for shared training rows.
+
+They compare up to 50 variants and, over several datasets, the classifiers and the selections under
+each variant. `p_holm` is adjusted for the other tests of its kind in that contest.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass

@@ -1,4 +1,12 @@
-"""The unit of work: one variant on one dataset, through every fold of one repeat."""
+"""The unit of work: one variant on one dataset, through every fold of one repeat.
+
+The table is first released once, as a client would release it. That tunes an open main setting, and
+gives the risk, information loss and patterns. In each fold, only the training rows are then
+sanitized at that setting. All variants get the same folds, and `none` is always the first.
+
+A stored outcome is reused only if its rows, settings, hierarchies, seed and library versions are
+unchanged. After a crash or a killed worker, the next run tries it again.
+"""
 
 from __future__ import annotations
 

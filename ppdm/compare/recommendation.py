@@ -1,4 +1,16 @@
-"""The flags to pass to `ppdm-client submit`: the best variant that a client would really send."""
+"""The flags to pass to `ppdm-client submit`: the best variant that a client would really send.
+
+Variants are ranked by their mean score over the grid's models, since a party picks the method and
+the operator picks the models. The best is recommended if it passes these checks:
+
+- A tuned variant meets the ceiling in every repeat. Its flags leave the main setting out, so that
+  `submit` tunes it again on the rows that really match.
+- A fixed setting keeps the whole 95% interval of its risk under the ceiling, as a client draws new
+  noise. It gives way to the tuned form of the same method.
+- The release is made once more, with new noise, on the whole file (up to two million cells).
+
+The flags include the columns that were dropped, kept or marked, and the reader's options.
+"""
 
 import shlex
 from collections.abc import Sequence

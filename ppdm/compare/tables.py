@@ -1,4 +1,31 @@
-"""The outcomes as tidy tables: one observation in a row, one variable in a column."""
+"""The outcomes as tidy tables: one observation in a row, one variable in a column.
+
+Shares run from 0 to 1, and an empty cell had nothing to measure.
+
+accuracy, precision, recall, f1, auc
+    Macro averages. weighted_precision and weighted_f1 weigh each class by its rows.
+accuracy_ratio and the like
+    Over the same model's score on unsanitized rows.
+setting
+    The main setting, as given or tuned.
+risk, linkage, interval
+    What the ceiling bounds, at the worst party.
+joint_linkage
+    The merged table's bound, or else an attack on it.
+disclosure_risk
+    The DR of Herranz et al. (docs/measures.md).
+information_loss, hiding_failure, misses_cost, artifactual_patterns, unchanged_columns,
+tree_artifactual_patterns
+    As in a study's report.
+smallest_group, average_group_size, discernibility
+    Of the method's groups, or else of equal rows.
+selection_stability, selection_agreement
+    The Jaccard index of the selected columns: between folds, and against the unsanitized fold.
+sanitize_seconds and the like, peak_memory_mb
+    Wall time for one fold, and the worker's whole peak size.
+status, error, note
+    Why a fold failed, or what ran in place of a classifier's usual form.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias, get_args
