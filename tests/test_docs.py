@@ -1,0 +1,119 @@
+"""The manual's Python runs as it stands, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import ppdm
+from ppdm.client.serve_config import ServeConfig
+from tests.support.federation import Federation
+from tests.support.people import population
+from tests.support.scoring import new_people, served, study_people
+
+ROOT = Path(__file__).parents[1]
+ANALYST = "docs/analyst.md"
+
+
+def files(*patterns):
+    found = (path for pattern in patterns for path in ROOT.glob(pattern))
+    return sorted(path.relative_to(ROOT).as_posix() for path in found)
+
+
+def read(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+PAGES = files("README.md", "docs/*.md", "deploy/*.md", "benchmarks/papers/*.md")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", read(page), re.S)
+
+
+def run_python(page, **variables):
+    """A page's blocks share their variables, as a notebook's cells do."""
+    for block in blocks(page, "python"):
+        exec(compile(block, f"a block of {page}", "exec"), variables)
+    return variables
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", read(page), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != ANALYST and blocks(p, "python")])
+def test_the_python_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    people = population(300)
+    events = pd.DataFrame({"patient": ["a", "a", "b"], "cost": [1.5, 2.0, 4.0]})
+    events.to_csv("dispensings.csv", index=False)
+    run_python(
+        page,
+        ppdm=ppdm,
+        frame=people[["age", "ward", "outcome"]].assign(income=people["claims"]),
+        a=people[["id", "age", "ward", "outcome"]],
+        b=people[["id", "claims", "plan"]],
+    )
+
+
+def test_the_analysts_guide_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"id": "nhs_number", "outcome": "readmitted"}
+    known, new = study_people(300).rename(columns=names), new_people(20, 3).rename(columns=names)
+    known.loc[:9, "readmitted"] = None
+    known[["nhs_number", "age", "ward", "readmitted"]].to_csv("patients.csv", index=False)
+    new[["nhs_number", "age", "ward"]].to_csv("january.csv", index=False)
+    pd.concat([known, new])[["nhs_number", "claims", "plan"]].to_csv("claims.csv", index=False)
+    Path("serve.toml").write_text(
+        blocks(ANALYST, "toml")[0].replace("\nid = ", "\nshare-units = true\nid = ")
+    )
+    with Federation(tmp_path) as federation:
+        federation.start().join("insurer")
+        invitation = federation.members.invite("hospital").encode()
+        federation.open("readmission", {}, label="readmitted", parties=("hospital", "insurer"))
+        with served(federation, {"insurer": Path("serve.toml")}):
+            variables = run_python(ANALYST, invitation=invitation)
+    assert len(variables["study"].predictions) == 10
+    assert (
+        variables["risks"].cart.tolist() == variables["model"].predict(variables["pooled"]).tolist()
+    )
+
+
+def test_the_deployed_config_is_valid(tmp_path):
+    (tmp_path / "claims.csv").touch()
+    text = read("deploy/serve.toml").replace("/srv/exports/", "")
+    (tmp_path / "serve.toml").write_text(text)
+    assert ServeConfig.read(tmp_path / "serve.toml").max_people == {"readmission": 1000}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_relative_link_resolves(page):
+    broken = []
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / path if path else ROOT / page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+def test_every_page_that_the_source_names_exists():
+    sources = files(
+        "ppdm/**/*.py",
+        "ppdm/**/*.html",
+        "proto/**/*.proto",
+        "benchmarks/**/*.py",
+        "tests/**/*.py",
+        "deploy/**/*.*",
+        "pyproject.toml",
+    )
+    named = {page for name in sources for page in re.findall(r"docs/[\w-]+\.md", read(name))}
+    assert named
+    assert named <= set(PAGES)
