@@ -16,7 +16,7 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.protocol.calibration import DRAWS
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.common.protocol.screening import OwnFigures
+from ppdm.common.protocol.screening import OwnStatistics
 from ppdm.server.joint_records import Choice, Offer, Shortlist
 from ppdm.server.steps import screen
 from ppdm.server.uploads import Uploads
@@ -78,7 +78,7 @@ def test_only_the_chosen_columns_leave_and_the_bound_meets_the_ceiling(joint):
 
 def masked_words(joint, party, kind):
     path = joint.uploads[party, kind]
-    size = read_note(path, OwnFigures)[1] if kind.startswith("counts") else path.stat().st_size
+    size = read_note(path, OwnStatistics)[1] if kind.startswith("counts") else path.stat().st_size
     return np.fromfile(path, "<u4", size // 4)
 
 

@@ -12,6 +12,7 @@ from ppdm.terminal import running
 from ppdm.terminal.flags import (
     AsJson,
     Flags,
+    MaxRisk,
     OutFolder,
     PartyFlags,
     ReaderFlags,
@@ -104,7 +105,7 @@ def demo(
 @with_groups
 def simulate(
     *,
-    file: Annotated[Any, table_argument("[FILE]", "One table, to deal among the parties.")] = None,
+    file: Annotated[Any, table_argument("[FILE]", "One table, to split among the parties.")] = None,
     label: Annotated[str, flag("COL", "The column to predict.")],
     out: OutFolder,
     parties: Annotated[int | None, flag("N", "How many share FILE. Default: 3.")] = None,
@@ -121,12 +122,12 @@ def simulate(
     from ppdm.sanitizers.registry import sanitizer_for
 
     if (file is None) == (not party) or (party and parties is not None):
-        raise InputError("Give either one FILE to deal out, or --party NAME=FILE for each party.")
+        raise InputError("Give either one FILE to split, or --party NAME=FILE for each party.")
     options, files = chosen.options(reader), _party_files(party or [])
     sanitizer_for(options.method, options.settings)
     parties = 3 if parties is None else parties
-    dealt = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
-    config = simulation.config_for(list(files) or dealt, label, study.keys())
+    numbered = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
+    config = simulation.config_for(list(files) or numbered, label, study.keys())
     if file is not None:
         datasets = vertical_split.read_and_split(file, label, parties, options)
     else:
@@ -179,7 +180,7 @@ def inspect_table(
     categorical: Annotated[Texts, flag("COL", "Its numbers are codes. Repeats.")] = None,
     reader: ReaderFlags,
 ) -> None:
-    """Show how a file is read: its form, columns, kinds and gaps."""
+    """Show how a file is read: its form, columns, kinds and missing values."""
     from ppdm.cli.inspection import inspect_file
     from ppdm.cli.inspection_summary import show_inspection
     from ppdm.common.model.options import ColumnRoles
@@ -201,7 +202,7 @@ def compare(
     label: Annotated[Text, flag("COL", "The column to predict. Default: the last.")] = None,
     grid: Annotated[Path | None, flag("FILE.toml", "What to compare.")] = None,
     scheduler: Annotated[Text, flag("ADDRESS", "Run on this Dask cluster.")] = None,
-    max_risk: Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")] = None,
+    max_risk: MaxRisk = None,
     workers: Annotated[int | None, flag("N", "Processes to use. Default: all cores.")] = None,
     seed: Seed = None,
     reader: ReaderFlags,

@@ -39,6 +39,7 @@ Texts = list[str] | None
 OutFolder = Annotated[Path, flag("DIR", "The folder to write to.", "--out")]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
 Study = Annotated[str, argument("STUDY", "The study's name.")]
+MaxRisk = Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")]
 Settings = Annotated[Texts, flag("KEY=VALUE", "A setting of the method. Repeats.", "--set")]
 
 
@@ -82,7 +83,7 @@ class PartyFlags(Flags):
     sensitive: Annotated[Texts, flag("COL", "Hold its disclosure to the limit. Repeats.")] = None
     method: Annotated[Text, flag("NAME", "The sanitizer. Default: controlled-noise.")] = None
     settings: Settings = None
-    max_risk: Annotated[float | None, flag("R", "The ceiling on risk. Default: 0.2.")] = None
+    max_risk: MaxRisk = None
     max_hiding_failure: Annotated[
         float | None, flag("R", "Add noise to sensitive columns until this is met.")
     ] = None

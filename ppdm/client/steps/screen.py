@@ -18,7 +18,7 @@ from ppdm.common.data.table import Codes, Positions
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.screening import (
     MAX_BANDS,
-    OwnFigures,
+    OwnStatistics,
     ScreeningPlan,
     ScreeningQuery,
 )
@@ -75,7 +75,7 @@ class _Respondent:
         counts = []
         if self._classes is not None:
             counts = np.bincount(self._classes[self._trains], minlength=self._plan.classes).tolist()
-        write_note(file, OwnFigures(class_counts=counts, correlations=correlations))
+        write_note(file, OwnStatistics(class_counts=counts, correlations=correlations))
 
     def _masked_cells(self, query: ScreeningQuery) -> NDArray[np.uint32]:
         plan, key = self._plan, self._key

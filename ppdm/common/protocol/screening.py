@@ -2,7 +2,7 @@
 
 A table across parties is a masked sum for each row, in a shuffled order. The parties' parts add up
 to the number of the row's cell. A label holder adds a large random number to each row that does
-not train, so the aggregator learns nothing of those. An upload is these sums, then `OwnFigures`.
+not train, so the aggregator learns nothing of those. An upload is these sums, then `OwnStatistics`.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ class ScreeningQuery:
         return len(self.senders) > 1
 
 
-class OwnFigures(Frozen):
+class OwnStatistics(Frozen):
     class_counts: tuple[NonNegativeInt, ...] = Field((), max_length=limits.MAX_CLASSES)
     """Among the screened training rows, from a label holder."""
     correlations: tuple[tuple[Share, ...], ...]

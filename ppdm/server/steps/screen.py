@@ -13,7 +13,7 @@ from ppdm.common.data.table import Floats
 from ppdm.common.protocol.counts import CELL_BYTES, counted_table
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
 from ppdm.common.protocol.screening import (
-    OwnFigures,
+    OwnStatistics,
     ScreeningPlan,
     ScreeningQuery,
 )
@@ -71,14 +71,14 @@ def _plan(study: Study, party: str = "") -> ScreeningPlan:
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
     plan = _plan(study)
-    figures, size = read_note(path, OwnFigures)
+    statistics, size = read_note(path, OwnStatistics)
     at_home = [query for query in plan.queries_of(party) if not query.is_counted]
     expected = [plan.classes if len(query.columns) == 1 else 1 for query in at_home]
     classes = plan.classes if party in plan.label_holders else 0
     if (
         size != plan.sums_size(party)
-        or list(map(len, figures.correlations)) != expected
-        or len(figures.class_counts) != classes
+        or list(map(len, statistics.correlations)) != expected
+        or len(statistics.class_counts) != classes
     ):
         raise InputError("The screening's answers are not the size that its queries call for.")
 
@@ -86,10 +86,10 @@ def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
 def _conclude(study: Study) -> None:
     plan, upload = _plan(study), study.due_upload or ""
     paths = {party: study.file_of(party, upload) for party in study.participants}
-    figures = {party: read_note(path, OwnFigures)[0] for party, path in paths.items()}
-    class_counts = figures[plan.label_holders[0]].class_counts
+    statistics = {party: read_note(path, OwnStatistics)[0] for party, path in paths.items()}
+    class_counts = statistics[plan.label_holders[0]].class_counts
     _check_minable(study, class_counts)
-    at_home = {party: iter(own.correlations) for party, own in figures.items()}
+    at_home = {party: iter(own.correlations) for party, own in statistics.items()}
     found = []
     with ExitStack() as stack:
         files = {party: stack.enter_context(path.open("rb")) for party, path in paths.items()}
