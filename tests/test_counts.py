@@ -15,7 +15,7 @@ from ppdm.server import operations
 from ppdm.server.tabulated import NamedBands
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
-from tests.support.pooled import pooled_bands, pooled_logistic
+from tests.support.pooled_fits import pooled_bands, pooled_logistic
 
 TABLES = [["hospital.age", "insurer.plan"], ["hospital.ward", "hospital.age"]]
 COVARIATES = ["hospital.ward", "insurer.claims", "pharmacy.visits"]

@@ -1,32 +1,59 @@
-"""What an analyst would work out on the pooled table, with pandas and statsmodels."""
+"""What someone who held every party's table could work out, with none of ppdm's measures."""
 
 import numpy as np
 import pandas as pd
 
-
-def pooled_bands(column):
-    """Band numbers, in the order in which a report lists them."""
-    if pd.api.types.is_numeric_dtype(column) and column.nunique() > 10:
-        cuts = np.unique(column.quantile([0.25, 0.5, 0.75]))
-        codes = pd.cut(column, [-np.inf, *cuts, np.inf], labels=False)
-    else:
-        sizes = column.value_counts()
-        common = {name: place for place, name in enumerate(sorted(sizes.index[sizes >= 10]))}
-        codes = column.map(common).fillna(998)
-    return codes.where(column.notna(), 999).astype(int)
+import ppdm
+from tests.support.attacks import bayes, log_likelihoods, sinkhorn
 
 
-def pooled_logistic(frame, covariates, label):
-    """The coefficients and standard errors, without the references."""
-    from statsmodels.genmod.families import Binomial
-    from statsmodels.genmod.generalized_linear_model import GLM
+class Pooled:
+    """`folders` has each party's output folder, and `tables` its true table."""
 
-    design = [np.ones((len(frame), 1))]
-    for name in covariates:
-        bands = pooled_bands(frame[name])
-        is_number = pd.api.types.is_numeric_dtype(frame[name])
-        reference = bands.min() if is_number else bands.mode()[0]
-        design.append(pd.get_dummies(bands).drop(columns=reference).to_numpy(float))
-    is_case = frame[label] == frame[label].value_counts().idxmin()
-    fit = GLM(is_case.to_numpy(float), np.hstack(design), Binomial()).fit()
-    return fit.params[1:], fit.bse[1:]
+    def __init__(self, tables, folders, report, id, label):
+        self.label, self.parties = label, report["parties"]
+        self.released = {
+            party: pd.read_parquet(folders[party] / "released.parquet").set_index(id).sort_index()
+            for party in tables
+        }
+        self.true = {
+            party: table.set_index(table[id].astype(str))
+            .loc[self.released[party].index.astype(str)]
+            .filter(self.released[party].columns)
+            for party, table in tables.items()
+        }
+
+    def likelihoods(self, party, released):
+        own = self.parties[party]
+        return log_likelihoods(
+            self.true[party], released, own["method"], own["settings"], self.label
+        )
+
+    def attacked(self):
+        """The shares linked by Bayes' rule, and by one-to-one matching."""
+        scores = sum(self.likelihoods(party, own) for party, own in self.released.items())
+        return bayes(scores).mean(), sinkhorn(scores).mean()
+
+    def bound(self, copies):
+        """The meta-converse over fresh releases of everyone, for a study with one label holder."""
+        scores = np.concatenate(
+            [
+                sum(self._scores(party, (copy, i)) for i, party in enumerate(self.true))
+                for copy in range(copies)
+            ]
+        )
+        people = len(scores) // copies
+        weights = np.exp(-np.sort(scores)[::-1]) / len(scores)
+        return np.mean(np.cumsum(weights) <= 1 / people)
+
+    def _scores(self, party, seed):
+        true, own = self.true[party], self.parties[party]
+        fresh = true
+        if own["released_columns"]:
+            label = self.label if self.label in true else None
+            seed = int(np.random.default_rng(seed).integers(2**31))
+            fresh = ppdm.sanitize(
+                true, own["method"], label=label, seed=seed, **own["settings"]
+            ).table
+        chances = np.exp(self.likelihoods(party, fresh))
+        return np.log(chances.diagonal() / chances.mean(axis=1))
