@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.model.study_config import StudyConfig
@@ -15,7 +16,7 @@ from ppdm.common.protocol.tabulation import (
     TabulationPlan,
 )
 
-_SHARE_BESIDE_SCREENING = 0.6
+_SHARE_BESIDE_MODELS = 0.6
 _USUAL_ORDER = 3
 _PEOPLE_PER_CELL = 10
 """Beyond the usual order, sparser tables would come close to listing the rows."""
@@ -29,14 +30,19 @@ def plan_tabulation(
     least, budget = Tabulation(config, plan, people), count_budget(people)
     _check_affordable(least, budget)
     if config.kind == "joint":
-        budget = int(budget * _SHARE_BESIDE_SCREENING)
+        budget = int(budget * _SHARE_BESIDE_MODELS)
     widest = sorted(least.shape(least.variables), reverse=True)
     for order in range(len(widest), 2, -1):
         higher = Tabulation(config, plan.replace(order=order), people)
         is_dense = order <= _USUAL_ORDER or math.prod(widest[:order]) * _PEOPLE_PER_CELL <= people
         if is_dense and higher.model_tables <= MAX_MODEL_TABLES and higher.exact_counts() <= budget:
             return higher.plan
-    return plan
+    # Some three-way tables still bring the fit nearer to the pooled one.
+    share = _SHARE_BESIDE_MODELS if config.classifiers else 1
+    left = count_budget(people) * share - least.exact_counts()
+    costs = accumulate(map(least.interaction_counts, least.triples()))
+    extra = sum(cost <= left for cost in costs)
+    return plan.replace(extra=min(extra, MAX_MODEL_TABLES - least.model_tables))
 
 
 def _check_affordable(least: Tabulation, budget: int) -> None:

@@ -70,6 +70,8 @@ class TabulationPlan(Frozen):
     label_holders: tuple[str, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
     order: int = Field(ge=2, le=limits.MAX_COVARIATES + 1)
     """The columns in each of the odds ratios' tables, the label included."""
+    extra: int = Field(0, ge=0, le=MAX_MODEL_TABLES)
+    """So many three-way tables are counted besides, the cheapest first."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Tabulation:
 
     @property
     def model_tables(self) -> int:
-        return math.comb(len(self.variables), self.plan.order)
+        return math.comb(len(self.variables), self.plan.order) + self.plan.extra
 
     def shape(self, columns: tuple[str, ...]) -> tuple[int, ...]:
         return tuple(2 if name == OUTCOME else self.plan.widths[name] for name in columns)
@@ -112,13 +114,23 @@ class Tabulation:
 
     def margins(self) -> list[Query]:
         queries, holders = [], self.plan.label_holders
-        subsets = combinations(self.variables, self.plan.order)
+        subsets = [
+            *combinations(self.variables, self.plan.order),
+            *self.triples()[: self.plan.extra],
+        ]
         for number, columns in enumerate(subsets, len(self.config.tables)):
             owners = _owners(columns)
             gatekeeper = next((party for party in owners if party in holders), holders[0])
             senders = tuple(dict.fromkeys((*owners, gatekeeper)))
             queries.append(Query(number, columns, self.shape(columns), senders, gatekeeper))
         return queries
+
+    def triples(self) -> list[tuple[str, ...]]:
+        return sorted(combinations(self.variables, 3), key=self.interaction_counts)
+
+    def interaction_counts(self, columns: tuple[str, ...]) -> int:
+        """What a table of these columns adds to the tables of all but one of them."""
+        return math.prod(width - 1 for width in self.shape(columns))
 
     def queries_of(self, party: str) -> list[Query]:
         return [q for q in (*self.cross_tables(), *self.margins()) if party in q.senders]
@@ -133,7 +145,8 @@ class Tabulation:
             for size in range(self.plan.order, 0, -1):
                 by_size[size] += by_size[size - 1] * (width - 1)
         of_tables = (free_counts(query.shape) for query in self.cross_tables() if query.is_counted)
-        return sum(by_size[2:]) + sum(of_tables)
+        of_extra = map(self.interaction_counts, self.triples()[: self.plan.extra])
+        return sum(by_size[2:]) + sum(of_extra) + sum(of_tables)
 
 
 def _owners(columns: tuple[str, ...]) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from ppdm.common.protocol.tabulation import Banding, Bands, OwnTables, Tabulatio
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.named_bands import MISSING, OTHER
 from ppdm.measures.suppression import Inconsistent, hidden_and_rounded, with_complements_hidden
-from ppdm.server.odds_ratios import odds_ratios
+from ppdm.server.odds_ratios import odds_ratios, too_telling
 from ppdm.server.steps.base import Handler
 from ppdm.server.study import Study
 from ppdm.server.tabulated import NamedBands, Tabulated, results_of_counts
@@ -148,14 +148,15 @@ def _with_odds_ratios(
         tuple(map(tabulation.variables.index, query.columns)): counts[query.number]
         for query in tabulation.margins()
     }
-    # A ratio must not rest on a cell that one of the study's tables would hide.
-    min_people = config.min_cell(tabulation.people) if config.tables else config.min_band
+    labels = [name for name, bands in named.columns.items() if bands.sizes]
+    widths = {name: tabulation.plan.widths[name] for name in config.odds_ratios}
+    withheld = too_telling(found.tables or (), widths, labels)
     covariates = {name: named.columns[name] for name in config.odds_ratios}
-    ratios, warnings = odds_ratios(covariates, margins, min_people)
+    ratios, warnings = odds_ratios(covariates, margins, config.min_band, withheld)
     if order == 2 < len(tabulation.variables) and outcome.people > _ROUGH_FROM:
         warnings.append(
-            "The budget of exact counts paid for two-way tables only, so an odds ratio may be a "
-            "standard error or more from the pooled fit's. Fewer covariates give a closer fit."
+            "The budget of exact counts did not pay for all three-way tables, so an odds ratio "
+            "may be a standard error or more from the pooled fit's. Fewer covariates fit closer."
         )
     model = OddsModel(outcome=outcome.name, people=outcome.people, order=order)
     return found.replace(odds_ratios=ratios, odds_model=model, warnings=warnings)
