@@ -12,7 +12,7 @@ from ppdm.common.protocol.tabulation import OUTCOME, Bands, Tabulation
 from ppdm.measures.named_bands import named_bands
 from ppdm.server.odds_ratios import odds_ratios, too_telling
 from ppdm.server.tabulation_plans import plan_tabulation
-from tests.support.pooled import pooled_logistic
+from tests.support.pooled_fits import pooled_logistic
 
 
 def counted(frame, covariates, label):
