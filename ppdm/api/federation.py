@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -22,6 +21,7 @@ from ppdm.client.study_predictions import study_predictions
 from ppdm.client.submission import ApprovesAll, Submission
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
+from ppdm.common.basics.scratch import scratch_folder
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.options import PartyOptions
@@ -43,7 +43,7 @@ def federation(config: StudyConfig, seed: int | None, out: Path | None) -> Itera
     """A server with the study open. Its files, and the parties', last until the block ends."""
     settings = ServerSettings(host="127.0.0.1", port=0, enrol_port=0)
     with (
-        _scratch_folder() as folder,
+        scratch_folder() as folder,
         ServerHome.create(folder / "server", settings) as home,
         Aggregator(home) as aggregator,
     ):
@@ -57,18 +57,6 @@ def federation(config: StudyConfig, seed: int | None, out: Path | None) -> Itera
             raise
         finally:
             running.cancel()
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="ppdm-", ignore_cleanup_errors=True) as name:
-        folder = Path(name) / "in use"
-        folder.mkdir()
-        try:
-            yield folder
-        finally:  # After Ctrl-C, parties' threads could add files while it is being emptied.
-            with suppress(OSError):
-                folder.rename(folder.with_name("finished"))
 
 
 class Federation:

@@ -18,7 +18,7 @@ from filelock import FileLock
 from pydantic import Field, JsonValue
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.files import sync, write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Risk
 
@@ -134,8 +134,7 @@ class Ledger:
                 self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
             ) as log:
                 log.write(added)
-                log.flush()
-                os.fsync(log.fileno())
+                sync(log, self._path)
             self._record_head(data + added)
 
     def _data(self) -> bytes:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ppdm.common.basics.documents import refuse_newer
 from ppdm.common.basics.integrity import Damaged
+from ppdm.common.basics.scratch import is_scratch
 from ppdm.server import checksum
 
 log = logging.getLogger("ppdm.server")
@@ -23,6 +24,7 @@ RESTORE = "Make a new folder from a backup, with `ppdm-server restore FILE --hom
 # The plain journal leaves all that is committed in one file. A write-ahead log can be lost apart
 # from it, does not work on network file systems, and needs room on the disk even to be read.
 _PRAGMAS = ("journal_mode = TRUNCATE", "synchronous = FULL", "foreign_keys = ON")
+_SCRATCH_PRAGMAS = ("journal_mode = MEMORY", "synchronous = OFF", "foreign_keys = ON")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_READONLY_DBMOVED", "SQLITE_IOERR_SHORT_READ")
 
 # Entry n turns format n into n + 1. A released entry never changes.
@@ -106,7 +108,7 @@ class Database:
                 refuse_newer(f"The server folder {path.parent}", self._format(), len(MIGRATIONS))
                 if not is_new:
                     self.check()
-                for pragma in _PRAGMAS:
+                for pragma in _SCRATCH_PRAGMAS if is_scratch(path) else _PRAGMAS:
                     self._connection.execute(f"PRAGMA {pragma}")
                 if self._format() < len(MIGRATIONS) or self._stored_checksum() is None:
                     self._migrate()

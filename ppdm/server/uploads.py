@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, Unreachable
-from ppdm.common.basics.files import move, sha256_of
+from ppdm.common.basics.files import move, sha256_of, sync
 from ppdm.common.protocol.steps import KINDS, RELEASE, TOKENS, Step
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.home import ServerHome
@@ -124,7 +123,7 @@ class Uploads:
                 incoming.partial.unlink(missing_ok=True)
                 raise
             with incoming.partial.open("rb+") as file:
-                os.fsync(file.fileno())
+                sync(file, incoming.partial)
             with self._db.transaction():
                 study = self._studies.with_uid(study.uid)
                 _check_turn(study, incoming)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import sys
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _INTERRUPTED = 130
 _PIPED_STEP_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(TyperGroup):
@@ -72,6 +75,9 @@ def application(purpose: str) -> typer.Typer:
 def run(app: typer.Typer) -> None:
     # gRPC would print each failed handshake, which ppdm explains better.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Imports make a million lasting objects, which Python would search again and again for cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

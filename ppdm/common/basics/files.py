@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.scratch import is_scratch
 
 UNFINISHED = ".unfinished"
 DIGESTS, ABSENT = ".digests", "absent"
@@ -37,8 +38,7 @@ def replacing(path: Path, *, private: bool = False, kept: bool = True) -> Iterat
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            sync(file, path)
         with _recording(path, draft if kept else None):
             move(draft, path)
     except OSError as error:
@@ -51,6 +51,13 @@ def replacing(path: Path, *, private: bool = False, kept: bool = True) -> Iterat
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     with replacing(path, private=private) as file:
         file.write(data)
+
+
+def sync(file: BinaryIO, path: Path) -> None:
+    """Wait until what was written to `file`, which is for `path`, is on the disk."""
+    file.flush()
+    if not is_scratch(path):
+        os.fsync(file.fileno())
 
 
 def move(source: Path, target: Path) -> None:
@@ -77,7 +84,9 @@ def private_folder(path: Path) -> Path:
 
 def checked_folder(path: Path) -> Path:
     """A private folder whose files' digests are recorded from now on."""
-    private_folder(private_folder(path) / DIGESTS)
+    private_folder(path)
+    if not is_scratch(path):
+        private_folder(path / DIGESTS)
     return path
 
 
@@ -158,7 +167,7 @@ def _record(path: Path, state: str) -> Path:
 
 
 def _sync_folder(path: Path) -> None:
-    if os.name != "posix":
+    if os.name != "posix" or is_scratch(path):
         return
     folder = os.open(path, os.O_RDONLY)
     try:
