@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
 from ppdm.client.workspace import Workspace
@@ -10,7 +12,7 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.table import Table
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.audit import AuditPlan
+from ppdm.common.protocol.audit import MAX_ALTERNATIVES, AuditPlan, max_rules, model_of
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.measures.patterns import item_width
 
@@ -59,9 +61,13 @@ def _check_fit(plan: AuditPlan, party: str, release: ReleaseFile) -> None:
 
 def _check_rules(plan: AuditPlan, party: str, release: ReleaseFile, config: StudyConfig) -> None:
     min_leaf = config.leaf_size(training_rows=0)  # The least, as few parties know how many train.
-    if len(plan.trees) > len(config.classifiers):
+    rules: Counter[str] = Counter()
+    for name, tree in plan.trees.items():
+        rules[model_of(name)] += len(tree.leaves)
+    trees_each = 1 + MAX_ALTERNATIVES if config.max_joint_risk else 1
+    if len(rules) > len(config.classifiers) or len(plan.trees) > trees_each * len(rules):
         raise PrivacyRefusal("The audit asks about more trees than the study trains.")
-    if any(len(tree.leaves) > release.rows // min_leaf for tree in plan.trees.values()):
+    if any(count > max_rules(release.rows, config) for count in rules.values()):
         raise PrivacyRefusal(
             f"The audit asks about more rules than {release.rows:,} people can fill, at "
             f"{min_leaf} each."

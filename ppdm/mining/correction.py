@@ -10,6 +10,8 @@ from ppdm.mining.merging import Branches, merged_branches
 
 _PRIOR_ROWS = 3.0
 """A node's class shares are shrunk towards its parent's, as if by so many more rows."""
+_LOSS_PER_RULE = 0.7
+"""About what a rule gains by fitting chance alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,15 @@ def correct(tree: Tree, counts: Positions, class_weights: Floats, min_leaf: int)
         for old, new in zip(tree.leaves, node_of[tree.leaves], strict=True)
     )
     return Correction(shape.replace(nodes=nodes), node_of, sum(map(bool, changed)))
+
+
+def corrected_loss(tree: Tree, counts: Positions, class_weights: Floats, min_leaf: int) -> float:
+    """The corrected tree's Brier loss on the counted rows, and a price for each of its rules."""
+    correction = correct(tree, counts, class_weights, min_leaf)
+    shares = correction.tree.node_probabilities()[correction.node_of]
+    errors = 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)
+    loss = (counts * class_weights * errors).sum()
+    return float(loss + _LOSS_PER_RULE * len(correction.tree.leaves))
 
 
 def artifactual_patterns(

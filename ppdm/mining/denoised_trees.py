@@ -19,6 +19,7 @@ _MIN_COPIES, _MAX_COPIES = 2, 30
 _MAX_CELLS = 10_000_000
 _MAX_COLUMNS = 300
 _MIN_STRENGTH = 0.05
+_SHARE_OF_PART, _COPIES_OF_PART, _MAX_PART = 2 / 3, 12, 3000
 _TREES = ("cart", "c45")
 
 
@@ -31,17 +32,33 @@ class Denoised:
     label: Categories
 
     def fit(self, name: str) -> FittedModel:
-        examples, copies = self.examples, self.features.rows // self.examples.rows
+        tree = self._tree(name, self.features, self.label, self._copies)
+        return FittedModel(lambda table, _: tree.probabilities(table), tree, DENOISED)
+
+    def alternatives(self, name: str, count: int) -> list[Tree]:
+        """Trees grown on random parts of the people. On many people they would hardly differ."""
+        people, rng, trees = self.examples.rows, np.random.default_rng(0), []
+        size, copies = int(people * _SHARE_OF_PART), min(self._copies, _COPIES_OF_PART)
+        for _ in range(count if 2 * self.examples.min_leaf <= size <= _MAX_PART else 0):
+            part = np.sort(rng.choice(people, size, replace=False))
+            rows = (np.arange(copies)[:, None] * people + part).ravel()
+            trees.append(self._tree(name, self.features.take(rows), self.label.take(rows), copies))
+        return trees
+
+    @property
+    def _copies(self) -> int:
+        return self.features.rows // self.examples.rows
+
+    def _tree(self, name: str, features: Table, label: Categories, copies: int) -> Tree:
         grown = grow_study_tree(
             "cart" if name == "cart" else "c45",
-            self.features,
-            self.label,
-            min_leaf=examples.min_leaf * copies,
-            class_weights=examples.class_weights,
+            features,
+            label,
+            min_leaf=self.examples.min_leaf * copies,
+            class_weights=self.examples.class_weights,
             copies=copies,
         )
-        tree = _Recount(grown, examples, self.features, self.label.codes).tree()
-        return FittedModel(lambda table, _: tree.probabilities(table), tree, DENOISED)
+        return _Recount(grown, self.examples, self.features, self.label.codes).tree()
 
 
 def is_denoised(classifier: str) -> bool:

@@ -43,6 +43,8 @@ class Model:
     _classes: int
     _selection: Selection
     _fitted: FittedModel
+    alternatives: tuple[Tree, ...] = ()
+    """Other trees for the same job, from parts of the training rows."""
 
     def probabilities(self, table: Table, group_statistics: GroupStatistics = _EXACT) -> Floats:
         """From the whole table, with a column for each of the label's names."""
@@ -68,6 +70,7 @@ def train(
     *,
     group_statistics: GroupStatistics = _EXACT,
     noise: Mapping[str, Noise] = MappingProxyType({}),
+    alternatives: int = 0,
 ) -> Trained:
     """Pass training rows only. The same rows in the same order give the same models."""
     examples = Examples(
@@ -90,6 +93,10 @@ def train(
         progress.step(f"Fitting {name}")
         models[name], warning = _fit(name, examples, samples, selection)
         warnings.append(warning)
+        if samples and is_denoised(name) and (first := models[name].tree):
+            grown = samples.alternatives(name, alternatives)
+            others = tuple(tree.replace(class_weights=first.class_weights) for tree in grown)
+            models[name] = replace(models[name], alternatives=others)
     return Trained(
         scores=dict(sorted(selection.scores.items(), key=lambda item: -item[1])),
         selected=selection.selected,

@@ -17,6 +17,7 @@ from ppdm.common.model.tree import Tree
 from ppdm.measures.scores import score
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
 from ppdm.mining.risk_bands import risk_bands
+from ppdm.server.alternatives import best_of_each, keeping
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
@@ -34,6 +35,8 @@ def with_corrected_trees(
     weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
     min_leaf, sampled = config.leaf_size(len(training)), len(label) > limits.AUDIT_ROWS
     rarer = int(label.counts()[-1] <= label.counts()[0])  # Of two classes.
+    best = best_of_each(covered, results, weights, min_leaf)
+    results, covered = keeping(results, best), {model: covered[n] for model, n in best.items()}
     trees, shown, models = dict(results.trees), dict(results.shown_trees), dict(report.models)
     for name, mined in results.trees.items():
         if name not in covered:

@@ -61,6 +61,7 @@ def test_each_kind_of_excess_is_refused(auditing):
         ({"trees": {"cart": ladder([middle] * 1000)}}, "more rules than 370 people"),
         ({"trees": {"cart": ladder([middle, middle + 1e-9])}}, "fewer than 10 people"),
         ({"trees": dict.fromkeys("abc", ladder([middle]))}, "more trees"),
+        ({"trees": dict.fromkeys(("cart", "cart 2"), ladder([middle]))}, "more trees"),
         ({"columns": plan.columns * 20}, "twice"),
     ]:
         with pytest.raises((InputError, PrivacyRefusal), match=words):

@@ -3,7 +3,7 @@ import pytest
 
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.tree import Feature, Node, Split, Tree
-from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
+from ppdm.mining.correction import artifactual_patterns, correct, corrected_loss, leaf_counts
 from ppdm.mining.trees.study import grow_study_tree
 
 EVEN = np.ones(2)
@@ -34,6 +34,14 @@ def at_leaves(tree, *lines):
     counts = np.zeros((len(tree.nodes), 2), np.intp)
     counts[tree.leaves] = lines
     return counts
+
+
+def test_the_loss_prefers_the_tree_that_parts_the_true_classes():
+    tree = tree_of(cut(1, 2), (30, 20), (20, 30))
+    apart, alike = at_leaves(tree, (45, 5), (5, 45)), at_leaves(tree, (25, 25), (25, 25))
+    # One leaf at even odds, and two that are each right nine times in ten.
+    assert corrected_loss(tree, alike, EVEN, 10) == pytest.approx(100 * 0.5 + 0.7, abs=0.71)
+    assert corrected_loss(tree, apart, EVEN, 10) == pytest.approx(100 * 0.18 + 1.4, abs=0.2)
 
 
 def test_a_wrong_rule_takes_the_true_class():

@@ -15,12 +15,28 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
+from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.calibration import SCORES_BYTES, Grid
 from ppdm.common.protocol.counts import ColumnRef, free_counts
 
 ITEM_CODES = 65
 """In a pair query, 0 is no item."""
+MAX_ALTERNATIVES = 2
+"""To each model's tree, in a joint study."""
+
+
+def alternative_name(model: str, number: int) -> str:
+    return f"{model} {number}"
+
+
+def model_of(tree_name: str) -> str:
+    return tree_name.partition(" ")[0]
+
+
+def max_rules(people: int, settings: MiningSettings) -> int:
+    """For one model, with its alternatives: as many as the people could fill."""
+    return people // settings.leaf_size(training_rows=0)
 
 
 @dataclass(frozen=True)

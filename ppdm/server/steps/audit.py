@@ -20,6 +20,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.pattern_sampling import Stratum, joint_patterns
 from ppdm.measures.patterns import Counts, contingency, patterns_in, tally_pair
 from ppdm.mining.training import score_warnings
+from ppdm.server.alternatives import keeping
 from ppdm.server.audit_planning import PendingAudit, pending_audit, plan_for
 from ppdm.server.correcting import with_corrected_trees
 from ppdm.server.merge import Merge
@@ -99,7 +100,7 @@ def _without_audit(results: StoredResults, reason: str) -> StoredResults:
     models = {
         name: model.replace(reason=model.reason or reason) for name, model in report.models.items()
     }
-    return results.replace(
+    return keeping(results, {}).replace(
         report=report.replace(audit=report.audit.replace(reason=reason), models=models)
     )
 

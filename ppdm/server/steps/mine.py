@@ -23,6 +23,7 @@ from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
+from ppdm.server.alternatives import trees_to_audit
 from ppdm.server.audit_planning import store_for_audit
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults, kept_and_shown, with_parties
@@ -33,7 +34,9 @@ from ppdm.server.tabulated import with_tabulated
 _BLOCK_ROWS = 2_000_000
 
 
-def mine(study: Study, selection: MiningSettings | None = None) -> StoredResults:
+def mine(
+    study: Study, selection: MiningSettings | None = None, alternatives: int = 0
+) -> StoredResults:
     """`selection` stands in for the study's own settings, where screening has selected."""
     config, merge = study.config, Merge(study)
     label = merge.label()
@@ -45,6 +48,7 @@ def mine(study: Study, selection: MiningSettings | None = None) -> StoredResults
         selection or config,
         group_statistics=merge.spread(training),
         noise=merge.noise(),
+        alternatives=alternatives,
     )
     scores = {
         name: score(label.names, label.codes[testing], probabilities)
@@ -55,9 +59,8 @@ def mine(study: Study, selection: MiningSettings | None = None) -> StoredResults
             write_predictions(file, _predict(trained, merge, unlabelled))
 
     trees = {
-        name: kept_and_shown(model.tree, study, merge)
-        for name, model in trained.models.items()
-        if model.tree
+        name: kept_and_shown(tree, study, merge)
+        for name, tree in trees_to_audit(trained, study).items()
     }
     warnings = [*merge_warnings(study, merge), *trained.warnings]
     settings = config.model_dump(mode="json", exclude={"name", "label", "deadline"})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ppdm.common.basics.names import qualified
 from ppdm.common.model.metrics import FeatureScore, JointRisk, Report, SelectionMetrics
+from ppdm.common.protocol.audit import MAX_ALTERNATIVES
 from ppdm.server.audit_planning import store_for_audit
 from ppdm.server.joint_records import Choice, Offer, Shortlist
 from ppdm.server.steps.base import Handler
@@ -18,7 +19,7 @@ def _conclude(study: Study) -> None:
     config, offer, listed = study.config, Offer.of(study), Shortlist.of(study)
     is_selected = config.selection == _SCREENING
     keeping_all = config.replace(selection="none", selection_threshold="auto")
-    results = mine(study, keeping_all if is_selected else None)
+    results = mine(study, keeping_all if is_selected else None, MAX_ALTERNATIVES)
     report = results.report
     offered = sum(map(len, offer.columns.values()))
     selection = report.selection
