@@ -56,5 +56,6 @@ def scores_of_release(turn: Turn) -> Floats:
         drawn_people(len(rows)),
         draws_for(turn),
         counts_label=counts_label(turn),
+        ceiling=workspace.record.config.max_joint_risk,
     )[0]
     return scores

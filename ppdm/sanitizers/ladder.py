@@ -56,6 +56,7 @@ def nested_scores(
     rng: Generator,
     *,
     counts_label: bool,
+    ceiling: float | None = None,
 ) -> Floats:
     """A row of information scores for each size, which counts the dataset's first features."""
 
@@ -69,6 +70,7 @@ def nested_scores(
             counts_label=counts_label,
             prefixes=prefixes,
             rivals=_RIVALS,
+            ceiling=ceiling,
         )
 
     distinct, places = np.unique(sizes, return_inverse=True)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -22,6 +23,7 @@ from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.channels import Channel, Ratios, Values
+from ppdm.sanitizers.missing_patterns import MAX_CLASS, reweighed
 from ppdm.sanitizers.preparation import prepared
 
 _MIN_RIVALS = 2048
@@ -46,12 +48,14 @@ def information_scores(
     counts_label: bool,
     prefixes: Sequence[int] | None = None,
     rivals: int | None = None,
+    ceiling: float | None = None,
 ) -> Floats:
     """A score for each of `people`, who are row positions, and a row of them for each prefix.
 
     A prefix k is a release of the dataset's first k features; without any, all are released.
     `counts_label` adds what the label itself tells, which one party alone must do. `rivals` caps
     the people in Q's mixture: fewer are quicker, and the bound is then a little looser.
+    A joint study's `ceiling` lets Q make room for rare patterns of missing cells.
     """
     widths = [len(dataset.features)] if prefixes is None else list(prefixes)
     if not all(0 <= width <= len(dataset.features) for width in widths):
@@ -74,6 +78,9 @@ def information_scores(
         ]
         found = _scores(steps, classes, people, rng, _WORK, rivals)
         by_width.update(zip(wanted, found, strict=True))
+        if ceiling and (rivals or _MIN_RIVALS) >= MAX_CLASS:
+            for width in wanted:
+                by_width[width] += reweighed(chain(*columns[:width]), classes, ceiling)[people]
     else:
         for width in wanted:
             step = [channel for column in channels_of(width) for channel in column]

@@ -39,7 +39,14 @@ def take(turn: Turn) -> wire.StudyState:
         people, rng, queries = drawn_people(len(rows)), draws_for(turn), count()
         for strength in plan.strengths:
             for scores in nested_scores(
-                dataset, sizes, sanitizer, strength, people, rng, counts_label=counts_label(turn)
+                dataset,
+                sizes,
+                sanitizer,
+                strength,
+                people,
+                rng,
+                counts_label=counts_label(turn),
+                ceiling=workspace.record.config.max_joint_risk,
             ):
                 file.write(masked_scores(turn, next(queries), scores, plan.grid))
         kinds = {name: column.kind for name, column in dataset.features.items()}

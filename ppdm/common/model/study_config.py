@@ -153,8 +153,10 @@ class StudyConfig(MiningSettings):
 
     @property
     def unbounded_notice(self) -> str | None:
-        if self.kind != "plain" or len(self.parties) == 1:
+        if self.kind not in ("plain", "model_from") or len(self.parties) == 1:
             return None
+        if self.model_from:  # Even if the earlier study had a joint ceiling.
+            return "The merged table is unbounded in this study. `ppdm-client score` sends no row."
         return "The merged table is unbounded in this study. max_joint_risk holds it to a ceiling."
 
     @property

@@ -1,0 +1,43 @@
+"""A tighter Q for a small joint study with missing cells.
+
+Where Q gives a rare pattern of missing cells only its share of the people, the bound counts all of
+them as linked, however strong the noise. Any Q is allowed, so this one gives such a pattern more.
+The weights rest on head counts alone, so that the calibration and the audit agree on them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ppdm.common.data.table import Floats, Positions
+from ppdm.sanitizers.channels import Channel, Values
+
+MAX_CLASS = 512
+"""Up to here Q is the mixture over the whole class, and so gives each pattern its exact share."""
+_MIN_PATTERN = 4
+_LINKED_PER_PATTERN = 4
+"""Of the people whom the ceiling allows to be linked. Chosen on generated tables."""
+
+
+def reweighed(channels: Iterable[Channel], classes: Values, ceiling: float) -> Floats:
+    """What to add to each person's score."""
+    rows = len(classes)
+    change = np.zeros(rows)
+    small = np.flatnonzero(np.bincount(classes + 1) <= MAX_CLASS) - 1
+    shown = (channel.certain() for channel in channels)
+    missing = [each[:rows] for each in shown if each is not None and each.dtype == bool]
+    least = min(_LINKED_PER_PATTERN / (ceiling * rows), 0.5)
+    for code in small if missing else ():
+        if len(members := np.flatnonzero(classes == code)):
+            cells = np.column_stack([each[members] for each in missing])
+            change[members] = _in_class(np.unique(cells, axis=0, return_inverse=True)[1], least)
+    return change
+
+
+def _in_class(patterns: Positions, least: float) -> Floats:
+    sizes = np.bincount(patterns.ravel())
+    shares = sizes / sizes.sum()
+    weights = np.where(sizes >= _MIN_PATTERN, np.maximum(shares, least), shares)
+    return np.asarray(np.log(shares * weights.sum() / weights)[patterns.ravel()])
