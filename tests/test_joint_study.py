@@ -12,6 +12,7 @@ import ppdm
 from ppdm.client.ledger import Ledger
 from ppdm.client.study_key import StudyKey
 from ppdm.client.submission import ApprovesAll
+from ppdm.client.terminal import TerminalApprover
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.protocol.calibration import DRAWS
 from ppdm.common.protocol.notes import read_note
@@ -201,6 +202,16 @@ def test_a_party_sees_the_plan_and_can_be_stricter_but_not_laxer(federation):
     assert report["parties"]["hospital"]["settings"]["strength"] == 4
     assert ("insurer", "claims") not in released_in(report)
     assert report["joint_risk"]["bound"] < choice.bound
+
+
+def test_a_party_that_releases_nothing_is_told_just_that(federation, capsys, caplog):
+    federation.open(**JOINT)
+    federation.advance_to("releasing")
+    approver = TerminalApprover(assume_yes=True)
+    federation.step("pharmacy", approver=approver, sensitive=["visits"], drop=["doses"])
+    shown = capsys.readouterr().out + caplog.text
+    assert "No column" in shown and "The joint bound is" in shown
+    assert "n/a" not in shown and "marked sensitive" not in shown
 
 
 def test_a_party_refuses_a_plan_over_the_ceiling(federation, monkeypatch):

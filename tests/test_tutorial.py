@@ -130,7 +130,7 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     run("ppdm-server", "publish", "trial", "--out", tmp_path / "public.csv", *home)
     public = pd.read_csv(tmp_path / "public.csv")
     assert len(public) == 470
-    assert public.drop(columns="outcome").value_counts(dropna=False).min() >= 5
+    assert public.drop(columns="outcome").value_counts(dropna=False).min() >= 1 / 0.09
     assert (
         "stopped" in run("ppdm-client", "doctor", "--home", tmp_path / "insurer", status=4).stderr
     )

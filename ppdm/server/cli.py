@@ -153,7 +153,7 @@ def publish(
     study: Study,
     out: OutFile,
     method: Annotated[
-        str, flag("NAME", "The sanitizer. Default: mondrian, with k=5.")
+        str, flag("NAME", "The sanitizer. Default: mondrian, with k of 5 or more.")
     ] = "mondrian",
     settings: Settings = None,
     ranges: Annotated[bool, switch("--ranges", "Write ranges and sets, not centres.")] = False,
@@ -164,12 +164,13 @@ def publish(
 
     from ppdm.common.model.options import Protection
     from ppdm.server import publishing
-    from ppdm.server.consent import table_to_publish
+    from ppdm.server.consent import ceiling_to_publish, table_to_publish
     from ppdm.terminal.flags import parse_settings
 
     protection = Protection(method=method, settings=parse_settings(settings or ()))
     with _opened(home) as opened:
         merged = table_to_publish(opened, study)
+        protection = protection.replace(max_risk=ceiling_to_publish(opened, study))
         sheet = publishing.publish(merged, protection, out, ranges=ranges, rng=default_rng())
         publishing.warn_of_earlier_copy(opened.database, study)
         opened.database.record("published", study=study)

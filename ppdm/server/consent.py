@@ -4,11 +4,17 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
+from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.server.erasure import remaining_rows
 from ppdm.server.home import ServerHome
 from ppdm.server.merge import Merge, side_by_side
 from ppdm.server.operations import finished, results_of
 from ppdm.server.repair import check_uploads
+
+
+def ceiling_to_publish(home: ServerHome, name: str) -> float:
+    """A table for the public may not expose more than the parties allowed the aggregator's."""
+    return min(finished(home, name).config.max_joint_risk or 1, DEFAULT_MAX_RISK)
 
 
 def table_to_publish(home: ServerHome, name: str) -> Dataset:

@@ -7,6 +7,7 @@ could still find too many people.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -145,7 +146,8 @@ def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
     if sanitizer.releases_spread:
         raise InputError("A published table has no room for spread. Use --ranges instead.")
     if isinstance(sanitizer, GroupMethod):
-        return sanitizer.replace(k=sanitizer.k or DEFAULT_K)
+        least = math.ceil(1 / (protection.max_risk or 1) - 1e-9)
+        return sanitizer.replace(k=sanitizer.k or max(least, DEFAULT_K))
     if ranges:
         raise InputError(
             f"--ranges describes groups, and {method} forms none. "

@@ -67,6 +67,9 @@ def show_preview(preview: Preview, console: Console, *, with_cells: bool = True)
     screen.heading(f"What would leave, for {counted(preview.rows, 'row')}")
     for term, meaning in preview.terms:
         screen.line(f"{term}: {meaning}")
+    if not preview.columns and preview.label is None:
+        screen.verdict(preview_verdict(preview))
+        return
     _show_columns(screen, preview)
     if with_cells:
         _show_cells(screen, preview)

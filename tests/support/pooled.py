@@ -12,6 +12,7 @@ class Pooled:
 
     def __init__(self, tables, folders, report, id, label):
         self.label, self.parties = label, report["parties"]
+        self.ceiling = report["joint_risk"]["max_risk"] or np.inf
         self.released = {
             party: pd.read_parquet(folders[party] / "released.parquet").set_index(id).sort_index()
             for party in tables
@@ -56,4 +57,13 @@ class Pooled:
                 true, own["method"], label=label, seed=seed, **own["settings"]
             ).table
         chances = np.exp(self.likelihoods(party, fresh))
-        return np.log(chances.diagonal() / chances.mean(axis=1))
+        return np.log(chances.diagonal() / chances.mean(axis=1) / self._room(true))
+
+    def _room(self, true):
+        """How much more weight a small study's Q gives each person's pattern of missing cells."""
+        classes = true[self.label] if self.label in true else pd.Series(0, true.index)
+        of_class = classes.groupby(classes).transform("size")
+        sizes = classes.groupby([classes, *(true[name].isna() for name in true)]).transform("size")
+        least = min(4 / (self.ceiling * len(true)), 0.5)
+        room = (least * of_class / sizes).clip(lower=1).where((sizes >= 4) & (of_class <= 512), 1)
+        return (room / room.groupby(classes).transform("mean")).to_numpy()

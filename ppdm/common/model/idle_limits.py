@@ -12,6 +12,8 @@ _NO_VALUE = "no sensitive column has a value that sets people apart."
 
 def idle_limits(metrics: PartyMetrics, max_hiding_failure: float | None) -> list[str]:
     """A sentence for each such limit."""
+    if metrics.unchanged_columns is None:  # No column leaves, so none needs a limit.
+        return []
     is_marked = metrics.sensitive_patterns is not None or metrics.risk.disclosure is not None
     causes = {}
     if max_hiding_failure is not None and not metrics.sensitive_patterns:
