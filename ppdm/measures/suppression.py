@@ -26,8 +26,11 @@ class Inconsistent(ValueError):
 def hidden_and_rounded(counts: Positions, hidden_under: int) -> ShownCounts:
     """A zero is hidden too, as it says what nobody in a band has."""
     rounded = (counts + ROUNDING // 2) // ROUNDING * ROUNDING
-    shown = np.where(counts < hidden_under, None, rounded.astype(object))
-    return tuple(map(tuple, shown.tolist()))
+    return _as_cells(np.where(counts < hidden_under, np.nan, rounded))
+
+
+def _as_cells(shown: Floats) -> Cells:
+    return tuple(tuple(None if np.isnan(cell) else int(cell) for cell in row) for row in shown)
 
 
 def with_complements_hidden(
@@ -55,7 +58,7 @@ def with_complements_hidden(
         neighbour = shown[cells[shown].argmin()]
         cells[neighbour], low[neighbour], high[neighbour] = np.nan, threshold, people
     return [
-        table.replace(counts=np.where(np.isnan(cells[own]), None, cells[own]).tolist())
+        table.replace(counts=_as_cells(cells[own]))
         for table, own in zip(tables, places, strict=True)
     ]
 
