@@ -49,6 +49,8 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
         _adopt(workspace, policy)
     record = workspace.record
     policy.check_study(record.config)
+    if submission.allow_repeat_release or (record.release and record.release.is_repeat_allowed):
+        policy.check_repeating()
     is_matched = phase_of(state) != "aligning"
     policy.check_people(state.matched_rows if is_matched else record.table.rows)
     if record.counted:

@@ -48,6 +48,8 @@ def enter(
     config, source, given = config_of(state), submission.source, submission.options
     policy = policy_for(workspace.home, submission)
     policy.check_study(config)
+    if submission.allow_repeat_release:
+        policy.check_repeating()
     if workspace.exists:
         _check_resumed(workspace, given, policy)
         given = given.over(workspace.record.given_options)

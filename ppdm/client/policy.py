@@ -98,6 +98,12 @@ class Policy(Frozen):
         if not self.allow_publish:
             raise self.refusal("allow_publish", "this would consent to publishing")
 
+    def check_repeating(self) -> None:
+        """Each limit is measured on one copy, and two can be averaged."""
+        for name in (*_LIMITS, "max_joint_risk"):
+            if getattr(self, name) is not None:
+                raise self.refusal(name, "--allow-repeat-release would let two copies exceed it")
+
     def check_study(self, config: StudyConfig) -> None:
         if self.max_joint_risk is not None:
             if config.max_joint_risk is None or config.model_from:

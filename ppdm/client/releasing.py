@@ -143,6 +143,11 @@ def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
         digest=sent.sha256,
     )
     with ledger.lock:  # Another study may have been sent the same people meanwhile.
-        if not ledger.has(entry) and not turn.submission.allow_repeat_release:
-            refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
+        if not ledger.has(entry):
+            # For the record: this run may allow what the one that made the release did not.
+            is_allowed = turn.submission.allow_repeat_release
+            if is_allowed != sent.is_repeat_allowed:
+                workspace.update(release=sent.replace(is_repeat_allowed=is_allowed))
+            if not is_allowed:
+                refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
         ledger.add(entry)

@@ -159,3 +159,15 @@ def test_a_model_from_study_counts_as_a_scoring(clinic):
     clinic.open(seed=1, model_from="first")
     assert clinic.submit("--allow-repeat-release") == 3
     assert clinic.received == {"tokens"}
+
+
+@pytest.mark.parametrize("limit", ["max_risk = 0.2", "max_disclosure = 0.5"])
+def test_a_limit_on_risk_forbids_a_second_copy(clinic, limit, capsys):
+    clinic.open(), clinic.policy(limit)
+    assert (clinic.submit("--allow-repeat-release"), clinic.sent) == (3, [])
+    clinic.policy("")
+    clinic.stop_before_upload(again=True)
+    clinic.policy(limit)
+    assert [clinic.submit("--allow-repeat-release"), clinic.submit()] == [3, 3]
+    assert capsys.readouterr().err.count("--allow-repeat-release") == 3
+    assert clinic.received == {"tokens"}
