@@ -26,6 +26,13 @@ def predictions_of(federation):
     return pd.read_csv(federation.out("hospital") / "predictions.csv")
 
 
+def erase(federation, party, person):
+    home = federation.homes[party]
+    list_as_erased(home.path, pa.array([person], pa.large_string()))
+    with Connection(home) as connection:
+        tidy_up(connection)
+
+
 def test_a_joint_study_scores_them_and_neither_calibrates_on_them_nor_releases_them(
     federation, people
 ):
@@ -56,6 +63,20 @@ def test_a_joint_study_scores_them_and_neither_calibrates_on_them_nor_releases_t
         score_together(federation, new, "next")["hospital"], new, federation.out("hospital")
     )
 
+    # An erasure reaches their masked predictions, also once the party's copy is deleted.
+    (federation.homes["pharmacy"].path / "policy.toml").write_text("retention_days = 0")
+    federation.submit("pharmacy")
+    assert not list(federation.homes["pharmacy"].path.rglob("ids.arrows"))
+    for party, row in (("insurer", 40), ("pharmacy", 41), ("pharmacy", 300)):
+        erase(federation, party, people.id[row])
+    federation.submit("hospital")
+    after, gone = predictions_of(federation), found.id.isin(people.id[40:42])
+    assert after[gone].set_index("id").isna().all(axis=None)
+    pd.testing.assert_frame_equal(after[~gone], found[~gone])
+    assert Merge(federation.studies.named("study")).label().missing.sum() == 1
+    page = (federation.out("hospital") / "record.html").read_text()
+    assert "475 were matched and had a label" in page and "95 without a label were scored" in page
+
 
 def test_a_plain_study_scores_them_and_an_erasure_empties_the_prediction(federation, people):
     federation.open(tables=split(people), classifiers=("cart", "c45", "knn"))
@@ -65,10 +86,7 @@ def test_a_plain_study_scores_them_and_an_erasure_empties_the_prediction(federat
     assert found.knn.count() == 95
     assert any("knn's predictions" in w and "noisy rows" in w for w in report["warnings"])
 
-    home = federation.homes["insurer"]
-    list_as_erased(home.path, pa.array([people.id[40]], pa.large_string()))
-    with Connection(home) as connection:
-        tidy_up(connection)
+    erase(federation, "insurer", people.id[40])
     federation.submit("hospital")
     after = predictions_of(federation).set_index("id")
     assert after.loc[people.id[40]].isna().all() and after.cart.count() == 94

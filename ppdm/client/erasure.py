@@ -16,7 +16,7 @@ from ppdm.client.exclusion import ERASED, SCORED
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.output_folders import erase_from_outputs
 from ppdm.client.pseudonyms import People, Pseudonyms
-from ppdm.client.remains import NOBODY, list_name
+from ppdm.client.remains import NOBODY, list_name, scored_at_home
 from ppdm.client.retention import delete_table, note_end
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import NotAccepted
@@ -38,10 +38,10 @@ def list_as_erased(home: Path, ids: pa.Array) -> None:
 
 
 def known_people(workspace: Workspace) -> Pseudonyms:
-    """Everyone in the copy or, once that is deleted, everyone who was matched."""
+    """Everyone in the copy or, once that is deleted, those who have a place in the study."""
     people = People(workspace.home)
     if not workspace.has_ids:
-        return people.read(list_name(workspace))
+        return np.concatenate([people.read(name) for name in _lists(workspace)])
     return np.where(workspace.is_present(), people.pseudonyms(workspace.ids()), NOBODY)
 
 
@@ -49,7 +49,7 @@ def would_stop(workspace: Workspace, rows: Positions) -> bool:
     """Whether the study counts on these rows of the copy. Before the matching, it may."""
     if not workspace.has_rows("matched"):
         return bool(len(rows)) and workspace.has_rows("token_order")
-    return bool(np.isin(workspace.rows("matched"), rows).any())
+    return bool(np.isin(_rows_by_place(workspace), rows).any())
 
 
 def is_behind(workspace: Workspace) -> bool:
@@ -59,18 +59,20 @@ def is_behind(workspace: Workspace) -> bool:
 def erase_here(workspace: Workspace) -> None:
     """The caller holds the workspace's lock."""
     erased = People(workspace.home).read(ERASED)
-    known = known_people(workspace)
-    found = np.flatnonzero(np.isin(known, erased))
+    found = np.flatnonzero(np.isin(known_people(workspace), erased))
     if len(found):
         _note_for_server(workspace, found)
         if workspace.release_file.exists():
-            blank_rows(workspace.release_file, np.array(workspace.record.erasure.places, np.intp))
+            places = np.array(workspace.record.erasure.places, np.intp)
+            blank_rows(workspace.release_file, places[places < len(workspace.rows("matched"))])
         # Whatever shows who they are goes last, or a crash could leave cells that nobody finds.
         if workspace.has_ids:
             workspace.blank(found)
         else:
-            known[found] = NOBODY
-            People(workspace.home).write(list_name(workspace), known)
+            people = People(workspace.home)
+            for name in _lists(workspace):
+                if len(listed := people.read(name)):
+                    people.write(name, np.where(np.isin(listed, erased), NOBODY, listed))
     workspace.delete_leftovers()
     _forget_categories(workspace)
     erase_from_outputs(workspace, erased)
@@ -113,12 +115,22 @@ def erase_at_server(
     return state
 
 
+def _rows_by_place(workspace: Workspace) -> Positions:
+    """The copy's rows as the aggregator numbers them."""
+    return np.concatenate([workspace.rows("matched"), scored_at_home(workspace)])
+
+
+def _lists(workspace: Workspace) -> list[str]:
+    """The names of those people's pseudonyms, in the same order."""
+    return [list_name(workspace), list_name(workspace, at_home=True)]
+
+
 def _note_for_server(workspace: Workspace, found: Positions) -> None:
     erasure, places, is_pending = workspace.record.erasure, found, True
     if workspace.has_ids:
         is_pending = would_stop(workspace, found)
-        matched = workspace.rows("matched") if workspace.has_rows("matched") else found[:0]
-        places = np.flatnonzero(np.isin(matched, found))
+        placed = _rows_by_place(workspace) if workspace.has_rows("matched") else found[:0]
+        places = np.flatnonzero(np.isin(placed, found))
     if is_pending:
         places = np.union1d(np.array(erasure.places, np.intp), places)
         workspace.update(erasure=erasure.replace(places=places.tolist(), is_pending=True))

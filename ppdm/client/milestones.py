@@ -44,7 +44,7 @@ class Erasure(Frozen):
     applied: int = 0
     """How many people the party's list of the erased had, when it was last applied here."""
     places: tuple[int, ...] = ()
-    """Of the erased among the matched people, in the study's order."""
+    """Of the erased in the study's order. Those whom a joint study only scored come last."""
     is_pending: bool = False
     """The server has yet to hear of it."""
     at_server: int = 0

@@ -21,6 +21,7 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.mask import RARE
 from ppdm.common.data.table import Categories, Column, Flags, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
+from ppdm.common.protocol.steps import PARTS
 
 NOBODY = 0
 """The pseudonym of a row that was erased."""
@@ -51,7 +52,10 @@ def keep_remains(workspace: Workspace, is_excluded: Flags) -> None:
     """`is_excluded` has an entry for each matched person."""
     rows = workspace.rows("matched")
     people = released_people(workspace)
-    People(workspace.home).write(list_name(workspace), people)
+    lists = People(workspace.home)
+    lists.write(list_name(workspace), people)
+    if len(scored := scored_at_home(workspace)):
+        lists.write(list_name(workspace, at_home=True), _pseudonyms(workspace, scored))
     if workspace.record.release is None or not workspace.has_table:
         return
     table = workspace.released_original(rows).features
@@ -67,17 +71,28 @@ def keep_remains(workspace: Workspace, is_excluded: Flags) -> None:
         write_table(file, Table({name: _in_groups(column) for name, column in sample.items()}))
 
 
-def list_name(workspace: Workspace) -> str:
-    return f"study-{workspace.uid}"
+def list_name(workspace: Workspace, *, at_home: bool = False) -> str:
+    return f"{'unlabelled' if at_home else 'study'}-{workspace.uid}"
+
+
+def scored_at_home(workspace: Workspace) -> Positions:
+    """Rows of the copy that a joint study scored and did not release, as they had no label."""
+    if not workspace.has_rows("scored") or PARTS.key(0) not in workspace.record.requests:
+        return np.arange(0)
+    scored = workspace.rows("scored")
+    return scored[~np.isin(scored, workspace.rows("matched"))]
 
 
 def released_people(workspace: Workspace) -> Pseudonyms:
     """The matched people, in the study's order, with or without the copy."""
-    people = People(workspace.home)
     if not workspace.has_ids:
-        return people.read(list_name(workspace))
-    rows = workspace.rows("matched")
-    return np.where(workspace.is_present(rows), people.pseudonyms(workspace.ids(rows)), NOBODY)
+        return People(workspace.home).read(list_name(workspace))
+    return _pseudonyms(workspace, workspace.rows("matched"))
+
+
+def _pseudonyms(workspace: Workspace, rows: Positions) -> Pseudonyms:
+    pseudonyms = People(workspace.home).pseudonyms(workspace.ids(rows))
+    return np.where(workspace.is_present(rows), pseudonyms, NOBODY)
 
 
 def reference_sample(workspace: Workspace) -> Table:

@@ -43,6 +43,9 @@ class People(Frozen):
     in_table: int
     """Without those who had opted out."""
     matched: int | None
+    """Without those whom a joint study left out for having no label."""
+    scored: int = 0
+    """Those without a label, to whose true values the models were applied."""
     erased_since: int
 
 
@@ -128,7 +131,10 @@ def record_of(
         approvals=record.approvals,
         policy=record.policy.model_dump(mode="json", exclude_defaults=True),
         people=People(
-            in_table=record.table.rows, matched=matched, erased_since=len(record.erasure.places)
+            in_table=record.table.rows,
+            matched=matched,
+            scored=max((e.rows or 0 for e in sent if e.sent == "parts of predictions"), default=0),
+            erased_since=len(record.erasure.places),
         ),
         columns=_columns(record, sent),
         release=_released(record),

@@ -1,6 +1,7 @@
 """Erase people at a party's request. It names them by their rows in the study, and by nothing else.
 
 Their rows are emptied and stay in place, as the parties' own files count on the order.
+The people whom a joint study scored and did not release are numbered after its rows.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from ppdm.common.data.table import Flags, Positions
 from ppdm.common.protocol.scoring import ERASED, TOTALS, WORD
 from ppdm.server.merge import Merge
 from ppdm.server.repair import losses_of
+from ppdm.server.results import StoredResults
 from ppdm.server.studies import Studies
 from ppdm.server.study import ROW_BYTES, Study
 
@@ -38,8 +40,9 @@ def remaining_rows(study: Study) -> Positions:
 
 
 def _erase_rows(studies: Studies, study: Study, party: str, rows: Positions) -> None:
-    if rows.max(initial=0) >= study.matched_rows:
-        raise InputError(f"The study has {study.matched_rows:,} rows, and the request names more.")
+    people = _people(study) if rows.max(initial=0) >= study.matched_rows else study.matched_rows
+    if rows.max(initial=0) >= people:
+        raise InputError(f"The study has {people:,} rows, and the request names more.")
     before = _read_rows(study.erased_file)
     erased = np.union1d(before, rows)
     if len(erased) == len(before):
@@ -51,10 +54,10 @@ def _erase_rows(studies: Studies, study: Study, party: str, rows: Positions) -> 
         if study.predictions_file.exists():
             blank_rows(study.predictions_file, np.flatnonzero(np.isin(_predicted(study), erased)))
         if study.masked_predictions_file.exists():
-            _erase_masked(study, np.isin(_predicted(study), erased))
+            _erase_masked(study, np.isin(_scored(study), erased))
         for each in study.participants:
             if (release := study.file_of(each, "release")).exists():
-                blank_rows(release, erased)
+                blank_rows(release, erased[erased < study.matched_rows])
     _write_rows(study.erased_file, erased)  # Last, so that a retry after a crash does it all.
     studies.note(study, "people erased", party)
 
@@ -64,6 +67,17 @@ def _erase_masked(study: Study, is_erased: Flags) -> None:
     if is_erased.any():
         words[:-TOTALS].reshape(len(is_erased), -1)[is_erased] = ERASED
         write_atomically(study.masked_predictions_file, words.tobytes())
+
+
+def _people(study: Study) -> int:
+    if study.config.kind != "joint":
+        return study.matched_rows
+    return StoredResults.load(study.results_file).report.rows.matched
+
+
+def _scored(study: Study) -> Positions:
+    at_home = np.arange(study.matched_rows, _people(study))
+    return at_home if len(at_home) else _predicted(study)
 
 
 def _predicted(study: Study) -> Positions:
