@@ -1,10 +1,23 @@
 """Whole studies whose parties spell their IDs differently, share none, or lack some people."""
 
+import json
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
+import ppdm
+from benchmarks.identities import FIELDS, identities, mistyped
+from ppdm.client import erasure
+from ppdm.client.connection import Connection
+from ppdm.client.housekeeping import tidy_up
 from ppdm.client.submission import ApprovesAll
-from ppdm.common.basics.errors import InputError, StudyFailed
-from tests.support.federation import eventually
+from ppdm.client.workspace import Workspace
+from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
+from ppdm.common.protocol.release_file import ReleaseFile
+from tests.support.federation import Federation, eventually
 from tests.support.people import population, split
 
 
@@ -63,3 +76,152 @@ def test_parties_with_the_same_columns_are_told_that_tables_are_not_stacked(fede
     message = str(federation.run()["insurer"])
     assert "hospital and insurer have the same columns" in message
     assert "does not stack tables" in message and "alike in form" in message
+
+
+MATCH_ON = FIELDS[:4]
+RENAMED = {"insurer": {"match": ("surname=Family name",)}}
+
+
+def without_shared_ids(frame):
+    """The hospital and the pharmacy have numbers of their own, and the insurer has none."""
+    people = identities(len(frame), seed=3).set_axis(frame["id"])
+    tables = {}
+    for seed, (party, table) in enumerate(split(frame).items()):
+        fields = mistyped(people, 0.05, seed)[list(MATCH_ON)]
+        tables[party] = table.join(fields, on="id").assign(id=party + "/" + table["id"])
+    tables["insurer"] = tables["insurer"].rename(columns={"surname": "Family name"})
+    return tables
+
+
+def released(federation, party, study="study"):
+    return pd.read_parquet(federation.out(party, study) / "released.parquet")
+
+
+@pytest.fixture(scope="module")
+def linked(tmp_path_factory):
+    """A finished study on match keys, whose optional pharmacy lacks a fifth of the people."""
+    frame = population(500)
+    frame.loc[frame.index[-40:], "outcome"] = None
+    tables = without_shared_ids(frame)
+    tables["pharmacy"] = tables["pharmacy"][~tables["pharmacy"]["id"].str[-1].isin(["0", "5"])]
+    insured = tables["insurer"].pop("id").str[-5:].tolist()
+    with Federation(tmp_path_factory.mktemp("linked")) as federation:
+        federation.start().join().open(
+            tables=tables, match_on=MATCH_ON, optional_parties=["pharmacy"], classifiers=["cart"]
+        )
+        federation.reports = federation.run(each=RENAMED)
+        federation.tables, federation.insured = tables, insured
+        yield federation
+
+
+def test_match_keys_put_the_same_people_in_one_random_order(linked):
+    report = linked.reports["hospital"]
+    people = released(linked, "hospital")["id"].str[-5:]
+    rows = released(linked, "insurer")["row"].str.removeprefix("study:").astype(int)
+    assert [linked.insured[row - 1] for row in rows] == people.tolist()
+    at_pharmacy = released(linked, "pharmacy")["id"].str[-5:]
+    assert (at_pharmacy.isna() | (at_pharmacy == people)).all()
+    assert abs(np.corrcoef(people.astype(int), np.arange(len(people)))[0, 1]) < 0.2
+    assert abs(np.corrcoef(rows, np.arange(len(people)))[0, 1]) < 0.2
+
+    matching = report["matching"]
+    assert 465 <= report["rows"]["matched"] == matching["full_key"] + matching["weaker_keys"] <= 480
+    assert 100 < matching["weaker_keys"] < matching["full_key"]
+    assert 96 <= matching["no_record"]["pharmacy"] == at_pharmacy.isna().sum() < 115
+    assert "The full key matched" in (linked.out("insurer") / "report.html").read_text()
+
+
+def test_no_match_field_is_released_logged_or_shown(linked):
+    names = [
+        name.encode() for name in linked.tables["hospital"]["surname"].dropna() if len(name) > 7
+    ]
+    files = [path for path in linked.folder.glob("*/**/*") if path.is_file()]
+    holding = {path.name for path in files if any(name in path.read_bytes() for name in names[:20])}
+    assert holding == {"match-fields.arrows"}
+    assert list(released(linked, "insurer")) == ["row", "claims", "plan"]
+    record = json.loads((linked.out("insurer") / "record.json").read_text())
+    assert record["columns"]["stayed"]["Family name"] == "used for matching"
+
+
+def test_a_release_does_not_show_whom_an_optional_party_lacks(linked):
+    cells = released(linked, "pharmacy")
+    is_absent, is_missing = cells["id"].isna(), cells["visits"].isna()  # It has no true gap.
+    assert (is_absent & ~is_missing).sum() >= 5 and (is_missing & ~is_absent).sum() >= 5
+
+
+def test_people_whom_an_optional_party_lacks_are_scored(linked):
+    predictions = pd.read_csv(linked.out("hospital") / "predictions.csv").dropna()
+    assert len(predictions) >= 38 and predictions["id"].str[-1].isin(["0", "5"]).sum() >= 7
+
+    tables = {party: linked.file(party) for party in linked.tables}
+    clients = {party: ppdm.Client(linked.homes[party].path) for party in tables}
+    tables["hospital"] = linked.tables["hospital"].query("id.str.endswith('50')")
+    found = {}
+
+    def all_have_scored():
+        for party, client in clients.items():
+            with suppress(StillWaiting):
+                found[party] = client.score(
+                    "study", tables[party], batch="b", approve=True, wait=False
+                )
+        return len(found) == len(clients)
+
+    eventually(all_have_scored)
+    assert len(found["hospital"].dropna()) == len(tables["hospital"]) == 5
+
+
+def test_a_table_without_ids_is_not_released_twice(linked):
+    tables = {party: linked.tables[party][::-1] for party in ("hospital", "insurer")}
+    linked.open("again", tables, match_on=MATCH_ON)
+    linked.step("hospital", study="again")
+    with pytest.raises(PrivacyRefusal, match="already sent 'claims', 'plan' for people who may"):
+        linked.submit("insurer", "again", **RENAMED["insurer"])
+    linked.studies.cancel("again")
+
+
+def test_an_optional_party_erases_its_own_person(linked):
+    before, home = released(linked, "pharmacy"), linked.homes["pharmacy"]
+    row = int(before["id"].last_valid_index())
+    erasure.list_as_erased(home.path, pa.array([before["id"][row]]))
+    with Connection(home) as connection:
+        tidy_up(connection)
+    study = linked.studies.named("study")
+    ages = ReleaseFile(study.file_of("hospital", "release")).features(np.arange(len(before)))["age"]
+    assert np.flatnonzero(ages.missing).tolist() == [row]
+    assert len(released(linked, "pharmacy")) == len(before) - 1
+    assert not list(Workspace(home.path, study.uid).folder.glob("match-fields*"))
+
+
+def test_a_joint_study_keeps_everyone_whom_an_optional_party_lacks():
+    frame = population(600)
+    tables = split(frame, absent=0)
+    tables["pharmacy"] = frame[["id", "doses", "ward", "outcome"]][120:]
+    del tables["insurer"]
+    report = ppdm.simulate(
+        tables,
+        id="id",
+        label="outcome",
+        optional_parties="pharmacy",
+        max_joint_risk=0.09,
+        classifiers="cart",
+        seed=0,
+    ).to_dict()
+    assert report["rows"]["matched"] == 600
+    assert report["matching"]["no_record"] == {"pharmacy": 120}
+    assert report["joint_risk"]["linkage"] <= report["joint_risk"]["bound"] <= 0.09
+
+
+def test_an_optional_party_refuses_a_method_that_would_show_whom_it_lacks(federation):
+    federation.open(optional_parties=["pharmacy"])
+    with pytest.raises(PrivacyRefusal, match="whom an optional party lacks"):
+        federation.submit("pharmacy", method="rank-swap")
+
+
+def test_two_labels_under_a_weaker_key_are_two_people(federation):
+    people = identities(200)[list(MATCH_ON)].join(population(200)[["age", "outcome"]])
+    other = people.rename(columns={"age": "years"})
+    other.loc[:19, "given_name"] = "twin"
+    other.loc[:9, "outcome"] = "moved"
+    federation.open(tables={"hospital": people, "insurer": other}, match_on=MATCH_ON)
+    federation.advance_to("releasing")
+    assert federation.studies.named("study").matched_rows == 190

@@ -21,6 +21,7 @@ from ppdm.common.basics.locations import locate
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.model.metrics import JointRisk, Scores
@@ -46,7 +47,7 @@ _STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
 def simulate(
     parties: Mapping[str, pd.DataFrame | str | os.PathLike[str]],
     *,
-    id: str,
+    id: str | None = None,
     label: str,
     seed: int | None = None,
     baseline: bool = True,
@@ -67,9 +68,11 @@ def simulate(
     study = {key: options.pop(key) for key in _STUDY_KEYS & options.keys()}
     chosen = party_options({"id": id, **options}, "simulate")
     config = config_for(list(parties), str(label), study)
+    if id is None and not config.match_on:
+        raise InputError("Name the column of people's IDs with id=, or give match_on.")
     sanitizer_for(chosen.method, chosen.settings)
     sources = {p: t if isinstance(t, pd.DataFrame) else locate(t) for p, t in parties.items()}
-    datasets = read_each(sources, config.label, chosen)
+    datasets = read_each(sources, config.label, chosen, config.match_on)
     folder = None if out is None else Path(out)
     return StudyOutcome(*_simulated(datasets, config, chosen, seed, baseline, folder))
 
@@ -105,7 +108,9 @@ def _simulated(
         if dataset.label_name is not None and dataset.label is not None:
             check_label(dataset.label_name, dataset.label)
             config = config.replace(label=dataset.label_name)
-    rows = round(min(dataset.rows for dataset in datasets.values()) * (1 - config.test_share))
+    rows = round(
+        min(datasets[party].rows for party in config.required_parties) * (1 - config.test_share)
+    )
     for warning in preflight(config, rows, sum(len(each.features) for each in datasets.values())):
         progress.warn(warning)
     if notice := config.unbounded_notice:
@@ -154,7 +159,8 @@ class _Pooled:
         tables = {}
         for party, own in self.datasets.items():
             names = (c for c in own.features if only is None or qualified(party, c) in only)
-            tables[party] = own.features.select(names).take(self.matched[party][rows])
+            take = own.features.select(names).take
+            tables[party] = with_no_record(take, self.matched[party][rows], own.rows)
         return Table(side_by_side(tables), len(rows))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,8 @@ from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, match_column, unknown
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
-from ppdm.readers import load_dataset
+from ppdm.readers.matchable import load_matchable
+from ppdm.readers.roles import ROW_NUMBERS
 from ppdm.sanitizers.registry import sanitizer_for
 
 Source = Location | pd.DataFrame
@@ -32,7 +33,7 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
             f"Give --parties a number from 1 to {min(len(names), limits.MAX_PARTIES)}."
         )
     if dataset.ids is None:
-        id_name = "row"
+        id_name = ROW_NUMBERS
         while id_name in dataset.all_columns:
             id_name += "_"
         ids = pa.array(np.arange(dataset.rows)).cast(pa.large_string())
@@ -47,24 +48,24 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
 
 
 def read_and_split(
-    path: Location, label: str, parties: int, options: PartyOptions
+    path: Location, label: str, parties: int, options: PartyOptions, match_on: Sequence[str] = ()
 ) -> dict[str, Dataset]:
     progress.step("Reading the table")
-    dataset = load_dataset(path, options.roles(label), options.reader)
+    dataset = load_matchable(path, options.roles(label), options, match_on)
     _check_names([dataset], label, options)
     return split_vertically(dataset, parties)
 
 
 def read_each(
-    sources: Mapping[str, Source], label: str, options: PartyOptions
+    sources: Mapping[str, Source], label: str, options: PartyOptions, match_on: Sequence[str] = ()
 ) -> dict[str, Dataset]:
     """One set of options serves all parties, so a column that it names need only be at one."""
     datasets = {}
     for party, source in sources.items():
         progress.step(f"Reading {party}'s table")
         try:
-            datasets[party] = load_dataset(
-                source, options.roles(label), options.reader, lenient=True, one_of_several=True
+            datasets[party] = load_matchable(
+                source, options.roles(label), options, match_on, lenient=True, one_of_several=True
             )
         except PpdmError as error:
             raise type(error)(f"{party}: {error}") from None
@@ -100,7 +101,7 @@ def _quasi_identifiers(options: PartyOptions) -> tuple[str, ...]:
 
 def _check_names(datasets: list[Dataset], label: str, options: PartyOptions) -> None:
     columns = dict.fromkeys(name for dataset in datasets for name in dataset.all_columns)
-    typed = (*options.keep, *options.drop, *options.categorical, *options.sensitive)
+    typed = (*options.roles(None).drop, *options.keep, *options.categorical, *options.sensitive)
     for name in (*typed, *_quasi_identifiers(options)):
         if not any(find_column(name, dataset.all_columns) for dataset in datasets):
             raise unknown("column", name, columns)

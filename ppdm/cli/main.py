@@ -59,6 +59,8 @@ class StudyFlags(Flags):
     id_matching: Annotated[
         Text, flag("KIND", "exact (the default), number, casefold or digits.")
     ] = None
+    match_on: Annotated[Texts, flag("FIELDS", "Match on these, in place of a shared ID.")] = None
+    optional_parties: Annotated[Texts, flag("NAMES", "Keep the people whom these lack.")] = None
     min_leaf: Annotated[int | None, flag("N", "The fewest people that a rule rests on.")] = None
     purpose: Annotated[Text, flag("TEXT", "What the study is for, shown to each party.")] = None
     deadline: Annotated[Text, flag("TIME", "Fail the study if it is not done by then.")] = None
@@ -72,6 +74,8 @@ class StudyFlags(Flags):
             keys["tables"] = list(map(_columns_in, self.tables))
         if self.odds_ratios:
             keys["odds_ratios"] = [name for each in self.odds_ratios for name in _columns_in(each)]
+        for key in keys.keys() & {"match_on", "optional_parties"}:
+            keys[key] = [name for each in keys[key] for name in _columns_in(each)]
         return keys
 
 
@@ -129,10 +133,10 @@ def simulate(
     numbered = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
     config = simulation.config_for(list(files) or numbered, label, study.keys())
     if file is not None:
-        datasets = vertical_split.read_and_split(file, label, parties, options)
+        datasets = vertical_split.read_and_split(file, label, parties, options, config.match_on)
     else:
         with_id = options.replace(id=options.id or DEFAULT_ID)
-        datasets = vertical_split.read_each(files, label, with_id)
+        datasets = vertical_split.read_each(files, label, with_id, config.match_on)
     config = config.replace(parties=tuple(datasets))
     _show(
         simulation.run(datasets, config, options, seed=seed, baseline=not no_baseline, out=out), out

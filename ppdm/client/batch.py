@@ -10,6 +10,7 @@ from filelock import FileLock
 from ppdm.client import batch_table
 from ppdm.client.connection import Connection, config_of
 from ppdm.client.enforcement import policy_for
+from ppdm.client.identifying import numbered
 from ppdm.client.milestones import Approval
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.own_models import check_plan, needed_columns
@@ -95,8 +96,10 @@ class _Scoring(Participation):
         digest = batch_table.digest_of(dataset) if gets_predictions else None
         dataset = batch_table.admit(dataset, policy, workspace.home, config)
         self._approver.approve_scoring(ScoringRequest.of(config, plan, columns, dataset.rows))
+        is_numbered, dataset = dataset.ids is None, numbered(dataset, config.name)
         workspace.store_table(dataset)
         copy = Copy(
+            is_numbered=is_numbered,
             rows=dataset.rows,
             id_name=dataset.id_name,
             label_name=None,
@@ -108,6 +111,7 @@ class _Scoring(Participation):
             config=config,
             given_options=submission.options.given(),
             table=copy,
+            is_optional=trained.is_optional,
             model_from_uid=earlier.workspace.uid,
             predicts_everyone=gets_predictions,
             secret=trained.secret,

@@ -52,7 +52,7 @@ def _result(
     connection: Connection, state: wire.StudyState, workspace: Workspace, out: Path | None
 ) -> BatchResult:
     record, scored, matched = workspace.record, Scored.load(workspace), workspace.rows("matched")
-    plan, unmatched = scored.plan, record.table.rows - len(matched)
+    plan, unmatched = scored.plan, record.table.rows - int(workspace.has_record(matched).sum())
     opening = f"Scored {_people(len(matched))} with {listed(list(plan.models))}."
     remarks = [f"{name} cannot be applied: {reason}." for name, reason in plan.left_out.items()]
     remarks += scored.unseen_remarks()

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from ppdm.client.enforcement import check_reading
 from ppdm.client.exclusion import admitted
+from ppdm.client.identifying import check_identifiable, numbered
 from ppdm.client.model_from import EarlierStudy
 from ppdm.client.policy import Policy
 from ppdm.client.scored import Scored
@@ -28,9 +29,9 @@ from ppdm.common.data.table import Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers import load_dataset
 from ppdm.readers.as_trained import as_trained
-from ppdm.readers.ids import matching_ids
+from ppdm.readers.matchable import load_matchable
+from ppdm.readers.roles import ROW_NUMBERS
 
 _DIGEST = "source.sha256"
 
@@ -40,14 +41,15 @@ def read(
 ) -> Dataset:
     """Under the names that the columns had in the study. The others are not read."""
     options, kinds = submission.options.over(earlier.options()), earlier.sent.kinds
-    assert options.id is not None and not isinstance(submission.source, Dataset)
+    match_on = earlier.workspace.record.config.match_on
+    assert not isinstance(submission.source, Dataset)
     progress.step("Reading the table")
     roles = ColumnRoles(
         id=options.id,
-        keep=tuple(columns) or (options.id,),
+        keep=tuple(columns) or (options.id or ROW_NUMBERS,),
         categorical=tuple(name for name in columns if kinds[name] == "category"),
     )
-    dataset = load_dataset(submission.source, roles, options.reader, lenient=True)
+    dataset = load_matchable(submission.source, roles, options, match_on, lenient=True)
     if not isinstance(submission.source, pd.DataFrame):
         check_reading(policy, submission.source, options, dataset)
     found = {name: find_column(name, dataset.features) for name in columns}
@@ -68,17 +70,20 @@ def read(
 def admit(dataset: Dataset, policy: Policy, home: Path, config: StudyConfig) -> Dataset:
     """Less the people who opted out, and with IDs that can be matched."""
     dataset = admitted(policy, home, dataset)
-    matching_ids(dataset, config.id_matching)
+    check_identifiable(dataset, config, policy)
     return dataset
 
 
 def digest_of(dataset: Dataset) -> str:
     """The same for the same people and values, in whichever order a database gives them."""
+    dataset = numbered(dataset, "")
     ordered = dataset.take(pc.sort_indices(dataset.ids).to_numpy())
     assert ordered.ids is not None
     cells = io.BytesIO()
     write_table(cells, ordered.features)
-    ids = pa.LargeListArray.from_arrays([0, dataset.rows], ordered.ids)
+    fields = (column.cells().fill_null("") for column in ordered.match_fields.values())
+    texts = pa.concat_arrays([ordered.ids, *fields])
+    ids = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     joined = pc.binary_join(ids, pa.scalar("\0", pa.large_string()))[0]
     return hashlib.sha256(cells.getvalue() + joined.as_buffer().to_pybytes()).hexdigest()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -18,13 +18,17 @@ from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.mining.labels import check_label
-from ppdm.readers import column_names, id_column, load_dataset
+from ppdm.readers import column_names, id_column
+from ppdm.readers.matchable import load_matchable
 
 
 def read_for_study(
-    path: Location | pd.DataFrame, options: PartyOptions, label: str | None
+    path: Location | pd.DataFrame,
+    options: PartyOptions,
+    label: str | None,
+    match_on: Sequence[str] = (),
 ) -> Dataset:
-    if options.id is None:
+    if options.id is None and not match_on:
         names = (
             names_of(path) if isinstance(path, pd.DataFrame) else column_names(path, options.reader)
         )
@@ -33,7 +37,7 @@ def read_for_study(
                 "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )
         options = options.replace(id=found)
-    return load_dataset(path, options.roles(label), options.reader)
+    return load_matchable(path, options.roles(label), options, match_on)
 
 
 def check_releasable(dataset: Dataset, options: PartyOptions) -> None:

@@ -37,6 +37,8 @@ def _compared(earlier: Workspace, workspace: Workspace) -> str | None:
     """None if the two have nobody in common."""
     if not earlier.exists or not len(then := released_people(earlier)):
         return "people who may be the same"
+    if earlier.record.table.is_numbered or workspace.record.table.is_numbered:
+        return "people who may be the same"
     now = released_people(workspace)
     both = np.count_nonzero(np.isin(now, then) & (now != NOBODY))
     if apart := len(now) + len(then) - 2 * both:

@@ -135,12 +135,17 @@ def _check_marked(policy: Policy, columns: list[str], protected: tuple[str, ...]
 def _check_people(policy: Policy, workspace: Workspace, rows: Positions | None) -> None:
     """`rows` are those that were matched, once that is known."""
     if rows is not None:
-        policy.check_people(len(rows))
+        policy.check_people(int(workspace.has_record(rows).sum()))
     _check_opt_outs(policy, workspace, rows)
 
 
 def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None) -> None:
     if excludes_anyone(policy, workspace.home):
+        if workspace.record.table.is_numbered:
+            raise BeyondPolicy(
+                "Since this study began, people have opted out or were erased, and without IDs "
+                "they cannot be found in it. Give --id in a new study or batch."
+            )
         out = int(excluded(policy, workspace.home, workspace.ids(rows).drop_null()).sum())
         if out:
             raise BeyondPolicy(

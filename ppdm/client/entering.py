@@ -12,9 +12,11 @@ from ppdm.client.connection import config_of
 from ppdm.client.counted_columns import check_outcome, counted_columns
 from ppdm.client.enforcement import check_reading, policy_for
 from ppdm.client.exclusion import admitted, excluded, excludes_anyone
+from ppdm.client.identifying import check_identifiable, numbered
 from ppdm.client.limits import remembered_limits, strict_limits
 from ppdm.client.milestones import Approval
 from ppdm.client.model_from import EarlierStudy
+from ppdm.client.optional_party import check_hides_absence, without_label
 from ppdm.client.policy import BeyondPolicy, Policy
 from ppdm.client.study_key import stretched_secret
 from ppdm.client.submission import Approver, Submission
@@ -28,11 +30,10 @@ from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.alignment import matching_terms
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.readers.ids import matching_ids
 from ppdm.sanitizers.ladder import check_bounded
 from ppdm.sanitizers.registry import sanitizer_for
 
-_FIXED_BY_TOKENS = {"id", *ReaderOptions.model_fields}
+_FIXED_BY_TOKENS = {"id", "match", *ReaderOptions.model_fields}
 _NEVER_FIXED = {"allow_publish", "no_audit", "shared_secret"}
 _CHOICE_OF_COLUMNS = {"keep", "drop", "categorical", "sensitive"}
 
@@ -59,7 +60,8 @@ def enter(
     asked = given.over(policy.held(inherited))
     policy.check_options(asked)
     options = policy.tightened(asked)
-    _check_method(config, options)
+    is_optional = party in config.optional_parties
+    _check_method(config, options, is_optional=is_optional)
     secret = earlier.workspace.record.secret if earlier else ""
     if options.shared_secret:
         secret = stretched_secret(options.shared_secret).hex()
@@ -67,14 +69,18 @@ def enter(
     stamp = _stamp(source)
     if not isinstance(source, Dataset):
         progress.step("Reading the table")
-        path, source = source, read_for_study(source, options, None if earlier else config.label)
+        path, source = (
+            source,
+            read_for_study(source, options, None if earlier else config.label, config.match_on),
+        )
         if not isinstance(path, pd.DataFrame):
             check_reading(policy, path, options, source)
+    source = without_label(source) if is_optional else source
     source = admitted(policy, workspace.home, source)
     policy.check_columns(source.labelled())
     policy.check_people(source.rows)
     options = policy.tightened(asked, source.all_columns, source.label_name)
-    matching_ids(source, config.id_matching)
+    check_identifiable(source, config, policy)
     if earlier:
         earlier.check_like(source, options)
     else:
@@ -84,8 +90,11 @@ def enter(
         check_outcome(config, source)
     approver.approve_study(config, source, options, has_secret=bool(secret))
 
+    is_numbered, source = source.ids is None, numbered(source, config.name)
     workspace.store_table(source)
     copy = Copy(
+        is_numbered=is_numbered,
+        match_columns=source.match_columns,
         rows=source.rows,
         id_name=source.id_name,
         label_name=None if source.label is None else source.label_name,
@@ -98,6 +107,7 @@ def enter(
         given_options=given.given(),
         inherited_options=inherited,
         table=copy,
+        is_optional=is_optional,
         model_from_uid=state.model_from_uid,
         predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),
         secret=secret,
@@ -197,8 +207,10 @@ def _refuse_change(left: str, options: set[str]) -> None:
         )
 
 
-def _check_method(config: StudyConfig, options: PartyOptions) -> None:
+def _check_method(config: StudyConfig, options: PartyOptions, *, is_optional: bool) -> None:
     sanitizer_for(options.method, options.settings)
+    if is_optional and config.classifiers:
+        check_hides_absence(options)
     if config.kind == "joint":
         check_bounded(options.method, options.settings)
 
@@ -206,7 +218,7 @@ def _check_method(config: StudyConfig, options: PartyOptions) -> None:
 def _check_usable(workspace: Workspace, record: Record) -> None:
     """Before the options are stored: a wrong --drop could never be taken back."""
     options = record.options
-    _check_method(record.config, options)
+    _check_method(record.config, options, is_optional=record.is_optional)
     dataset = select_columns(workspace.dataset(np.arange(1)), options)
     if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.config):
         earlier.check_like(dataset, options)

@@ -72,6 +72,9 @@ def _show_plan(workspaces: list[Workspace], wanted: Pseudonyms) -> None:
             record, known = workspace.record, erasure.known_people(workspace)
         except InputError:  # It is reported with the erasure's other faults.
             continue
+        if record.table.is_numbered and workspace.has_rows("token_order"):
+            name = record.config.name
+            say(f"{name}: its table had no IDs. Name its first person as {name}:1, and so on.")
         is_found |= np.isin(wanted, known)
         if len(rows := np.flatnonzero(np.isin(known, wanted))):
             stops = not record.ended and workspace.has_ids and erasure.would_stop(workspace, rows)

@@ -21,6 +21,7 @@ from ppdm.client.retention import delete_table, note_end
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.data.blanking import blank_rows
+from ppdm.common.data.no_record import NO_RECORD
 from ppdm.common.data.table import Positions
 from ppdm.common.data.table_file import TableFile
 from ppdm.common.protocol.steps import ENDED, phase_of
@@ -144,6 +145,6 @@ def _forget_categories(workspace: Workspace) -> None:
     columns, masks = TableFile(workspace.table_file).columns, dict(sent.mask.categories)
     for name, mask in masks.items():
         if columns[name].kind == "category":
-            used = set(columns[name].categories)
+            used = {*columns[name].categories, *[NO_RECORD] * workspace.record.is_optional}
             masks[name] = mask.replace(codes={k: v for k, v in mask.codes.items() if k in used})
     workspace.update(release=sent.replace(mask=sent.mask.replace(categories=masks)))

@@ -75,7 +75,7 @@ def count_scoring(policy: Policy, home: Path, batch: str, ids: pa.Array) -> None
     `batch` is any text that names this scoring. A retry under the same one counts once.
     """
     people, name = People(home), SCORED + hashlib.sha256(batch.encode()).hexdigest()[:32]
-    limit, now = policy.max_scorings_per_person, people.pseudonyms(ids)
+    limit, now = policy.max_scorings_per_person, people.pseudonyms(ids.drop_null())
     with people.lock():
         if limit is not None:
             before = np.zeros(len(now), np.intp)

@@ -45,6 +45,8 @@ class FailedRelease:
         protect: Callable[[Dataset, EarlierCells], Release],
     ) -> Release:
         """For `dataset`, which is these rows of the copy, and in their order."""
+        if not workspace.has_record(rows).all():
+            raise CannotReuse("they do not cover the people whom this party lacks")
         self._check_cells(workspace)
         place_of_row = np.full(workspace.record.table.rows, -1)
         place_of_row[rows] = np.arange(len(rows))

@@ -12,16 +12,14 @@ from ppdm.client.limits import strict_limits
 from ppdm.client.remains import reference_sample
 from ppdm.client.workspace import Sent, Workspace
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.integrity import check_file
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
-from ppdm.common.data.table_file import TableFile
 from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 
 # A new export may well stand in another place, and have other lines round it.
 _PLACE = {"sheet", "table", "query", "header_row", "skip_lines", "last_row"}
-_INHERITED = set(ReaderOptions.model_fields) - _PLACE
+_INHERITED = {"match", *ReaderOptions.model_fields} - _PLACE
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class EarlierStudy:
         record, sent = self.workspace.record, self.sent
         given = record.given_options
         inherited = {name: value for name, value in given.items() if name in _INHERITED} | {
-            "id": record.table.id_name,
+            "id": None if record.table.is_numbered else record.table.id_name,
             "keep": list(sent.kinds) or [record.table.id_name],
             "categorical": [name for name, kind in sent.kinds.items() if kind == "category"],
             "sensitive": [name for name in sent.kinds if name in sent.sensitive],
@@ -64,8 +62,7 @@ class EarlierStudy:
         workspace = self.workspace
         names = [name for name in columns if self.sent.kinds[name] == "category"]
         if names and workspace.has_table:
-            check_file(workspace.table_file)
-            cells = TableFile(workspace.table_file).read(workspace.rows("matched"), names)
+            cells = workspace.cells(workspace.rows("matched"), names)
             table = as_categories(cells, names)
         else:  # Once the copy is deleted, a rare category counts as unseen.
             table = self.some_rows().select(names) if names else Table({})

@@ -106,7 +106,7 @@ def _own_preview(workspace: Workspace) -> Preview | None:
     sent, options = workspace.record.release, workspace.record.options
     assert sent is not None
     matched = workspace.rows("matched")
-    if not len(places := np.flatnonzero(workspace.is_present(matched))):
+    if not len(places := np.flatnonzero(~workspace.is_erased(matched))):
         return None
     table = ReleaseFile(workspace.release_file).features(places)
     release = Release(table, sent.mask, sent.metrics, sent.column_risks)
@@ -115,8 +115,9 @@ def _own_preview(workspace: Workspace) -> Preview | None:
 
 
 def write_released(workspace: Workspace, out: Path) -> None:
-    """Exactly the cells that left, beside the party's own IDs."""
+    """Exactly the cells that left, beside the party's own IDs. A person whom it lacks has none."""
     cells, ids = ReleaseFile(workspace.release_file).cells, workspace.ids(workspace.rows("matched"))
+    is_kept = ~workspace.is_erased(workspace.rows("matched"))
     text = [name for name, column in cells.columns.items() if column.kind == "category"]
     types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}
     sent = workspace.record.release
@@ -134,8 +135,8 @@ def write_released(workspace: Workspace, out: Path) -> None:
         for part in cells.parts():
             columns = [_arrow(column, as_date=name in dates) for name, column in part.items()]
             columns.insert(0, ids.slice(start, part.rows))
-            is_present = columns[0].is_valid()
-            writer.write_batch(pa.record_batch(columns, schema=schema).filter(is_present))
+            kept = pa.array(is_kept[start : start + part.rows])
+            writer.write_batch(pa.record_batch(columns, schema=schema).filter(kept))
             start += part.rows
 
 

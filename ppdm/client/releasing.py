@@ -12,6 +12,7 @@ from ppdm.client.entering import forget_loosening
 from ppdm.client.failed_releases import FailedRelease, failed_release
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.milestones import Approval
+from ppdm.client.optional_party import check_hides_absence
 from ppdm.client.repeats import refuse_repeat
 from ppdm.client.turn import Turn, protocol_with
 from ppdm.client.workspace import Sent
@@ -51,6 +52,8 @@ def send_release(
 
 def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> Sent:
     workspace, options = turn.workspace, turn.workspace.record.options
+    if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
+        check_hides_absence(options)
     dataset = select_columns(workspace.dataset(rows), options)
     if only is not None:
         chosen = (name for name in only if name in dataset.features)

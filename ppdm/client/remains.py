@@ -100,7 +100,7 @@ def reference_sample(workspace: Workspace) -> Table:
     if not workspace.has_table:
         return TableFile(workspace.folder / _REFERENCE).read()
     rows = workspace.rows("matched")
-    return workspace.released_original(rows[workspace.is_present(rows)][:_REFERENCE_ROWS]).features
+    return workspace.released_original(rows[~workspace.is_erased(rows)][:_REFERENCE_ROWS]).features
 
 
 def blocks(people: int) -> Iterator[Positions]:

@@ -102,6 +102,8 @@ def _overlap(
     named = _among(_leaving(workspace, rows[:1], features), released)
     if earlier.uid == workspace.uid or not earlier.exists or not earlier.record.release:
         return "people who may be the same (its copy was deleted)", named
+    if earlier.record.table.is_numbered or workspace.record.table.is_numbered:
+        return "people who may be the same (without --id, that cannot be told)", named
     own = rows_in(workspace, earlier)
     # Forms of two IDs can coincide, and the first row that has one then stands for both.
     is_leaving = pc.is_in(loosely(workspace.ids()), loosely(workspace.ids(rows)))

@@ -20,7 +20,13 @@ from ppdm.common.basics.names import find_column
 from ppdm.common.model.metrics import LinkageBasis, Report
 from ppdm.common.protocol.counts import count_budget
 
-Reason = Literal["never_release", "left out by the party", "not chosen", "no release was sent"]
+Reason = Literal[
+    "never_release",
+    "left out by the party",
+    "used for matching",
+    "not chosen",
+    "no release was sent",
+]
 
 
 class Measure(Frozen):
@@ -171,6 +177,8 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
     )
 
     def reason(name: str) -> Reason:
+        if name in copy.match_columns:
+            return "used for matching"
         if name in barred:
             return "never_release"
         if name in dropped or (kept and name not in kept and name != copy.label_name):

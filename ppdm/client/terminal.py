@@ -88,6 +88,17 @@ def _merged_terms(config: StudyConfig) -> list[tuple[str, str]]:
     return [("Merged", f"linkage at most {config.max_joint_risk:g}"), ("Screening", screening)]
 
 
+def _matching_terms(config: StudyConfig, dataset: Dataset) -> list[tuple[str, str]]:
+    terms = [("IDs", f"{dataset.id_name!r}, matched by {config.id_matching}. They stay here.")]
+    if config.match_on:
+        keys = "Only keyed hashes of three or more together leave."
+        terms = [("Matching", f"on {quoted(dataset.match_columns)}. {keys}")]
+    if config.optional_parties:
+        lacking = 'People whom it lacks stay in, as "no record". The aggregator learns which rows.'
+        terms.append(("Optional", f"{', '.join(config.optional_parties)}. {lacking}"))
+    return terms
+
+
 def _terms(
     config: StudyConfig, dataset: Dataset, options: PartyOptions, has_secret: bool
 ) -> list[tuple[str, str]]:
@@ -110,7 +121,7 @@ def _terms(
         *[("Odds ratios", ", ".join(map(repr, config.odds_ratios)))] * bool(config.odds_ratios),
         *[("Cells", f"shown from {config.min_band} people up")] * bool(config.counted_columns),
         *[("Rules", f"each on at least {config.min_leaf or 10} people")] * bool(config.classifiers),
-        ("IDs", f"{dataset.id_name!r}, matched by {config.id_matching}. They stay here."),
+        *_matching_terms(config, dataset),
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
     ]

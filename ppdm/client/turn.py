@@ -21,6 +21,7 @@ from ppdm.common.basics.files import replacing, sha256_of
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.data.table import Positions
+from ppdm.common.protocol.alignment import max_list_bytes, places_in
 from ppdm.common.protocol.counts import count_budget
 from ppdm.common.protocol.steps import Step, Upload
 from ppdm.common.v1 import federation_pb2 as wire
@@ -69,15 +70,19 @@ class Turn:
             advice = " With --no-audit, the study finishes without this party's answers."
             raise BeyondPolicy(f"{refusal}{advice * self.step.optional}") from None
 
+    def listed_rows(self) -> Positions:
+        """This step's people. Those whom an optional party lacks are numbered past its copy."""
+        config, order = self.workspace.record.config, self.workspace.rows("token_order")
+        size = max_list_bytes(config, self.party, len(order))
+        listed = self.server.fetch(self.study, wire.DOWNLOAD_KIND_MATCHES, size, self.state.round)
+        places = places_in(listed, config, self.party, len(order))
+        return np.where(places < 0, len(order) + np.cumsum(places < 0) - 1, order[places])
+
     def matched_rows(self) -> Positions:
-        """The rows of the copy that all parties hold, in the study's order."""
-        workspace, order = self.workspace, self.workspace.rows("token_order")
-        size = -(-len(order) // 8)
-        bitmap = self.server.fetch(self.study, wire.DOWNLOAD_KIND_MATCHES, size, self.state.round)
-        is_matched = np.unpackbits(np.frombuffer(bitmap or b"\0", np.uint8), count=len(order))
-        if not 0 < is_matched.sum() == self.state.matched_rows:
+        """The rows of the copy that are in the study, in the study's order."""
+        workspace, rows = self.workspace, self.listed_rows()
+        if not 0 < len(rows) == self.state.matched_rows:
             raise NotAccepted("The server's list of matched people does not fit this table.")
-        rows = order[np.flatnonzero(is_matched)]
         if not workspace.record.has_sent_data:
             workspace.store_rows("matched", rows)
         elif not np.array_equal(rows, workspace.rows("matched")):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -32,10 +32,11 @@ from ppdm.common.basics.files import (
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.integrity import Damaged, check_file, damage_in, damage_to
 from ppdm.common.data.blanking import blank_rows
-from ppdm.common.data.cells import flags
+from ppdm.common.data.cells import Texts, flags
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import Mask
-from ppdm.common.data.table import Categories, Flags, Kind, Positions
+from ppdm.common.data.no_record import with_no_record
+from ppdm.common.data.table import Categories, Flags, Kind, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
 from ppdm.common.model.options import PartyOptions
@@ -44,7 +45,7 @@ from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.protocol.steps import KINDS
 from ppdm.common.protocol.tabulation import Banding
 
-_TABLE, _IDS = "table.arrows", "ids.arrows"
+_TABLE, _IDS, _FIELDS = "table.arrows", "ids.arrows", "match-fields.arrows"
 RowList = Literal["token_order", "matched", "unlabelled", "scored"]
 
 
@@ -61,6 +62,9 @@ class Copy(Frozen):
     all_columns: tuple[str, ...]
     file_stamp: tuple[int, int] | None
     """The file's size and time of change, to notice that it is no longer the same."""
+    match_columns: tuple[str, ...] = ()
+    is_numbered: bool = False
+    """The table had no ID, so no list or other study can recognise its people."""
 
 
 class Sent(Frozen):
@@ -128,6 +132,8 @@ class Record(Migrating):
     inherited_options: dict[str, Any] = Field(default_factory=dict)
     """From the earlier study, under `model_from`."""
     table: Copy
+    is_optional: bool = False
+    """The study's rows then go on past the copy's, for the people whom the party lacks."""
     model_from_uid: str = ""
     predicts_everyone: bool = False
     """In a `model_from` study, for a party that held the label when the trees were trained."""
@@ -256,6 +262,9 @@ class Workspace:
         with replacing(self.table_file, private=True) as file:
             write_table(file, dataset.labelled())
         self._store_ids(dataset.ids)
+        discard(self.folder / _FIELDS)
+        if dataset.match_fields:
+            self._store_texts(_FIELDS, {n: c.cells() for n, c in dataset.match_fields.items()})
 
     def blank(self, rows: Positions) -> None:
         """Erase these rows of the copy. They stay as empty rows, with no ID."""
@@ -263,11 +272,12 @@ class Workspace:
             if not self.has_rows("unlabelled"):
                 self.store_rows("unlabelled", self.unlabelled())
             blank_rows(self._checked(_TABLE), rows)
+        discard(self.folder / _FIELDS)  # Tokens are never made again from a copy with gaps.
         kept = np.arange(self.record.table.rows)
         self._store_ids(self.ids().take(pa.array(kept, mask=np.isin(kept, rows))))
 
     def delete_table(self) -> None:
-        for name in (_TABLE, _IDS, "token_order.npy", "unlabelled.npy"):
+        for name in (_TABLE, _IDS, _FIELDS, "token_order.npy", "unlabelled.npy"):
             discard(self.folder / name)
         self.delete_leftovers()
 
@@ -284,8 +294,14 @@ class Workspace:
                 discard(path)
 
     def is_present(self, rows: Positions | None = None) -> Flags:
-        """False for a row that was erased."""
+        """False for a row that was erased, or of which the party has no record."""
         return flags(self.ids(rows).is_valid())
+
+    def is_erased(self, rows: Positions) -> Flags:
+        return ~self.is_present(rows) & self.has_record(rows)
+
+    def has_record(self, rows: Positions) -> Flags:
+        return rows < self.record.table.rows
 
     def unlabelled(self) -> Positions:
         """The rows that had no label when the copy was taken."""
@@ -295,9 +311,12 @@ class Workspace:
         return np.arange(0) if label is None else np.flatnonzero(label.missing)
 
     def _store_ids(self, ids: pa.Array) -> None:
-        table = pa.table({"id": ids})
+        self._store_texts(_IDS, {"id": ids})
+
+    def _store_texts(self, name: str, columns: Mapping[str, pa.Array]) -> None:
+        table = pa.table(columns)
         with (
-            replacing(self.folder / _IDS, private=True) as file,
+            replacing(self.folder / name, private=True) as file,
             pa.ipc.new_stream(pa.PythonFile(file, "w"), table.schema) as writer,
         ):
             writer.write_table(table)
@@ -305,17 +324,29 @@ class Workspace:
     def ids(self, rows: Positions | None = None) -> pa.Array:
         with pa.OSFile(str(self._checked(_IDS))) as file:
             ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
-        return ids if rows is None else ids.take(rows)
+        return ids if rows is None else ids.take(pa.array(rows, mask=rows >= len(ids)))
+
+    def match_fields(self) -> dict[str, Texts]:
+        if not self._checked(_FIELDS).exists():
+            raise InputError("People were erased from this party's copy. A new study is needed.")
+        with pa.OSFile(str(self.folder / _FIELDS)) as file:
+            fields = pa.ipc.open_stream(file).read_all()
+        return {name: Texts.of(fields[name]) for name in fields.column_names}
+
+    def cells(self, rows: Positions, names: Iterable[str] | None = None) -> Table:
+        stored = TableFile(self._checked(_TABLE))
+        return with_no_record(lambda own: stored.read(own, names), rows, self.record.table.rows)
 
     def dataset(self, rows: Positions) -> Dataset:
         """These rows of the copy, without their IDs."""
-        copy, table = self.record.table, TableFile(self._checked(_TABLE)).read(rows)
+        copy, table = self.record.table, self.cells(rows)
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
             None if copy.label_name is None else table.categories[copy.label_name],
             id_name=copy.id_name,
             all_columns=copy.all_columns,
+            has_record=self.has_record(rows) if self.record.is_optional else None,
         )
 
     def released_original(self, rows: Positions) -> Dataset:

@@ -1,7 +1,7 @@
 """From a file or a DataFrame to a party's holding, or to a DataFrame."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -112,23 +112,33 @@ def load_dataset(
     *,
     lenient: bool = False,
     one_of_several: bool = False,
+    identifying: Collection[str] = (),
 ) -> Dataset:
     """With `lenient`, flags may name columns that this table lacks, other than the ID.
 
     Where the options also serve other tables, this is `one_of_several`, and some may not apply.
+    The `identifying` columns become `match_fields`, as they are spelled, and are no features.
     """
     loaded = load(source, roles, options, lenient=lenient, one_of_several=one_of_several)
     cast, cells = loaded.cast, loaded.cells
-    _warn(source, cells.warnings)
+    # Names and addresses are untidy by nature, and the match keys allow for that.
+    about_them = tuple(f"Column {name!r}" for name in identifying)
+    _warn(source, tuple(each for each in cells.warnings if not each.startswith(about_them)))
     with _naming(source):
-        columns = {name: _column(name, column) for name, column in cells.columns.items()}
+        columns = {
+            n: _column(n, column) for n, column in cells.columns.items() if n not in identifying
+        }
+    fields = {n: c for n, c in cells.columns.items() if n in identifying and isinstance(c, Texts)}
     label = None if cast.label is None else columns[cast.label]
     assert label is None or isinstance(label, Categories)
     return Dataset(
-        features=Table({name: columns[name] for name in cast.features}, cells.rows),
+        features=Table(
+            {name: columns[name] for name in cast.features if name in columns}, cells.rows
+        ),
         label_name=cast.label,
         label=label,
-        sensitive=cast.sensitive,
+        sensitive=tuple(name for name in cast.sensitive if name in columns),
+        match_fields=fields,
         id_name=cast.id,
         ids=cells.ids,
         lines=cells.lines,

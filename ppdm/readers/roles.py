@@ -10,6 +10,8 @@ from ppdm.common.model.options import ColumnRoles
 from ppdm.readers.source import Wanted
 
 DEFAULT_ID = "id"
+ROW_NUMBERS = "row"
+"""The ID column that a table without one is given."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,12 @@ from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.ranking import ranking_of
 from ppdm.report.rulebook import Rulebook, without_rules
-from ppdm.report.unmatched import matched_shares, rates_sentence
+from ppdm.report.unmatched import (
+    matched_shares,
+    matching_sentences,
+    people_in_study,
+    rates_sentence,
+)
 from ppdm.report.worth import contributions
 
 _STRONGEST_RULES = 6
@@ -43,6 +48,8 @@ def study_page(
             if len(report.parties) > 1 and (shares := contributions(tree))
         },
         matched_shares=matched_shares(report),
+        matching_sentences=matching_sentences(report),
+        in_study={party: people_in_study(report, party) for party in report.parties},
         rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
         band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
         forest=Forest.of(report.odds_ratios or ()),

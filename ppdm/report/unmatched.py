@@ -9,10 +9,32 @@ from ppdm.report.formatting import percent, shortened
 def matched_shares(report: Report) -> dict[str, float]:
     """Of each party that has a head count, the share that is in the study."""
     return {
-        name: min(report.rows.matched / party.people, 1.0)
+        name: min(people_in_study(report, name) / party.people, 1.0)
         for name, party in report.parties.items()
         if party.people
     }
+
+
+def people_in_study(report: Report, party: str) -> int:
+    return report.rows.matched - (report.matching.no_record.get(party, 0) if report.matching else 0)
+
+
+def matching_sentences(report: Report) -> list[str]:
+    if (matching := report.matching) is None:
+        return []
+    sentences = [
+        f"{party} has no record of {counted(people, 'person', 'people')}, who stayed in the study. "
+        'In its columns they are "no record", or missing in a column of numbers.'
+        for party, people in matching.no_record.items()
+        if people
+    ]
+    if matching.full_key is None or matching.weaker_keys is None:
+        return sentences
+    keys = (
+        f"The full key matched {counted(matching.full_key, 'person', 'people')}, and weaker keys "
+        f"{matching.weaker_keys:,}. A weaker key is likelier to link two different people."
+    )
+    return [keys, *sentences]
 
 
 def rates_sentence(rates: OutcomeRates) -> str:

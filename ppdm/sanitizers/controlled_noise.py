@@ -101,11 +101,12 @@ class ControlledNoise(AdditiveNoise):
 
     def level_noise(self, dataset: Dataset) -> dict[str, LevelNoise]:
         """A column at strength 0 is left out: it is not cut into levels either."""
+        is_optional = dataset.has_record is not None  # Missing cells would show whom it lacks.
         return {
             name: LevelNoise(
                 strength=strength,
                 kind="ordered" if isinstance(dataset.features[name], Numbers) else "category",
-                redraws_missing=name in self.redrawn_missing,
+                redraws_missing=is_optional or name in self.redrawn_missing,
             )
             for name, strength in self.strengths(dataset).items()
             if strength > 0

@@ -86,7 +86,7 @@ def information_scores(
             step = [channel for column in channels_of(width) for channel in column]
             by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted), rivals)[0]
     scores = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
-    if counts_label:
+    if counts_label or dataset.has_record is not None:
         scores -= np.log(np.bincount(classes + 1)[classes[people] + 1] / dataset.rows)
     return scores
 
@@ -122,7 +122,11 @@ def _blocks(strata: Positions, classes: Values) -> Positions:
 
 
 def _classes(dataset: Dataset) -> Values:
-    return np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
+    """What the aggregator knows of each row for certain: the label, and who has a record here."""
+    classes = np.zeros(dataset.rows, np.int32) if dataset.label is None else dataset.label.codes
+    if dataset.has_record is None:
+        return classes
+    return (2 * (classes + 1) + dataset.has_record).astype(np.int32)
 
 
 def _scores(

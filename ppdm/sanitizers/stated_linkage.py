@@ -34,9 +34,12 @@ class BoundedLinkage:
         if (key := repr(sanitizer)) not in self._found:
             # These draws never leave. They are fixed, so that running again cannot lower the bound.
             dataset, rng = self._dataset, np.random.default_rng(_SEED)
-            people = rng.integers(dataset.rows, size=_DRAWS)
+            own = _own_people(dataset)
+            people = own[rng.integers(len(own), size=_DRAWS)]
             scores, strata = stratified_scores(dataset, sanitizer, people, rng, self._mask)
-            self._found[key] = stratified_bound(scores, strata[people], np.bincount(strata))
+            held, sizes = np.unique(strata[own], return_counts=True)
+            scores += np.log(len(own) / dataset.rows)
+            self._found[key] = stratified_bound(scores, held.searchsorted(strata[people]), sizes)
         return self._found[key]
 
 
@@ -45,4 +48,12 @@ def exact_linkage(dataset: Dataset, released: Table, groups: Positions | None) -
     classes = equivalence_classes(released) if groups is None else groups
     if dataset.label is not None:
         classes = classes * (len(dataset.label.names) + 1) + dataset.label.codes + 1
-    return len(np.unique(classes)) / dataset.rows
+    own = _own_people(dataset)
+    return len(np.unique(classes[own])) / len(own)
+
+
+def _own_people(dataset: Dataset) -> Positions:
+    """Those whom an optional party lacks look alike, and must not water down its people's risk."""
+    if dataset.has_record is None or not dataset.has_record.any():
+        return np.arange(dataset.rows)
+    return np.flatnonzero(dataset.has_record)

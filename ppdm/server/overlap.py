@@ -16,7 +16,7 @@ _AMEND = (
 def no_overlap(study: Study, entrances: Mapping[str, Entrance]) -> str:
     """`entrances` are those of the parties that have nobody in common."""
     sentences = [
-        "There is no overlap between the parties' IDs.",
+        f"There is no overlap between the parties' {'people' if study.config.match_on else 'IDs'}.",
         _same_columns(entrances),
         _explained(study, entrances, 0),
         "" if study.config.batch else _AMEND,
@@ -43,6 +43,12 @@ def _same_columns(entrances: Mapping[str, Entrance]) -> str:
 
 def _explained(study: Study, entrances: Mapping[str, Entrance], matched: int) -> str:
     counts = ", ".join(f"{party} has {study.participants[party].people:,}" for party in entrances)
+    if study.config.match_on:
+        return (
+            f"Of the people, {counts}, and {matched:,} are common to all. Check that each party's "
+            f"columns hold the same things for {', '.join(study.config.match_on)}, and that "
+            "--match and --date-format are right."
+        )
     forms = {party: each.id_form for party, each in entrances.items() if each.id_form}
     return (
         f"Of the IDs, {counts}, and {matched:,} are common to all. The study has "

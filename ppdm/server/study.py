@@ -127,6 +127,10 @@ class Study:
         return self.folder / "predicted"
 
     @property
+    def matching_file(self) -> Path:
+        return self.folder / "matching.json"
+
+    @property
     def mined_file(self) -> Path:
         return self.folder / "mined.json"
 

@@ -18,6 +18,7 @@ from ppdm.common.model.metrics import (
 from ppdm.common.protocol.counts import count_budget
 from ppdm.common.protocol.tabulation import Bands, Outcome, TabulationPlan
 from ppdm.server.joint_records import StepRecord
+from ppdm.server.matches import matching_of
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
@@ -76,6 +77,7 @@ def results_of_counts(study: Study) -> StoredResults:
     )
     settings = config.model_dump(mode="json", include=_SETTINGS_OF_COUNTS, exclude_none=True)
     report = Report(
+        matching=matching_of(study),
         study=study.name,
         label=config.label,
         classes=(),

@@ -77,6 +77,9 @@ class ReaderFlags(Flags):
 @dataclass
 class PartyFlags(Flags):
     id: Annotated[Text, flag("COL", "The column of people's IDs.", "--id")] = None
+    match: Annotated[Texts, flag("FIELD=COL", "Your column for a field of match_on. Repeats.")] = (
+        None
+    )
     keep: Annotated[Texts, flag("COL", "Release only these columns. Repeats.")] = None
     drop: Annotated[Texts, flag("COL", "Do not release this column. Repeats.")] = None
     categorical: Annotated[Texts, flag("COL", "Its numbers are codes. Repeats.")] = None

@@ -35,7 +35,7 @@ from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.privacy_metrics import ShownMetric
 from ppdm.report.rulebook import on_metrics
-from ppdm.report.unmatched import matched_shares, rates_sentence
+from ppdm.report.unmatched import matched_shares, matching_sentences, rates_sentence
 from ppdm.report.verdict import Answer
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
@@ -142,6 +142,8 @@ def _show_matching(screen: _Screen, results: Results) -> None:
     if min(shares.values(), default=1) < 1:
         rows = [[name, count(parties[name].people), percent(own)] for name, own in shares.items()]
         screen.table(["Party", "People", "Matched"], rows)
+    for sentence in matching_sentences(results.report):
+        screen.line(sentence)
     if results.outcome_rates and not results.outcome_rates.differ:  # Or else a warning says it.
         screen.line(rates_sentence(results.outcome_rates))
 

@@ -1,4 +1,4 @@
-"""Agree on the study key, and send the keyed tokens of the party's IDs."""
+"""Agree on the study key, and send the keyed tokens of the party's IDs or match keys."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import secrets
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ppdm.client import study_key
 from ppdm.client.column_choice import select_columns
+from ppdm.client.match_tokens import MatchTokens
 from ppdm.client.turn import START_AGAIN, Turn, protocol_with
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Categories, Table
+from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.common.model.match_keys import match_keys
 from ppdm.common.protocol.alignment import Entrance, matching_terms
 from ppdm.common.protocol.id_forms import IdForm
 from ppdm.common.protocol.notes import write_note
@@ -48,7 +51,8 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     record = turn.workspace.record
     entrance = Entrance(
         matching=matching_terms(record.config),
-        id_form=IdForm.of(turn.workspace.ids()),
+        id_form=None if record.config.match_on else IdForm.of(turn.workspace.ids()),
+        match_keys=len(match_keys(record.config.match_on)),
         has_label_checks=label is not None,
         lists_unlabelled=label is not None and bool(label.missing.any()),
         can_score=record.protocol >= 2,  # Else the terms that it agreed to did not say so.
@@ -75,7 +79,10 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         _keep_key(turn, drawn)
     record, label = workspace.record, workspace.label()
     people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
-    tokens, order = record.key.sorted_tokens(matching_ids(people, record.config.id_matching))
+    ids = matching_ids(people, record.config.id_matching)
+    if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.
+        ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
+    tokens, order = record.key.sorted_tokens(ids)
     workspace.store_rows("token_order", order)
 
     def write(file: BinaryIO) -> None:
@@ -85,6 +92,8 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
                 file.write(record.key.label_checks(tokens, label.take(order)))
                 if label.missing.any():
                     file.write(np.packbits(label.missing[order]).tobytes())
+            if record.config.match_on:
+                _write_match_keys(file, turn, order, label)
             write_note(file, _entrance(turn, label))
 
     commit = wire.Commit(
@@ -94,3 +103,13 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         key_check=record.key.check,
     )
     return turn.send(write, commit, sent="tokens")
+
+
+def _write_match_keys(
+    file: BinaryIO, turn: Turn, order: Positions, label: Categories | None
+) -> None:
+    key, classes = turn.workspace.record.key, None if label is None else label.take(order)
+    for tokens in MatchTokens(key, turn.workspace.match_fields()).each_key(turn.party, order):
+        file.write(tokens.astype("<u8").tobytes())
+        if classes is not None:
+            file.write(key.label_checks(tokens.astype("<u8").repeat(2).tobytes(), classes))

@@ -35,11 +35,7 @@ def take(turn: Turn) -> wire.StudyState:
 
 
 def _unlabelled_rows(turn: Turn) -> Positions:
-    workspace, order = turn.workspace, turn.workspace.rows("token_order")
-    bitmap = turn.server.fetch(turn.study, wire.DOWNLOAD_KIND_MATCHES, -(-len(order) // 8))
-    rows = order[
-        np.flatnonzero(np.unpackbits(np.frombuffer(bitmap or b"\0", np.uint8), count=len(order)))
-    ]
+    workspace, rows = turn.workspace, turn.listed_rows()
     is_holder = workspace.record.table.label_name is not None
     if not len(rows) or (is_holder and not np.isin(rows, workspace.unlabelled()).all()):
         raise PrivacyRefusal("The server's list of people without a label does not fit this table.")
@@ -50,8 +46,8 @@ def _unlabelled_rows(turn: Turn) -> Positions:
     # A joint study's checks before each step cover only the people who are released.
     policy = policy_for(workspace.home, turn.submission)
     if (
-        not workspace.is_present(rows).all()
-        or excluded(policy, workspace.home, workspace.ids(rows)).any()
+        workspace.is_erased(rows).any()
+        or excluded(policy, workspace.home, workspace.ids(rows).drop_null()).any()
     ):
         raise PrivacyRefusal("Since this study began, some of its people opted out or were erased.")
     return rows

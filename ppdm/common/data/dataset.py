@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.common.data.table import Categories, Flags, Positions, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from ppdm.common.data.cells import Texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,11 @@ class Dataset:
     """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
     withheld_sensitive: Table = field(default_factory=lambda: Table({}))
     """Marked columns that stay at home. What the others give away about them still counts."""
+    match_fields: Mapping[str, Texts] = field(default_factory=dict)
+    """By field of `match_on`, the normalised cells. Only keyed hashes of them ever leave."""
+    match_columns: tuple[str, ...] = ()
+    has_record: Flags | None = None
+    """At an optional party, whom it holds. The aggregator knows that from the matching."""
 
     @property
     def rows(self) -> int:
@@ -50,6 +57,8 @@ class Dataset:
             ids=None if self.ids is None else self.ids.take(rows),
             lines=None if self.lines is None else self.lines[rows],
             withheld_sensitive=Table({n: c.take(rows) for n, c in self.withheld_sensitive.items()}),
+            match_fields={n: replace(c, codes=c.codes[rows]) for n, c in self.match_fields.items()},
+            has_record=None if self.has_record is None else self.has_record[rows],
         )
 
     def releasing_only(self, names: Iterable[str]) -> Dataset:

@@ -113,6 +113,15 @@ class RowCounts(Frozen):
     unlabelled: NonNegativeInt
 
 
+class Matching(Frozen):
+    """How the study's people were found, with `match_on` or `optional_parties`."""
+
+    full_key: NonNegativeInt | None = None
+    weaker_keys: NonNegativeInt | None = None
+    no_record: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    """By optional party, the people whom it lacks."""
+
+
 class FeatureScore(Frozen):
     party: str
     column: str
@@ -209,6 +218,7 @@ class Report(Frozen):
     label: str
     classes: tuple[str, ...]
     rows: RowCounts
+    matching: Annotated[Matching | None, Since(2)] = None
     parties: dict[str, PartyMetrics]
     features: tuple[FeatureScore, ...]
     """Best first."""
@@ -235,7 +245,7 @@ class Report(Frozen):
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
         optional = ("baseline", "alone", "joint_risk", "odds_ratios", "odds_model", "tables")
-        absent = {key for key in optional if getattr(self, key) is None}
+        absent = {key for key in ("matching", *optional) if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 
 

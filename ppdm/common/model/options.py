@@ -98,6 +98,8 @@ class PartyOptions(ReaderOptions):
     """The party options of the command line and of --config. Only what was given is set."""
 
     id: str | None = None
+    match: tuple[str, ...] = ()
+    """Each is FIELD=COL."""
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -112,12 +114,33 @@ class PartyOptions(ReaderOptions):
     no_audit: bool = False
     shared_secret: Path | None = None
 
+    @field_validator("match", mode="before")
+    @classmethod
+    def _listed_fields(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return [f"{field}={column}" for field, column in given.items()]
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("match")
+    @classmethod
+    def _are_pairs(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(part.strip() for pair in given for part in pair.partition("=")):
+            raise ValueError("give FIELD=COL, such as surname=last_name")
+        return given
+
+    @property
+    def match_pairs(self) -> list[tuple[str, str]]:
+        pairs = (each.partition("=") for each in self.match)
+        return [(field.strip(), column.strip()) for field, _, column in pairs]
+
     @property
     def reader(self) -> ReaderOptions:
         return ReaderOptions(**self.model_dump(include=set(ReaderOptions.model_fields)))
 
     def roles(self, label: str | None) -> ColumnRoles:
-        return ColumnRoles(label=label, **self.model_dump(include=set(ColumnRoles.model_fields)))
+        """A column under --match is left out, also where nothing is matched, as in a preview."""
+        roles = ColumnRoles(label=label, **self.model_dump(include=set(ColumnRoles.model_fields)))
+        return roles.replace(drop=(*self.drop, *(column for _, column in self.match_pairs)))
 
     @property
     def protection(self) -> Protection:

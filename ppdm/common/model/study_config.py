@@ -16,6 +16,7 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import folded, unknown, unqualified
 from ppdm.common.basics.versions import Since, protocol_needed
 from ppdm.common.model.count_answers import ROUNDING
+from ppdm.common.model.match_keys import MAX_FIELDS, MIN_FIELDS
 
 SELECTIONS = ("correlation", "none", "information-gain", "cfs", "pca", "kpca", "lda")
 CLASSIFIERS = (
@@ -24,7 +25,7 @@ CLASSIFIERS = (
 )
 """Each name is a module of mining/selection or mining/classifiers, with "_" for "-"."""
 IdMatching = Literal["exact", "number", "casefold", "digits"]
-MATCHING_KEYS = ("id_matching",)
+MATCHING_KEYS = ("id_matching", "match_on", "optional_parties")
 """They say who is in a study, and can be amended until something besides tokens has left."""
 # Values that older clients refuse, for keys that they know: the key, the value and its protocol.
 _NEWER_VALUES = (("id_matching", "digits", 2),)
@@ -109,6 +110,8 @@ class StudyConfig(MiningSettings):
     parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
     test_share: float = Field(0.3, gt=0, lt=1)
     id_matching: IdMatching = "exact"
+    match_on: Annotated[tuple[str, ...], Since(2, needed=True)] = ()
+    optional_parties: Annotated[tuple[PartyName, ...], Since(2, needed=True)] = ()
     deadline: datetime | None = None
     model_from: StudyName | None = None
     purpose: Annotated[str | None, Since(2)] = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
@@ -132,6 +135,11 @@ class StudyConfig(MiningSettings):
         """The fewest people in a cell that is shown: min_leaf, as the study's rules have it."""
         training = people - int(people * self.test_share) if self.classifiers else 0
         return max(self.leaf_size(training), self.min_band)
+
+    @property
+    def required_parties(self) -> tuple[str, ...]:
+        """The study is of the people whom all of these hold."""
+        return tuple(party for party in self.parties if party not in self.optional_parties)
 
     @property
     def batch(self) -> str | None:
@@ -164,6 +172,25 @@ class StudyConfig(MiningSettings):
         """The oldest protocol in which a party can take part."""
         newer_values = (since for key, value, since in _NEWER_VALUES if getattr(self, key) == value)
         return max([protocol_needed(self), 2 if self.batch else 1, *newer_values])
+
+    @field_validator("match_on", "optional_parties", mode="before")
+    @classmethod
+    def _listed(cls, names: Any) -> Any:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @field_validator("match_on")
+    @classmethod
+    def _enough_fields(cls, fields: tuple[str, ...]) -> tuple[str, ...]:
+        if fields and not MIN_FIELDS <= len(fields) <= MAX_FIELDS:
+            raise ValueError(
+                f"give from {MIN_FIELDS} to {MAX_FIELDS} fields, such as given_name, surname, "
+                "birth_date and postcode. Fewer would link different people"
+            )
+        if len(set(map(folded, fields))) < len(fields):
+            raise ValueError("a field is listed twice")
+        if not all(re.fullmatch(r"\w[^=\x00-\x1f]{0,99}", field) for field in fields):
+            raise ValueError("a field's name starts with a letter, is short, and has no '='")
+        return fields
 
     @field_validator("purpose")
     @classmethod
@@ -216,6 +243,19 @@ class StudyConfig(MiningSettings):
         name, count = Counter(party.casefold() for party in self.parties).most_common(1)[0]
         if count > 1:
             raise ValueError(f"the party {name!r} is listed twice")
+        return self
+
+    @model_validator(mode="after")
+    def _matchable(self) -> Self:
+        for party in self.optional_parties:
+            if party not in self.parties:
+                raise ValueError(f"optional_parties: {unknown('party', party, self.parties)}")
+        if not self.required_parties:
+            raise ValueError("optional_parties must leave out a party that holds the label")
+        if self.match_on and self.id_matching != "exact":
+            raise ValueError("match_on stands in place of a shared ID, so leave out id_matching")
+        if folded(self.label) in map(folded, self.match_on):
+            raise ValueError("the label leaves as it is, so it cannot be a field of match_on")
         return self
 
     @model_validator(mode="after")

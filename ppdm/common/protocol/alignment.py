@@ -1,13 +1,21 @@
-"""The first upload: tokens and, from protocol 2, label checks and a note."""
+"""The first upload, and the list of people that answers it.
 
+Release 1 sends tokens alone. From protocol 2 they are followed by what the closing note lists.
+"""
+
+import numpy as np
 from pydantic import Field
 
 from ppdm.common.basics import limits
+from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.table import Positions
 from ppdm.common.model.study_config import MATCHING_KEYS, StudyConfig
 from ppdm.common.protocol.id_forms import IdForm
 
 LABEL_CHECK_BYTES = 4
+KEY_TOKEN_BYTES = 8
+_PLACE = np.dtype("<i4")
 
 
 class Entrance(Frozen):
@@ -16,6 +24,9 @@ class Entrance(Frozen):
     are equal if their labels are, and say nothing else."""
     lists_unlabelled: bool = False
     """Then comes a bit for each person, which is 1 if they have no label."""
+    match_keys: int = Field(0, ge=0)
+    """Then, for each of so many keys, everyone's token and any label check. The first tokens
+    then differ from party to party, and only put the people in a random order."""
     can_score: bool = False
     columns: tuple[str, ...] = Field((), max_length=limits.MAX_COLUMNS)
     """Those that a joint study may screen."""
@@ -29,3 +40,37 @@ class Entrance(Frozen):
 
 def matching_terms(config: StudyConfig) -> str:
     return config.model_dump_json(include=set(MATCHING_KEYS), exclude_defaults=True)
+
+
+def listed_people(config: StudyConfig, party: str, places: Positions, tokens: int) -> bytes:
+    """A bit for each of the party's tokens or, where that cannot give the order, their places."""
+    if not _gets_places(config, party):
+        is_listed = np.zeros(tokens, bool)
+        is_listed[places] = True
+        return np.packbits(is_listed).tobytes()
+    return places.astype(_PLACE).tobytes()
+
+
+def max_list_bytes(config: StudyConfig, party: str, tokens: int) -> int:
+    if not _gets_places(config, party):
+        return -(-tokens // 8)
+    return _PLACE.itemsize * (limits.MAX_ROWS if party in config.optional_parties else tokens)
+
+
+def places_in(listed: bytes, config: StudyConfig, party: str, tokens: int) -> Positions:
+    """In the study's order. -1 is a person whom an optional party lacks."""
+    if not _gets_places(config, party):
+        return np.flatnonzero(np.unpackbits(np.frombuffer(listed or b"\0", np.uint8), count=tokens))
+    places = np.frombuffer(listed, _PLACE, len(listed) // _PLACE.itemsize).astype(np.intp)
+    own = places[places != -1] if party in config.optional_parties else places
+    if len(listed) % _PLACE.itemsize or (
+        len(own) and (own.min() < 0 or own.max() >= tokens or np.bincount(own).max() > 1)
+    ):
+        raise NotAccepted("The server's list of matched people does not fit this table.")
+    return places
+
+
+def _gets_places(config: StudyConfig, party: str) -> bool:
+    """The rows are in the first required party's token order, so the aggregator cannot pick it."""
+    is_first = party == config.required_parties[0]
+    return party in config.optional_parties or (bool(config.match_on) and not is_first)

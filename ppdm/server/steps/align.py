@@ -1,102 +1,94 @@
-"""Find the people whom every party holds, from their keyed tokens alone."""
+"""Find the people whom every required party holds, from their keyed tokens alone."""
 
 from collections import defaultdict
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, StudyFailed
 from ppdm.common.basics.files import discard, write_atomically
 from ppdm.common.basics.limits import TOKEN_BYTES
 from ppdm.common.data.table import Flags
-from ppdm.common.protocol.alignment import LABEL_CHECK_BYTES, Entrance, matching_terms
-from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
+from ppdm.common.model.match_keys import match_keys
+from ppdm.common.protocol.alignment import (
+    KEY_TOKEN_BYTES,
+    LABEL_CHECK_BYTES,
+    Entrance,
+    listed_people,
+    matching_terms,
+)
+from ppdm.common.protocol.notes import MAX_NOTE_BYTES
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.merge import refuse_disagreement
+from ppdm.server.matches import Matches, find_matches
 from ppdm.server.overlap import low_overlap, no_overlap
 from ppdm.server.steps.base import Columns, Handler
 from ppdm.server.study import Study
+from ppdm.server.token_files import TokenFile, token_files
 
 _LOW_OVERLAP = 0.5
 
 
 def read_entrance(path: Path, people: int) -> Entrance:
-    """Release 1 sends its tokens and nothing after them."""
-    if path.stat().st_size == people * TOKEN_BYTES:
-        return Entrance()
-    entrance, size = read_note(path, Entrance)
-    if size != _bitmap_start(entrance, people) + entrance.lists_unlabelled * -(-people // 8):
-        raise InputError(f"The token list is not {people:,} tokens of {TOKEN_BYTES} bytes.")
-    return entrance
+    return TokenFile(path, people).entrance
 
 
-def _entrances(study: Study) -> dict[str, Entrance]:
-    return {
-        party: read_entrance(study.file_of(party, "tokens"), participant.people)
-        for party, participant in study.participants.items()
-    }
-
-
-def _bitmap_start(entrance: Entrance, people: int) -> int:
-    return people * (TOKEN_BYTES + LABEL_CHECK_BYTES * entrance.has_label_checks)
+def _max_upload_bytes(study: Study, party: str) -> int:
+    keys = len(match_keys(study.config.match_on)) * (KEY_TOKEN_BYTES + LABEL_CHECK_BYTES)
+    most = limits.MAX_ROWS * (TOKEN_BYTES + LABEL_CHECK_BYTES + 1 + keys) + MAX_NOTE_BYTES
+    return min(most, limits.MAX_UPLOAD_BYTES)
 
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns:
     if commit.rows == 0:
         raise InputError("The token list is empty.")
-    if read_entrance(path, commit.rows).matching not in (None, matching_terms(study.config)):
+    entrance, config = read_entrance(path, commit.rows), study.config
+    if entrance.matching not in (None, matching_terms(config)):
         raise OutOfStep("The study's matching has been amended since these tokens were made.")
+    if entrance.match_keys != len(match_keys(config.match_on)):
+        raise InputError("The token list does not have the study's match keys.")
     high, low = np.fromfile(path, ">u8", 2 * commit.rows).reshape(-1, 2).T
     if not ((high[1:] > high[:-1]) | ((high[1:] == high[:-1]) & (low[1:] > low[:-1]))).all():
         raise InputError("The token list must be sorted, with no token twice.")
     if not 16 <= len(commit.key_check) <= 64:
         raise InputError("The commit of a token list needs the key check.")
+    if commit.holds_label and party in config.optional_parties:
+        raise InputError("An optional party cannot hold the label.")
     holds_label = commit.holds_label and not study.model_from_uid
     return {"people": commit.rows, "holds_label": holds_label, "key_check": commit.key_check}
 
 
 def _conclude(study: Study) -> Columns:
     _check_participants(study)
-    matches = _matches(study)
-    _compare_labels(study, matches)
-    matched = int(np.count_nonzero(next(iter(matches.values()))))
-    unlabelled = _unlabelled(study, matches, matched)
+    files, config = token_files(study), study.config
+    matches = find_matches(study, files)
+    warning = _check_overlap(study, files, matches)
+    unlabelled = _unlabelled(study, files, matches)
     # Left out here, they are in none of the screening, the calibration and the release.
-    stay_home = unlabelled if study.config.kind == "joint" else np.zeros(matched, bool)
+    stay_home = unlabelled if config.kind == "joint" else np.zeros(len(matches), bool)
     if stay_home.all():
-        raise StudyFailed(f"None of the matched people has a {study.config.label!r} to learn from.")
-    for party, is_matched in matches.items():
-        _store_people(study.file_of(party, "matches"), is_matched, ~stay_home)
-        if unlabelled.any():
-            _store_people(study.file_of(party, "unlabelled"), is_matched, unlabelled)
-        else:  # An alignment that was started again may have listed some.
-            discard(study.file_of(party, "unlabelled"))
-    rows = int(np.count_nonzero(~stay_home))
-    return {"matched_rows": rows, "warning": _overlap_warning(study, matched)}
+        raise StudyFailed(f"None of the matched people has a {config.label!r} to learn from.")
+    for kind, chosen in (("matches", ~stay_home), ("unlabelled", unlabelled)):
+        for party, places in matches.places.items():
+            if chosen.any():
+                listed = listed_people(config, party, places[chosen], files[party].people)
+                write_atomically(study.file_of(party, kind), listed)
+            else:  # An alignment that was started again may have listed some.
+                discard(study.file_of(party, kind))
+    if config.match_on or config.optional_parties:
+        metrics = matches.only(~stay_home).metrics(config.optional_parties)
+        write_atomically(study.matching_file, metrics.model_dump_json().encode())
+    return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
 
-def _unlabelled(study: Study, matches: dict[str, Flags], matched: int) -> Flags:
+def _unlabelled(study: Study, files: Mapping[str, TokenFile], matches: Matches) -> Flags:
     """Which matched people are to be scored on true values. None are, unless all parties can."""
-    entrances = _entrances(study)
     holder = next(iter(study.label_holders), None)
-    can_score = all(entrance.can_score for entrance in entrances.values())
-    if holder is None or not can_score or not entrances[holder].lists_unlabelled:
-        return np.zeros(matched, bool)
-    people = study.participants[holder].people
-    start = _bitmap_start(entrances[holder], people)
-    bitmap = np.fromfile(study.file_of(holder, "tokens"), np.uint8, -(-people // 8), offset=start)
-    return np.unpackbits(bitmap, count=people).astype(bool)[matches[holder]]
-
-
-def _store_people(path: Path, is_matched: Flags, chosen: Flags) -> None:
-    """A bit for each of a party's tokens. `chosen` has an entry for each matched person."""
-    listed = is_matched.copy()
-    listed[is_matched] = chosen
-    write_atomically(path, np.packbits(listed).tobytes())
+    can_score = all(file.entrance.can_score for file in files.values())
+    if holder is None or not can_score or not files[holder].entrance.lists_unlabelled:
+        return np.zeros(len(matches), bool)
+    return files[holder].is_unlabelled()[matches.places[holder]]
 
 
 def _check_participants(study: Study) -> None:
@@ -110,62 +102,29 @@ def _check_participants(study: Study) -> None:
             "In a new study, all must give the same --shared-secret file, or none."
         )
     if not study.label_holders and not study.model_from_uid:
+        optional = " An optional party cannot hold it." * bool(study.config.optional_parties)
         raise StudyFailed(
             f"No party holds the label column {study.config.label!r}. Check its spelling in the "
-            "study file, and that its holder did not drop it."
+            f"study file, and that its holder did not drop it.{optional}"
         )
 
 
-def _matches(study: Study) -> dict[str, Flags]:
-    """For each party, which of its tokens all hold. Token order is then the row order."""
-    tokens = {
-        party: _tokens(study.file_of(party, "tokens"), participant.people)
-        for party, participant in study.participants.items()
-    }
-    common, *others = sorted(tokens.values(), key=len)
-    for other in others:
-        if not other.equals(common):
-            common = common.filter(pc.is_in(common, other))
-    if len(common) == 0:
-        raise StudyFailed(no_overlap(study, _entrances(study)))
-    return {
-        party: np.ones(len(own), bool)
-        if len(own) == len(common)
-        else pc.is_in(own, common).to_numpy(zero_copy_only=False)
-        for party, own in tokens.items()
-    }
+def _check_overlap(study: Study, files: Mapping[str, TokenFile], matches: Matches) -> str:
+    """The result is a warning, or empty."""
+
+    def warning(parties: Iterable[str], matched: int, possible: int) -> str:
+        entrances = {party: files[party].entrance for party in parties}
+        if not matched:
+            raise StudyFailed(no_overlap(study, entrances))
+        return low_overlap(study, entrances, matched) if matched < _LOW_OVERLAP * possible else ""
+
+    required = study.config.required_parties
+    warnings = [warning(required, len(matches), min(files[party].people for party in required))]
+    # It is no fault if an optional party has none of the few people who are to be scored.
+    for party in () if study.config.batch else study.config.optional_parties:
+        held = int(np.count_nonzero(matches.places[party] >= 0))
+        warnings.append(warning((*required, party), held, min(len(matches), files[party].people)))
+    return " ".join(filter(None, warnings))
 
 
-def _compare_labels(study: Study, matches: dict[str, Flags]) -> None:
-    """Now, as a study that fails after the releases has cost each party a noisy copy."""
-    checks = {}
-    for party in study.label_holders:
-        path, people = study.file_of(party, "tokens"), study.participants[party].people
-        if read_entrance(path, people).has_label_checks:
-            own = np.fromfile(path, "<u4", people, offset=people * TOKEN_BYTES)
-            checks[party] = own[matches[party]]
-    for first, second in pairwise(checks):
-        refuse_disagreement(study, first, second, checks[first] != checks[second])
-
-
-def _overlap_warning(study: Study, matched: int) -> str:
-    if matched >= _LOW_OVERLAP * min(
-        participant.people for participant in study.participants.values()
-    ):
-        return ""
-    return low_overlap(study, _entrances(study), matched)
-
-
-def _tokens(path: Path, people: int) -> pa.Array:
-    # In Arrow, as numpy's byte strings lose their trailing zeros.
-    data = pa.py_buffer(np.fromfile(path, np.uint8, people * TOKEN_BYTES))
-    return pa.Array.from_buffers(pa.binary(TOKEN_BYTES), people, [None, data])
-
-
-HANDLER = Handler(
-    max_upload_bytes=lambda study, party: (
-        limits.MAX_ROWS * (TOKEN_BYTES + LABEL_CHECK_BYTES + 1) + MAX_NOTE_BYTES
-    ),
-    check=_check,
-    conclude=_conclude,
-)
+HANDLER = Handler(max_upload_bytes=_max_upload_bytes, check=_check, conclude=_conclude)

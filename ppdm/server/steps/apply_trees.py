@@ -7,6 +7,8 @@ from ppdm.common.basics.files import replacing
 from ppdm.common.basics.versions import library_versions
 from ppdm.common.model.metrics import AuditMetrics, JointPatterns, ModelMetrics, RowCounts
 from ppdm.common.model.predictions import write_predictions
+from ppdm.common.model.study_config import MATCHING_KEYS
+from ppdm.server.matches import matching_of
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults
 from ppdm.server.scoring_plans import models_left_out
@@ -14,7 +16,7 @@ from ppdm.server.steps.base import Handler
 from ppdm.server.steps.mine import merge_warnings
 from ppdm.server.study import Study
 
-_OWN_SETTINGS = {"model_from", "id_matching", "parties", "max_joint_risk", "purpose"}
+_OWN_SETTINGS = {"model_from", *MATCHING_KEYS, "parties", "max_joint_risk", "purpose"}
 
 
 def _conclude(study: Study) -> None:
@@ -36,6 +38,7 @@ def _conclude(study: Study) -> None:
     report = earlier.report.replace(
         study=study.name,
         rows=RowCounts(matched=rows, train=0, test=0, unlabelled=rows),
+        matching=matching_of(study),
         parties=merge.party_metrics(),
         patterns=JointPatterns(),
         joint_risk=None,  # The earlier study's bound is not of this table.

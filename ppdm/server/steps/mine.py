@@ -25,6 +25,7 @@ from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.alternatives import trees_to_audit
 from ppdm.server.audit_planning import store_for_audit
+from ppdm.server.matches import matching_of
 from ppdm.server.merge import Merge
 from ppdm.server.results import StoredResults, kept_and_shown, with_parties
 from ppdm.server.steps.base import Handler
@@ -65,6 +66,7 @@ def mine(
     warnings = [*merge_warnings(study, merge), *trained.warnings]
     settings = config.model_dump(mode="json", exclude={"name", "label", "deadline"})
     report = Report(
+        matching=matching_of(study),
         study=study.name,
         label=config.label,
         classes=label.names,

@@ -1,0 +1,94 @@
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.cells import Texts
+from ppdm.common.model.options import PartyOptions
+from ppdm.readers.match_fields import normalised
+from ppdm.readers.matchable import load_matchable
+
+MATCH_ON = ("surname", "birth_date", "postcode")
+TABLE = (
+    "Last,birth_date,postcode,cost,sick\nO'Neill,25/03/1961,0800,3,y\nLi,01/02/2003,ab1 2cd,4,n\n"
+)
+
+
+def forms(field, cells, date_format=None):
+    return normalised(field, "c", Texts.of(pa.array(cells)), date_format).cells().to_pylist()
+
+
+def read(source, match=("surname=last",), **given):
+    options = PartyOptions(match=match, **given)
+    dataset = load_matchable(source, options.roles("sick"), options, MATCH_ON)
+    return dataset, {field: own.cells().to_pylist() for field, own in dataset.match_fields.items()}
+
+
+def test_spellings_of_one_name_agree():
+    assert set(forms("surname", ["Zoë-Strauß ", "ZOE STRAUSS", "zoe\u0308strauss"])) == {
+        "zoestrauss"
+    }
+    assert forms("surname", ["Søren", "王", "Unknown", "-"]) == ["soren", "王", None, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "date_format"),
+    [
+        ("1961-03-25", None),
+        ("19610325", None),
+        ("25/03/61", None),
+        ("3/25/1961", None),
+        ("25 Mar 1961", None),
+        ("1961-03-25T00:30:00+02:00", None),
+        ("25031961", "%d%m%Y"),
+        ("1961-03-25", "%d/%m/%Y"),
+    ],
+)
+def test_forms_of_one_birth_date_agree(cell, date_format):
+    assert forms("date_of_birth", [cell], date_format) == ["610325"]
+
+
+def test_a_birth_date_is_never_guessed():
+    assert forms("dob", ["1961-03-25", "1900-01-01", "1961-13-25"]) == ["610325", None, "611325"]
+    for cell in ("01/02/1961", "25031961", "22365"):
+        with pytest.raises(InputError, match="--date-format") as refusal:
+            forms("dob", [cell])
+        assert cell not in str(refusal.value)
+
+
+def test_the_fields_are_set_apart_and_a_frame_gives_the_same(saved):
+    dataset, fields = read(saved(TABLE), drop=("postcode",), keep=("cost",))
+    assert list(dataset.features) == ["cost"] and dataset.ids is None
+    assert fields == {
+        "surname": ["oneill", "li"],
+        "birth_date": ["610325", "030201"],
+        "postcode": ["800", "ab12cd"],
+    }
+    frame = pd.read_csv(saved(TABLE), parse_dates=["birth_date"], dayfirst=True)
+    assert read(frame)[1] == fields
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"match": ()}, "--match surname=COL"),
+        ({"match": ("surname=name",)}, "no column 'name'"),
+        ({"match": ("surname=postcode",)}, "a column of its own"),
+        ({"keep": ("postcode",)}, "never released"),
+    ],
+)
+def test_wrong_options_are_explained(saved, given, expected):
+    with pytest.raises(InputError, match=expected):
+        read(saved(TABLE), **given)
+
+
+def test_no_summary_of_a_field_is_released(saved):
+    path = saved("id,last,birth_date,postcode,cost\n1,a,19610325,11,3\n1,a,19610325,22,4\n")
+    with pytest.raises(InputError, match="--match 'postcode=postcode_last'"):
+        read(path, per_person=("cost=sum",))
+    dataset, fields = read(
+        path,
+        ("surname=last_last", "postcode=postcode_last"),
+        per_person=("cost=sum", "last=first", "last=last", "postcode=first", "postcode=last"),
+    )
+    assert list(dataset.features) == ["cost_sum"] and fields["postcode"] == ["22"]
