@@ -26,7 +26,8 @@ from ppdm.common.model.match_keys import MIN_FIELDS, Cut, MatchKey, kind_of, mat
 
 _BLOCK = 65_536
 _CUT_LENGTHS = {"birth_date": 4, "given_name": 2, "surname": 2, "postcode": 2, "other": 3}
-_MAX_SHARING, _FEW_PEOPLE = 0.005, 4
+_MAX_SHARING, _MAX_SHARING_IF_CUT, _FEW_PEOPLE = 0.005, 0.001, 4
+"""Keys with a field cut short are many, and each finds few people, so each may risk less."""
 _MAX_DUPLICATES = 0.02
 _MAX_SHARING_ALL_FIELDS = 0.1
 
@@ -81,7 +82,9 @@ class MatchTokens:
         duplicates = min([*usual[1:], _MAX_DUPLICATES])
         for number in range(1, len(keys)):
             by_chance = _FEW_PEOPLE / max(holders[number], 1)
-            if rates[number] > _MAX_SHARING + by_chance + 2 * duplicates:
+            is_cut = any(cut != "whole" for _, cut in keys[number])
+            most = _MAX_SHARING_IF_CUT if is_cut else _MAX_SHARING
+            if rates[number] > most + by_chance + 2 * duplicates:
                 sent[number][:] = False
         return sent
 
