@@ -1,7 +1,7 @@
 """Match keys: their accuracy on FEBRL 4 and on made-up households, and their speed.
 
-`python -m benchmarks.matching [PEOPLE]`. The timed part is all that three parties and the
-aggregator compute, one after another, from the fields as they were read to the links.
+`python -m benchmarks.matching [PEOPLE [FIELDS]]`. The timed part is all that three parties and
+the aggregator compute, one after another, from the fields as they were read to the links.
 """
 
 import sys
@@ -73,14 +73,14 @@ def made_up(people: int, household: float) -> dict[str, pd.DataFrame]:
     }
 
 
-def main(people: int) -> None:
+def main(people: int = 1_000_000, *field_counts: int) -> None:
     for fields in (4, 6) if (SHARED / "data" / "linkage").is_dir() else ():
         cuts = (febrl(SHARED, seed) for seed in range(5))
         figures = [precision_and_recall(cut, linked(cut, FEBRL_FIELDS[:fields])) for cut in cuts]
         precision, recall = np.min(figures, axis=0)
         print(f"FEBRL 4, {fields} fields, worst of 5 cuts: {precision=:.4f}, {recall=:.4f}")
     tables = made_up(people, household=2.0)
-    for fields in (4, 6):
+    for fields in field_counts or (4, 6):
         match_on = list(FIELDS[:fields])
         ours = timed(lambda match_on=match_on: linked(tables, match_on))
         peer = timed(lambda match_on=match_on: _exact_join(tables, match_on))
@@ -98,4 +98,4 @@ def _exact_join(tables: Mapping[str, pd.DataFrame], match_on: list[str]) -> pd.D
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    main(*map(int, sys.argv[1:]))

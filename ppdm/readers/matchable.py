@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -29,9 +30,9 @@ def load_matchable(
     one_of_several: bool = False,
 ) -> Dataset:
     """As `load_dataset`. With `match_on`, the table need have no ID."""
-    how = {"lenient": lenient, "one_of_several": one_of_several}
+    load = partial(load_dataset, lenient=lenient, one_of_several=one_of_several)
     if not match_on:
-        return load_dataset(source, roles, options.reader, **how)
+        return load(source, roles, options.reader)
     names = _names(source, roles, options)
     columns = {field: _column_for(field, names, options, one_of_several) for field in match_on}
     if len(set(columns.values())) < len(columns):
@@ -42,7 +43,7 @@ def load_matchable(
     if id_name is not None and one_of_several:
         id_name = find_column(id_name, names)
     roles = _apart(roles.replace(id=id_name), list(columns.values()), names, options)
-    dataset = load_dataset(source, roles, options.reader, identifying=columns.values(), **how)
+    dataset = load(source, roles, options.reader, identifying=columns.values())
     fields = {}
     for field, name in columns.items():
         if name != dataset.id_name and name not in dataset.match_fields:

@@ -121,7 +121,7 @@ class Studies:
         self._restart(study, None)
         fresh = {"round": 0, "matched_rows": 0, "attempts": 0, "failure": "", "warning": ""}
         fresh |= {"phase": "aligning", "phase_since": time.time(), "purged": False}
-        self._change(study, "matching amended", terms=config.model_dump_json(), **fresh)
+        self._change(study, "matching amended", None, terms=config.model_dump_json(), **fresh)
         self.tidy(replace(study, phase="failed"))
         checked_folder(study.folder)
 
