@@ -21,11 +21,10 @@ from ppdm.compare.releases import joined
 from ppdm.measures.scores import score
 from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
 from ppdm.mining.denoising import Noise
+from ppdm.mining.selection.registry import selector_named
 from ppdm.mining.training import Model, train
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import sanitize_once
-
-_MIXING_SELECTIONS = ("pca", "kpca", "lda")
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +125,7 @@ def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
             selection=mining.selection,
             classifier=name,
             metrics=_metrics(fold, model, mining).replace(select_seconds=select_seconds),
-            selected=None if mining.selection in _MIXING_SELECTIONS else selected,
+            selected=None if selector_named(mining.selection).projects else selected,
             note=model.variant,
         )
         for name, model in trained.models.items()

@@ -7,11 +7,11 @@ from functools import lru_cache
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.integrity import check_file
 from ppdm.common.model.predictions import class_weights_of
+from ppdm.common.model.study_config import SELECTIONS
 from ppdm.common.protocol.scoring import ScoringPlan
+from ppdm.mining.selection.registry import selector_named
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
-
-_PROJECTIONS = ("pca", "kpca", "lda")
 
 
 def scoring_plan(study: Study, party: str) -> ScoringPlan:
@@ -48,8 +48,9 @@ def _plan(document: bytes, party: str) -> ScoringPlan:
 def _reason(name: str, results: StoredResults) -> str:
     report = results.report
     variant = report.models[name].variant or ""
-    if report.selection.method in _PROJECTIONS:
-        return f"it reads components of {report.selection.method}, which mix the parties' columns"
+    selection = report.selection.method  # A joint study's screening is no selector.
+    if selection in SELECTIONS and selector_named(selection).projects:
+        return f"it reads components of {selection}, which mix the parties' columns"
     if variant.startswith("class shares only"):
         return f"it gives {variant}"
     if name == "logistic":

@@ -41,3 +41,5 @@ class Selector:
     forecast: Callable[[int, int], str | None] = lambda rows, columns: None
     """What it will do differently with this many training rows and columns."""
     takes_threshold: bool = False
+    projects: bool = False
+    """Its components mix the columns, and the classifiers see those."""

@@ -32,4 +32,4 @@ def _fit(training: Points, examples: Examples) -> Projection:
     )
 
 
-SELECTOR = Selector(select, forecast)
+SELECTOR = Selector(select, forecast, projects=True)

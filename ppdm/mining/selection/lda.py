@@ -51,4 +51,4 @@ def _solve_within(residuals: Matrix, targets: Floats) -> Floats:
     return np.asarray((targets - scaled.T @ inner) / ridge)
 
 
-SELECTOR = Selector(select, _ROWS.forecast)
+SELECTOR = Selector(select, _ROWS.forecast, projects=True)

@@ -17,4 +17,4 @@ def _fit(training: Points, examples: Examples) -> Projection:
     return Projection(lambda points: (points.means - centre) @ axes, words)
 
 
-SELECTOR = Selector(select, _ROWS.forecast)
+SELECTOR = Selector(select, _ROWS.forecast, projects=True)
