@@ -16,7 +16,8 @@ def counted_columns(
     """From each name in the study file to the table's own. `dataset` has the columns on offer."""
     asked = {n: unqualified(n)[1] for n in config.counted_columns if unqualified(n)[0] == party}
     policy.check_columns(asked.values())
-    offered, found = dataset.labelled(), {}
+    offered = dataset.labelled()
+    found: dict[str, str] = {}
     for name, typed in asked.items():
         column = find_column(typed, dataset.all_columns)
         if column is None:
