@@ -10,13 +10,14 @@ from ppdm.common.data.table_file import TableFile, write_table
 
 
 def blank_rows(path: Path, rows: Positions) -> None:
-    """A category that only these rows had goes too, as `write_table` keeps the used ones alone."""
+    """A category or level that only these rows had goes too: `write_table` keeps those in use."""
     stored = TableFile(path)
     is_erased = np.zeros(stored.layout.rows, bool)
     is_erased[rows] = True
     columns = {name: _blanked(column, is_erased) for name, column in stored.read().items()}
     with replacing(path, private=True) as file:
-        write_table(file, Table(columns, len(is_erased)), stored.note)
+        table = Table(columns, len(is_erased))
+        write_table(file, table, stored.note, pack=stored.layout.is_packed)
 
 
 def _blanked(column: Column, is_erased: Flags) -> Column:

@@ -1,7 +1,8 @@
 """A table as an Arrow IPC stream, on the wire and on disk.
 
 Columns are float64 with NaN if missing, or int32 codes with -1; names and categories are in a JSON
-header. With no nulls and no dictionaries, no value can ride along unseen under either.
+header. With no nulls and no dictionaries, no value can ride along unseen under either. A packed
+table has one byte for each cell of a column of few values, and a number's levels in the header.
 """
 
 from __future__ import annotations
@@ -19,10 +20,14 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.integrity import check_file
+from ppdm.common.basics.versions import Since
 from ppdm.common.data.arrow_frames import check_frames
+from ppdm.common.data.packing import MISSING_BYTE, packed, unpacked
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
 
 _MIN_BATCH_ROWS = 4096
+_MIN_PACKED_ROWS = 1000
+"""Below this, the levels in the header take about as much room as packing saves."""
 
 
 class ColumnLayout(Frozen):
@@ -31,14 +36,31 @@ class ColumnLayout(Frozen):
     categories: tuple[Annotated[str, Field(max_length=limits.MAX_CELL_LENGTH)], ...] = Field(
         (), max_length=limits.MAX_CATEGORIES
     )
+    is_packed: Annotated[bool, Since(2)] = False
+    levels: Annotated[tuple[float, ...], Since(2)] = Field((), max_length=MISSING_BYTE)
+
+    @model_validator(mode="after")
+    def _fits_a_byte(self) -> Self:
+        if self.levels and (self.kind == "category" or not self.is_packed):
+            raise ValueError("only a packed column of numbers has levels")
+        if self.is_packed and len(self.categories) > MISSING_BYTE:
+            raise ValueError("a packed column has too many categories")
+        return self
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """Of the stored cells."""
+        if self.is_packed:
+            return np.dtype(np.uint8)
         return np.dtype(np.int32 if self.kind == "category" else np.float64)
 
     def column(self, cells: NDArray[Any]) -> Column:
         if self.kind == "category":
+            if self.is_packed:
+                cells = unpacked(cells, range(len(self.categories)), MISSING, np.int32)
             return Categories(cells, self.categories)
+        if self.is_packed:
+            cells = unpacked(cells, self.levels, np.nan, np.float64)
         return Numbers(cells, is_date=self.kind == "date")
 
 
@@ -55,32 +77,49 @@ class TableSchema(Frozen):
                 raise ValueError("a column or category is named twice")
         return self
 
+    @property
+    def is_packed(self) -> bool:
+        return any(column.is_packed for column in self.columns)
+
     def schema_with(self, note: bytes) -> pa.Schema:
         fields = [pa.field(c.name, pa.from_numpy_dtype(c.dtype), False) for c in self.columns]
-        return pa.schema(fields, {b"layout": self.model_dump_json(), b"note": note})
+        newer = {"columns": {"__all__": {"is_packed", "levels"}}}
+        layout = self.model_dump_json(exclude=None if self.is_packed else newer)
+        return pa.schema(fields, {b"layout": layout, b"note": note})
 
 
-def write_table(file: BinaryIO, table: Table, note: bytes = b"") -> None:
-    """`note` is any document that belongs with the table."""
+def write_table(file: BinaryIO, table: Table, note: bytes = b"", *, pack: bool = False) -> None:
+    """`note` is any document that belongs with the table. Release 1 cannot read a packed one."""
     table = table.updated({name: column.compact() for name, column in table.categories.items()})
+    pack = pack and table.rows >= _MIN_PACKED_ROWS
+    packs = {name: found for name, column in table.items() if pack and (found := packed(column))}
     columns = [
         {"name": name, "kind": column.kind, "categories": getattr(column, "names", ())}
+        | ({"is_packed": True, "levels": packs[name][1]} if name in packs else {})
         for name, column in table.items()
     ]
     layout = TableSchema.checked({"rows": table.rows, "columns": columns}, "The table is too large")
     schema = layout.schema_with(note)
-    step = max(_MIN_BATCH_ROWS, limits.CHUNK_BYTES // (8 * len(table) or 1))
+    row_bytes = 8 * (len(table) - len(packs)) + len(packs)
+    step = max(_MIN_BATCH_ROWS, limits.CHUNK_BYTES // (row_bytes or 1))
     with pa.ipc.new_stream(pa.PythonFile(file, "w"), schema) as writer:
         for start in range(0, table.rows if table else 0, step):
-            part = table.take(slice(start, start + step))
-            writer.write_batch(pa.record_batch([_cells(c) for c in part.values()], schema=schema))
+            rows = slice(start, start + step)
+            cells = (
+                packs[name][0][rows].copy() if name in packs else _cells(column.take(rows))
+                for name, column in table.items()
+            )
+            writer.write_batch(pa.record_batch(list(map(_array, cells)), schema=schema))
 
 
-def _cells(column: Column) -> pa.Array:
+def _cells(column: Column) -> NDArray[Any]:
     if isinstance(column, Categories):
-        cells: NDArray[Any] = column.codes.copy()
-    else:  # A NaN has spare bits, which could carry something.
-        cells = np.where(column.missing, np.nan, column.values)
+        return column.codes.copy()
+    # A NaN has spare bits, which could carry something.
+    return np.where(column.missing, np.nan, column.values)
+
+
+def _array(cells: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(
         pa.from_numpy_dtype(cells.dtype), len(cells), [None, pa.py_buffer(cells)]
     )
@@ -175,6 +214,9 @@ def _view(array: pa.Array, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _in_range(column: ColumnLayout, cells: NDArray[Any]) -> bool:
+    if column.is_packed:
+        known = len(column.categories if column.kind == "category" else column.levels)
+        return bool(((cells < known) | (cells == MISSING_BYTE)).all())
     if column.kind == "category":
         return bool(cells.min() >= MISSING and cells.max() < len(column.categories))
     return not np.isinf(cells).any()

@@ -85,7 +85,8 @@ def write_release(
         item_widths=item_widths,
         metrics=release.metrics,
     )
-    write_table(file, Table(columns, dataset.rows), json_for(protocol, manifest))
+    note = json_for(protocol, manifest)
+    write_table(file, Table(columns, dataset.rows), note, pack=protocol >= 2)
 
 
 class ReleaseFile:
