@@ -14,6 +14,7 @@ import pandas as pd
 
 from ppdm.api.vertical_split import own_options
 from ppdm.client.connection import Connection
+from ppdm.client.expected_values import expected_value_scores
 from ppdm.client.joining import join
 from ppdm.client.outputs import own_view, write_outputs
 from ppdm.client.study import take_part
@@ -24,6 +25,7 @@ from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
 from ppdm.common.basics.scratch import scratch_folder
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
+from ppdm.common.model.metrics import ExpectedValueScores, Report
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
@@ -140,6 +142,11 @@ class Federation:
         """As the first label holder gets them."""
         with Connection(self._homes[self.study.label_holders[0]]) as connection:
             return study_predictions(connection, connection.study(self.study.name), results)
+
+    def expected_values(self, report: Report) -> dict[str, ExpectedValueScores] | None:
+        """As the first label holder works them out."""
+        home = self._homes[self.study.label_holders[0]]
+        return expected_value_scores(Workspace(home.path, self._uid), report)
 
     def cancel(self) -> None:
         with suppress(InputError):  # It has ended already.

@@ -72,7 +72,9 @@ def simulate(
         raise InputError("Name the column of people's IDs with id=, or give match_on.")
     sanitizer_for(chosen.method, chosen.settings)
     sources = {p: t if isinstance(t, pd.DataFrame) else locate(t) for p, t in parties.items()}
-    datasets = read_each(sources, config.label, chosen, config.match_on)
+    datasets = read_each(
+        sources, config.label, chosen, config.match_on, numeric_label=bool(config.label_bands)
+    )
     folder = None if out is None else Path(out)
     return StudyOutcome(*_simulated(datasets, config, chosen, seed, baseline, folder))
 
@@ -106,7 +108,8 @@ def _simulated(
     """The results, the trees in real units, and the label holder's predictions."""
     for dataset in datasets.values():
         if dataset.label_name is not None and dataset.label is not None:
-            check_label(dataset.label_name, dataset.label)
+            if config.label_bands is None:
+                check_label(dataset.label_name, dataset.label)
             config = config.replace(label=dataset.label_name)
     rows = round(
         min(datasets[party].rows for party in config.required_parties) * (1 - config.test_share)
@@ -135,9 +138,12 @@ def _simulated(
         stored = running.results()
         results, trees = stored.view_for(None), running.in_real_units(stored.trees)
         predictions = running.predictions(results)
+        expected = running.expected_values(results.report)
     scores = _baseline(pooled, label, config) if baseline else None
     joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
-    report = results.report.replace(joint_risk=joint_risk, baseline=scores)
+    report = results.report.replace(
+        joint_risk=joint_risk, baseline=scores, expected_values=expected
+    )
     results = results.replace(report=report.replace(notes=notes_for(report)))
     return _written(results, out), trees, predictions
 

@@ -48,16 +48,29 @@ def split_vertically(dataset: Dataset, parties: int) -> dict[str, Dataset]:
 
 
 def read_and_split(
-    path: Location, label: str, parties: int, options: PartyOptions, match_on: Sequence[str] = ()
+    path: Location,
+    label: str,
+    parties: int,
+    options: PartyOptions,
+    match_on: Sequence[str] = (),
+    *,
+    numeric_label: bool = False,
 ) -> dict[str, Dataset]:
     progress.step("Reading the table")
-    dataset = load_matchable(path, options.roles(label), options, match_on)
+    dataset = load_matchable(
+        path, options.roles(label, numeric_label=numeric_label), options, match_on
+    )
     _check_names([dataset], label, options)
     return split_vertically(dataset, parties)
 
 
 def read_each(
-    sources: Mapping[str, Source], label: str, options: PartyOptions, match_on: Sequence[str] = ()
+    sources: Mapping[str, Source],
+    label: str,
+    options: PartyOptions,
+    match_on: Sequence[str] = (),
+    *,
+    numeric_label: bool = False,
 ) -> dict[str, Dataset]:
     """One set of options serves all parties, so a column that it names need only be at one."""
     datasets = {}
@@ -65,7 +78,12 @@ def read_each(
         progress.step(f"Reading {party}'s table")
         try:
             datasets[party] = load_matchable(
-                source, options.roles(label), options, match_on, lenient=True, one_of_several=True
+                source,
+                options.roles(label, numeric_label=numeric_label),
+                options,
+                match_on,
+                lenient=True,
+                one_of_several=True,
             )
         except PpdmError as error:
             raise type(error)(f"{party}: {error}") from None

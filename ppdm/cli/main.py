@@ -52,6 +52,9 @@ class StudyFlags(Flags):
     odds_ratios: Annotated[Texts, flag("COLS", "Each as PARTY.COL, with commas or repeated.")] = (
         None
     )
+    label_bands: Annotated[
+        Text, flag("N", "A numeric label's number of bands, or its cut points: 0,500 or [500].")
+    ] = None
     class_weight: Annotated[Text, flag("KIND", "none (the default) or balanced.")] = None
     test_share: Annotated[float | None, flag("SHARE", "Rows kept for testing. Default: 0.3.")] = (
         None
@@ -70,6 +73,8 @@ class StudyFlags(Flags):
         if self.classifiers:
             names = ",".join(self.classifiers).replace(",", " ").split()
             keys["classifiers"] = [] if names in (["none"], ["[]"]) else names
+        if self.label_bands and not self.label_bands.strip().isdecimal():
+            keys["label_bands"] = self.label_bands.strip("[] ").replace(",", " ").split()
         if self.tables:
             keys["tables"] = list(map(_columns_in, self.tables))
         if self.odds_ratios:
@@ -132,11 +137,16 @@ def simulate(
     parties = 3 if parties is None else parties
     numbered = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
     config = simulation.config_for(list(files) or numbered, label, study.keys())
+    is_numeric = config.label_bands is not None
     if file is not None:
-        datasets = vertical_split.read_and_split(file, label, parties, options, config.match_on)
+        datasets = vertical_split.read_and_split(
+            file, label, parties, options, config.match_on, numeric_label=is_numeric
+        )
     else:
         with_id = options.replace(id=options.id or DEFAULT_ID)
-        datasets = vertical_split.read_each(files, label, with_id, config.match_on)
+        datasets = vertical_split.read_each(
+            files, label, with_id, config.match_on, numeric_label=is_numeric
+        )
     config = config.replace(parties=tuple(datasets))
     _show(
         simulation.run(datasets, config, options, seed=seed, baseline=not no_baseline, out=out), out

@@ -27,6 +27,8 @@ def read_for_study(
     options: PartyOptions,
     label: str | None,
     match_on: Sequence[str] = (),
+    *,
+    numeric_label: bool = False,
 ) -> Dataset:
     if options.id is None and not match_on:
         names = (
@@ -37,7 +39,9 @@ def read_for_study(
                 "Name the column of people's IDs with --id. `ppdm inspect FILE` lists the columns."
             )
         options = options.replace(id=found)
-    return load_matchable(path, options.roles(label), options, match_on)
+    return load_matchable(
+        path, options.roles(label, numeric_label=numeric_label), options, match_on
+    )
 
 
 def check_releasable(dataset: Dataset, options: PartyOptions) -> None:

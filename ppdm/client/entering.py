@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from ppdm.client.counted_columns import check_outcome, counted_columns
 from ppdm.client.enforcement import check_reading, policy_for
 from ppdm.client.exclusion import admitted, excluded, excludes_anyone
 from ppdm.client.identifying import check_identifiable, numbered
+from ppdm.client.label_bands import with_banded_label
 from ppdm.client.limits import remembered_limits, strict_limits
 from ppdm.client.milestones import Approval
 from ppdm.client.model_from import EarlierStudy
@@ -69,9 +71,9 @@ def enter(
     stamp = _stamp(source)
     if not isinstance(source, Dataset):
         progress.step("Reading the table")
-        path, source = (
-            source,
-            read_for_study(source, options, None if earlier else config.label, config.match_on),
+        path, label = source, None if earlier else config.label
+        source = read_for_study(
+            path, options, label, config.match_on, numeric_label=bool(config.label_bands)
         )
         if not isinstance(path, pd.DataFrame):
             check_reading(policy, path, options, source)
@@ -81,6 +83,8 @@ def enter(
     policy.check_people(source.rows)
     options = policy.tightened(asked, source.all_columns, source.label_name)
     check_identifiable(source, config, policy)
+    as_read = source.label
+    source, label_bands = with_banded_label(source, config)
     if earlier:
         earlier.check_like(source, options)
     else:
@@ -91,7 +95,7 @@ def enter(
     approver.approve_study(config, source, options, has_secret=bool(secret))
 
     is_numbered, source = source.ids is None, numbered(source, config.name)
-    workspace.store_table(source)
+    workspace.store_table(replace(source, label=as_read))
     copy = Copy(
         is_numbered=is_numbered,
         match_columns=source.match_columns,
@@ -107,6 +111,7 @@ def enter(
         given_options=given.given(),
         inherited_options=inherited,
         table=copy,
+        label_bands=label_bands,
         is_optional=is_optional,
         model_from_uid=state.model_from_uid,
         predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Literal
 
 from ppdm.client.alone import scores_alone
+from ppdm.client.expected_values import expected_value_scores
 from ppdm.client.unmatched import outcome_rates
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.metrics import ExpectedValueScores, Report, Scores
 from ppdm.common.model.results import OutcomeRates, Results
 from ppdm.report.unmatched import bias_warning
 
@@ -20,6 +21,7 @@ class OwnMetrics(Frozen):
 
     format: Literal[1] = 1
     alone: dict[str, Scores] | None = None
+    expected_values: dict[str, ExpectedValueScores] | None = None
     rates: OutcomeRates | None = None
 
 
@@ -31,7 +33,11 @@ def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
     )
     if workspace and workspace.record.counted:
         warnings = (*warnings, *workspace.record.counted.warnings)
-    report = report.replace(alone=found.alone, warnings=warnings + report.warnings)
+    report = report.replace(
+        alone=found.alone,
+        expected_values=found.expected_values,
+        warnings=warnings + report.warnings,
+    )
     return results.replace(report=report, outcome_rates=found.rates)
 
 
@@ -43,6 +49,7 @@ def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
         return OwnMetrics()
     found = OwnMetrics(
         alone=scores_alone(workspace, report) if workspace.record.release else None,
+        expected_values=expected_value_scores(workspace, report),
         rates=outcome_rates(label, workspace.rows("matched")),
     )
     write_atomically(path, found.model_dump_json().encode(), private=True)

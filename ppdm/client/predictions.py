@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ppdm.client.expected_values import with_expected_values
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.files import replacing
 from ppdm.common.data.frames import write_csv
@@ -21,7 +22,7 @@ def frame_of(
 ) -> pd.DataFrame:
     """`by_model` is about the copy's `predicted` rows. The other `wanted` ones are left empty."""
     wanted = wanted[workspace.is_present(wanted)]
-    frame = pd.concat(list(by_model.values()), axis=1)
+    frame = pd.concat(list(with_expected_values(workspace, by_model).values()), axis=1)
     frame = frame.set_axis(predicted).reindex(wanted).reset_index(drop=True)
     ids = workspace.ids(wanted).to_pandas()
     frame.insert(0, workspace.record.table.id_name, ids, allow_duplicates=True)

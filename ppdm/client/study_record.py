@@ -58,6 +58,8 @@ class People(Frozen):
 class Columns(Frozen):
     id: str
     label: str | None
+    label_bands: tuple[str, ...]
+    """Those that a numeric label left as."""
     released: tuple[str, ...]
     sensitive: tuple[str, ...]
     stayed: dict[str, Reason]
@@ -191,6 +193,7 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
     return Columns(
         id=copy.id_name,
         label=label,
+        label_bands=record.label_bands.names if label and record.label_bands else (),
         released=released,
         sensitive=[name for name in copy.all_columns if name in marked],
         stayed={name: reason(name) for name in stayed},

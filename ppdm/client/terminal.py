@@ -6,6 +6,7 @@ from ppdm.client.submission import CountsRequest
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import quoted
+from ppdm.common.data.cells import text_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
@@ -109,6 +110,14 @@ def _terms(
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
     scoring = "People without a label are scored on true values, by a masked sum. All learn who."
     is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
+    if dataset.label and config.label_bands:
+        bands = config.label_bands
+        cuts = (
+            f"one of {bands}"
+            if isinstance(bands, int)
+            else f"cut at {', '.join(map(text_of, bands))}"
+        )
+        holds = f"You hold it. Each person's band leaves ({cuts}), and not the number."
     if not config.classifiers:
         holds = "You hold it." if dataset.label else holds
         models = "none: no row leaves, only counts of the columns below"

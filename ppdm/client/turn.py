@@ -84,7 +84,7 @@ class Turn:
         if not 0 < len(rows) == self.state.matched_rows:
             raise NotAccepted("The server's list of matched people does not fit this table.")
         if not workspace.record.has_sent_data:
-            workspace.store_rows("matched", rows)
+            workspace.store_matched(rows)
         elif not np.array_equal(rows, workspace.rows("matched")):
             raise StudyFailed(f"The matched people changed after data had left. {START_AGAIN}")
         self.check_policy()

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from ppdm.client.column_choice import as_categories
+from ppdm.client.label_bands import LabelBands
 from ppdm.client.milestones import Approval, Ended, Erasure
 from ppdm.client.policy import Policy
 from ppdm.client.study_key import StudyKey
@@ -141,6 +142,7 @@ class Record(Migrating):
     key_holders: str = ""
     """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
+    label_bands: LabelBands | None = None
     counted: Counted | None = None
     calibrated: Calibrated | None = None
     release_plan: ReleasePlan | None = None
@@ -343,7 +345,7 @@ class Workspace:
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
-            None if copy.label_name is None else table.categories[copy.label_name],
+            None if copy.label_name is None else self._banded(table.categories[copy.label_name]),
             id_name=copy.id_name,
             all_columns=copy.all_columns,
             has_record=self.has_record(rows) if self.record.is_optional else None,
@@ -358,6 +360,21 @@ class Workspace:
         return replace(dataset, features=features, sensitive=sent.sensitive)
 
     def label(self) -> Categories | None:
+        """As it leaves."""
+        label = self.label_as_read()
+        return None if label is None else self._banded(label)
+
+    def _banded(self, label: Categories) -> Categories:
+        bands = self.record.label_bands
+        return label if bands is None else bands.banded(label)
+
+    def store_matched(self, rows: Positions) -> None:
+        """A numeric label is cut on these people, who are the same at each of its holders."""
+        self.store_rows("matched", rows)
+        if self.record.label_bands and (label := self.label_as_read()) is not None:
+            self.update(label_bands=LabelBands.of(label.take(rows), self.record.config))
+
+    def label_as_read(self) -> Categories | None:
         name = self.record.table.label_name
         if name is None:
             return None

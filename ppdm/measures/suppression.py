@@ -29,7 +29,7 @@ def hidden_and_rounded(counts: Positions, hidden_under: int) -> ShownCounts:
     return _as_cells(np.where(counts < hidden_under, np.nan, rounded))
 
 
-def _as_cells(shown: Floats) -> Cells:
+def _as_cells(shown: Floats) -> ShownCounts:
     return tuple(tuple(None if np.isnan(cell) else int(cell) for cell in row) for row in shown)
 
 

@@ -14,10 +14,10 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import DatabaseUrl, Location, locate
 from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.basics.text import printable
-from ppdm.common.data.cells import Texts, is_whole
+from ppdm.common.data.cells import Texts, is_whole, texts_of
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import values_of
-from ppdm.common.data.table import Categories, Column, Numbers, Table
+from ppdm.common.data.table import Column, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.readers.conventions import Conventions
 from ppdm.readers.file_types import open_source
@@ -130,7 +130,8 @@ def load_dataset(
         }
     fields = {n: c for n, c in cells.columns.items() if n in identifying and isinstance(c, Texts)}
     label = None if cast.label is None else columns[cast.label]
-    assert label is None or isinstance(label, Categories)
+    if isinstance(label, Numbers):
+        label = texts_of(label).categories()
     return Dataset(
         features=Table(
             {name: columns[name] for name in cast.features if name in columns}, cells.rows

@@ -56,7 +56,8 @@ def events_wanted(cast: Cast, summaries: list[Summary]) -> Wanted:
     # 007 must stay 007 where it is carried over as a category.
     carried = {s.column for s in summaries if s.name in cast.wanted.text and s.how in _HOWS[-2:]}
     summed = {each.column for each in summaries if each.how in _ARITHMETIC}
-    text = (cast.categorical | {cast.label} | (carried - summed)) & names.keys()
+    label = set() if cast.numeric_label else {cast.label}
+    text = (cast.categorical | label | (carried - summed)) & names.keys()
     return Wanted(
         inferred=tuple(name for name in names if name not in text),
         text=tuple(name for name in names if name in text),

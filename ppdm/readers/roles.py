@@ -23,13 +23,17 @@ class Cast:
     features: tuple[str, ...]
     categorical: frozenset[str]
     sensitive: tuple[str, ...]
+    numeric_label: bool = False
 
     @property
     def wanted(self) -> Wanted:
         text = [name for name in self.features if name in self.categorical]
+        inferred = [name for name in self.features if name not in self.categorical]
+        if self.label is not None:
+            (inferred if self.numeric_label else text).append(self.label)
         return Wanted(
-            inferred=tuple(name for name in self.features if name not in self.categorical),
-            text=tuple(text if self.label is None else [*text, self.label]),
+            inferred=tuple(inferred),
+            text=tuple(text),
             id=self.id,
             label=self.label,
         )
@@ -72,6 +76,7 @@ def cast_columns(
         features,
         frozenset(matched("--categorical", roles.categorical)),
         tuple(name for name in (*features, label) if name is not None and name in sensitive),
+        roles.numeric_label,
     )
 
 

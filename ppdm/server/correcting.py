@@ -8,14 +8,15 @@ import numpy as np
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.files import replacing
-from ppdm.common.data.split import class_weights, split_rows
+from ppdm.common.data.split import class_weights, split_rows, unweighted
 from ppdm.common.data.table import Floats, Positions
-from ppdm.common.model.metrics import Report, RiskBands, Scores
+from ppdm.common.model.metrics import PredictionGroup, Report, RiskBands, Scores
 from ppdm.common.model.predictions import read_predictions, write_predictions
 from ppdm.common.model.rules import DENOISED, DENOISED_AND_CORRECTED
 from ppdm.common.model.tree import Tree
 from ppdm.measures.scores import score
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
+from ppdm.mining.prediction_groups import groups_of_two_classes, prediction_groups
 from ppdm.mining.risk_bands import risk_bands
 from ppdm.server.alternatives import best_of_each, keeping
 from ppdm.server.merge import Merge
@@ -59,6 +60,14 @@ def with_corrected_trees(
         if len(label.names) == 2:
             bands = _risk_bands(correction, covered[name][:, :, _TEST], weights, rarer, min_leaf)
             models[name] = models[name].replace(risk_bands=bands)
+        if config.label_bands is not None:
+            risks, tested = models[name].risk_bands, covered[name][:, :, _TEST]
+            groups = (
+                groups_of_two_classes(risks, rarer)
+                if risks
+                else _prediction_groups(correction, tested, weights, min_leaf)
+            )
+            models[name] = models[name].replace(prediction_groups=groups)
     if len(unlabelled):
         _predict_again(study, report, {n: _applied(trees[n], merge, unlabelled) for n in covered})
     return results.replace(report=report.replace(models=models), trees=trees, shown_trees=shown)
@@ -83,6 +92,14 @@ def _risk_bands(
     risks = chances[:, outcome] / chances.sum(axis=1)
     bands = risk_bands(risks, people, testing[:, outcome], flagged, min_leaf)
     return RiskBands(outcome=correction.tree.classes[outcome], bands=bands)
+
+
+def _prediction_groups(
+    correction: Correction, testing: Positions, class_weights: Floats, min_leaf: int
+) -> tuple[PredictionGroup, ...]:
+    weighted = correction.tree.node_probabilities()[correction.node_of]
+    shares = unweighted(weighted, class_weights.tolist())
+    return prediction_groups(shares, weighted.argmax(axis=1), testing, min_leaf)
 
 
 def _applied(tree: Tree, merge: Merge, rows: Positions) -> Floats:

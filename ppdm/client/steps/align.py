@@ -65,7 +65,9 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
         entrance = entrance.replace(columns_check=check.hex())
     if not has_upload(record.config.kind, COUNTS):
         return entrance
-    classes = 0 if label is None else len(label.compact().names)
+    classes = 0 if label is None else int(np.count_nonzero(label.counts()))
+    if classes and isinstance(record.config.label_bands, int):
+        classes = record.config.label_bands
     return entrance.replace(columns=tuple(offered), classes=classes)
 
 
@@ -78,6 +80,8 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
             raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
         _keep_key(turn, drawn)
     record, label = workspace.record, workspace.label()
+    if isinstance(record.config.label_bands, int):  # The cuts wait for the matched people.
+        label = workspace.label_as_read()
     people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
     ids = matching_ids(people, record.config.id_matching)
     if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.

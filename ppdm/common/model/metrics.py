@@ -182,6 +182,21 @@ class RiskBands(Frozen):
     bands: tuple[RiskBand, ...]
 
 
+class PredictionGroup(Frozen):
+    """Test people for whom a tree predicts much the same, on their true values."""
+
+    people: tuple[NonNegativeInt, ...]
+    shares: tuple[Share, ...]
+    """Both by class: how many are in it, and its mean probability without class weights."""
+
+
+class ExpectedValueScores(Frozen):
+    r2: float | None
+    mean_absolute_error: float
+    error_of_the_mean: float
+    """The mean absolute error of always predicting the training rows' mean."""
+
+
 class ModelMetrics(Frozen):
     leaves: NonNegativeInt | None = None
     artifactual_patterns: Share | None = None
@@ -191,6 +206,8 @@ class ModelMetrics(Frozen):
     on_released: Scores | None = None
     on_original: Scores | None = None
     risk_bands: Annotated[RiskBands | None, Since(2)] = None
+    prediction_groups: Annotated[tuple[PredictionGroup, ...] | None, Since(2)] = None
+    """With label_bands."""
     variant: str | None = None
     """What ran, where that differs from the classifier's usual form."""
     reason: str | None = None
@@ -228,7 +245,8 @@ class Report(Frozen):
     models: dict[str, ModelMetrics]
     baseline: dict[str, Scores] | None = None
     alone: Annotated[dict[str, Scores] | None, Since(2)] = None
-    """A label holder adds this to its own copy."""
+    expected_values: Annotated[dict[str, ExpectedValueScores] | None, Since(2)] = None
+    """A label holder adds these two to its own copy."""
     joint_risk: JointRisk | None = None
     odds_ratios: Annotated[tuple[OddsRatio, ...] | None, Since(2)] = None
     odds_model: Annotated[OddsModel | None, Since(2)] = None
@@ -244,7 +262,8 @@ class Report(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        optional = ("baseline", "alone", "joint_risk", "odds_ratios", "odds_model", "tables")
+        optional = ["baseline", "alone", "expected_values", "joint_risk"]
+        optional += ["odds_ratios", "odds_model", "tables"]
         absent = {key for key in ("matching", *optional) if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 

@@ -78,6 +78,8 @@ class ColumnRoles(Frozen):
 
     id: str | None = None
     label: str | None = None
+    numeric_label: bool = False
+    """It is read as any number is, and each value then has one spelling."""
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -137,9 +139,13 @@ class PartyOptions(ReaderOptions):
     def reader(self) -> ReaderOptions:
         return ReaderOptions(**self.model_dump(include=set(ReaderOptions.model_fields)))
 
-    def roles(self, label: str | None) -> ColumnRoles:
+    def roles(self, label: str | None, *, numeric_label: bool = False) -> ColumnRoles:
         """A column under --match is left out, also where nothing is matched, as in a preview."""
-        roles = ColumnRoles(label=label, **self.model_dump(include=set(ColumnRoles.model_fields)))
+        roles = ColumnRoles(
+            label=label,
+            numeric_label=numeric_label,
+            **self.model_dump(include=set(ColumnRoles.model_fields)),
+        )
         return roles.replace(drop=(*self.drop, *(column for _, column in self.match_pairs)))
 
     @property

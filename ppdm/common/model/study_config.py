@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
@@ -111,6 +113,8 @@ class StudyConfig(MiningSettings):
     test_share: float = Field(0.3, gt=0, lt=1)
     id_matching: IdMatching = "exact"
     match_on: Annotated[tuple[str, ...], Since(2, needed=True)] = ()
+    label_bands: Annotated[int | tuple[float, ...] | None, Since(2, needed=True)] = None
+    """For a numeric label: so many bands of about equal size, or the points to cut it at."""
     optional_parties: Annotated[tuple[PartyName, ...], Since(2, needed=True)] = ()
     deadline: datetime | None = None
     model_from: StudyName | None = None
@@ -213,6 +217,22 @@ class StudyConfig(MiningSettings):
         if isinstance(names, list | tuple) and len(names) > limits.MAX_COVARIATES:
             raise ValueError(f"there are too many covariates: the limit is {limits.MAX_COVARIATES}")
         return [names] if isinstance(names, str) else names
+
+    @field_validator("label_bands", mode="wrap")
+    @classmethod
+    def _usable_bands(cls, given: Any, parse: Callable[[Any], Any]) -> Any:
+        most = limits.MAX_LABEL_BANDS
+        with suppress(ValidationError):
+            bands = parse(given)
+            if bands is None or (isinstance(bands, int) and 2 <= bands <= most):
+                return bands
+            if (
+                isinstance(bands, tuple)
+                and 0 < len(bands) < most
+                and all(low < high for low, high in pairwise(bands))
+            ):
+                return bands
+        raise ValueError(f"give a number of bands from 2 to {most}, or a list of rising cut points")
 
     @field_validator("deadline", mode="before")
     @classmethod
