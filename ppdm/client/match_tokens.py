@@ -104,7 +104,7 @@ class MatchTokens:
                 digest = keyed.copy()
                 digest.update(text)
                 digests += digest.digest()
-        return column.spread(np.frombuffer(digests, "<u8"), 0)
+        return column.per_row(np.frombuffer(digests, "<u8"), 0)
 
 
 def check_matchable(fields: Mapping[str, Texts]) -> list[str]:

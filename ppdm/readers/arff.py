@@ -184,16 +184,16 @@ def _unquoted(cell: str) -> str:
 def _column(attribute: _Attribute, texts: Texts, lines: Positions) -> RawColumn:
     if attribute.date_format:
         days = read_formatted(texts.spellings, attribute.date_format)
-        if len(rows := np.flatnonzero(texts.spread(np.isnan(days), False))):
+        if len(rows := np.flatnonzero(texts.per_row(np.isnan(days), False))):
             raise InputError(
                 f"Column {attribute.name!r} has a date that does not fit the format in the header: "
                 f"{place(lines, rows)}. Correct either."
             )
-        return Numbers(texts.spread(days, np.nan), is_date=True)
+        return Numbers(texts.per_row(days, np.nan), is_date=True)
     if attribute.kind == "numeric":
         with suppress(pa.ArrowInvalid):  # A word among them is then refused by its line.
             values = texts.spellings.cast(pa.float64()).to_numpy()
             long = texts.spellings.filter(np.abs(values) >= EXACT_INTEGERS)
             if not pc.any(pc.ascii_is_decimal(long)).as_py():
-                return Numbers(texts.spread(values, np.nan))
+                return Numbers(texts.per_row(values, np.nan))
     return replace(texts, declared=attribute.kind == "nominal", decimal=".")

@@ -105,7 +105,7 @@ class Database(Source):
         if self._file:  # SQLite has no type for dates, and keeps them as ISO text.
             filled = column.without(np.asarray(pc.equal(column.spellings, "")))
             if len(filled.spellings) and (days := read_iso(filled.spellings)) is not None:
-                return Numbers(filled.spread(days, np.nan), is_date=True)
+                return Numbers(filled.per_row(days, np.nan), is_date=True)
         return replace(column, decimal="." if name in self._not_text else None)
 
 

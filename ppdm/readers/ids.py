@@ -77,7 +77,7 @@ def _refuse_repeats(ids: pa.Array, dataset: Dataset, id_matching: IdMatching) ->
     texts = Texts.of(ids)
     repeated = texts.counts() > 1
     if repeated.any():
-        rows = np.flatnonzero(texts.spread(repeated, False))
+        rows = np.flatnonzero(texts.per_row(repeated, False))
         rows = rows[np.argsort(texts.codes[rows], kind="stable")]
         under = "" if id_matching == "exact" else f' under id_matching = "{id_matching}"'
         raise InputError(

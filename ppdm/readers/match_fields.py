@@ -26,7 +26,7 @@ def normalised(field: str, name: str, column: Texts, date_format: str | None) ->
     else:
         # A postcode that went through a spreadsheet has lost its leading zeros.
         spellings = pc.replace_substring_regex(_plain(column.spellings), "^0+([0-9]+)$", r"\1")
-    return column.respelled(spellings, gaps=matches(spellings, _UNKNOWN))
+    return column.respelled(spellings, missing=matches(spellings, _UNKNOWN))
 
 
 def _plain(texts: pa.Array) -> pa.Array:

@@ -156,7 +156,7 @@ def _values(column: Numbers | Texts) -> Floats:
 
 def _quantities(column: Numbers | Texts, summary: Summary) -> Numbers:
     if isinstance(column, Texts) and set(column.spellings[:3].to_pylist()) <= {"true", "false"}:
-        return Numbers(column.spread(flags(pc.equal(column.spellings, "true")) * 1.0, np.nan))
+        return Numbers(column.per_row(flags(pc.equal(column.spellings, "true")) * 1.0, np.nan))
     if isinstance(column, Texts) or (column.is_date and summary.how == "sum"):
         kind = "categories" if isinstance(column, Texts) else "dates"
         raise InputError(

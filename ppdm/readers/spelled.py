@@ -82,7 +82,7 @@ class SpelledColumn:
             return self._numbers(np.empty(0)) if only_missing else self._words
         if (days := self._days(file)) is not None:
             self._refuse_words(~np.isnan(days), "dates", "--date-format")
-            return Numbers(self._texts.spread(days, np.nan), is_date=True)
+            return Numbers(self._texts.per_row(days, np.nan), is_date=True)
         either = self._numerals.either
         if not either.any() and (times := self._clock_times()) is not None:
             return times
@@ -144,7 +144,7 @@ class SpelledColumn:
         if may_be_dates and file.date_format and len(spellings):
             days = read_formatted(spellings, file.date_format)
             if not np.isnan(days).any():
-                return Numbers(self._texts.spread(days, np.nan), is_date=True)
+                return Numbers(self._texts.per_row(days, np.nan), is_date=True)
         if may_be_dates and look_like_values(spellings):
             self.warnings.append(
                 f"Column {self._name!r} is stored as text, so its numbers or dates count as "
@@ -175,7 +175,7 @@ class SpelledColumn:
             )
 
     def _numbers(self, values: Floats) -> Numbers:
-        return Numbers(self._texts.spread(values, np.nan))
+        return Numbers(self._texts.per_row(values, np.nan))
 
     def _mostly(self, values: Flags) -> bool:
         """Whether the other cells are stray words, and not categories as in 1, 2, 3, "more"."""
@@ -189,7 +189,7 @@ class SpelledColumn:
     def _refuse_words(self, values: Flags, kind: str, flag: str) -> None:
         if values.all():
             return
-        rows = np.flatnonzero(self._texts.spread(~values, False))
+        rows = np.flatnonzero(self._texts.per_row(~values, False))
         raise InputError(
             f"Column {self._name!r} holds {kind}, but something else in "
             f"{counted(len(rows), 'cell')}: {place(self._lines, rows)}. Correct that, name its "

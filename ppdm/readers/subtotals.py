@@ -22,7 +22,7 @@ def subtotal_rows(cells: RawTable) -> Positions:
         found |= _if_sums(matches(cells.ids, _PHRASE), cells)
     for column in cells.columns.values():
         if isinstance(column, Texts) and _has_stem(column.spellings):
-            found |= _if_sums(column.spread(matches(column.spellings, _PHRASE), False), cells)
+            found |= _if_sums(column.per_row(matches(column.spellings, _PHRASE), False), cells)
     return np.flatnonzero(found)
 
 
@@ -50,6 +50,6 @@ def _if_sums(named: Flags, cells: RawTable) -> Flags:
 def _values(column: RawColumn) -> Floats:
     if isinstance(column, Texts):
         numerals = Numerals.of(column.spellings)
-        return column.spread(numerals.values(numerals.proven_mark() or "."), np.nan)
+        return column.per_row(numerals.values(numerals.proven_mark() or "."), np.nan)
     is_date = isinstance(column, Numbers) and column.is_date
     return np.full(len(column.values), np.nan) if is_date else column.values

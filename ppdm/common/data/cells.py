@@ -48,7 +48,7 @@ class Texts:
     def coded(cls, codes: NDArray[Any], spellings: pa.Array, *, declared: bool = False) -> Texts:
         """From positions in a list that may repeat itself, or hold nulls and unused entries."""
         listed = cls(codes.astype(np.int32, copy=False), spellings, declared)
-        return listed.respelled(spellings, gaps=listed.counts() == 0)
+        return listed.respelled(spellings, missing=listed.counts() == 0)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -56,27 +56,27 @@ class Texts:
     def counts(self) -> Positions:
         return np.bincount(self.codes + 1, minlength=len(self.spellings) + 1)[1:]
 
-    def spread(self, per_spelling: NDArray[Any], gap: Any) -> NDArray[Any]:
+    def per_row(self, per_spelling: NDArray[Any], missing: Any) -> NDArray[Any]:
         """Each cell's entry in a list that has one for each spelling."""
-        return np.append(per_spelling, np.array(gap, per_spelling.dtype))[self.codes]
+        return np.append(per_spelling, np.array(missing, per_spelling.dtype))[self.codes]
 
     def first_row(self, among: Flags) -> int:
         """The first row that holds one of the flagged spellings."""
-        return int(np.argmax(self.spread(among, False)))
+        return int(np.argmax(self.per_row(among, False)))
 
-    def respelled(self, spellings: pa.Array, gaps: Flags | None = None) -> Texts:
-        """Give each spelling a new one. Equal ones merge; nulls and `gaps` become gaps."""
-        if gaps is not None and gaps.any():
-            spellings = pc.if_else(gaps, pa.scalar(None, spellings.type), spellings)
+    def respelled(self, spellings: pa.Array, missing: Flags | None = None) -> Texts:
+        """Give each spelling a new one. Equal ones merge; nulls and `missing` go missing."""
+        if missing is not None and missing.any():
+            spellings = pc.if_else(missing, pa.scalar(None, spellings.type), spellings)
         merged = Texts.of(spellings)
-        return replace(self, codes=self.spread(merged.codes, MISSING), spellings=merged.spellings)
+        return replace(self, codes=self.per_row(merged.codes, MISSING), spellings=merged.spellings)
 
-    def without(self, gaps: Flags) -> Texts:
-        if not gaps.any():
+    def without(self, missing: Flags) -> Texts:
+        if not missing.any():
             return self
-        kept = np.where(gaps, MISSING, np.cumsum(~gaps) - 1).astype(np.int32)
+        kept = np.where(missing, MISSING, np.cumsum(~missing) - 1).astype(np.int32)
         return replace(
-            self, codes=self.spread(kept, MISSING), spellings=self.spellings.filter(~gaps)
+            self, codes=self.per_row(kept, MISSING), spellings=self.spellings.filter(~missing)
         )
 
     def cells(self) -> pa.Array:
@@ -88,7 +88,7 @@ class Texts:
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order))
         names = tuple(self.spellings.take(order).to_pylist())
-        return Categories(self.spread(rank, MISSING), names)
+        return Categories(self.per_row(rank, MISSING), names)
 
 
 def flags(booleans: pa.Array) -> Flags:
@@ -132,7 +132,7 @@ def texts_of(column: Numbers) -> Texts:
 
 
 def is_whole(values: Floats) -> bool:
-    """Whether all are whole numbers that a float holds exactly. A gap is not."""
+    """Whether all are whole numbers that a float holds exactly. NaN is not."""
     return all(
         bool(((part == np.rint(part)) & (np.abs(part) < EXACT_INTEGERS)).all())
         for part in (values[:64], values)
@@ -147,9 +147,9 @@ def days_of(moments: NDArray[np.datetime64]) -> Floats:
 
 def moments_of(days: Floats) -> NDArray[np.datetime64]:
     """To the millisecond, as a float of days is not exact to the microsecond."""
-    gaps = np.isnan(days)
+    missing = np.isnan(days)
     # Noise can push a date past the years that can be written.
-    bounded = np.clip(np.where(gaps, 0, days), -719_162, 2_932_896.999)
+    bounded = np.clip(np.where(missing, 0, days), -719_162, 2_932_896.999)
     moments = np.rint(bounded * 86_400_000).astype(np.int64).astype("datetime64[ms]")
-    moments[gaps] = np.datetime64("NaT", "ms")
+    moments[missing] = np.datetime64("NaT", "ms")
     return np.asarray(moments, "datetime64[us]")
