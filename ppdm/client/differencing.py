@@ -40,7 +40,7 @@ def _compared(earlier: Workspace, workspace: Workspace) -> str | None:
     if earlier.record.table.is_numbered or workspace.record.table.is_numbered:
         return "people who may be the same"
     now = released_people(workspace)
-    both = np.count_nonzero(np.isin(now, then) & (now != NOBODY))
+    both = int(np.count_nonzero(np.isin(now, then) & (now != NOBODY)))
     if apart := len(now) + len(then) - 2 * both:
         return f"a list that differs by {counted(apart, 'person', 'people')}" if both else None
     return "the same people"

@@ -28,7 +28,6 @@ from ppdm.report.unmatched import (
 from ppdm.report.worth import contributions
 
 _STRONGEST_RULES = 6
-_FOR_COUNTS = (how_to_read, rows_of, interval_text, is_beyond_chance, ratio_text)
 
 
 def study_page(
@@ -53,7 +52,11 @@ def study_page(
         rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
         band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
         forest=Forest.of(report.odds_ratios or ()),
-        **{helper.__name__: helper for helper in _FOR_COUNTS},
+        how_to_read=how_to_read,
+        rows_of=rows_of,
+        interval_text=interval_text,
+        is_beyond_chance=is_beyond_chance,
+        ratio_text=ratio_text,
         notes=all_notes(report),
         borrowed_from=borrowed_from(report),
         judged=judged,
