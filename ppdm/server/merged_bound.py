@@ -19,7 +19,7 @@ from ppdm.measures.bound import linkage_bound
 from ppdm.server.merge import Merge
 from ppdm.server.study import Study
 
-_STANDARD_ERRORS = 4
+_STANDARD_ERRORS = 3
 
 
 def audit_grid(study: Study, merge: Merge) -> float | None:
