@@ -114,3 +114,20 @@ def test_a_simulation_gives_its_models_and_predictions_with_no_units_shared(peop
     for name, model in result.models.items():
         assert found[name][unlabelled.id].tolist() == model.predict(unlabelled).tolist()
     assert list(result.models) == ["cart", "c45"] and "<iframe" in result._repr_html_()
+
+
+def test_an_optional_party_erases_the_right_persons_prediction(federation, people):
+    tables = split(people, absent=0)
+    tables = {
+        "hospital": tables["hospital"],
+        "insurer": tables["insurer"].sample(400, random_state=0),
+    }
+    terms = {"max_joint_risk": 0.5, "classifiers": ("cart",), "optional_parties": ("insurer",)}
+    federation.open(tables=tables, **terms)
+    federation.run(max_risk=0.9)
+    gone = sorted(set(tables["insurer"].id) & set(people.id[25:125]))[:5]
+    for person in gone:
+        erase(federation, "insurer", person)
+    federation.submit("hospital")
+    after = predictions_of(federation)
+    assert sorted(after.id[after.cart.isna()]) == gone

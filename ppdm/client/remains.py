@@ -77,10 +77,10 @@ def list_name(workspace: Workspace, *, at_home: bool = False) -> str:
 
 def scored_at_home(workspace: Workspace) -> Positions:
     """Rows of the copy that a joint study scored and did not release, as they had no label."""
-    if not workspace.has_rows("scored") or PARTS.key(0) not in workspace.record.requests:
-        return np.arange(0)
-    scored = workspace.rows("scored")
-    return scored[~np.isin(scored, workspace.rows("matched"))]
+    record = workspace.record
+    if record.config.kind == "joint" and PARTS.key(0) in record.requests:
+        return workspace.rows("scored")
+    return np.arange(0)
 
 
 def released_people(workspace: Workspace) -> Pseudonyms:
