@@ -188,16 +188,18 @@ def test_a_table_that_does_not_fit_is_refused_before_anything_leaves(
     assert all(e.study != "study/bad" for e in Ledger(trained.homes["hospital"].path).entries())
 
 
-def test_the_site_policy_limits_scoring(trained):
+def test_the_site_policy_limits_scoring(trained, caplog):
     frame, home = new_people(3, seed=9), trained.homes["insurer"].path
     tables = split(frame, absent=0)
     (home / "out.txt").write_text(frame.id[0])
     (home / "policy.toml").write_text(
-        'max_scorings_per_person = 1\nmin_people = 100\nexclude_ids = "out.txt"'
+        'max_scorings_per_person = 1\nmin_people = 100\nexclude_ids = "out.txt"\n'
+        'sensitive = ["plan"]'
     )
     try:
         found = score_together(trained, frame, "once")["hospital"].set_index("id")
         assert found.cart[frame.id].isna().tolist() == [True, False, False]
+        assert "true values of the sensitive 'plan'" in caplog.text
         for party in ("hospital", "pharmacy"):
             step(trained, party, tables[party], "twice")
         with pytest.raises(PrivacyRefusal, match="max_scorings_per_person"):

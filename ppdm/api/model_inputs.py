@@ -13,8 +13,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Column, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.common.model.tree import Feature, Tree
-from ppdm.readers import load_dataset
-from ppdm.readers.as_trained import as_trained
+from ppdm.readers.as_trained import as_trained, load_with_categories
 
 
 def sources_of(tree: Tree, names: Collection[str], file: str) -> dict[str, str]:
@@ -51,13 +50,18 @@ def read_inputs(
     """The table that the tree reads, and what it was made from."""
     categorical = tuple(sources[f.name] for f in tree.features if f.kind == "category")
     roles = ColumnRoles(id=id_name, keep=tuple(sources.values()), categorical=categorical)
-    dataset = load_dataset(origin, roles, reader)
+    known = {sources[f.name]: _named(f) for f in tree.features}
+    dataset = load_with_categories(origin, roles, reader, known)
     columns = {f.name: _column(f, sources[f.name], dataset.features) for f in tree.features}
     return Table(columns, dataset.rows), dataset
 
 
+def _named(feature: Feature) -> set[str]:
+    return {name for names in feature.categories for name in names}
+
+
 def _column(feature: Feature, source: str, table: Table) -> Column:
-    named = {name for names in feature.categories for name in names}
+    named = _named(feature)
     column = as_trained(source, table[source], feature.kind, named)
     if isinstance(column, Categories) and column.names and named and named.isdisjoint(column.names):
         progress.warn(

@@ -64,9 +64,13 @@ class EarlierStudy:
         if names and workspace.has_table:
             cells = workspace.cells(workspace.rows("matched"), names)
             table = as_categories(cells, names)
-        else:  # Once the copy is deleted, a rare category counts as unseen.
+        else:  # Once the copy is deleted, a rare category that the mask lacks counts as unseen.
             table = self.some_rows().select(names) if names else Table({})
-        return {name: column.compact().names for name, column in table.categories.items()}
+        masked = {name: mask.codes for name, mask in self.sent.mask.categories.items()}
+        return {
+            name: tuple(dict.fromkeys([*column.compact().names, *masked.get(name, ())]))
+            for name, column in table.categories.items()
+        }
 
     def check_like(self, dataset: Dataset, options: PartyOptions) -> None:
         name, method = self.workspace.record.config.name, self.sent.metrics.method

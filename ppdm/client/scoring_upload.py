@@ -14,6 +14,7 @@ from ppdm.client.scored import Scored
 from ppdm.client.turn import Turn
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.names import quoted
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.common.v1 import federation_pb2 as wire
@@ -35,8 +36,15 @@ def send_parts(
         raise PrivacyRefusal("The server's models are not those that this party agreed to apply.")
     true = values.select(columns)
     if turn.key not in workspace.record.requests:
-        approve(plan, columns)
         policy = policy_for(workspace.home, turn.submission)
+        marked = {*trained.sent.sensitive, *policy.marked(columns)}
+        if set(plan.label_holders) - {party} and (told_of := [c for c in columns if c in marked]):
+            turn.approver.warn(
+                f"The models read true values of the sensitive {quoted(told_of)}. A prediction "
+                "can give those away to the label's holder, and no limit on disclosure covers that."
+            )
+        approve(plan, columns)
+        policy = policy_for(workspace.home, turn.submission)  # As it is after the wait for that.
         count_scoring(policy, workspace.home, workspace.uid, workspace.ids(rows))
         unseen = count_unseen(true, trained.categories(columns))
         # Like every count that another party sees, it must not rest on a few people.

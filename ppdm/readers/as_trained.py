@@ -2,17 +2,50 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.names import find_column
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers
+from ppdm.common.model.options import ColumnRoles, ReaderOptions
+from ppdm.readers import missing_values
+from ppdm.readers.loading import Origin, load_dataset
 
 _CONTENTS = {"number": "numbers", "date": "dates", "category": "text"}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,8})(\.[0-9]{1,6})?")
 _ANSWERS = {"yes", "no", "y", "n", "t", "f", "true", "false"}
+_BLANKS = frozenset({*missing_values.ANYWHERE, "NA"})
+
+
+def load_with_categories(
+    origin: Origin,
+    roles: ColumnRoles,
+    options: ReaderOptions,
+    known: Mapping[str, Collection[str]],
+    *,
+    lenient: bool = False,
+) -> Dataset:
+    """`known` are the model's categories, by column. One such as NA must not become missing.
+
+    A reader judges such a word by the rest of the file, and one person's holds little else.
+    """
+    is_literal = isinstance(origin, pd.DataFrame) or "" in options.missing
+    if is_literal or all(map(_BLANKS.isdisjoint, known.values())):
+        return load_dataset(origin, roles, options, lenient=lenient)
+    literally = options.replace(missing=(*options.missing, ""))
+    dataset = load_dataset(origin, roles, literally, lenient=lenient)
+    words = {find_column(name, dataset.features): names for name, names in known.items()}
+    columns = {}
+    for name, column in dataset.features.categories.items():
+        blanks = _BLANKS.difference(words.get(name, ()))
+        columns[name] = column.renamed([None if each in blanks else each for each in column.names])
+    return replace(dataset, features=dataset.features.updated(columns))
 
 
 def as_trained(name: str, column: Column, kind: Kind, known: Collection[str] = ()) -> Column:

@@ -271,7 +271,7 @@ class SpelledColumn:
         """
         texts, spellings = self._texts, self._texts.spellings
         if not len(spellings):
-            return self._words.without(self._na)
+            return self._words if "" in file.missing else self._words.without(self._na)
         if self._numerals.either.all():
             return self._numbered(file)
         if len(spellings) <= 2 * _FEW:
