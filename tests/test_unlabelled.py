@@ -1,5 +1,7 @@
 """A study's own people without a label are scored on their true values."""
 
+import json
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -131,3 +133,6 @@ def test_an_optional_party_erases_the_right_persons_prediction(federation, peopl
     federation.submit("hospital")
     after = predictions_of(federation)
     assert sorted(after.id[after.cart.isna()]) == gone
+    counts = json.loads((federation.out("insurer") / "record.json").read_text())["people"]
+    held = (~tables["insurer"].id.isin(people.id[25:125])).sum()
+    assert (counts["matched"], counts["lacked"]) == (held, 500 - held)

@@ -50,6 +50,8 @@ class People(Frozen):
     """Without those who had opted out."""
     matched: int | None
     """Without those whom a joint study left out for having no label."""
+    lacked: int = 0
+    """The study's other people, of whom an optional party has no record."""
     scored: int = 0
     """Those without a label, to whose true values the models were applied."""
     erased_since: int
@@ -57,6 +59,8 @@ class People(Frozen):
 
 class Columns(Frozen):
     id: str
+    matched_on: tuple[str, ...] = ()
+    """Under `match_on`, those of which keyed hashes left."""
     label: str | None
     label_bands: tuple[str, ...]
     """Those that a numeric label left as."""
@@ -123,7 +127,9 @@ def record_of(
     """For a study that has ended. One that failed has no report."""
     record, log = workspace.record, Ledger(workspace.home).read()
     sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
-    matched = len(workspace.rows("matched")) if workspace.has_rows("matched") else None
+    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    matched = None if rows is None else len(rows)
+    lacked = 0 if rows is None else int((~workspace.has_record(rows)).sum())
     # A release that was made and never logged has not left, unless the log has lost it.
     if sent and not (report or log.fault or any(entry.sent == "release" for entry in sent)):
         record = record.replace(release=None)
@@ -140,7 +146,8 @@ def record_of(
         policy=record.policy.model_dump(mode="json", exclude_defaults=True),
         people=People(
             in_table=record.table.rows,
-            matched=matched,
+            matched=matched and matched - lacked,
+            lacked=lacked,
             scored=max((e.rows or 0 for e in sent if e.sent == "parts of predictions"), default=0),
             erased_since=len(record.erasure.places),
         ),
@@ -192,6 +199,7 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
     is_named = any(entry.sent == "names of bands" for entry in sent)
     return Columns(
         id=copy.id_name,
+        matched_on=copy.match_columns,
         label=label,
         label_bands=record.label_bands.names if label and record.label_bands else (),
         released=released,

@@ -80,6 +80,16 @@ def test_a_failed_study_has_a_record_too(clinic):
     assert "No row left" in (clinic.out / "record.html").read_text()
 
 
+def test_it_names_the_fields_that_people_were_matched_on(clinic):
+    fields = {name: [f"{name}{i}x{i}" for i in range(200)] for name in ("a", "b", "c")}
+    table = population(200)[["id", "age", "outcome"]].assign(**fields)
+    clinic.federation.open(tables={"hospital": table}, match_on=tuple(fields))
+    clinic.federation.advance_to("releasing"), clinic.federation.studies.cancel("study")
+    assert clinic.submit() == 5
+    page = (clinic.out / "record.html").read_text()
+    assert "matched on (a, b, c) left only as keyed hashes" in page and "Their IDs" not in page
+
+
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not installed")
 def test_a_crowded_record_prints_on_two_pages(joint, tmp_path):
     record = read(joint.out("hospital"), "record.json")
