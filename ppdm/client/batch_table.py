@@ -29,7 +29,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers.as_trained import as_trained
+from ppdm.readers.as_trained import as_trained, load_with_categories
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.roles import ROW_NUMBERS
 
@@ -49,7 +49,11 @@ def read(
         keep=tuple(columns) or (options.id or ROW_NUMBERS,),
         categorical=tuple(name for name in columns if kinds[name] == "category"),
     )
-    dataset = load_matchable(submission.source, roles, options, match_on, lenient=True)
+    origin, known = submission.source, earlier.categories(columns)
+    if match_on:
+        dataset = load_matchable(origin, roles, options, match_on, lenient=True)
+    else:
+        dataset = load_with_categories(origin, roles, options.reader, known, lenient=True)
     if not isinstance(submission.source, pd.DataFrame):
         check_reading(policy, submission.source, options, dataset)
     found = {name: find_column(name, dataset.features) for name in columns}
@@ -58,7 +62,6 @@ def read(
             f"The models of {earlier.workspace.record.config.name!r} need {quoted(absent)}, which "
             "this table lacks. Name each column as it was in the study."
         )
-    known = earlier.categories(columns)
     features = {
         name: as_trained(name, dataset.features[source], kinds[name], known.get(name, ()))
         for name, source in found.items()
@@ -69,7 +72,7 @@ def read(
 
 def admit(dataset: Dataset, policy: Policy, home: Path, config: StudyConfig) -> Dataset:
     """Less the people who opted out, and with IDs that can be matched."""
-    dataset = admitted(policy, home, dataset)
+    dataset = admitted(policy, home, dataset, config.id_matching)
     check_identifiable(dataset, config, policy)
     return dataset
 

@@ -146,8 +146,8 @@ def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None
                 "Since this study began, people have opted out or were erased, and without IDs "
                 "they cannot be found in it. Give --id in a new study or batch."
             )
-        out = int(excluded(policy, workspace.home, workspace.ids(rows).drop_null()).sum())
-        if out:
+        ids, id_matching = workspace.ids(rows).drop_null(), workspace.record.config.id_matching
+        if out := int(excluded(policy, workspace.home, ids, id_matching).sum()):
             raise BeyondPolicy(
                 f"Since this study began, {counted(out, 'person', 'people')} in it opted out "
                 "(the site policy's exclude_ids) or were erased, so nothing more is sent. A new "

@@ -78,7 +78,7 @@ def enter(
         if not isinstance(path, pd.DataFrame):
             check_reading(policy, path, options, source)
     source = without_label(source) if is_optional else source
-    source = admitted(policy, workspace.home, source)
+    source = admitted(policy, workspace.home, source, config.id_matching)
     policy.check_columns(source.labelled())
     policy.check_people(source.rows)
     options = policy.tightened(asked, source.all_columns, source.label_name)
@@ -136,7 +136,9 @@ def needs_a_new_copy(workspace: Workspace, submission: Submission) -> bool:
     if not workspace.has_table or not workspace.is_present().all():
         return True
     policy, home = policy_for(workspace.home, submission), workspace.home
-    return excludes_anyone(policy, home) and bool(excluded(policy, home, workspace.ids()).any())
+    if not excludes_anyone(policy, home):
+        return False
+    return bool(excluded(policy, home, workspace.ids(), workspace.record.config.id_matching).any())
 
 
 def resume(

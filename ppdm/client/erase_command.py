@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from ppdm.client import erasure
 from ppdm.client.connection import Connection
 from ppdm.client.home import ClientHome
 from ppdm.client.housekeeping import settle, states_of
-from ppdm.client.id_lists import read_id_list
-from ppdm.client.pseudonyms import People, Pseudonyms
+from ppdm.client.id_lists import by_digits, listed, read_id_list
+from ppdm.client.pseudonyms import People
 from ppdm.client.workspace import Busy, Workspace
 from ppdm.common.basics.errors import InputError, NotAccepted, PpdmError, Unreachable
 from ppdm.common.basics.text import counted
@@ -34,12 +36,12 @@ def erase(home: ClientHome, ids_file: Path, confirm: Callable[[str], None]) -> N
     ids = read_id_list(ids_file)
     if not len(ids):
         raise InputError(f"{ids_file} holds no ID. Put one on each line.")
-    wanted = np.unique(People(home.path).pseudonyms(ids))
     workspaces, faults = Workspace.all_in(home.path), []
-    _show_plan(workspaces, wanted)
-    confirm(f"Erase {counted(len(wanted), 'person', 'people')} for good?")
+    others = _other_spellings(workspaces, erasure.real_ids(home.path, ids))
+    people = _show_plan(workspaces, People(home.path), ids, others)
+    confirm(f"Erase {counted(people, 'person', 'people')} for good?")
 
-    erasure.list_as_erased(home.path, ids)
+    erasure.list_as_erased(home.path, pa.concat_arrays([ids, others]))
     for workspace in workspaces:
         try:
             with workspace.locked():
@@ -63,8 +65,20 @@ def erase(home: ClientHome, ids_file: Path, confirm: Callable[[str], None]) -> N
         raise InputError(f"The erasure is not complete. {' '.join(faults)} {_GO_ON}")
 
 
-def _show_plan(workspaces: list[Workspace], wanted: Pseudonyms) -> None:
-    is_found = np.zeros(len(wanted), bool)
+def _other_spellings(workspaces: list[Workspace], ids: pa.Array) -> pa.Array:
+    found = [ids[:0]]
+    for workspace in workspaces:
+        with suppress(InputError):  # It is reported with the erasure's other faults.
+            if workspace.exists:
+                found.append(erasure.other_spellings(workspace, ids))
+    return pa.concat_arrays(found)
+
+
+def _show_plan(workspaces: list[Workspace], people: People, ids: pa.Array, others: pa.Array) -> int:
+    """Gives the number of people that the list names."""
+    named, first = np.unique(people.pseudonyms(ids), return_index=True)
+    wanted = np.union1d(named, people.pseudonyms(others))
+    is_found = listed(by_digits(ids), by_digits(others))[first]
     for workspace in workspaces:
         try:
             if not workspace.exists:
@@ -75,13 +89,14 @@ def _show_plan(workspaces: list[Workspace], wanted: Pseudonyms) -> None:
         if record.table.is_numbered and workspace.has_rows("token_order"):
             name = record.config.name
             say(f"{name}: its table had no IDs. Name its first person as {name}:1, and so on.")
-        is_found |= np.isin(wanted, known)
+        is_found |= np.isin(named, known)
         if len(rows := np.flatnonzero(np.isin(known, wanted))):
             stops = not record.ended and workspace.has_ids and erasure.would_stop(workspace, rows)
             fate = " If it is past matching people and not finished, this stops it for all parties."
             say(f"{record.config.name}: {counted(len(rows), 'person', 'people')}.{fate * stops}")
     if absent := int(np.count_nonzero(~is_found)):
         say(f"In no study here, or erased before: {counted(absent, 'ID')}.")
+    return len(named)
 
 
 def _is_pending(workspace: Workspace) -> bool:

@@ -6,20 +6,23 @@ repeat, so an erasure that was cut short goes on without the IDs.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ppdm.client.connection import Connection
-from ppdm.client.exclusion import ERASED, SCORED
+from ppdm.client.exclusion import ERASED, ERASED_DIGITS, SCORED
+from ppdm.client.id_lists import by_digits, listed
 from ppdm.client.ledger import Entry, Ledger
 from ppdm.client.output_folders import erase_from_outputs
 from ppdm.client.pseudonyms import People, Pseudonyms
 from ppdm.client.remains import NOBODY, list_name, scored_at_home
 from ppdm.client.retention import delete_table, note_end
 from ppdm.client.workspace import Workspace
-from ppdm.common.basics.errors import NotAccepted
+from ppdm.common.basics.errors import InputError, NotAccepted
 from ppdm.common.data.blanking import blank_rows
 from ppdm.common.data.no_record import NO_RECORD
 from ppdm.common.data.table import Positions
@@ -32,10 +35,31 @@ def list_as_erased(home: Path, ids: pa.Array) -> None:
     """From now on, nothing is sent about them."""
     people = People(home)
     with people.lock():
+        digits = people.pseudonyms(by_digits(real_ids(home, ids)))
+        people.write(ERASED_DIGITS, np.union1d(people.read(ERASED_DIGITS), digits))
         erased = np.union1d(people.read(ERASED), people.pseudonyms(ids))
         people.write(ERASED, erased)
         for name in people.names(SCORED):
             people.write(name, np.setdiff1d(people.read(name), erased))
+
+
+def real_ids(home: Path, ids: pa.Array) -> pa.Array:
+    """Less the likes of STUDY:17, for a table without IDs. Those digits are someone else's."""
+    for workspace in Workspace.all_in(home):
+        with suppress(InputError):  # A damaged folder is reported when its turn comes.
+            if workspace.exists and workspace.record.table.is_numbered:
+                prefix = f"{workspace.record.config.name}:"
+                ids = ids.filter(pc.invert(pc.starts_with(ids, prefix, ignore_case=True)))
+    return ids
+
+
+def other_spellings(workspace: Workspace, ids: pa.Array) -> pa.Array:
+    """The copy's IDs that its study would match with these by their digits."""
+    record = workspace.record
+    if record.config.id_matching != "digits" or record.table.is_numbered or not workspace.has_ids:
+        return ids[:0]
+    own = workspace.ids().drop_null().cast(ids.type)
+    return own.filter(listed(by_digits(own), by_digits(ids)))
 
 
 def known_people(workspace: Workspace) -> Pseudonyms:
@@ -72,8 +96,8 @@ def erase_here(workspace: Workspace) -> None:
         else:
             people = People(workspace.home)
             for name in _lists(workspace):
-                if len(listed := people.read(name)):
-                    people.write(name, np.where(np.isin(listed, erased), NOBODY, listed))
+                if len(known := people.read(name)):
+                    people.write(name, np.where(np.isin(known, erased), NOBODY, known))
     workspace.delete_leftovers()
     _forget_categories(workspace)
     erase_from_outputs(workspace, erased)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ppdm.client.id_lists import listed, read_id_list
+from ppdm.client.id_lists import by_digits, listed, read_id_list
 from ppdm.client.policy import Policy
 from ppdm.client.pseudonyms import People
 from ppdm.common.basics import progress
@@ -18,8 +18,9 @@ from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Flags
+from ppdm.common.model.study_config import IdMatching
 
-ERASED, SCORED = "erased", "scored-"
+ERASED, ERASED_DIGITS, SCORED = "erased", "erased-digits", "scored-"
 
 
 def opt_outs(policy: Policy) -> pa.Array:
@@ -37,16 +38,23 @@ def excludes_anyone(policy: Policy, home: Path) -> bool:
     return bool(len(opt_outs(policy)) or len(People(home).read(ERASED)))
 
 
-def excluded(policy: Policy, home: Path, ids: pa.Array) -> Flags:
+def excluded(policy: Policy, home: Path, ids: pa.Array, id_matching: IdMatching) -> Flags:
     """Which of these people have opted out, or were erased."""
     people, opted_out = People(home), opt_outs(policy)
     found = listed(ids, opted_out) if len(opted_out) else np.zeros(len(ids), bool)
     if len(erased := people.read(ERASED)):
         found = found | np.isin(people.pseudonyms(ids), erased)
+    if id_matching == "digits":
+        digits = by_digits(ids)
+        found = found | listed(digits, by_digits(opted_out))
+        if len(erased):
+            found = found | np.isin(people.pseudonyms(digits), people.read(ERASED_DIGITS))
     return found
 
 
-def admitted(policy: Policy, home: Path, dataset: Dataset) -> Dataset:
+def admitted(
+    policy: Policy, home: Path, dataset: Dataset, id_matching: IdMatching = "exact"
+) -> Dataset:
     """A table as it was read, less the columns and the people that may not leave, with a notice."""
     if barred := policy.barred(dataset.features):
         progress.note(f"The site policy's never_release leaves out {quoted(barred)}.")
@@ -58,7 +66,7 @@ def admitted(policy: Policy, home: Path, dataset: Dataset) -> Dataset:
         return dataset
     if dataset.ids is None:
         raise PrivacyRefusal("People have opted out or were erased. Give --id, to leave them out.")
-    out = excluded(policy, home, dataset.ids)
+    out = excluded(policy, home, dataset.ids, id_matching)
     # Also when it is none, which may show that the list holds another kind of ID.
     progress.note(
         f"Left out as opted out or erased, by {dataset.id_name!r}: "

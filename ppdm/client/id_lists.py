@@ -54,7 +54,7 @@ def _only_field(line: str, where: str) -> str:
 
 
 def loosely(ids: pa.Array) -> pa.Array:
-    """Studies match IDs in different ways, so take one form that forgives what any of them does."""
+    """Studies match IDs in different ways, so take one form that forgives nearly all of them."""
     ids = unguarded(tidy(ids.cast(pa.large_string()).fill_null("")))
     if not pc.all(pc.ascii_is_decimal(ids)).as_py():
         ids = pc.replace_substring(pc.replace_substring(pc.utf8_lower(ids), "ß", "ss"), "ς", "σ")
@@ -63,6 +63,14 @@ def loosely(ids: pa.Array) -> pa.Array:
         digits = pc.replace_substring_regex(ids.filter(grouped), "[^0-9]", "")
         ids = pc.replace_with_mask(ids, grouped, digits)
     return pc.utf8_ltrim(ids, "0")
+
+
+def by_digits(ids: pa.Array) -> pa.Array:
+    """As id_matching = "digits" has them. Elsewhere A-12 and B-12 are two people."""
+    ids = tidy(ids.cast(pa.large_string()).fill_null(""))
+    whole = pc.replace_substring_regex(ids, r"^([0-9]+)\.0$", r"\1")
+    digits = pc.replace_substring_regex(whole, r"\P{Nd}+", "")
+    return pc.if_else(pc.equal(digits, ""), ids, digits)
 
 
 def listed(ids: pa.Array, people: pa.Array) -> Flags:

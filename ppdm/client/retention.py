@@ -63,7 +63,8 @@ def delete_table(workspace: Workspace) -> None:
             ids = workspace.ids(workspace.rows("matched"))
             is_excluded = np.zeros(len(ids), bool)
             with suppress(PrivacyRefusal):  # A broken policy is no reason to keep the table.
-                is_excluded = excluded(load_policy(workspace.home), workspace.home, ids)
+                home, id_matching = workspace.home, workspace.record.config.id_matching
+                is_excluded = excluded(load_policy(home), home, ids, id_matching)
             keep_remains(workspace, is_excluded)
         workspace.update(table_deleted=now())
     workspace.delete_table()

@@ -182,3 +182,15 @@ def test_a_party_cannot_name_rows_that_the_study_lacks(clinic):
     clinic.open(), clinic.submit()
     with Connection(clinic.federation.homes["hospital"]) as connection, pytest.raises(InputError):
         connection.erase("study", [200])
+
+
+def test_a_study_that_matches_by_digits_knows_the_excluded_by_their_digits(clinic, capsys):
+    clinic.open(id_matching="digits", classifiers=("cart",))
+    (clinic.home / "out.txt").write_text("No. 7")
+    clinic.policy('exclude_ids = "out.txt"')
+    assert (erase(clinic, "X8"), clinic.submit()) == (0, 0)
+    capsys.readouterr()
+    assert erase(clinic, "000009") == 0
+    assert "In no study" not in capsys.readouterr().out
+    assert len(pd.read_parquet(clinic.out / "released.parquet")) == 197
+    assert holding(clinic.home, [b"person-0-00007", b"person-0-00008", b"person-0-00009"]) == []

@@ -45,9 +45,10 @@ def _unlabelled_rows(turn: Turn) -> Positions:
         raise PrivacyRefusal("The people without a label changed after they had been scored.")
     # A joint study's checks before each step cover only the people who are released.
     policy = policy_for(workspace.home, turn.submission)
+    id_matching = workspace.record.config.id_matching
     if (
         workspace.is_erased(rows).any()
-        or excluded(policy, workspace.home, workspace.ids(rows).drop_null()).any()
+        or excluded(policy, workspace.home, workspace.ids(rows).drop_null(), id_matching).any()
     ):
         raise PrivacyRefusal("Since this study began, some of its people opted out or were erased.")
     return rows
