@@ -72,7 +72,7 @@ def test_the_analysts_guide_runs(tmp_path, monkeypatch):
     new[["nhs_number", "age", "ward"]].to_csv("january.csv", index=False)
     pd.concat([known, new])[["nhs_number", "claims", "plan"]].to_csv("claims.csv", index=False)
     Path("serve.toml").write_text(
-        blocks(ANALYST, "toml")[0].replace("\nid = ", "\nshare-units = true\nid = ")
+        blocks(ANALYST, "toml")[1].replace("\nid = ", "\nshare-units = true\nid = ")
     )
     with Federation(tmp_path) as federation:
         federation.start().join("insurer")
