@@ -42,7 +42,10 @@ def pytest_sessionfinish(session):
     """CI has all that the tests need, so a skip there is a test that has stopped guarding."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     strict = session.config.getoption("--fail-on-skip") and (SHARED / "data").is_dir()
-    if strict and reporter and reporter.stats.get("skipped") and not session.exitstatus:
+    skipped = reporter.stats.get("skipped", ()) if reporter else ()
+    # A checkout without history cannot install release 1, wherever it runs.
+    unexcused = [report for report in skipped if "git history" not in str(report.longrepr)]
+    if strict and unexcused and not session.exitstatus:
         reporter.write_line("\nFAILED: no test may be skipped where the datasets are present")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -25,6 +25,7 @@ from tests.support import dying
 from tests.support.federation import Federation, eventually, free_ports
 from tests.support.people import PARTIES
 from tests.support.proxies import Relay
+from tests.support.sweeps import mostly_soak
 
 JOINT = {"max_joint_risk": 0.09}
 # A joint study takes every step that a plain one does.
@@ -193,7 +194,7 @@ class TestAFullDisk:
         assert federation.run() == clean
 
 
-@pytest.mark.parametrize("phase", ["aligning", "releasing", "auditing"])
+@pytest.mark.parametrize("phase", mostly_soak(["aligning", "releasing", "auditing"], "releasing"))
 def test_a_restored_backup_finishes_a_study_that_was_half_done(federation, clean, tmp_path, phase):
     federation.open()
     if phase != "aligning":
@@ -209,7 +210,7 @@ def test_a_restored_backup_finishes_a_study_that_was_half_done(federation, clean
     assert_one_release_each(federation)
 
 
-@pytest.mark.parametrize("phase", ["screening", "calibrating"])
+@pytest.mark.parametrize("phase", mostly_soak(["screening", "calibrating"], "screening"))
 def test_after_a_restore_the_parties_make_the_same_masked_bytes_again(
     federation, clean_run, tmp_path, phase
 ):

@@ -9,6 +9,7 @@ from ppdm.api import simulation, vertical_split
 from ppdm.common.model.options import PartyOptions
 from tests.support.commands import run
 from tests.support.people import population, split
+from tests.support.sweeps import mostly_soak
 
 LABELLED = [
     *("abalone", "absenteeism", "adult", "bankruptcy", "coil2000", "credit", "dermatology"),
@@ -27,7 +28,7 @@ def simulated(path, rows=None, **options):
     return simulation.run(datasets, config, chosen, seed=1, baseline=False, out=None).report
 
 
-@pytest.mark.parametrize("name", LABELLED)
+@pytest.mark.parametrize("name", mostly_soak(LABELLED, "absenteeism", "adult", "credit", "weather"))
 def test_every_labelled_file_runs_under_the_ceiling(shared, name):
     report = simulated(next((shared / "data").glob(f"{name}.csv*")), rows=3000)
     assert all(metrics.risk.highest <= 0.2 for metrics in report.parties.values())

@@ -85,7 +85,7 @@ def test_a_cluster_gives_identical_figures_without_our_files(
             there = run(GRID, scheduler=local.scheduler_address)
         pd.testing.assert_frame_equal(metrics(there), alone, check_exact=True)
 
-        monkeypatch.setattr(steps, "versions", lambda: {"numpy": "1.0"})
+        monkeypatch.setattr(steps, "library_versions", lambda: {"numpy": "1.0"})
         with pytest.raises(InputError, match="same versions"):
             run("methods = []", scheduler=local.scheduler_address)
 

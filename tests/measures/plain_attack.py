@@ -54,7 +54,8 @@ def whitening(residuals):
     if rows < 10 * width or not width:
         return np.diag(scales)
     covariance = (residuals * scales).T @ (residuals * scales) / rows
-    return scales[:, None] * np.linalg.cholesky(np.linalg.inv(covariance + 1e-9 * np.eye(width)))
+    variances, axes = np.linalg.eigh(covariance)
+    return scales[:, None] * axes / np.sqrt(np.maximum(variances, 0) + 1e-9)
 
 
 def category_costs(original, released):

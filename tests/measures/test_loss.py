@@ -41,7 +41,7 @@ def test_assess_undoes_a_mask_and_leaves_the_noise_in(strength):
     frame = numbers(1000)
     plain = ppdm.sanitize(frame, "additive-noise", label="y", strength=strength, seed=0)
     assert ppdm.assess(frame, plain.table, label="y").information_loss == plain.information_loss
-    masked = ppdm.sanitize(frame, label="y", strength=strength, seed=0)
+    masked = ppdm.sanitize(frame, label="y", strength=strength, scale="raw", seed=0)
     assert masked.information_loss == pytest.approx(plain.information_loss)
     rotated = ppdm.sanitize(plain.table, "rotation", label="y", seed=0)
     for release in (masked, rotated) if strength < 1 else (masked,):

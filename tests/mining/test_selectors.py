@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import ppdm
 from ppdm.common.data.frames import frame_from_table
@@ -19,9 +19,16 @@ def sample():
     return frame.set_axis(frame.index + 1000), pd.Series(label.codes).map({0: "no", 1: "yes"})
 
 
-@parametrize_with_checks([ppdm.CorrelationSelector(), ppdm.CFSSelector()])
-def test_estimator_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("kind", [ppdm.CorrelationSelector, ppdm.CFSSelector])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_estimator_checks(kind):
+    results = check_estimator(kind(), on_fail=None)
+    assert len(results) > 40
+    # That one needs an environment variable, and concerns other array libraries.
+    assert {r["check_name"] for r in results if r["status"] != "passed"} <= {
+        "check_array_api_input"
+    }
+    assert all(result["status"] != "failed" for result in results)
 
 
 @pytest.mark.parametrize("selector", SELECTORS)

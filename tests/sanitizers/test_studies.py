@@ -5,6 +5,7 @@ import pytest
 import ppdm
 from ppdm.sanitizers.registry import METHODS
 from tests.sanitizers.frames import people
+from tests.support.sweeps import mostly_soak
 
 SETTINGS = {
     "mondrian": {"l": "2", "spread": "true"},
@@ -13,7 +14,9 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "method", mostly_soak(METHODS, "rank-swap", "mondrian", "rotation", "slicing")
+)
 def test_a_whole_study(method):
     frame = people(600, missing=0.02).rename_axis("id").reset_index()
     parties = {
