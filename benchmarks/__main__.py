@@ -13,6 +13,7 @@ SPEED = (
     "load",
     "growth",
     "scoring",
+    "matching",
 )
 
 runs = [
