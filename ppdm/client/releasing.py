@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 from numpy.random import Generator, default_rng
 
-from ppdm.client.column_choice import select_columns
 from ppdm.client.enforcement import count_if_scoring
 from ppdm.client.entering import forget_loosening
 from ppdm.client.failed_releases import FailedRelease, failed_release
@@ -54,7 +53,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     workspace, options = turn.workspace, turn.workspace.record.options
     if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
         check_hides_absence(options)
-    dataset = select_columns(workspace.dataset(rows), options)
+    dataset = workspace.offered(rows, only)
     if only is not None:
         chosen = (name for name in only if name in dataset.features)
         dataset = dataset.releasing_only(chosen)

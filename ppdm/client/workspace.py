@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +15,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from ppdm.client.column_choice import as_categories
+from ppdm.client.column_choice import as_categories, select_columns
 from ppdm.client.label_bands import LabelBands
 from ppdm.client.milestones import Approval, Ended, Erasure
 from ppdm.client.policy import Policy
@@ -339,9 +339,13 @@ class Workspace:
         stored = TableFile(self._checked(_TABLE))
         return with_no_record(lambda own: stored.read(own, names), rows, self.record.table.rows)
 
-    def dataset(self, rows: Positions) -> Dataset:
-        """These rows of the copy, without their IDs."""
-        copy, table = self.record.table, self.cells(rows)
+    def dataset(self, rows: Positions, only: Container[str] | None = None) -> Dataset:
+        """These rows of the copy, without their IDs. `only` limits the features that are read."""
+        copy, names = self.record.table, None
+        if only is not None:
+            stored = TableFile(self._checked(_TABLE)).columns
+            names = [name for name in stored if name in only or name == copy.label_name]
+        table = self.cells(rows, names)
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
@@ -351,10 +355,19 @@ class Workspace:
             has_record=self.has_record(rows) if self.record.is_optional else None,
         )
 
+    def offered(self, rows: Positions, needed: Iterable[str] | None = None) -> Dataset:
+        """The copy under the present options. Features that are not `needed` may be left unread."""
+        options, only = self.record.options, None
+        if needed is not None and not options.keep:
+            # A sensitive column is protected even where it stays at home.
+            only = {*needed, *select_columns(self.dataset(rows[:1]), options).protected}
+        return select_columns(self.dataset(rows, only), options)
+
     def released_original(self, rows: Positions) -> Dataset:
         """These rows of the columns that left, as they were before sanitizing."""
-        sent, dataset = self.record.release, self.dataset(rows)
+        sent = self.record.release
         assert sent is not None
+        dataset = self.dataset(rows, sent.kinds)
         codes = [name for name, kind in sent.kinds.items() if kind == "category"]
         features = as_categories(dataset.features.select(sent.kinds), codes)
         return replace(dataset, features=features, sensitive=sent.sensitive)

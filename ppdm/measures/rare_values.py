@@ -16,7 +16,7 @@ def rare_values_read(original: Column, unmasked: Column) -> float | None:
 
     None where the column has no rare value. This needs no classifier, so it suits every column.
     """
-    if isinstance(original, Numbers) and _is_continuous(original):
+    if is_continuous(original):
         return None
     values = SensitiveValues.of(original, unmasked)
     holders = values.holders()
@@ -24,7 +24,9 @@ def rare_values_read(original: Column, unmasked: Column) -> float | None:
     return float(values.read_off()[rare].max()) if rare.any() else None
 
 
-def _is_continuous(column: Numbers) -> bool:
+def is_continuous(column: Column) -> bool:
     """Neither a flag or code, nor mostly one value or missing. Interval risk covers it."""
+    if not isinstance(column, Numbers):
+        return False
     counts = np.unique(column.values[sample_rows(len(column), _GLANCE_ROWS)], return_counts=True)[1]
     return bool(len(counts) > FEW_VALUES + 1 and counts.max() < (1 - _RARE_SHARE) * counts.sum())

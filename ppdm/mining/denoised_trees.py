@@ -94,6 +94,8 @@ class _Recount:
     drawn_classes: Codes
     used: dict[int, int] = field(default_factory=dict)
     """The new place of each feature that a split still uses."""
+    rising: dict[int, Floats] = field(default_factory=dict)
+    """Each feature's known values in order, once a split has asked."""
 
     def tree(self) -> Tree:
         pending = [(0, np.arange(self.examples.rows), np.arange(self.drawn.rows))]
@@ -136,8 +138,11 @@ class _Recount:
     def _percentile(self, split: Split) -> float | None:
         if split.threshold is None:
             return None
-        values = self.examples.features.numbers[self.grown.features[split.feature].name].values
-        return float(100 * np.mean(values[~np.isnan(values)] <= split.threshold))
+        if split.feature not in self.rising:
+            column = self.examples.features.numbers[self.grown.features[split.feature].name]
+            self.rising[split.feature] = np.sort(column.values[~column.missing])
+        values = self.rising[split.feature]
+        return float(100 * (np.searchsorted(values, split.threshold, "right") / len(values)))
 
     def _weights(self, people: Positions, draws: Positions) -> tuple[float, ...]:
         """The released rows, dealt among the classes as the samples are."""

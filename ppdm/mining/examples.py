@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -35,7 +36,7 @@ class Examples:
     def rows(self) -> int:
         return self.features.rows
 
-    @property
+    @cached_property
     def class_weights(self) -> Floats:
         return class_weights(self.label, balanced=self.balanced)
 

@@ -16,7 +16,7 @@ from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, JointRisk, PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE
 from ppdm.common.model.release import Release
-from ppdm.measures.rare_values import rare_values_read
+from ppdm.measures.rare_values import is_continuous, rare_values_read
 from ppdm.report.column_changes import Change, cell_texts, change_of
 from ppdm.report.formatting import listed, percent, settings_line, shortened
 from ppdm.report.notes import preview_notes
@@ -215,7 +215,9 @@ def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[Col
             masked=name in masked,
             risk=risks.get(name) or ColumnRisk(column=name),
             rare_values_read=(
-                None if name in dataset.sensitive else rare_values_read(column, in_full(name))
+                None
+                if name in dataset.sensitive or is_continuous(column)
+                else rare_values_read(column, in_full(name))
             ),
             missing_redrawn=not np.array_equal(column.missing, release.table[name].missing),
             change=change_of(before[name], unmasked[name]),

@@ -100,7 +100,7 @@ class CandidateRelease:
 
     @cached_property
     def disclosures(self) -> dict[str, Disclosure]:
-        return disclosures(self.dataset, self.unmasked)
+        return disclosures(self.dataset, self.unmasked) if self.dataset.protected else {}
 
     @cached_property
     def patterns(self) -> PatternMetrics:

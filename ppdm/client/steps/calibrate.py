@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import accumulate, count
 from typing import BinaryIO
 
-from ppdm.client.column_choice import select_columns
 from ppdm.client.masked_scores import counts_label, draws_for, masked_scores
 from ppdm.client.turn import Turn
 from ppdm.client.workspace import Calibrated
@@ -29,7 +28,7 @@ def take(turn: Turn) -> wire.StudyState:
         options = workspace.record.options
         check_bounded(options.method, options.settings)
         sanitizer = sanitizer_for(options.method, options.settings)
-        dataset = select_columns(workspace.dataset(rows), options)
+        dataset = workspace.offered(rows, plan.columns)
         # A column that the party no longer offers adds nothing, and cannot leave later.
         offered = [name for name in plan.columns if name in dataset.features]
         counted = list(accumulate((name in offered for name in plan.columns), initial=0))

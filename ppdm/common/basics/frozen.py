@@ -24,9 +24,10 @@ class Frozen(BaseModel):
     @classmethod
     def checked(cls, values: Mapping[str, Any], where: str) -> Self:
         """Build from a user's settings. `where` names them in an error."""
+        fields = cls.model_fields
         for key in values:
-            if key not in cls.model_fields:
-                raise InputError(f"{where}: {unknown('setting', key, cls.model_fields)}")
+            if key not in fields:
+                raise InputError(f"{where}: {unknown('setting', key, fields)}")
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -42,7 +43,8 @@ class Frozen(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes, checked like a new one."""
-        changed = self.checked({**dict(self), **changes}, type(self).__name__)
+        values = {name: getattr(self, name) for name in type(self).model_fields}
+        changed = self.checked(values | changes, type(self).__name__)
         # Only what was given counts as set, or defaults would pass for a user's choices.
         changed.__pydantic_fields_set__ = self.model_fields_set | changes.keys()
         return changed

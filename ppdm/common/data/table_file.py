@@ -159,14 +159,18 @@ class TableFile:
         """Distinct rows in the order given, or all of them."""
         names = list(self.columns if names is None else names)
         rows = np.arange(self.layout.rows) if rows is None else rows
-        place = np.full(self.layout.rows, -1, np.intp)
+        last = rows.max(initial=-1)
+        if last >= self.layout.rows or rows.min(initial=0) < 0:
+            raise IndexError("The table has no such row.")
+        place = np.full(last + 1, -1, np.intp)
         place[rows] = np.arange(len(rows))
         position = {name: index for index, name in enumerate(self.columns)}
         cells = {name: np.empty(len(rows), self.columns[name].dtype) for name in names}
-        start, last = 0, rows.max(initial=-1)
+        start = 0
         for batch in self._batches():
             places = place[start : start + batch.num_rows]
-            wanted = np.flatnonzero(places >= 0)
+            is_wanted = places >= 0
+            wanted = slice(len(places)) if is_wanted.all() else np.flatnonzero(is_wanted)
             places = places[wanted]
             for name, target in cells.items():
                 target[places] = _view(batch.column(position[name]), target.dtype)[wanted]
