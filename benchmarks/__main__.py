@@ -10,6 +10,7 @@ SPEED = (
     "selection",
     "sanitizers",
     "study",
+    "traffic",
     "load",
     "growth",
     "scoring",

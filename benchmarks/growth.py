@@ -1,8 +1,13 @@
-"""One study as four processes, at 1M and at 10M people. It needs about 15 GB of disk and memory."""
+"""One joint study as four processes, at three sizes. 10M people need 15 GB of disk and memory.
+
+python -m benchmarks.growth [PEOPLE...]
+"""
 
 import os
 import subprocess
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,9 +17,10 @@ from benchmarks.party_files import write_party_files
 from benchmarks.processes import federation, open_study, submit
 
 PARTIES = ["a", "b", "c"]
+SIZES = (1_000_000, 3_000_000, 10_000_000)
 
 
-def study(rows: int) -> float:
+def study(rows: int) -> None:
     with TemporaryDirectory() as name, federation(Path(name), PARTIES) as server:
         folder = Path(name)
         files = write_party_files(folder, rows, PARTIES)
@@ -28,30 +34,34 @@ def study(rows: int) -> float:
         raise RuntimeError("A client failed.")
     memory = f"server {peaks[0] / 1e9:.2f} GB, largest client {max(peaks[1:]) / 1e9:.2f} GB"
     print(f"{rows:,} × 30 in four processes: {seconds:.1f} s, {memory}", flush=True)
-    return seconds
 
 
 def _peaks_until_done(
     server: subprocess.Popen[bytes], clients: list[subprocess.Popen[bytes]]
 ) -> list[int]:
-    watched = [psutil.Process(process.pid) for process in (server, *clients)]
-    peaks = [0] * len(watched)
+    """The server's includes the workers that it starts."""
+    aggregator, *parties = (psutil.Process(process.pid) for process in (server, *clients))
+    peaks = [0] * (1 + len(parties))
     while None in (statuses := [client.poll() for client in clients]):
-        for i, (process, status) in enumerate(zip(watched, [None, *statuses], strict=True)):
-            if status is None:
-                peaks[i] = max(peaks[i], process.memory_info().rss)
-            elif status:  # The others would wait for it for ever.
-                for client in clients:
-                    client.terminate()
-        time.sleep(0.02)
+        if any(statuses):  # The others would wait for it for ever.
+            for client in clients:
+                client.terminate()
+        now = [sum(map(_memory, [aggregator, *aggregator.children()])), *map(_memory, parties)]
+        peaks = list(map(max, peaks, now))
+        time.sleep(0.05)
     return peaks
 
 
-def main() -> None:
-    study(100_000)  # Compiles the kernels.
-    small, large = study(1_000_000), study(10_000_000)
-    print(f"  10M / 1M: {large / small:.1f} times the time")
+def _memory(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return process.memory_info().rss
+    return 0
+
+
+def main(*sizes: int) -> None:
+    for rows in (100_000, *(sizes or SIZES)):  # The first compiles the kernels.
+        study(rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

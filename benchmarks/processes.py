@@ -1,6 +1,5 @@
 """A federation of separate processes on loopback, for the benchmarks that need one."""
 
-import json
 import socket
 import subprocess
 import sys
@@ -10,10 +9,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ppdm.client.joining import join
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members
+from ppdm.server.studies import Studies
 
 BIN = Path(sys.executable).parent
+MAX_JOINT_RISK = 0.09
 
 
 def start(program: str, *arguments: object) -> subprocess.Popen[bytes]:
@@ -59,9 +61,9 @@ def federation(folder: Path, parties: Iterable[str]) -> Iterator[subprocess.Pope
 
 
 def open_study(folder: Path, name: str, parties: Iterable[str]) -> None:
-    file = folder / f"{name}.toml"
-    file.write_text(f'name = "{name}"\nlabel = "label"\nparties = {json.dumps(list(parties))}\n')
-    run("ppdm-server", "open", file, "--home", folder / "server")
+    keys = {"name": name, "label": "label", "parties": [*parties], "max_joint_risk": MAX_JOINT_RISK}
+    with ServerHome(folder / "server") as home:
+        Studies(home).open(StudyConfig.checked(keys, "The study"))
 
 
 def submit(folder: Path, study: str, party: str, file: Path) -> subprocess.Popen[bytes]:
