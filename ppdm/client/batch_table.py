@@ -19,7 +19,7 @@ from ppdm.client.model_from import EarlierStudy
 from ppdm.client.policy import Policy
 from ppdm.client.scored import Scored
 from ppdm.client.submission import Submission
-from ppdm.client.workspace import Workspace
+from ppdm.client.workspace import SOURCE_DIGEST, Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
@@ -32,8 +32,6 @@ from ppdm.common.model.study_config import StudyConfig
 from ppdm.readers.as_trained import as_trained, load_with_categories
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.roles import ROW_NUMBERS
-
-_DIGEST = "source.sha256"
 
 
 def read(
@@ -92,18 +90,18 @@ def digest_of(dataset: Dataset) -> str:
 
 
 def keep_digest(workspace: Workspace, digest: str) -> None:
-    write_atomically(workspace.folder / _DIGEST, digest.encode(), private=True)
+    write_atomically(workspace.folder / SOURCE_DIGEST, digest.encode(), private=True)
 
 
 def check_unchanged(workspace: Workspace, submission: Submission, earlier: EarlierStudy) -> None:
     """Old predictions must not pass for those of a new table."""
     record = workspace.record
-    if not (workspace.folder / _DIGEST).exists() or submission.is_unattended:
+    if not (workspace.folder / SOURCE_DIGEST).exists() or submission.is_unattended:
         return
     again = replace(submission, options=submission.options.over(record.given_options))
     if (
         digest_of(read(again, earlier, record.table.all_columns, Policy()))
-        == (workspace.folder / _DIGEST).read_text()
+        == (workspace.folder / SOURCE_DIGEST).read_text()
     ):
         return
     if record.requests and Scored.load(workspace).is_delivered:

@@ -98,6 +98,10 @@ def erase_here(workspace: Workspace) -> None:
             for name in _lists(workspace):
                 if len(known := people.read(name)):
                     people.write(name, np.where(np.isin(known, erased), NOBODY, known))
+    record = workspace.record
+    is_done_batch = record.config.batch and record.ended and workspace.has_ids
+    if is_done_batch and not workspace.is_present().any():
+        delete_table(workspace)  # All that is left of it is a digest of the erased.
     workspace.delete_leftovers()
     _forget_categories(workspace)
     erase_from_outputs(workspace, erased)

@@ -47,6 +47,8 @@ from ppdm.common.protocol.steps import KINDS
 from ppdm.common.protocol.tabulation import Banding
 
 _TABLE, _IDS, _FIELDS = "table.arrows", "ids.arrows", "match-fields.arrows"
+SOURCE_DIGEST = "source.sha256"
+"""Of a batch's IDs and cells. It goes with the copy, as one person's could be guessed from it."""
 RowList = Literal["token_order", "matched", "unlabelled", "scored"]
 
 
@@ -279,7 +281,7 @@ class Workspace:
         self._store_ids(self.ids().take(pa.array(kept, mask=np.isin(kept, rows))))
 
     def delete_table(self) -> None:
-        for name in (_TABLE, _IDS, _FIELDS, "token_order.npy", "unlabelled.npy"):
+        for name in (_TABLE, _IDS, _FIELDS, SOURCE_DIGEST, "token_order.npy", "unlabelled.npy"):
             discard(self.folder / name)
         self.delete_leftovers()
 

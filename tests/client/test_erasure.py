@@ -112,6 +112,10 @@ def test_a_scored_person_is_erased_from_the_batch(clinic, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "predictions.csv"), others)
     assert clinic.command(*score) == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "predictions.csv"), others)
+    assert list(clinic.home.rglob("source.sha256"))
+    assert erase(clinic, *others.id) == 0
+    assert not list(clinic.home.rglob("source.sha256"))
+    assert pd.read_csv(tmp_path / "predictions.csv").empty
 
 
 def test_an_erased_person_stays_out_of_a_later_study(clinic):
