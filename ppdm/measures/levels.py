@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, owens_t
 
 from ppdm.common.data.mask import Levels
+from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import MISSING, Codes, Column, Floats, Numbers, Positions
 from ppdm.common.model.release import LevelNoise
 
@@ -136,7 +137,7 @@ def released_states(column: Column) -> tuple[Codes, Positions]:
     if not isinstance(column, Numbers):
         return column.codes, state_counts(column.codes, len(column.names))
     values = np.unique(column.values[~column.missing])
-    codes = np.where(column.missing, MISSING, np.searchsorted(values, column.values))
+    codes = np.where(column.missing, MISSING, places_among(values, column.values))
     return codes.astype(np.int32), state_counts(codes, len(values))
 
 

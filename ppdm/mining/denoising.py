@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
+from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.levels import MAX_LEVELS, redrawn_share, released_states, transition_matrix
@@ -152,7 +153,7 @@ def _on_true_levels(samples: Floats, levels: _NoisyLevels, classes: list[Positio
         if not len(own):
             continue
         drawn = samples[:, own].ravel()
-        guess = np.bincount(np.searchsorted(cuts, drawn), minlength=width) / len(samples)
+        guess = np.bincount(places_among(cuts, drawn), minlength=width) / len(samples)
         seen = np.bincount(levels.codes[own], minlength=width)
         shares = _deconvolved(guess + levels.true_shares, seen, levels.matrix, _CLASS_ROUNDS)
         ranks = (np.arange(len(drawn)) + 0.5) / len(drawn)

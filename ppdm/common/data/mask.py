@@ -11,19 +11,11 @@ from pydantic import Field, model_validator
 
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
+from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 
 RARE = "(rare)"
 _CRAMPED = 1e-6
-_LONG_COLUMN = 50_000
-
-
-def _places(cuts: Floats, values: Floats) -> Positions:
-    if np.ndim(values) != 1 or len(values) < _LONG_COLUMN:
-        return np.searchsorted(cuts, values)
-    from ppdm.common.data.searching import places_among  # Here, as numba is slow to import.
-
-    return places_among(cuts, values)
 
 
 class Levels(Frozen):
@@ -49,7 +41,7 @@ class Levels(Frozen):
         return tuple((cuts[i], cuts[i + 1], x) for i, x in enumerate(self.values) if i in single)
 
     def holding(self, values: Floats) -> Positions:
-        return _places(np.array(self.cuts), values)
+        return places_among(np.array(self.cuts), values)
 
     def snapped(self, values: Floats) -> Floats:
         """Each value as its level leaves."""
@@ -78,7 +70,7 @@ class NumberMask(Frozen):
             return real
         # The nearest level's own value, as arithmetic would leave a whole number slightly off.
         own = np.array(self.levels.values)
-        nearest = _places(own[:-1] / 2 + own[1:] / 2, real)
+        nearest = places_among(own[:-1] / 2 + own[1:] / 2, real)
         return np.where(np.isnan(values), np.nan, own[nearest])
 
     def real_threshold(self, threshold: float) -> float:
