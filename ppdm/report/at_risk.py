@@ -117,8 +117,8 @@ def _who(tree: Tree, code: int, outcome: str, overall: float, is_weighted: bool)
         f"({counted(group.people, 'person', 'people')}).",
     )
     headline = (
-        f"In one group {_whole(rates[group.leaf])} have {outcome}, "
-        f"against {_whole(rates[0])} of everyone."
+        f"In one group the risk of {outcome} is {_whole(rates[group.leaf])}, "
+        f"against {_whole(rates[0])} for everyone."
     )
     return Answer(_WHO, "neutral", headline, details)
 

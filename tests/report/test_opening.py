@@ -107,7 +107,10 @@ def test_the_group_and_its_rate_ignore_class_weights():
     model = samples.model(risk_bands=RiskBands(outcome="yes", bands=bands))
     tree = samples.tree()
     plain = opening_answers(samples.results(models={"cart": model}), None)
-    assert plain[1].headline == "In one group 90% have readmitted = yes, against 34% of everyone."
+    assert (
+        plain[1].headline
+        == "In one group the risk of readmitted = yes is 90%, against 34% for everyone."
+    )
     assert plain[2].headline == "Flag the top 10% and find 67% of the cases."
     nodes = [n.replace(weights=(n.weights[0] / 460, n.weights[1] / 240)) for n in tree.nodes]
     bands[1] = RiskBand(people=670, cases=220, predicted=0.1)
