@@ -136,3 +136,5 @@ def test_an_optional_party_erases_the_right_persons_prediction(federation, peopl
     counts = json.loads((federation.out("insurer") / "record.json").read_text())["people"]
     held = (~tables["insurer"].id.isin(people.id[25:125])).sum()
     assert (counts["matched"], counts["lacked"]) == (held, 500 - held)
+    report = json.loads((federation.out("insurer") / "report.json").read_text())
+    assert report["rows"]["matched"] - report["matching"]["no_record"]["insurer"] == 400

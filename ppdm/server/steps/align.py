@@ -77,7 +77,7 @@ def _conclude(study: Study) -> Columns:
             else:  # An alignment that was started again may have listed some.
                 discard(study.file_of(party, kind))
     if config.match_on or config.optional_parties:
-        metrics = matches.only(~stay_home).metrics(config.optional_parties)
+        metrics = matches.metrics(config.optional_parties)
         write_atomically(study.matching_file, metrics.model_dump_json().encode())
     return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
