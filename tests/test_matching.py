@@ -10,9 +10,11 @@ import pytest
 
 import ppdm
 from benchmarks.identities import FIELDS, identities, mistyped
-from ppdm.client import erasure
+from ppdm.client import batch_table, erasure
 from ppdm.client.connection import Connection
 from ppdm.client.housekeeping import tidy_up
+from ppdm.client.model_from import EarlierStudy
+from ppdm.client.policy import Policy
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
@@ -168,6 +170,21 @@ def test_people_whom_an_optional_party_lacks_are_scored(linked):
 
     eventually(all_have_scored)
     assert len(found["hospital"].dropna()) == len(tables["hospital"]) == 5
+
+
+def test_a_batch_on_match_keys_keeps_a_category_that_reads_as_missing(linked, monkeypatch):
+    home, uid = linked.homes["hospital"].path, linked.studies.named("study").uid
+    earlier = EarlierStudy(workspace := Workspace(home, uid), workspace.record.release)
+    monkeypatch.setattr(EarlierStudy, "categories", lambda *_: {"ward": ("N/A", "north")})
+    one = linked.tables["hospital"].dropna()[:1].assign(ward="N/A")
+    one.to_csv(linked.file("hospital", "one"), index=False)
+    read = batch_table.read(linked.submission("hospital", "one"), earlier, ["ward"], Policy())
+    assert read.features["ward"].names == ("N/A",) and len(read.match_fields) == len(MATCH_ON)
+
+
+def test_model_from_makes_no_other_party_optional(linked):
+    with pytest.raises(InputError, match="insurer cannot be optional"):
+        linked.open("later", model_from="study", optional_parties=["insurer", "pharmacy"])
 
 
 def test_a_table_without_ids_is_not_released_twice(linked):

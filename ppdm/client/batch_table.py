@@ -6,6 +6,7 @@ import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +30,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers.as_trained import as_trained, load_with_categories
+from ppdm.readers.as_trained import as_trained, keeping_categories
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.roles import ROW_NUMBERS
 
@@ -48,10 +49,8 @@ def read(
         categorical=tuple(name for name in columns if kinds[name] == "category"),
     )
     origin, known = submission.source, earlier.categories(columns)
-    if match_on:
-        dataset = load_matchable(origin, roles, options, match_on, lenient=True)
-    else:
-        dataset = load_with_categories(origin, roles, options.reader, known, lenient=True)
+    load = partial(load_matchable, origin, roles, match_on=match_on, lenient=True)
+    dataset = keeping_categories(load, origin, options, known)
     if not isinstance(submission.source, pd.DataFrame):
         check_reading(policy, submission.source, options, dataset)
     found = {name: find_column(name, dataset.features) for name in columns}

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.readers import missing_values
 from ppdm.readers.loading import Origin, load_dataset
 
+Options = TypeVar("Options", bound=ReaderOptions)
+
 _CONTENTS = {"number": "numbers", "date": "dates", "category": "text"}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,8})(\.[0-9]{1,6})?")
 _ANSWERS = {"yes", "no", "y", "n", "t", "f", "true", "false"}
@@ -28,8 +32,15 @@ def load_with_categories(
     roles: ColumnRoles,
     options: ReaderOptions,
     known: Mapping[str, Collection[str]],
-    *,
-    lenient: bool = False,
+) -> Dataset:
+    return keeping_categories(partial(load_dataset, origin, roles), origin, options, known)
+
+
+def keeping_categories(
+    load: Callable[[Options], Dataset],
+    origin: Origin,
+    options: Options,
+    known: Mapping[str, Collection[str]],
 ) -> Dataset:
     """`known` are the model's categories, by column. One such as NA must not become missing.
 
@@ -37,9 +48,8 @@ def load_with_categories(
     """
     is_literal = isinstance(origin, pd.DataFrame) or "" in options.missing
     if is_literal or all(map(_BLANKS.isdisjoint, known.values())):
-        return load_dataset(origin, roles, options, lenient=lenient)
-    literally = options.replace(missing=(*options.missing, ""))
-    dataset = load_dataset(origin, roles, literally, lenient=lenient)
+        return load(options)
+    dataset = load(options.replace(missing=(*options.missing, "")))
     words = {find_column(name, dataset.features): names for name, names in known.items()}
     columns = {}
     for name, column in dataset.features.categories.items():

@@ -66,6 +66,7 @@ class Studies:
 
     def open(self, config: StudyConfig, model_from_uid: str = "") -> Study:
         _refuse_past_deadline(config)
+        self._refuse_newly_optional(config)
         uid = secrets.token_hex(16)
         with self._db.transaction():
             if self.where("name = ?", config.name):
@@ -118,12 +119,23 @@ class Studies:
                 "or counts that rest on it. Open a new study."
             )
         _refuse_past_deadline(config)
+        self._refuse_newly_optional(config)
         self._restart(study, None)
         fresh = {"round": 0, "matched_rows": 0, "attempts": 0, "failure": "", "warning": ""}
         fresh |= {"phase": "aligning", "phase_since": time.time(), "purged": False}
         self._change(study, "matching amended", None, terms=config.model_dump_json(), **fresh)
         self.tidy(replace(study, phase="failed"))
         checked_folder(study.folder)
+
+    def _refuse_newly_optional(self, config: StudyConfig) -> None:
+        if config.model_from is None or not config.optional_parties:
+            return
+        earlier = self.named(config.model_from).config
+        if added := sorted(set(config.optional_parties) - set(earlier.optional_parties)):
+            raise InputError(
+                f"{', '.join(added)} cannot be optional, as the trees of {earlier.name!r} never "
+                'saw "no record" there. Train them in a study with these optional_parties.'
+            )
 
     def cancel(self, name: str) -> None:
         with self._db.transaction():
