@@ -111,6 +111,8 @@ def test_a_party_refuses_before_anything_leaves(federation):
         federation.submit("insurer", drop=("plan",))
     with pytest.raises(PrivacyRefusal, match="--max-disclosure"):
         federation.submit("insurer", sensitive=("plan",), max_disclosure=0.3)
+    with pytest.raises(PrivacyRefusal, match="exact counts of the sensitive 'outcome'"):
+        federation.submit("hospital", sensitive=("outcome",), max_disclosure=0.3)
     (federation.homes["insurer"].path / "policy.toml").write_text('never_release = ["Plan"]')
     with pytest.raises(PrivacyRefusal, match="never_release"):
         federation.submit("insurer")
@@ -146,6 +148,37 @@ def test_a_party_approves_its_bands_and_holds_the_server_to_them(federation):
     assert sent_by(federation, "insurer") == ["tokens", "names of bands"]
 
 
+def test_counts_over_an_optional_partys_columns(federation):
+    frame = population(600)
+    frame["sex"] = np.where(frame.index < 9, "f", np.resize(["m", "m", "f"], 600))
+    frame.loc[9:105, "sex"] = "m"
+    frame["drug"] = np.resize(list("abcdefg"), 600)
+    tables = {
+        "hospital": frame[["id", "sex", "outcome"]],
+        "insurer": frame[["id", "plan"]],
+        "pharmacy": frame[["id", "drug", "visits"]][106:],
+    }
+    keys = {
+        "classifiers": [],
+        "optional_parties": ["pharmacy"],
+        "tables": [["pharmacy.drug", "hospital.sex"]],
+    }
+    open_study(federation, tables, **keys)
+    report = federation.run()["insurer"]
+    assert report["matching"]["no_record"] == {"pharmacy": 106}
+    assert report["settings"]["optional_parties"] == ["pharmacy"]
+    # Shown as 95, the 97 men would leave the women exactly 9 of the 106.
+    assert report["tables"][0]["levels"][0][-1] == "no record"
+    assert report["tables"][0]["counts"][-1] == [None, None]
+
+    covariates = ["pharmacy.drug", "pharmacy.visits"]
+    open_study(federation, tables, "again", **keys, odds_ratios=covariates)
+    report = federation.run("again")["pharmacy"]
+    assert "'drug', for people who may be the same" in report["warnings"][0]
+    missing = [each["level"] for each in report["odds_ratios"] if each["odds_ratio"] is None]
+    assert missing == ["no record", "(missing)"]
+
+
 def test_too_many_covariates_fail_the_study_before_any_count(federation):
     covariates = [*COVARIATES, "hospital.age", "pharmacy.doses"]
     open_study(federation, split(population(70), absent=0), classifiers=[], odds_ratios=covariates)
@@ -163,6 +196,8 @@ def test_too_many_covariates_fail_the_study_before_any_count(federation):
         ({"tables": [["a.x", "b.y"], ["b.y", "a.x"]]}, "twice"),
         ({"odds_ratios": ["a.Outcome"]}, "is the label"),
         ({"odds_ratios": ["a.x"], "model_from": "earlier"}, "model_from"),
+        ({"odds_ratios": ["a.Postcode"], "match_on": "name,born,postcode"}, "field of match_on"),
+        ({"tables": [["a.x", "b.outcome"]], "optional_parties": ["b"]}, "sends no label"),
     ],
 )
 def test_a_faulty_study_file_is_refused(keys, message):

@@ -22,6 +22,11 @@ def counted_columns(
         column = find_column(typed, dataset.all_columns)
         if column is None:
             raise InputError(f"The study counts {name!r}. {unknown('column', typed, offered)}")
+        if column in dataset.match_columns:
+            raise InputError(
+                f"The study counts {name!r}, which this party matches on, and such a field never "
+                "leaves. Ask the operator for a study without it."
+            )
         if column not in offered:
             raise InputError(
                 f"The study counts {name!r}, which is this party's ID, or is left out by --keep or "
@@ -30,7 +35,8 @@ def counted_columns(
         if column in found.values():
             raise InputError(f"The study file spells {column!r} in two ways. Tell the operator.")
         found[name] = column
-    marked = [column for column in found.values() if column in dataset.sensitive]
+    leaving = {*found.values(), dataset.label_name if config.odds_ratios else None}
+    marked = [column for column in dataset.sensitive if column in leaving]
     if marked and options.max_disclosure is not None:
         fact = f"the study's exact counts of the sensitive {quoted(marked)} can be held to no limit"
         if policy.max_disclosure is not None:

@@ -39,6 +39,8 @@ def _compared(earlier: Workspace, workspace: Workspace) -> str | None:
         return "people who may be the same"
     if earlier.record.table.is_numbered or workspace.record.table.is_numbered:
         return "people who may be the same"
+    if earlier.record.is_optional or workspace.record.is_optional:  # It cannot name those it lacks.
+        return "people who may be the same"
     now = released_people(workspace)
     both = int(np.count_nonzero(np.isin(now, then) & (now != NOBODY)))
     if apart := len(now) + len(then) - 2 * both:

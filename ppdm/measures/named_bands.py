@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from ppdm.common.data.cells import moments_of, text_of
-from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers
+from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Numbers
 
 OTHER, MISSING = "(other)", "(missing)"
 MAX_NAMED = 60
@@ -39,6 +39,14 @@ def named_bands(column: Column, min_people: int) -> Banded:
     common = values[counts >= min_people]
     codes = np.where(np.isin(column.values, common), np.searchsorted(common, column.values), -1)
     return _with_the_rest(column, codes, [_text(value, column) for value in common], 0)
+
+
+def band_of_only(banded: Banded, people: Flags) -> tuple[int, int] | None:
+    """The band that holds these people and nobody else, if there is one, and its size."""
+    if not people.any():
+        return None
+    band = int(banded.codes[people.argmax()])
+    return (band, int(people.sum())) if np.array_equal(banded.codes == band, people) else None
 
 
 def quantile_cuts(values: Floats, bands: int, min_people: int) -> list[float]:

@@ -23,7 +23,7 @@ from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
 _SETTINGS_OF_COUNTS = {"parties", "id_matching", "purpose", "classifiers"}
-_SETTINGS_OF_COUNTS |= {"tables", "odds_ratios", "label_bands"}
+_SETTINGS_OF_COUNTS |= {"tables", "odds_ratios", "label_bands", "match_on", "optional_parties"}
 
 
 class NamedBands(StepRecord):

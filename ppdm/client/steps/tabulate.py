@@ -34,7 +34,7 @@ from ppdm.common.protocol.tabulation import (
     TabulationPlan,
 )
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.named_bands import named_bands
+from ppdm.measures.named_bands import band_of_only, named_bands
 from ppdm.measures.suppression import hidden_and_rounded
 
 
@@ -56,12 +56,19 @@ class _Respondent:
         self._columns = counted_columns(record.config, turn.party, dataset, record.options, policy)
         self._sensitive, self._holds_label = dataset.sensitive, dataset.label is not None
         table, min_people = dataset.labelled(), record.config.min_band
-        self._codes, bands = {}, {}
+        self._codes, bands, is_lacked = {}, {}, ~workspace.has_record(rows)
+        covariates = self._columns.keys() & set(record.config.odds_ratios)
         for name, column in self._columns.items():
             banded = named_bands(table[column], min_people)
             sizes = np.bincount(banded.codes).tolist() if column == dataset.label_name else None
             self._codes[name] = banded.codes
-            bands[name] = Bands(names=banded.names, reference=banded.reference, sizes=sizes)
+            no_record, reference = band_of_only(banded, is_lacked), banded.reference
+            if no_record and no_record[0] == reference and len(covariates) > 1:
+                # The party's other covariates have the same band, so no ratio against it exists.
+                reference = int(np.bincount(banded.codes[~is_lacked], minlength=1).argmax())
+            bands[name] = Bands(
+                names=banded.names, reference=reference, sizes=sizes, no_record=no_record
+            )
         outcome, self._label, self._is_labelled = None, None, None
         if dataset.label is not None and record.config.odds_ratios:
             label = dataset.label.compact()

@@ -302,6 +302,13 @@ class StudyConfig(MiningSettings):
                 )
             if name in self.odds_ratios and folded(column) == folded(self.label):
                 raise ValueError(f"{name!r} is the label, so it cannot be among odds_ratios")
+            if party in self.optional_parties and folded(column) == folded(self.label):
+                raise ValueError(f"{name!r} cannot be counted, as an optional party sends no label")
+            if folded(column) in map(folded, self.match_on):
+                raise ValueError(
+                    f"{name!r} cannot be counted, as a field of match_on never leaves. Count a "
+                    "coarser column made from it, such as an age or a region"
+                )
         if any(len(set(names)) < len(names) for names in (*self.tables, self.odds_ratios)):
             raise ValueError("a table, or odds_ratios, names a column twice")
         if len(set(map(frozenset, self.tables))) < len(self.tables):

@@ -35,10 +35,13 @@ class Bands(Frozen):
     reference: NonNegativeInt
     sizes: tuple[NonNegativeInt, ...] | None = None
     """For the label alone, whose classes' sizes a report on models gives away."""
+    no_record: tuple[NonNegativeInt, PositiveInt] | None = None
+    """A band of just the people whom an optional party lacks, and its size, as reported."""
 
     @model_validator(mode="after")
     def _fits_its_names(self) -> Self:
-        if self.reference >= len(self.names) or len(self.sizes or self.names) != len(self.names):
+        last = max(self.reference, self.no_record[0] if self.no_record else 0)
+        if last >= len(self.names) or len(self.sizes or self.names) != len(self.names):
             raise ValueError("the bands do not fit their names")
         return self
 

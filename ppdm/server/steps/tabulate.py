@@ -136,7 +136,11 @@ def _sizes(bands: Bands, min_band: int, people: int) -> tuple[list[int], list[in
     if bands.sizes:
         return list(bands.sizes), list(bands.sizes)
     least = [1 if name in (OTHER, MISSING) else min_band for name in bands.names]
-    return least, [people] * len(least)
+    most = [people] * len(least)
+    if bands.no_record:
+        band, size = bands.no_record
+        least[band] = most[band] = size
+    return least, most
 
 
 def _with_odds_ratios(
