@@ -16,7 +16,6 @@ MIN_VALUES = 11
 """A column with fewer is in effect a category. What it gives away is measured as disclosure."""
 FENCE = 15
 """In median absolute deviations. It is ten standard deviations of normal data, which it spares."""
-MIN_AT_STAKE = 0.15
 COMMON_SHARE, COMMON_HOLDERS = 0.05, 5
 """A value that so many people hold is often hit by luck. They are the patterns' least support and
 the least holders of a released category."""
@@ -63,8 +62,8 @@ def robust_deviation(values: Floats) -> float:
 
 
 def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Floats]) -> Recovered:
-    """The highest count over several guesses at the sample, each by row and column, and spreads."""
-    close, at_stake = np.zeros((2, 2, len(guesses), len(columns), WIDTHS))
+    """The best of several guesses at the sample, each by row and column."""
+    close, at_stake = np.zeros((2, len(guesses), len(columns), WIDTHS))
     for i, column in enumerate(columns):
         values = column[sample]
         known = ~np.isnan(values)
@@ -74,42 +73,23 @@ def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Fl
         whole = values if len(distinct) >= MIN_VALUES else column[~np.isnan(column)]
         if not len(values) or len(np.unique(whole)) < MIN_VALUES:
             continue
+        median, step = np.median(values), robust_deviation(whole) / 100
+        if not step:
+            continue
+        median_needs = _narrowest(values - median, step)
         common = holders >= max(COMMON_SHARE * len(values), COMMON_HOLDERS)
-        shared = list(zip(distinct[common], holders[common], strict=True))
-        for kind, spread in enumerate(_spreads(whole)):
-            for which, guess in enumerate(each[known, i] for each in guesses if spread):
-                found = _counted(values, guess, spread / 100, shared)
-                close[kind, which, i], at_stake[kind, which, i] = found
-    shape = 2 * len(guesses), len(columns), WIDTHS
-    each = map(Recovered, close.reshape(shape), at_stake.reshape(shape))
-    return max(each, key=lambda found: found.share or 0.0)
-
-
-def _spreads(values: Floats) -> tuple[float, float]:
-    """The deviation without the extreme values, and with them unless they blind the measure.
-
-    A long tail widens the intervals, so more values fall inside. A far-out code widens them until
-    the median covers nearly everyone, and nothing is left to count.
-    """
-    robust, plain = robust_deviation(values), deviation(values)
-    at_stake = np.abs(values - np.median(values)) > plain * WIDTHS / 100
-    return robust, plain if at_stake.mean() >= MIN_AT_STAKE else robust
-
-
-def _counted(
-    values: Floats, guess: Floats, step: float, common: Sequence[tuple[float, int]]
-) -> tuple[Floats, Floats]:
-    """By width: the values that the guess gets and the median misses, and all that it misses."""
-    median = np.median(values)
-    needs, median_needs = _narrowest(values - guess, step), _narrowest(values - median, step)
-    close = _reached(needs) - _reached(np.maximum(needs, median_needs))
-    lucky = np.zeros(WIDTHS)
-    for value, count in common:
-        # Where half hold 0, an unrelated table has half of the zeros right. Such hits count on
-        # neither side, or no release at all could meet a ceiling.
-        median_misses = 1 - _reached(_narrowest(np.array([value - median]), step))
-        lucky += median_misses * count * _reached(_narrowest(value - guess, step)) / len(values)
-    return close - lucky, len(values) - _reached(median_needs) - lucky
+        for which, guess in enumerate(each[known, i] for each in guesses):
+            needs = _narrowest(values - guess, step)
+            close[which, i] = _reached(needs) - _reached(np.maximum(needs, median_needs))
+            at_stake[which, i] = len(values) - _reached(median_needs)
+            for value, count in zip(distinct[common], holders[common], strict=True):
+                # Where half hold 0, an unrelated table has half of the zeros right. Such hits
+                # count on neither side, or no release at all could meet a ceiling.
+                median_misses = 1 - _reached(_narrowest(np.array([value - median]), step))
+                lucky = median_misses * count * _reached(_narrowest(value - guess, step))
+                close[which, i] -= lucky / len(values)
+                at_stake[which, i] -= lucky / len(values)
+    return max(map(Recovered, close, at_stake), key=lambda found: found.share or 0.0)
 
 
 def guessed_exactly(column: Floats, sample: Positions, guesses: Sequence[Floats]) -> float | None:

@@ -73,12 +73,19 @@ def category_costs(original, released):
     return held, shown, -np.log(changed * shares + (1 - changed) * np.eye(size))
 
 
+def spread(values):
+    """As docs/measures.md has it: the deviation of the values within 15 median deviations."""
+    distances = (values - values.quantile(0.5, interpolation="lower")).abs()
+    usual = distances[values.drop_duplicates().index].loc[lambda each: each > 0]
+    return values[distances <= 15 * usual.quantile(0.5, interpolation="lower")].std(ddof=0)
+
+
 def interval(truth, estimates):
     covered = [i for i, column in enumerate(truth.T) if pd.Series(column).nunique() > 10]
     truth, estimates = truth[:, covered], estimates[:, covered]
-    shares = []
+    spreads, shares = np.array([spread(pd.Series(column).dropna()) for column in truth.T]), []
     for percent in range(1, 11) if covered else ():
-        width = np.nanstd(truth, axis=0) * percent / 100
+        width = spreads * percent / 100
         at_stake = np.abs(truth - np.nanmedian(truth, axis=0)) > width
         shares.append((np.abs(truth - estimates) <= width)[at_stake].mean())
     return np.mean(shares) if shares else None
