@@ -40,7 +40,10 @@ def check_file(path: Path) -> None:
 
 
 def damage_in(folder: Path) -> list[Damaged]:
-    found = (_recorded_damage(folder / name) for name in sorted(recorded_digests(folder)))
+    # The records are listed once, and again only for a file that does not fit them.
+    recorded = sorted(recorded_digests(folder).items())
+    suspects = (name for name, digests in recorded if damage_to(folder / name, digests))
+    found = (_recorded_damage(folder / name) for name in suspects)
     return [damage for damage in found if damage]
 
 
