@@ -12,6 +12,10 @@ from tempfile import TemporaryDirectory
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 
+JOINT = {"max_joint_risk": 0.2}
+UNDER_WAY = {"screening": JOINT, "calibrating": JOINT, "releasing": JOINT, "auditing": {}}
+"""Each study is named for the phase that it is left in."""
+
 
 def anonymous(member):
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
@@ -24,10 +28,10 @@ def make(target):
         with Federation(Path(name)) as federation:
             people = population(150)
             people.loc[people.index % 10 == 0, "outcome"] = None
-            federation.start().join().open("finished", split(people))
+            federation.start().join().open("finished", split(people), **JOINT)
             federation.run("finished", share_units=True, allow_publish=True)
-            for seed, phase in enumerate(("releasing", "auditing"), 1):
-                federation.open(phase, split(population(150, seed)))
+            for seed, (phase, kind) in enumerate(UNDER_WAY.items(), 1):
+                federation.open(phase, split(population(150, seed)), **kind)
                 federation.advance_to(phase, phase)
                 federation.step("insurer", study=phase)
         for file in ("report.json", "model-cart.json", "predictions.csv"):

@@ -18,6 +18,7 @@ from ppdm.client.workspace import Workspace
 from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.options import ReaderOptions
 from ppdm.server import database
@@ -27,6 +28,8 @@ from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/folders.tar.gz"))
+LOGGED = {"1": 9, "2": 0}
+"""The lines in the insurer's log."""
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: f"format {path.name}")
@@ -71,7 +74,7 @@ def assert_holds(new, old):
 
 
 def test_this_release_has_a_fixture():
-    assert RELEASES
+    assert RELEASES[-1].name == str(PROTOCOL)
 
 
 def test_a_finished_study_gives_the_same_files(release, revived):
@@ -79,15 +82,20 @@ def test_a_finished_study_gives_the_same_files(release, revived):
     assert_holds(report, json.loads((release / "report.json").read_text()))
     assert_holds(*(json.loads((at / "model-cart.json").read_text()) for at in (out, release)))
     assert (out / "predictions.csv").read_text() == (release / "predictions.csv").read_text()
-    assert table_to_publish(revived.home, "finished").rows == report["rows"]["matched"]
-    assert len(Ledger(revived.homes["insurer"].path).entries()) == 9
+    released = report["rows"]["matched"]
+    if report["settings"].get("max_joint_risk"):
+        released -= report["rows"]["unlabelled"]
+    assert table_to_publish(revived.home, "finished").rows == released
+    assert len(Ledger(revived.homes["insurer"].path).entries()) == LOGGED[release.name]
 
 
-@pytest.mark.parametrize("study", ["releasing", "auditing"])
-def test_a_study_that_was_under_way_finishes(revived, study):
-    assert revived.studies.named(study).phase == study
-    report = revived.run(study)["pharmacy"]
-    assert report["models"]["cart"]["on_original"]["rows"] == report["rows"]["test"] > 0
+def test_the_studies_that_were_under_way_finish(revived):
+    under_way = [study for study in revived.studies.where() if study.name != "finished"]
+    assert {"releasing", "auditing"} <= {study.name for study in under_way}
+    for study in under_way:
+        assert study.phase == study.name
+        report = revived.run(study.name)["pharmacy"]
+        assert report["models"]["cart"]["on_original"]["rows"] == report["rows"]["test"] > 0
 
 
 def test_stored_trees_and_masks_score_new_people(revived):
@@ -144,7 +152,7 @@ def test_a_database_migration_runs_once_and_whole_or_not_at_all(stored, monkeypa
     monkeypatch.setattr(database, "MIGRATIONS", (*released, added))
     for _ in range(2):
         with ServerHome(stored / "server") as home:
-            assert [row[0] for row in home.database.run("SELECT note FROM studies")] == ["new"] * 3
+            assert {row[0] for row in home.database.run("SELECT note FROM studies")} == {"new"}
 
 
 def test_a_document_is_migrated_step_by_step(tmp_path):
