@@ -33,7 +33,8 @@ def make(target):
             for seed, (phase, kind) in enumerate(UNDER_WAY.items(), 1):
                 federation.open(phase, split(population(150, seed)), **kind)
                 federation.advance_to(phase, phase)
-                federation.step("insurer", study=phase)
+                if phase != "calibrating":  # Masked scores are megabytes that do not compress.
+                    federation.step("insurer", study=phase)
         for file in ("report.json", "model-cart.json", "predictions.csv"):
             shutil.copy(federation.out("hospital", "finished") / file, target)
         with tarfile.open(target / "folders.tar.gz", "w:gz") as archive:
