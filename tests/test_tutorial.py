@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+from functools import partial
 
 import pandas as pd
 
@@ -77,7 +78,9 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
         status = json.loads(run("ppdm-server", "status", "trial", "--json", *home).stdout)
         assert status["waiting_for"] == ["insurer", "pharmacy"]
 
-        interrupted = start(*submit("insurer", "--yes"))
+        # A shell's background job inherits an ignored Ctrl-C, and would pass that on.
+        heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        interrupted = start(*submit("insurer", "--yes"), preexec_fn=heeding)
         while "Waiting for pharmacy" not in (line := interrupted.stderr.readline()):
             assert line
         interrupted.send_signal(signal.SIGINT)
