@@ -16,8 +16,6 @@ from ppdm.mining.training import Trained
 from ppdm.server.results import StoredResults
 from ppdm.server.study import Study
 
-_TRAINING = 0
-
 
 def trees_to_audit(trained: Trained, study: Study) -> dict[str, Tree]:
     """Each model's tree, then those of its alternatives for which the limit on rules has room."""
@@ -31,16 +29,15 @@ def trees_to_audit(trained: Trained, study: Study) -> dict[str, Tree]:
 
 
 def best_of_each(
-    covered: Mapping[str, Positions], results: StoredResults, class_weights: Floats, min_leaf: int
+    training: Mapping[str, Positions], results: StoredResults, class_weights: Floats, min_leaf: int
 ) -> dict[str, str]:
     """By model, the name of the tree that fits the true training rows best."""
 
     def loss(name: str) -> float:
-        counts = covered[name][:, :, _TRAINING]
-        return corrected_loss(results.trees[name], counts, class_weights, min_leaf)
+        return corrected_loss(results.trees[name], training[name], class_weights, min_leaf)
 
     rivals: dict[str, list[str]] = {}
-    for name in covered:
+    for name in training:
         rivals.setdefault(model_of(name), []).append(name)
     return {model: min(own, key=loss) if own[1:] else own[0] for model, own in rivals.items()}
 

@@ -36,7 +36,8 @@ def with_corrected_trees(
     weights = class_weights(label.take(training), balanced=config.class_weight == "balanced")
     min_leaf, sampled = config.leaf_size(len(training)), len(label) > limits.AUDIT_ROWS
     rarer = int(label.counts()[-1] <= label.counts()[0])  # Of two classes.
-    best = best_of_each(covered, results, weights, min_leaf)
+    of_training = {name: counts[:, :, _TRAINING] for name, counts in covered.items()}
+    best = best_of_each(of_training, results, weights, min_leaf)
     results, covered = keeping(results, best), {model: covered[n] for model, n in best.items()}
     trees, shown, models = dict(results.trees), dict(results.shown_trees), dict(report.models)
     for name, mined in results.trees.items():
@@ -87,9 +88,9 @@ def _risk_bands(
     correction: Correction, testing: Positions, class_weights: Floats, outcome: int, min_leaf: int
 ) -> RiskBands:
     weighted = correction.tree.node_probabilities()[correction.node_of]
-    chances, people = weighted / class_weights, testing.sum(axis=1)
+    people = testing.sum(axis=1)
     flagged = int(people[weighted.argmax(axis=1) == outcome].sum())
-    risks = chances[:, outcome] / chances.sum(axis=1)
+    risks = unweighted(weighted, class_weights.tolist())[:, outcome]
     bands = risk_bands(risks, people, testing[:, outcome], flagged, min_leaf)
     return RiskBands(outcome=correction.tree.classes[outcome], bands=bands)
 

@@ -65,8 +65,6 @@ class ReleasePlan(Frozen):
     """Those of this party's that are to leave."""
     strength: float = Field(ge=MIN_STRENGTH, le=100)
     bound: Share
-    all_chosen: NonNegativeInt
-    """How many columns leave, at all parties together."""
 
 
 def grid_for(parties: int) -> float:

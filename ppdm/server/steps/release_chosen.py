@@ -15,10 +15,7 @@ from ppdm.server.study import Study
 def _plan(study: Study, party: str) -> ReleasePlan:
     choice = Choice.of(study)
     return ReleasePlan(
-        columns=choice.columns_of(party),
-        strength=choice.strength,
-        bound=choice.bound,
-        all_chosen=len(choice.columns),
+        columns=choice.columns_of(party), strength=choice.strength, bound=choice.bound
     )
 
 
