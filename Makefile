@@ -4,15 +4,15 @@ STUBS := ppdm/common/v1
 PROTOC = .venv-stubs/bin/python -m grpc_tools.protoc -I proto \
 	--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) proto/$(STUBS)/*.proto
 
-.PHONY: demo test soak lower-bounds lint bench stubs check-stubs
+.PHONY: demo test soak lower-bounds lint bench bytecode stubs check-stubs
 
 demo: .venv/installed
 	$(BIN)/ppdm demo
 
-test: .venv/installed
+test: bytecode
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
 
-soak: .venv/installed
+soak: bytecode
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m soak
 
 # The demo, on the oldest version of each dependency that pyproject.toml allows.
@@ -28,8 +28,12 @@ lint: .venv/installed check-stubs
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
+bench: bytecode
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# As an ordinary install has it. Under PYTHONDONTWRITEBYTECODE, each process would compile anew.
+bytecode: .venv/installed
+	$(BIN)/python -m compileall -q ppdm
 
 stubs: .venv-stubs/installed
 	$(call PROTOC,.)

@@ -81,8 +81,10 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
         # A shell's background job inherits an ignored Ctrl-C, and would pass that on.
         heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         interrupted = start(*submit("insurer", "--yes"), preexec_fn=heeding)
-        while "Waiting for pharmacy" not in (line := interrupted.stderr.readline()):
-            assert line
+        said = ""
+        while "Waiting for pharmacy" not in said:
+            assert (line := interrupted.stderr.readline()), (interrupted.wait(), said)
+            said += line
         interrupted.send_signal(signal.SIGINT)
         finish(interrupted, status=130)
 

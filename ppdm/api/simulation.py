@@ -30,7 +30,7 @@ from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.model.tree import Tree
 from ppdm.measures.disclosure import disclosures, highest_disclosure
-from ppdm.measures.risk import measure_risk
+from ppdm.measures.risk import Attack
 from ppdm.measures.unmasking import unmasked_blindly
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight
@@ -133,7 +133,7 @@ def _simulated(
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
         released = merge.features(everyone)
-        attacked = measure_risk(pooled.rows(everyone, released), released, label).risk
+        attacked = Attack(pooled.rows(everyone, released), released, label).risk
         attacked = attacked.replace(disclosure=_merged_disclosure(pooled, released, label))
         stored = running.results()
         results, trees = stored.view_for(None), running.in_real_units(stored.trees)

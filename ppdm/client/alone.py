@@ -29,7 +29,7 @@ def scores_alone(workspace: Workspace, report: Report) -> dict[str, Scores] | No
     if not len(testing):
         return None
     # Token order is random, so the first rows are a fair sample.
-    rows = np.union1d(training[: limits.ALONE_ROWS], testing[: limits.ALONE_ROWS])
+    rows = np.sort(np.append(training[: limits.ALONE_ROWS], testing[: limits.ALONE_ROWS]))
     table = select_columns(workspace.dataset(matched[rows]), record.options).features
     is_test = np.isin(rows, testing)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)

@@ -72,17 +72,25 @@ def _check_rules(plan: AuditPlan, party: str, release: ReleaseFile, config: Stud
             f"The audit asks about more rules than {release.rows:,} people can fill, at "
             f"{min_leaf} each."
         )
-    # The first rows usually settle it, which spares reading a large release whole.
-    for rows in dict.fromkeys((plan.rows, release.rows)):
-        if _smallest_rule(plan, party, release, rows) >= min_leaf:
-            return
-    raise PrivacyRefusal(f"The audit asks about a rule that fewer than {min_leaf} people meet.")
+    if not _is_each_rule_met(plan, party, release, min_leaf):
+        raise PrivacyRefusal(f"The audit asks about a rule that fewer than {min_leaf} people meet.")
 
 
-def _smallest_rule(plan: AuditPlan, party: str, release: ReleaseFile, rows: int) -> int:
-    """The fewest of the first released rows that meet the party's own conditions in a rule."""
+def _is_each_rule_met(plan: AuditPlan, party: str, release: ReleaseFile, least: int) -> bool:
+    """By so many released rows, as far as the party's own conditions go.
+
+    The first rows usually settle it, which spares reading a large release whole.
+    """
     tested = {f.column for tree in plan.trees.values() for f in tree.features if f.party == party}
-    cells = release.features(np.arange(rows), tested)
-    table = Table({qualified(party, name): column for name, column in cells.items()}, rows)
-    sizes = (len(met) for tree in plan.trees.values() for _, met in tree.reach(table, party))
-    return min(sizes, default=rows)
+    met = {name: dict.fromkeys(tree.leaves, 0) for name, tree in plan.trees.items()}
+    start = 0
+    while met and start < release.rows:
+        rows = np.arange(start, min(max(2 * start, plan.rows), release.rows))
+        cells = release.features(rows, tested)
+        table = Table({qualified(party, name): column for name, column in cells.items()}, len(rows))
+        for name, counts in met.items():
+            for leaf, reached in plan.trees[name].reach(table, party):
+                counts[leaf] += len(reached)
+        met = {name: counts for name, counts in met.items() if min(counts.values()) < least}
+        start += len(rows)
+    return not met

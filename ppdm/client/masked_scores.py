@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from numpy.random import Generator, default_rng
 
-from ppdm.client.column_choice import select_columns
 from ppdm.client.turn import Turn
 from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.table import Floats
@@ -13,6 +12,7 @@ from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.sanitizers.coverage import as_shown
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.none import NoProtection
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for, settings_of
 
 
@@ -45,13 +45,12 @@ def scores_of_release(turn: Turn) -> Floats:
     assert sent is not None
     settings = workspace.record.options.settings | settings_of(sent.metrics) if sent.kinds else {}
     sanitizer = sanitizer_for(sent.metrics.method, settings)
-    dataset = select_columns(workspace.dataset(rows), workspace.record.options)
-    dataset = dataset.releasing_only(sent.kinds)
+    dataset = workspace.offered(rows, sent.kinds).releasing_only(sent.kinds)
     if sent.reused_from and sanitizer.draws_nothing:
         release = ReleaseFile(workspace.release_file)
         dataset, sanitizer = as_shown(dataset, release.features(), release.spread()), NoProtection()
     scores: Floats = information_scores(
-        dataset,
+        Population(dataset),
         sanitizer,
         drawn_people(len(rows)),
         draws_for(turn),

@@ -6,7 +6,6 @@ order, so a given name and a surname that were swapped still give the same token
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from functools import cache
 
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
+from ppdm.client.keyed_hashes import blake2b_digests
 from ppdm.client.study_key import KEY_BYTES, StudyKey
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
@@ -24,7 +24,6 @@ from ppdm.common.data.cells import Texts
 from ppdm.common.data.table import Flags, Positions
 from ppdm.common.model.match_keys import MIN_FIELDS, Cut, MatchKey, kind_of, match_keys
 
-_BLOCK = 65_536
 _CUT_LENGTHS = {"birth_date": 4, "given_name": 2, "surname": 2, "postcode": 2, "other": 3}
 _MAX_SHARING, _MAX_SHARING_IF_CUT, _FEW_PEOPLE = 0.005, 0.001, 4
 """Keys with a field cut short are many, and each finds few people, so each may risk less."""
@@ -97,14 +96,8 @@ class MatchTokens:
             span = (0, length) if cut == "start" else (-length,)
             column = column.respelled(pc.utf8_slice_codeunits(column.spellings, *span))
         secret = self._key.keystream("match fields", 0, KEY_BYTES)
-        keyed, digests = hashlib.blake2b(key=secret, digest_size=8), bytearray()
-        keyed.update(f"{cut} ".encode())
-        for start in range(0, len(column.spellings), _BLOCK):
-            for text in column.spellings.slice(start, _BLOCK).cast(pa.large_binary()).to_pylist():
-                digest = keyed.copy()
-                digest.update(text)
-                digests += digest.digest()
-        return column.per_row(np.frombuffer(digests, "<u8"), 0)
+        digests = blake2b_digests(secret, f"{cut} ".encode(), column.spellings, 8)
+        return column.per_row(digests.view("<u8").ravel(), 0)
 
 
 def check_matchable(fields: Mapping[str, Texts]) -> list[str]:

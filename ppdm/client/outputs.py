@@ -116,8 +116,8 @@ def _own_preview(workspace: Workspace) -> Preview | None:
 
 def write_released(workspace: Workspace, out: Path) -> None:
     """Exactly the cells that left, beside the party's own IDs. A person whom it lacks has none."""
-    cells, ids = ReleaseFile(workspace.release_file).cells, workspace.ids(workspace.rows("matched"))
-    is_kept = ~workspace.is_erased(workspace.rows("matched"))
+    cells, matched = ReleaseFile(workspace.release_file).cells, workspace.rows("matched")
+    ids, is_kept = workspace.ids(matched), ~workspace.is_erased(matched)
     text = [name for name, column in cells.columns.items() if column.kind == "category"]
     types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}
     sent = workspace.record.release
@@ -129,14 +129,19 @@ def write_released(workspace: Workspace, out: Path) -> None:
     schema, start = pa.schema({workspace.record.table.id_name: ids.type, **types}), 0
     with (
         replacing(out / "released.parquet", private=True) as file,
-        # Noisy numbers never repeat, so a dictionary or compression would only cost time.
-        pq.ParquetWriter(file, schema, use_dictionary=text, compression="none") as writer,
+        # On noisy numbers in a random order, compression and statistics would only cost time.
+        pq.ParquetWriter(
+            file, schema, use_dictionary=text, compression="none", write_statistics=False
+        ) as writer,
     ):
         for part in cells.parts():
             columns = [_arrow(column, as_date=name in dates) for name, column in part.items()]
             columns.insert(0, ids.slice(start, part.rows))
-            kept = pa.array(is_kept[start : start + part.rows])
-            writer.write_batch(pa.record_batch(columns, schema=schema).filter(kept))
+            kept, batch = (
+                is_kept[start : start + part.rows],
+                pa.record_batch(columns, schema=schema),
+            )
+            writer.write_batch(batch if kept.all() else batch.filter(pa.array(kept)))
             start += part.rows
 
 
@@ -145,7 +150,8 @@ def _arrow(column: Column, *, as_date: bool) -> pa.Array:
         return pa.array(column.names, pa.large_string()).take(
             pa.array(column.codes, mask=column.missing)
         )
-    return pa.array(moments_of(column.values) if as_date else column.values, from_pandas=True)
+    values = moments_of(column.values) if as_date else column.values
+    return pa.array(values, from_pandas=bool(column.missing.any()))
 
 
 def own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:

@@ -17,13 +17,14 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from ppdm.client.id_lists import loosely
+from ppdm.client.keyed_hashes import blake2b_digests
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.files import checked_folder, recorded_digests, replacing, write_atomically
 from ppdm.common.basics.integrity import check_file
 
 Pseudonyms: TypeAlias = NDArray[np.uint64]
 
-_KEY_BYTES, _CHECK_BYTES, _BLOCK = 32, 32, 65_536
+_KEY_BYTES, _CHECK_BYTES = 32, 32
 
 
 class People:
@@ -36,15 +37,8 @@ class People:
         return FileLock(checked_folder(self._folder) / "lock")
 
     def pseudonyms(self, ids: pa.Array) -> Pseudonyms:
-        keyed, digests = hashlib.blake2b(key=self._key(), digest_size=8), bytearray()
-        keyed.update(b"ID ")  # With something after it, the key's block is hashed only once.
-        forms = loosely(ids).cast(pa.large_binary())
-        for start in range(0, len(forms), _BLOCK):
-            for form in forms.slice(start, _BLOCK).to_pylist():
-                digest = keyed.copy()
-                digest.update(form)
-                digests += digest.digest()
-        return np.frombuffer(digests, "<u8").astype(np.uint64)
+        digests = blake2b_digests(self._key(), b"ID ", loosely(ids), 8)
+        return digests.view("<u8").ravel().astype(np.uint64)
 
     def names(self, prefix: str = "") -> list[str]:
         """Lost ones too, so that reading them fails."""

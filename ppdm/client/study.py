@@ -27,6 +27,7 @@ _FIRST_RETRY_TIMEOUT, _RETRY_TIMEOUT, _NO_WAIT_RETRY_TIMEOUT = 15.0, 120.0, 10.0
 # Even with --no-wait, a step that is the aggregator's alone is worth a short wait.
 _SHORT_WAIT = 5.0
 _MAX_MISSTEPS = 5
+_FEW_PARTIES, _PAUSE_PER_PARTY = 10, 0.02
 
 
 def take_part(
@@ -179,6 +180,8 @@ class Participation:
             return self._server.study(self._study)
         self._approver.tell(status.summary)
         self._server.renew_if_due()
+        # Each party's upload is news to all the others, so many parties take it in at intervals.
+        time.sleep(_PAUSE_PER_PARTY * max(len(self._state.parties) - _FEW_PARTIES, 0))
         return self._server.study(self._study, self._state.version)
 
     def _settle(self) -> None:

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from ppdm.client.home import ClientHome
+from ppdm.client.keyed_hashes import blake2b_digests, cmac_tags
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
 from ppdm.common.basics.kernels import kernel
@@ -30,7 +31,6 @@ CodeArray = TypeVar("CodeArray", bound=NDArray[Any])
 
 KEY_BYTES = 32
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
-_BLOCK = 65_536
 _SHORT_SECRET = 16
 
 
@@ -49,29 +49,25 @@ class StudyKey:
     def check(self) -> bytes:
         return self._for(b"check")
 
-    def sorted_tokens(self, ids: pa.Array) -> tuple[bytes, Positions]:
-        """The IDs' tokens in ascending order, and the row that each one came from."""
-        keyed = hashlib.blake2b(key=self._for(b"tokens"), digest_size=TOKEN_BYTES)
-        keyed.update(b"ID ")  # With something after it, the key's block is hashed only once.
-        digests = bytearray()
-        for start in range(0, len(ids), _BLOCK):
-            for text in ids.slice(start, _BLOCK).cast(pa.large_binary()).to_pylist():
-                token = keyed.copy()
-                token.update(text)
-                digests += token.digest()
-        halves = np.frombuffer(digests, ">u8").reshape(-1, 2)
-        high = halves[:, 0].astype(np.uint64)
-        order = np.argsort(high)
-        if (np.diff(high[order]) == 0).any():
-            order = np.lexsort((halves[:, 1], high))
-        return halves[order].tobytes(), order
+    def sorted_tokens(self, ids: pa.Array, protocol: int) -> tuple[bytes, Positions]:
+        """The IDs' tokens in ascending order, and the row that each one came from.
+
+        `protocol` is the oldest that the study admits. Release 1 knows only the slower BLAKE2b.
+        """
+        if protocol >= 2:
+            tokens = cmac_tags(self._for(b"cmac tokens"), ids)
+        else:
+            tokens = blake2b_digests(self._for(b"tokens"), b"ID ", ids, TOKEN_BYTES)
+        halves = tokens.view(">u8")
+        order = _ascending(halves)
+        return halves.take(order, axis=0).tobytes(), order
 
     def label_checks(self, tokens: bytes, label: Categories) -> bytes:
         """For each token, four bytes that depend on it and on the person's class."""
         key = self._for(b"label checks")
         names = (*(f"class {name}" for name in label.names), "missing")  # The code -1 is the last.
         digests = b"".join(hmac.digest(key, name.encode(), "sha256")[:16] for name in names)
-        of_class = np.frombuffer(digests, "<u8").reshape(-1, 2)[label.codes]
+        of_class = np.frombuffer(digests, "<u8").reshape(-1, 2).take(label.codes, axis=0)
         blocks = np.frombuffer(tokens, "<u8").reshape(-1, 2) ^ of_class
         # One block a person, all different, so AES serves as a keyed function of each.
         cipher = Cipher(algorithms.AES(self._for(b"label cipher")), modes.ECB()).encryptor()
@@ -101,6 +97,19 @@ class StudyKey:
 
     def _for(self, purpose: bytes) -> bytes:
         return hmac.digest(self.drawn, b"ppdm " + purpose + b"\0" + self.secret, "sha256")
+
+
+def _ascending(halves: NDArray[np.uint64]) -> Positions:
+    """Sorting each token's leading bits above its row is several times faster than argsort."""
+    row_bits = np.uint64(len(halves).bit_length())
+    keys = halves[:, 0] >> row_bits << row_bits | np.arange(len(halves), dtype=np.uint64)
+    keys.sort()
+    leading = keys >> row_bits
+    order = (keys - (leading << row_bits)).view(np.intp)
+    ties = np.flatnonzero(leading[1:] == leading[:-1])
+    in_doubt = np.union1d(ties, ties + 1)
+    order[in_doubt] = order[in_doubt][np.lexsort(halves[order[in_doubt]].T[::-1])]
+    return order
 
 
 @kernel

@@ -299,7 +299,10 @@ class Workspace:
 
     def is_present(self, rows: Positions | None = None) -> Flags:
         """False for a row that was erased, or of which the party has no record."""
-        return flags(self.ids(rows).is_valid())
+        is_present = flags(self.ids().is_valid())
+        if rows is None:
+            return is_present
+        return np.append(is_present, False).take(rows, mode="clip")
 
     def is_erased(self, rows: Positions) -> Flags:
         return ~self.is_present(rows) & self.has_record(rows)
@@ -327,7 +330,8 @@ class Workspace:
 
     def ids(self, rows: Positions | None = None) -> pa.Array:
         with pa.OSFile(str(self._checked(_IDS))) as file:
-            ids = pa.ipc.open_stream(file).read_all()["id"].combine_chunks()
+            parts = pa.ipc.open_stream(file).read_all()["id"]
+        ids = parts.chunk(0) if parts.num_chunks == 1 else parts.combine_chunks()
         return ids if rows is None else ids.take(pa.array(rows, mask=rows >= len(ids)))
 
     def match_fields(self) -> dict[str, Texts]:

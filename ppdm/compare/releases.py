@@ -19,9 +19,10 @@ from ppdm.measures.anonymity.metrics import measure_anonymity
 from ppdm.measures.bound import linkage_bound
 from ppdm.measures.herranz import disclosure_risk
 from ppdm.measures.patterns import pattern_metrics
-from ppdm.measures.risk import measure_risk
+from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import information_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -95,10 +96,12 @@ def _merged_linkage(
         return releases[0].metrics.risk.linkage
     if not all(sanitizer.states_likelihood for sanitizer in sanitizers):
         unmasked = joined(release.mask.invert(release.table) for release in releases)
-        return measure_risk(data.features, unmasked, data.label).risk.linkage
+        return Attack(data.features, unmasked, data.label).risk.linkage
     people = cell.rng(_SCORED).integers(data.rows, size=_DRAWS)
     scores = [
-        information_scores(own, sanitizer, people, cell.rng(_SCORED, i), counts_label=i == 0)
+        information_scores(
+            Population(own), sanitizer, people, cell.rng(_SCORED, i), counts_label=i == 0
+        )
         for i, (own, sanitizer) in enumerate(zip(sample.parties(), sanitizers, strict=True))
     ]
     return linkage_bound(np.sum(scores, axis=0), data.rows)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppdm.common.data.table import Categories, Codes, Column, Floats
+from ppdm.common.data.packing import PackedNumbers
+from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Positions
 
 
 def association(a: Column, b: Column) -> float:
@@ -20,10 +21,10 @@ def association(a: Column, b: Column) -> float:
         squared = (
             _cramers_v_squared(a.codes, b.codes)
             if isinstance(b, Categories)
-            else _explained_share(b.values, a.codes)
+            else _explained_share(b, a.codes)
         )
     elif isinstance(b, Categories):
-        squared = _explained_share(a.values, b.codes)
+        squared = _explained_share(a, b.codes)
     else:
         squared = _dot(_standardized(a.values), _standardized(b.values)) ** 2
     # Rounding hides the order of summation, so that equal columns tie.
@@ -38,10 +39,12 @@ def adjusted_association(column: Column, label: Categories) -> float:
     raw, known = association(column, label), ~(column.missing | label.missing)
     if not raw:
         return 0.0
-    classes = np.count_nonzero(label.take(known).counts())
+    classes = np.count_nonzero((label if known.all() else label.take(known)).counts())
     groups = np.count_nonzero(column.take(known).counts()) if isinstance(column, Categories) else 2
     own = chance_chi_squared((groups - 1) * (classes - 1)) / (min(groups, classes) - 1)
-    excess = own / known.sum() - chance_chi_squared(classes - 1) / np.count_nonzero(~label.missing)
+    excess = own / np.count_nonzero(known) - chance_chi_squared(classes - 1) / np.count_nonzero(
+        ~label.missing
+    )
     if excess <= 0:
         return raw
     return round(float(np.sqrt((raw**2 - excess) / (1 - excess))), 12) if raw**2 > excess else 0.0
@@ -58,24 +61,34 @@ def _dot(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i->", a, b))
 
 
-def _standardized(values: Floats) -> Floats:
+def _standardized(values: Floats, counts: Positions | None = None) -> Floats:
     """Centred and of length 1, or all zeros for a constant."""
     low, high = values.min(), values.max()
     if low == high:
         return np.zeros(len(values))
     # Scaled first, as the squares of very large or small numbers are out of range.
     centred: Floats = values / max(abs(low), abs(high))
-    centred -= centred.mean()
-    centred /= np.sqrt(_dot(centred, centred)) or 1.0
+    centred -= np.average(centred, weights=counts)
+    centred /= np.sqrt(_dot(centred, centred if counts is None else centred * counts)) or 1.0
     return centred
 
 
-def _explained_share(values: Floats, codes: Codes) -> float:
-    groups = codes.astype(np.intp)
-    sizes = np.bincount(groups)
+def _explained_share(column: Numbers, codes: Codes) -> float:
+    if isinstance(column, PackedNumbers) and len(column) > (codes.max() + 1) * len(column.levels):
+        shape = int(codes.max()) + 1, len(column.levels)
+        counts = np.bincount(codes * shape[1] + column.cells, minlength=shape[0] * shape[1])
+        groups, levels = np.nonzero(counts.reshape(shape))
+        return _between_groups(column.levels[levels], groups, counts[counts > 0])
+    return _between_groups(column.values, codes.astype(np.intp), None)
+
+
+def _between_groups(values: Floats, groups: Positions, counts: Positions | None) -> float:
+    """`counts` says how many rows each value stands for."""
+    sizes = np.bincount(groups, counts)
     if np.count_nonzero(sizes) < 2:
         return 0.0
-    sums = np.bincount(groups, _standardized(values))
+    standard = _standardized(values, counts)
+    sums = np.bincount(groups, standard if counts is None else standard * counts)
     return float(np.sum(sums**2 / np.maximum(sizes, 1)))
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Codes, Flags, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Codes, Flags, Floats, Numbers, Positions, Table
 from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.measures.matching import Keys
+from ppdm.measures.moments import summarise_column
 
 _TRIAL_ROWS = 500
 _ROUNDING = 1e-9
@@ -26,25 +27,29 @@ class BlockingKeys:
         if groups is not None:
             self._require(groups)
         shown = released.categories
-        self.transitions = {
-            name: CategoryTransitions(column, shown[name])
-            for name, column in original.categories.items()
-        }
+        transitions = (
+            CategoryTransitions(c, shown[name]) for name, c in original.categories.items()
+        )
         self.noisy_categories: list[CategoryTransitions] = []
-        for each in (*self.transitions.values(), *self._moved_missing(original, released)):
+        for each in (*transitions, *self._moved_missing(original, released)):
             if each.is_fixed and np.array_equal(each.original.missing, each.released.missing):
                 self._require(each.released.codes)
             elif each.free_cells > 0 and each.rows:
                 self.noisy_categories.append(each)
-        self.noisy_numbers: list[tuple[Floats, Floats]] = []
+        self.noisy_numbers: list[tuple[Numbers, Numbers]] = []
         numbers = released.numbers
-        for name, column in original.numbers.items():
-            before, after = column.values, numbers[name].values
+        for name, before in original.numbers.items():
+            after = numbers[name]
             if _keeps_order(before, after) or _is_group_mean(before, after):
-                self._require(np.nan_to_num(after + 0.0, nan=np.inf).view(np.uint64))
+                self._require(np.nan_to_num(after.values + 0.0, nan=np.inf).view(np.uint64))
                 continue
             self.noisy_numbers.append((before, after))
-            if (zeros := before == 0).any() and np.array_equal(zeros, after == 0):
+            zeros = before.values == 0
+            if (
+                zeros.any()
+                and not after.at(zeros).any()
+                and np.array_equal(zeros, after.values == 0)
+            ):
                 self._require(zeros)
 
     def _require(self, codes: Codes | Flags | Keys | Positions) -> None:
@@ -65,12 +70,13 @@ class BlockingKeys:
                 self._require(before)
 
 
-def _keeps_order(original: Floats, released: Floats) -> bool:
+def _keeps_order(original: Numbers, released: Numbers) -> bool:
     """Whether the release is a rising function of the original, as a mask or banding is."""
-    if len(original) > _TRIAL_ROWS and not _keeps_order(
-        original[:_TRIAL_ROWS], released[:_TRIAL_ROWS]
-    ):
-        return False
+    tried = slice(_TRIAL_ROWS), slice(None)
+    return all(_is_rising(original.at(rows), released.at(rows)) for rows in tried)
+
+
+def _is_rising(original: Floats, released: Floats) -> bool:
     known = ~np.isnan(original)
     if not np.array_equal(known, ~np.isnan(released)):
         return False
@@ -79,18 +85,19 @@ def _keeps_order(original: Floats, released: Floats) -> bool:
     return bool((released_steps >= 0).all() and not released_steps[steps == 0].any())
 
 
-def _is_group_mean(original: Floats, released: Floats) -> bool:
+def _is_group_mean(original: Numbers, released: Numbers) -> bool:
     """Whether each released value is the mean of those who got it, as in microaggregation.
 
     Such groups are formed without chance, so an attacker can form them again.
     """
-    known = ~(np.isnan(original) | np.isnan(released))
-    values, centres = original[known], released[known]
-    if not len(values):
+    known = ~(original.missing | released.missing)
+    if not known.all():
+        original, released = original.take(known), released.take(known)
+    before, after = summarise_column(original), summarise_column(released)
+    slack = _ROUNDING * max(-before.lowest, before.highest)
+    if not before.known or abs(before.mean - after.mean) > slack:
         return False
-    slack = _ROUNDING * np.abs(values).mean()
-    if abs(values.mean() - centres.mean()) > slack:
-        return False
+    values, centres = original.values, released.values
     distinct, groups, sizes = np.unique(centres, return_inverse=True, return_counts=True)
     errors = np.abs(np.bincount(groups, values) / sizes - distinct)
     return bool((errors <= _ROUNDING * np.bincount(groups, np.abs(values)) / sizes).all())

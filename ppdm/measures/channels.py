@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtr, softmax
 
-from ppdm.common.data.table import Codes, Floats, Positions, Rows
+from ppdm.common.data.table import Codes, Floats, Numbers, Positions, Rows
 from ppdm.measures import copulas
 from ppdm.measures.category_transitions import CategoryTransitions
 
@@ -85,13 +85,20 @@ class Channel(ABC):
 class NumberChannel(Channel):
     """A number's rank moves by one of the copulas, or its value by a random factor."""
 
-    def __init__(self, original: Floats, released: Floats, sample: Positions) -> None:
-        self._values = original, released
-        self._bins = copulas.RankBins.of(original[sample]), copulas.RankBins.of(released[sample])
+    def __init__(self, original: Numbers, released: Numbers, sample: Positions) -> None:
+        self._columns = original, released
+        self._bins = (
+            copulas.RankBins.of(original.at(sample)),
+            copulas.RankBins.of(released.at(sample)),
+        )
         self.shape = len(self._bins[0]), len(self._bins[1])
         # A short table is coded once. Of a long one, most rows may never be needed.
         whole = len(sample) == len(original)
-        self._codes = list(map(copulas.RankBins.codes, self._bins, self._values)) if whole else []
+        self._codes = (
+            list(map(copulas.RankBins.codes, self._bins, (original.values, released.values)))
+            if whole
+            else []
+        )
 
     def original(self, rows: Rows) -> Codes:
         return self._coded(0, rows)
@@ -117,7 +124,7 @@ class NumberChannel(Channel):
     def _coded(self, side: int, rows: Rows) -> Codes:
         if self._codes:
             return self._codes[side][rows]
-        return self._bins[side].codes(self._values[side][rows])
+        return self._bins[side].codes(self._columns[side].at(rows))
 
 
 class CategoryChannel(Channel):

@@ -23,7 +23,7 @@ def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
     rows = sample_rows(original.rows, _MAX_ROWS)
     both, people = original.take(rows).followed_by(unmasked.take(rows)), len(rows)
     if isinstance(column := both[name], Numbers):
-        classes = bins(column.values, quartile_cuts(column.values[:people])).astype(np.intp)
+        classes = bins(column, quartile_cuts(column.take(slice(people)))).astype(np.intp)
     else:
         classes = np.minimum(Feature.of(column).bins - 1, _MAX_CLASSES)
     others = [Feature.of(both[other]) for other in both if other != name]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.data.table import Flags, Floats, Positions
+from ppdm.common.data.table import Flags, Floats, Numbers, Positions
 from ppdm.measures.moments import deviation
 
 WIDTHS = 10
@@ -92,18 +92,20 @@ def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Fl
     return max(map(Recovered, close, at_stake), key=lambda found: found.share or 0.0)
 
 
-def guessed_exactly(column: Floats, sample: Positions, guesses: Sequence[Floats]) -> float | None:
+def guessed_exactly(column: Numbers, sample: Positions, guesses: Sequence[Floats]) -> float | None:
     """The share of cells that are the column's nearest value to the guess, for the best guess."""
-    values = column[sample]
+    values = column.at(sample)
     known = ~np.isnan(values)
     if not known.any():
         return None
-    ordered = np.sort(column)
-    ordered = np.concatenate([[-np.inf], ordered[: np.searchsorted(ordered, np.nan)], [np.inf]])
+    ordered = column.ordered()
     order = np.flatnonzero(known)[np.argsort(values[known])]
     values = values[order]
-    above = (values + ordered[np.searchsorted(ordered, values, side="right")]) / 2
-    below = (values + ordered[np.searchsorted(ordered, values) - 1]) / 2
+    higher, lower = ordered.searchsorted(values, side="right"), ordered.searchsorted(values) - 1
+    above = np.where(
+        higher < len(ordered), (values + ordered.take(higher, mode="clip")) / 2, np.inf
+    )
+    below = np.where(lower >= 0, (values + ordered[lower]) / 2, -np.inf)
     return max(float(((below <= g[order]) & (g[order] <= above)).mean()) for g in guesses)
 
 

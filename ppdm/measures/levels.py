@@ -10,11 +10,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import ndtr, ndtri
 
 from ppdm.common.data.mask import Levels
-from ppdm.common.data.searching import places_among
-from ppdm.common.data.table import MISSING, Codes, Column, Floats, Numbers, Positions
+from ppdm.common.data.table import MISSING, Floats, Numbers, Positions
 from ppdm.common.model.release import LevelNoise
 
 MIN_PEOPLE = 10
@@ -22,6 +21,9 @@ MIN_PEOPLE_OF_FEW_VALUES = 5
 FEW_VALUES = 10
 MIN_LEVELS, MAX_LEVELS = 32, 255
 _RULE_DIGITS = 7
+_STEP, _REACH = 0.75, 8.5
+"""Of the sum for a transition matrix, in standard deviations. Each errs by under 1e-15."""
+_MIN_STRENGTH = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,78 +41,84 @@ _LEVELLED: WeakKeyDictionary[Numbers, Levelled] = WeakKeyDictionary()
 def levelled(column: Numbers) -> Levelled:
     """The column cut into levels. Tuning asks at every strength, so the answer is kept."""
     if (found := _LEVELLED.get(column)) is None:
-        levels = levels_of(column.values)
-        codes = np.where(column.missing, MISSING, levels.holding(column.values)).astype(np.int16)
-        found = _LEVELLED[column] = Levelled(levels, codes, state_counts(codes, len(levels.values)))
+        ordered = column.ordered()
+        levels = _levels(ordered)
+        codes = levels.holding(column.values).astype(np.int16, copy=False)
+        if len(ordered) < len(column):
+            codes[column.missing] = MISSING
+        reached = np.searchsorted(ordered, [*levels.cuts, np.inf], side="right")
+        counts = np.diff(reached, prepend=0, append=len(column))
+        found = _LEVELLED[column] = Levelled(levels, codes, counts)
     return found
 
 
-def levels_of(values: Floats) -> Levels:
+def _levels(ordered: Floats) -> Levels:
     """Levels of about equal size, in which equal values stay together."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    known = int(counts.sum())
+    known = len(ordered)
     if known < MIN_PEOPLE_OF_FEW_VALUES:  # Too few to hide among: only their magnitude leaves.
-        return Levels(values=(float(f"{np.median(distinct):.0e}") if known else 0.0,), cuts=())
-    reached = np.cumsum(counts)
-    ends = _level_ends(counts, reached)
-    sizes = np.diff(reached[ends], prepend=0)
-    middles = reached[ends] - sizes // 2
+        magnitude = float(f"{np.median(np.unique(ordered)):.0e}") if known else 0.0
+        return Levels(values=(magnitude,), cuts=())
+    ends = np.array(_level_ends(ordered))
+    sizes = np.diff(ends, prepend=0)
+    middles = ends - sizes // 2
     if len(ends) > 1:  # Never one of the column's few highest or lowest values.
         middles = middles.clip(MIN_PEOPLE_OF_FEW_VALUES, known + 1 - MIN_PEOPLE_OF_FEW_VALUES)
 
-    def rounded(place: int) -> float:
+    def rounded(rank: int) -> float:
         """The roundest number that sorts everyone as this value does."""
-        return _roundest(float(distinct[place]), float(distinct[place + 1]))
+        return _roundest(ordered.item(rank - 1), ordered.item(_holders(ordered, rank).stop))
 
-    def value_at(place: int) -> float:
+    def value_at(rank: int) -> float:
         """A value that one person alone holds is rounded, so that theirs need not leave."""
-        return float(distinct[place]) if counts[place] > 1 else rounded(place)
+        return ordered.item(rank - 1) if len(_holders(ordered, rank)) > 1 else rounded(rank)
 
-    def cut_at(place: int) -> float:
+    def cut_at(rank: int) -> float:
         """A third, say, cannot be written in a rule without changing sides."""
-        value = value_at(place)
+        value = value_at(rank)
         is_short = value.is_integer() or float(f"{value:.{_RULE_DIGITS}g}") == value
-        return value if is_short else rounded(place)
+        return value if is_short else rounded(rank)
 
     return Levels(
-        values=tuple(map(value_at, np.searchsorted(reached, middles))),
-        cuts=tuple(map(cut_at, ends[:-1])),
-        single_valued=np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist(),
+        values=tuple(map(value_at, middles.tolist())),
+        cuts=tuple(map(cut_at, ends[:-1].tolist())),
+        single_valued=np.flatnonzero(ordered[ends - sizes] == ordered[ends - 1]).tolist(),
     )
 
 
-def _level_ends(counts: Positions, reached: Positions) -> list[int]:
-    """The place of each level's last distinct value."""
-    known = int(reached[-1])
-    if len(counts) <= FEW_VALUES:
-        return _walk(counts, reached, MIN_PEOPLE_OF_FEW_VALUES, MIN_PEOPLE_OF_FEW_VALUES)
+def _holders(ordered: Floats, rank: int) -> range:
+    """The places of all who have the value of this rank, counted from 1."""
+    value = ordered[rank - 1]
+    return range(ordered.searchsorted(value), ordered.searchsorted(value, side="right"))
+
+
+def _level_ends(ordered: Floats) -> list[int]:
+    """How many people there are up to the end of each level."""
+    known, passed = len(ordered), 0
+    for _ in range(FEW_VALUES):
+        passed = _holders(ordered, min(passed + 1, known)).stop
+    if passed == known:
+        return _walk(ordered, MIN_PEOPLE_OF_FEW_VALUES, MIN_PEOPLE_OF_FEW_VALUES)
     wanted = min(max(math.isqrt(known // 3), MIN_LEVELS), MAX_LEVELS)
     size = max(known / wanted, MIN_PEOPLE)
-    while len(ends := _walk(counts, reached, size, MIN_PEOPLE)) > MAX_LEVELS:
+    while len(ends := _walk(ordered, size, MIN_PEOPLE)) > MAX_LEVELS:
         size *= 1.05
     return ends
 
 
-def _walk(counts: Positions, reached: Positions, size: float, least: int) -> list[int]:
+def _walk(ordered: Floats, size: float, least: int) -> list[int]:
     """Close each level as near to `size` people as equal values allow, and never under `least`."""
-    known, last = int(reached[-1]), len(counts) - 1
-    ends: list[int] = []
-    placed = 0
+    known, placed, ends = len(ordered), 0, []
     while placed < known:
         levels_left = max(round((known - placed) / size), 1)
         share = (known - placed) / levels_left if size > least else least
         goal = placed + max(share, least)
-        end = min(int(np.searchsorted(reached, math.ceil(goal))), last)
-        before = reached[end] - counts[end]
+        holders = _holders(ordered, min(math.ceil(goal), known))
+        before, end = holders.start, holders.stop
         # A value that fills a level by itself, such as the zeros of a mostly-zero column, gets one.
-        if before - placed >= least and (
-            counts[end] >= size or goal - before < reached[end] - goal
-        ):
-            end -= 1
-        if known - reached[end] < least:
-            end = last
-        ends.append(end)
-        placed = int(reached[end])
+        if before - placed >= least and (len(holders) >= size or goal - before < end - goal):
+            end = before
+        placed = known if known - end < least else end
+        ends.append(placed)
     return ends
 
 
@@ -127,18 +135,6 @@ def _roundest(low: float, above: float) -> float:
 def state_counts(codes: NDArray[np.integer], levels: int) -> Positions:
     """How many cells each level has, and last how many are missing."""
     return np.roll(np.bincount(codes + 1, minlength=levels + 1), -1)
-
-
-def released_states(column: Column) -> tuple[Codes, Positions]:
-    """A released column's codes and `state_counts`. Its distinct numbers are its levels.
-
-    The noise keeps a column's distribution, so these counts rebuild its transition matrix.
-    """
-    if not isinstance(column, Numbers):
-        return column.codes, state_counts(column.codes, len(column.names))
-    values = np.unique(column.values[~column.missing])
-    codes = np.where(column.missing, MISSING, places_among(values, column.values))
-    return codes.astype(np.int32), state_counts(codes, len(values))
 
 
 def transition_matrix(counts: Positions, noise: LevelNoise) -> Floats:
@@ -166,17 +162,27 @@ def redrawn_share(strength: float) -> float:
 
 @lru_cache(maxsize=64)
 def _ordered(counts: tuple[int, ...], strength: float) -> Floats:
-    """A true normal score and its noisy one are jointly normal, with correlation 1/√(1 + s²)."""
-    shares = np.cumsum(counts) / sum(counts)
-    edges = ndtri(shares[:-1])
-    edges[edges == 0] = 1e-12  # Owen's formula divides by them.
-    below = np.zeros((len(counts) + 1, len(counts) + 1))
-    below[-1, 1:] = below[1:, -1] = shares
-    # Owen, "Tables for Computing Bivariate Normal Probabilities".
-    h, k = edges[:, None], edges[None, :]
-    half = ndtr(h) / 2 - owens_t(h, (k * math.hypot(1, strength) - h) / (h * strength))
-    below[1:-1, 1:-1] = half + half.T - (h * k < 0) / 2
-    joint = np.diff(np.diff(below, axis=0), axis=1)
+    """A true normal score and its noisy one are jointly normal, with correlation 1/√(1 + s²).
+
+    So they are independent given a third normal score that lies between them. The trapezoid rule
+    sums over that one, and for so smooth a function it is exact to rounding.
+    """
+    shares = np.array(counts) / sum(counts)
+    edges = ndtri(np.cumsum(counts)[:-1] / sum(counts))
+    strength = max(strength, _MIN_STRENGTH)
+    scale = math.hypot(1, strength)
+    loading, deviation = scale**-0.5, strength / math.sqrt(scale * (scale + 1))
+    step = _STEP / math.sqrt(1 + 2 * (loading / deviation) ** 2)
+    # Far from every edge both scores fall in one level, which adds to the diagonal alone.
+    last = math.ceil(_REACH / step)
+    reach = min(math.ceil(_REACH * deviation / loading / step), 2 * last)
+    nearest = np.rint(edges / loading / step).clip(-last, last)
+    points = np.unique(np.unique(nearest)[:, None] + np.arange(-reach, reach + 1))
+    between = points[np.abs(points) <= last, None] * step
+    chances = np.diff(ndtr((edges - loading * between) / deviation), prepend=0, append=1)
+    chances *= np.exp(-(between**2) / 4) * math.sqrt(step / math.sqrt(math.tau))
+    joint = chances.T @ chances
+    joint[np.diag_indices_from(joint)] += shares - joint.sum(axis=1)
     joint[joint < 1e-14] = 0  # What is left there is rounding error.
     matrix: Floats = joint / joint.sum(axis=1, keepdims=True)
     return matrix

@@ -23,7 +23,7 @@ def information_loss(original: Table, unmasked: Table) -> float | None:
     sample, shown = sample_rows(original.rows, MAX_ROWS), unmasked.numbers
     pairs = []
     for name, column in original.numbers.items():
-        x, y = column.values[sample], shown[name].values[sample]
+        x, y = column.at(sample), shown[name].at(sample)
         summary = summarise(x)
         if summary.variance:
             scale = math.sqrt(summary.variance)
@@ -46,7 +46,7 @@ def is_unchanged(before: Column, after: Column) -> bool:
     if isinstance(before, Numbers) and isinstance(after, Numbers):
         # The first rows settle it for nearly every column that changed.
         return all(
-            np.allclose(before.values[rows], after.values[rows], 1e-14, 0, equal_nan=True)
+            np.allclose(before.at(rows), after.at(rows), 1e-14, 0, equal_nan=True)
             for rows in (slice(100), slice(None))
         )
     if isinstance(before, Categories) and isinstance(after, Categories):

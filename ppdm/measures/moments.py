@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ppdm.common.basics.kernels import kernel
-from ppdm.common.data.table import Floats, Positions
+from ppdm.common.data.packing import PackedNumbers
+from ppdm.common.data.table import Floats, Numbers, Positions
 
 
 class Summary(NamedTuple):
@@ -23,6 +24,16 @@ def summarise(values: Floats) -> Summary:
     view = np.ascontiguousarray(values, np.float64).view()
     view.flags.writeable = False
     return Summary(*_summarise(view))
+
+
+def summarise_column(column: Numbers) -> Summary:
+    """Levels need not be unpacked for it."""
+    if not isinstance(column, PackedNumbers) or not column.counts.any():
+        return summarise(column.values)
+    levels, counts = column.levels[column.counts > 0], column.counts[column.counts > 0]
+    mean = levels[0] + np.average(levels - levels[0], weights=counts)
+    variance = np.average((levels - mean) ** 2, weights=counts)
+    return Summary(int(counts.sum()), *map(float, (mean, variance, levels.min(), levels.max())))
 
 
 def deviation(values: Floats) -> float:

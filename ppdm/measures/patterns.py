@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.common.basics.kernels import kernel
-from ppdm.common.data.table import MISSING, Categories, Codes, Column, Flags, Floats, Numbers, Table
+from ppdm.common.data.packing import PackedNumbers, unpacked
+from ppdm.common.data.table import MISSING, Categories, Column, Flags, Floats, Numbers, Table
 from ppdm.common.model.metrics import PatternMetrics
 
 MAX_ITEMS = 64
@@ -21,27 +22,27 @@ ROWS_PER_SUPPORT = 20
 """Support of at least 5%, in whole numbers so that a count on the line is not lost to rounding."""
 
 Counts: TypeAlias = NDArray[np.int64]
+Items: TypeAlias = NDArray[np.signedinteger[Any]]
 Bits: TypeAlias = NDArray[np.uint64]
 
 
-def items(original: Column, unmasked: Column) -> tuple[Codes, Codes]:
+def items(original: Column, unmasked: Column) -> tuple[Items, Items]:
     """Each cell's item in both tables, under one numbering.
 
     -1 is no item: a missing value, or an item that under 5% of that table's rows hold.
     """
     if isinstance(original, Numbers) and isinstance(unmasked, Numbers):
-        cuts = quartile_cuts(original.values)
-        return _frequent(bins(original.values, cuts)), _frequent(bins(unmasked.values, cuts))
+        cuts = quartile_cuts(original)
+        return _frequent(bins(original, cuts)), _frequent(bins(unmasked, cuts))
     if isinstance(original, Categories) and isinstance(unmasked, Categories):
         names = sorted({*_frequent_names(original), *_frequent_names(unmasked)})
         return _frequent(original.codes_in(names)), _frequent(unmasked.codes_in(names))
     raise TypeError("A column and its unmasked release must be of one kind.")
 
 
-def quartile_cuts(values: Floats) -> Floats:
+def quartile_cuts(column: Numbers) -> Floats:
     """Halfway from each quartile to the next distinct value. Fewer than three where they meet."""
-    ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    ordered = column.ordered()
     if not len(ordered):
         return np.zeros(0)
     quartiles = np.unique(ordered[(len(ordered) - 1) * np.arange(1, 4) // 4])
@@ -51,15 +52,17 @@ def quartile_cuts(values: Floats) -> Floats:
     return np.asarray(np.where(halfway < following, halfway, quartiles))
 
 
-def bins(values: Floats, cuts: Floats) -> Codes:
+def bins(column: Numbers, cuts: Floats) -> Items:
     """How many cuts lie below each value, or -1 for a missing value."""
-    found = -np.isnan(values).view(np.int8)
+    if isinstance(column, PackedNumbers):
+        return unpacked(column.cells, bins(Numbers(column.levels), cuts), MISSING, np.int8)
+    found = -column.missing.view(np.int8)
     for cut in cuts:
-        found += (values > cut).view(np.int8)
-    return found.astype(np.int32)
+        found += (column.values > cut).view(np.int8)
+    return found
 
 
-def contingency(first: Codes, second: Codes) -> Counts:
+def contingency(first: Items, second: Items) -> Counts:
     """Rows by pair of items. The last row and column count no item, so the margins are whole."""
     side = MAX_ITEMS + 1
     cells = first.astype(np.intp) % side * side + second.astype(np.intp) % side
@@ -124,8 +127,8 @@ def _frequent_names(column: Categories) -> list[str]:
     return [column.names[code] for code in frequent]
 
 
-def _frequent(codes: Codes) -> Codes:
-    for item in range(codes.max(initial=MISSING) + 1):
+def _frequent(codes: Items) -> Items:
+    for item in range(int(codes.max(initial=MISSING)) + 1):
         holders = codes == item
         if np.count_nonzero(holders) * ROWS_PER_SUPPORT < len(codes):
             codes[holders] = MISSING
@@ -142,7 +145,7 @@ class _ItemBits:
     @classmethod
     def of(cls, original: Column, unmasked: Column) -> _ItemBits:
         both = items(original, unmasked)
-        count = max(codes.max(initial=MISSING) for codes in both) + 1
+        count = max(int(codes.max(initial=MISSING)) for codes in both) + 1
         packed = np.zeros((2, count, -(-len(original) // 64) * 8), np.uint8)
         for table, codes in enumerate(both):
             for item in range(count):

@@ -28,5 +28,5 @@ def is_continuous(column: Column) -> bool:
     """Neither a flag or code, nor mostly one value or missing. Interval risk covers it."""
     if not isinstance(column, Numbers):
         return False
-    counts = np.unique(column.values[sample_rows(len(column), _GLANCE_ROWS)], return_counts=True)[1]
+    counts = np.unique(column.at(sample_rows(len(column), _GLANCE_ROWS)), return_counts=True)[1]
     return bool(len(counts) > FEW_VALUES + 1 and counts.max() < (1 - _RARE_SHARE) * counts.sum())

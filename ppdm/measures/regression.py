@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.data.table import Floats, Rows
+from ppdm.common.data.table import Floats, Numbers, Rows
 from ppdm.measures.moments import summarise
 
 ROWS_PER_COLUMN = 10
@@ -40,12 +40,12 @@ class Standardised:
 
     def __init__(
         self,
-        columns: Sequence[Floats],
+        columns: Sequence[Numbers],
         sample: Rows,
         scale: Callable[[Floats], Reshape] = as_values,
     ) -> None:
         self._columns = columns
-        self._reshapes = [scale(values[sample]) for values in columns]
+        self._reshapes = [scale(column.at(sample)) for column in columns]
         cells = self._cells(sample)
         summaries = [summarise(column) for column in cells]
         self.means = np.array([summary.mean for summary in summaries])
@@ -59,7 +59,7 @@ class Standardised:
 
     def _cells(self, rows: Rows) -> Floats:
         pairs = zip(self._reshapes, self._columns, strict=True)
-        return np.stack([reshape(values[rows]) for reshape, values in pairs])
+        return np.stack([reshape(column.at(rows)) for reshape, column in pairs])
 
     def _standard(self, cells: Floats) -> Floats:
         cells -= self.means[:, None]

@@ -10,9 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Floats, Numbers, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk, Interval, Risk
 from ppdm.measures.blocking import BlockingKeys
+from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.measures.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage import Linkage, attacked_linkage
 from ppdm.measures.moments import sample_rows
@@ -55,8 +56,8 @@ class Attack:
         self._groups, self._approximate = groups, approximate
         self._original, self._released, self._label = original, released, label
         shown = released.numbers
-        self._before = [column.values for column in original.numbers.values()]
-        self._after = [shown[name].values for name in original.numbers]
+        self._before = list(original.numbers.values())
+        self._after = [shown[name] for name in original.numbers]
         fitted = max(FITTED_ROWS, ROWS_PER_COLUMN * len(self._before))
         self._sample = sample_rows(original.rows, fitted)
 
@@ -108,7 +109,8 @@ class Attack:
             exact = guessed_exactly(self._before[i], self._sample, guesses)
             interval = self._recovered.column_share(i)
             found[name] = ColumnRisk(column=name, interval=interval, guessed_exactly=exact)
-        for name, transitions in self._blocking.transitions.items():
+        for name, column in self._original.categories.items():
+            transitions = CategoryTransitions(column, self._released.categories[name])
             found[name] = ColumnRisk(column=name, guessed_exactly=transitions.guessed_exactly())
         return tuple(found[name] for name in self._original)
 
@@ -125,15 +127,17 @@ class Attack:
         """The fit's estimates, and two ways of merely unmasking, which no outlier misleads."""
         if not self._before:
             return [np.zeros((len(self._sample), 0))]
-        sides = [[values[self._sample] for values in side] for side in (self._before, self._after)]
+        sides = [
+            [column.at(self._sample) for column in side] for side in (self._before, self._after)
+        ]
         unmasked = in_real_units(*sides), list(map(by_quantiles, *sides))
-        before, after = (Standardised(side, slice(None)) for side in sides)
+        before, after = (Standardised(list(map(Numbers, side)), slice(None)) for side in sides)
         fit = Regression(before, after)
         return [fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
 
     @cached_property
     def _recovered(self) -> Recovered:
-        return recovered(self._before, self._sample, self._guesses)
+        return recovered([column.values for column in self._before], self._sample, self._guesses)
 
 
 def _confidence(share: float, count: float) -> Interval:

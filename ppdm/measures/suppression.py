@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+import scipy  # Which loads a submodule when it is first used. Most studies never need these.
 
 from ppdm.common.data.table import Flags, Floats, Positions
 from ppdm.common.model.count_answers import ROUNDING, CrossTable, ShownCounts
@@ -65,7 +64,7 @@ def with_complements_hidden(
 
 def _what_is_known(
     tables: Sequence[CrossTable], places: Sequence[Positions], people: int, sizes: BandSizes
-) -> LinearConstraint:
+) -> scipy.optimize.LinearConstraint:
     """Each table adds up to the people, and a column's bands are one size in every table."""
     sums: list[tuple[Positions, Positions, int, int]] = []  # Cells added, cells taken off, range.
     first_seen: dict[str, Positions] = {}
@@ -78,14 +77,16 @@ def _what_is_known(
             else:
                 first_seen[name] = bands
                 sums += [(a, nothing, *ends) for a, *ends in zip(bands, *sizes[name], strict=True)]  # type: ignore[misc]
-    matrix = sparse.lil_array((len(sums), sum(own.size for own in places)))
+    matrix = scipy.sparse.lil_array((len(sums), sum(own.size for own in places)))
     for row, (added, taken_off, _, _) in enumerate(sums):
         matrix[row, added], matrix[row, taken_off] = 1, -1
-    return LinearConstraint(matrix.tocsr(), [s[2] for s in sums], [s[3] for s in sums])
+    return scipy.optimize.LinearConstraint(
+        matrix.tocsr(), [s[2] for s in sums], [s[3] for s in sums]
+    )
 
 
 def _first_determined(
-    is_open: Flags, low: Floats, high: Floats, known: LinearConstraint
+    is_open: Flags, low: Floats, high: Floats, known: scipy.optimize.LinearConstraint
 ) -> int | None:
     """A cell with one possible value. Those found to have two are struck from `is_open`."""
     rng, first = np.random.default_rng(0), None
@@ -95,11 +96,11 @@ def _first_determined(
             # Too slight to matter to this cell, the other weights settle many cells at once.
             weights = rng.choice([-0.5, 0.5], len(low)) * is_open / (high[is_open].sum() + 1)
             weights[cell] = direction
-            found = milp(
+            found = scipy.optimize.milp(
                 weights,
                 constraints=known,
                 integrality=np.ones(len(low)),
-                bounds=Bounds(low, high),
+                bounds=scipy.optimize.Bounds(low, high),
                 options={"mip_rel_gap": 0},
             )
             if found.x is None:

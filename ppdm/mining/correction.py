@@ -22,6 +22,17 @@ class Correction:
     corrected_rules: int
     """The mined rules that were merged, or that now predict another class."""
 
+    def of_view(self, view: Tree) -> Tree:
+        """The same correction of the mined tree in other units."""
+        nodes, features = list(self.tree.nodes), list(self.tree.features)
+        # Of the mined nodes that reach a split, the first is the one that it was.
+        for new, old in enumerate(np.unique(self.node_of, return_index=True)[1].tolist()):
+            if (split := nodes[new].split) and (seen := view.nodes[old].split):
+                features[split.feature] = view.features[seen.feature]
+                split = split.model_copy(update={"threshold": seen.threshold})
+                nodes[new] = nodes[new].model_copy(update={"split": split})
+        return view.replace(features=tuple(features), nodes=tuple(nodes))
+
 
 def correct(tree: Tree, counts: Positions, class_weights: Floats, min_leaf: int) -> Correction:
     """`counts` has the true training rows of each leaf by class, or a sample of them.
@@ -96,44 +107,49 @@ def leaf_counts(tree: Tree, features: Table, label: Categories) -> Positions:
 
 
 def _summed_upward(tree: Tree, at_leaves: np.ndarray) -> np.ndarray:
-    sums = at_leaves.copy()
-    for index in reversed(range(len(tree.nodes))):
-        if split := tree.nodes[index].split:
-            sums[index] = sums[list(split.children)].sum(axis=0)
+    depths, parents = [0] * len(tree.nodes), [0] * len(tree.nodes)
+    for index, node in enumerate(tree.nodes):
+        for child in node.split.children if node.split else ():
+            depths[child], parents[child] = depths[index] + 1, index
+    sums, depth_of, parent_of = at_leaves.copy(), np.array(depths), np.array(parents)
+    sums[parent_of[1:]] = 0
+    for depth in range(max(depths), 0, -1):
+        np.add.at(sums, parent_of[depth_of == depth], sums[depth_of == depth])
     return sums
 
 
 def _reshaped(tree: Tree, splits: dict[int, Branches]) -> tuple[Tree, Positions]:
     """The tree with only these splits, still with mined figures, and each mined node's place."""
-    node_of = np.full(len(tree.nodes), -1, np.intp)
-    groups, nodes = [[0]], []
+    node_of, groups, kept = [-1] * len(tree.nodes), [[0]], {}
     for place, group in enumerate(groups):  # It grows as branches are found.
-        node_of[group] = place
-        node, split = tree.nodes[group[0]], None
-        if node.split and len(group) == 1 and group[0] in splits:
-            split = _with_branches(node.split, splits[group[0]], len(groups))
+        for index in group:
+            node_of[index] = place
+        if (split := tree.nodes[group[0]].split) and len(group) == 1 and group[0] in splits:
+            kept[place] = split, splits[group[0]], len(groups)
             groups += splits[group[0]]
-        nodes.append(node.model_copy(update={"split": split}))
     for index, node in enumerate(tree.nodes):
         for child in node.split.children if node.split else ():
             if node_of[child] < 0:
                 node_of[child] = node_of[index]
 
-    used = sorted({node.split.feature for node in nodes if node.split})
-    for place, node in enumerate(nodes):
-        if node.split:
-            split = node.split.replace(feature=used.index(node.split.feature))
-            nodes[place] = node.replace(split=split)
+    used = sorted({split.feature for split, _, _ in kept.values()})
+    nodes = tuple(
+        tree.nodes[group[0]].model_copy(
+            update={"split": _with_branches(*kept[place], used) if place in kept else None}
+        )
+        for place, group in enumerate(groups)
+    )
     features = tuple(tree.features[index] for index in used)
-    return tree.replace(features=features, nodes=tuple(nodes)), node_of
+    return tree.replace(features=features, nodes=nodes), np.array(node_of, np.intp)
 
 
-def _with_branches(split: Split, branches: Branches, first_child: int) -> Split:
+def _with_branches(split: Split, branches: Branches, first_child: int, used: list[int]) -> Split:
     branch_of = {child: branch for branch, group in enumerate(branches) for child in group}
     codes: Branches = [[] for _ in branches] if split.groups else []
     for child, own in zip(split.children, split.groups, strict=False):
         codes[branch_of[child]] += own
     return split.replace(
+        feature=used.index(split.feature),
         children=tuple(range(first_child, first_child + len(branches))),
         groups=tuple(tuple(sorted(own)) for own in codes),
         other=branch_of[split.children[split.other]],

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.common.data.table import Categories, Codes, Floats, Positions, Table
+from ppdm.common.data.table import Categories, Codes, Floats, Numbers, Positions, Table
 from ppdm.common.model.rules import DENOISED
-from ppdm.common.model.tree import Node, Split, Tree
+from ppdm.common.model.tree import Cells, Node, Split, Tree
 from ppdm.mining.classifiers.base import FittedModel
 from ppdm.mining.denoising import posterior_samples, strength_of
 from ppdm.mining.examples import Examples
@@ -84,79 +85,76 @@ def denoised(examples: Examples, released: Table) -> Denoised | None:
     return Denoised(examples, samples, label)
 
 
-@dataclass(frozen=True)
 class _Recount:
     """Rebuilds a tree so that every branch holds `min_leaf` released rows, and counts those."""
 
-    grown: Tree
-    examples: Examples
-    drawn: Table
-    drawn_classes: Codes
-    used: dict[int, int] = field(default_factory=dict)
-    """The new place of each feature that a split still uses."""
-    rising: dict[int, Floats] = field(default_factory=dict)
-    """Each feature's known values in order, once a split has asked."""
+    def __init__(self, grown: Tree, examples: Examples, drawn: Table, drawn_classes: Codes) -> None:
+        self.grown, self.examples, self.drawn_classes = grown, examples, drawn_classes
+        self.released, self.drawn = (
+            [feature.cells(table[feature.name]) for feature in grown.features]
+            for table in (examples.features, drawn)
+        )
 
     def tree(self) -> Tree:
-        pending = [(0, np.arange(self.examples.rows), np.arange(self.drawn.rows))]
-        nodes = []
-        for index, people, draws in pending:  # It grows as branches are found.
-            split = self._supported(index, people)
-            if split is not None:
-                real = self._branches(split, self.examples.features, people)
-                sampled = self._branches(split, self.drawn, draws)
-                first = len(pending)
-                pending += [
-                    (child, people[real == i], draws[sampled == i])
-                    for i, child in enumerate(split.children)
-                ]
-                split = split.replace(
-                    feature=self.used.setdefault(split.feature, len(self.used)),
-                    children=tuple(range(first, len(pending))),
-                    percentile=self._percentile(split),
-                )
-            nodes.append(
-                Node(people=len(people), weights=self._weights(people, draws), split=split)
-            )
-        features = tuple(self.grown.features[index] for index in self.used)
+        pending = deque([(0, np.arange(self.examples.rows), np.arange(len(self.drawn_classes)))])
+        nodes: list[Node] = []
+        splits: dict[int, Split] = {}
+        while pending:
+            index, people, draws = pending.popleft()
+            if found := self._supported(index, people):
+                split, real = found
+                sampled = self._divided(split, self.drawn, draws)
+                first = len(nodes) + 1 + len(pending)
+                pending += zip(split.children, real, sampled, strict=True)
+                children = tuple(range(first, first + len(real)))
+                splits[len(nodes)] = split.model_copy(update={"children": children})
+            nodes.append(Node(people=len(people), weights=self._weights(people, draws)))
+        used = list(dict.fromkeys(split.feature for split in splits.values()))
+        for place, feature in enumerate(used):
+            column = self.examples.features[self.grown.features[feature].name]
+            rising = column.ordered() if isinstance(column, Numbers) else np.zeros(0)
+            for index, split in splits.items():
+                if split.feature == feature:
+                    split = split.replace(feature=place, percentile=_percentile(split, rising))
+                    nodes[index] = nodes[index].replace(split=split)
+        features = tuple(self.grown.features[index] for index in used)
         return self.grown.replace(features=features, nodes=tuple(nodes))
 
-    def _supported(self, index: int, people: Positions) -> Split | None:
+    def _supported(self, index: int, people: Positions) -> tuple[Split, list[Positions]] | None:
         """This node's split without its thin branches, or else its fullest branch's split."""
         while (split := self.grown.nodes[index].split) is not None:
-            taken = self._branches(split, self.examples.features, people)
-            counts = np.bincount(taken, minlength=len(split.children))
+            parts = self._divided(split, self.released, people)
+            counts = np.array([len(part) for part in parts])
+            if counts.min() >= self.examples.min_leaf:
+                return split, parts
             if np.count_nonzero(counts >= self.examples.min_leaf) > 1:
-                return _folded(split, counts, self.examples.min_leaf)
+                split = _folded(split, counts, self.examples.min_leaf)
+                return split, self._divided(split, self.released, people)
             index = split.children[counts.argmax()]
         return None
 
-    def _branches(self, split: Split, table: Table, rows: Positions) -> Positions:
-        feature = self.grown.features[split.feature]
-        return split.branches(feature, feature.cells(table[feature.name].take(rows)))
-
-    def _percentile(self, split: Split) -> float | None:
-        if split.threshold is None:
-            return None
-        if split.feature not in self.rising:
-            column = self.examples.features.numbers[self.grown.features[split.feature].name]
-            self.rising[split.feature] = np.sort(column.values[~column.missing])
-        values = self.rising[split.feature]
-        return float(100 * (np.searchsorted(values, split.threshold, "right") / len(values)))
+    def _divided(self, split: Split, cells: list[Cells], rows: Positions) -> list[Positions]:
+        return split.divided(self.grown.features[split.feature], cells[split.feature], rows)
 
     def _weights(self, people: Positions, draws: Positions) -> tuple[float, ...]:
         """The released rows, dealt among the classes as the samples are."""
         class_weights: Floats = self.examples.class_weights
-        classes = self.drawn_classes[draws] if len(draws) else self.examples.label.codes[people]
+        classes = (
+            self.drawn_classes.take(draws) if len(draws) else self.examples.label.codes[people]
+        )
         counts = np.bincount(classes, minlength=len(class_weights))
         return tuple((counts / counts.sum() * len(people) * class_weights).tolist())
+
+
+def _percentile(split: Split, rising: Floats) -> float | None:
+    if split.threshold is None:
+        return None
+    return float(100 * (np.searchsorted(rising, split.threshold, "right") / len(rising)))
 
 
 def _folded(split: Split, counts: Positions, min_leaf: int) -> Split:
     """Only a split on categories has branches to spare. Thin ones join the fullest."""
     kept = np.flatnonzero(counts >= min_leaf)
-    if len(kept) == len(counts):
-        return split
     places = np.full(len(counts), counts[kept].argmax())
     places[kept] = np.arange(len(kept))
     groups: list[list[int]] = [[] for _ in kept]

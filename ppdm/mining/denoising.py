@@ -16,10 +16,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
+from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers, packed, unpacked
 from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.release import LevelNoise
-from ppdm.measures.levels import MAX_LEVELS, redrawn_share, released_states, transition_matrix
+from ppdm.measures.levels import redrawn_share, transition_matrix
 
 Noise = LevelNoise | float
 """A number is the strength of noise on the raw scale."""
@@ -36,32 +38,30 @@ _COLUMN_ROUNDS, _CLASS_ROUNDS = 100, 4
 
 @dataclass(frozen=True, eq=False)
 class _NoisyLevels:
-    codes: Codes
-    """Each row's released level, or MISSING."""
-    values: Floats
+    released: PackedNumbers
     matrix: Floats
     """P(released level | true level)."""
     true_shares: Floats
 
     def scores(self) -> Floats:
-        """Normal scores, scaled so that they are a true score plus noise of variance 1."""
+        """Each level's normal score, scaled so that it is a true score plus noise of variance 1."""
         released_shares = self.true_shares @ self.matrix
         true, released = _normal_scores(self.true_shares), _normal_scores(released_shares)
         correlation = min(float((self.true_shares * true) @ self.matrix @ released), 0.999)
-        return np.asarray(np.append(released, 0)[self.codes] / np.sqrt(1 - correlation**2))
+        return np.asarray(released / np.sqrt(1 - correlation**2))
 
 
 def strength_of(noise: Noise) -> float:
     return noise.strength if isinstance(noise, LevelNoise) else noise
 
 
+@one_blas_thread
 def posterior_samples(
     released: Table, label: Categories, noise: Mapping[str, Noise], copies: int
 ) -> Table:
     """Each row `copies` times, copy after copy. Missing and exact cells are only repeated."""
     rng = np.random.default_rng(0)
-    repeated = released.take(np.tile(np.arange(released.rows), copies))
-    classes = [np.flatnonzero(label.codes == code) for code in np.unique(label.codes)]
+    classes = [np.flatnonzero(label.codes == code) for code in np.flatnonzero(label.counts())]
     drawn: dict[str, Column] = {}
     numbers = {
         name: levels
@@ -69,39 +69,50 @@ def posterior_samples(
         if name in noise and (levels := _noisy_levels(column, noise[name]))
     }
     if numbers:
-        scores = np.stack([levels.scores() for levels in numbers.values()], axis=1)
-        samples = _normal_samples(scores, classes, copies, rng)
-        for i, (name, levels) in enumerate(numbers.items()):
-            drawn[name] = released.numbers[name].with_values(
-                _on_true_levels(samples[:, :, i], levels, classes)
+        scores = [
+            np.stack(
+                [
+                    unpacked(e.released.cells[own], e.scores(), 0, np.float64)
+                    for e in numbers.values()
+                ]
             )
-    for name, cells in repeated.categories.items():
-        if name in noise and not cells.missing.all():
+            for own in classes
+        ]
+        samples = _normal_samples(scores, copies, rng)
+        for i, (name, levels) in enumerate(numbers.items()):
+            drawn[name] = _on_true_levels([own[:, i] for own in samples], levels, classes)
+    again = np.tile(np.arange(released.rows), copies)
+    for name, column in released.items():
+        if isinstance(column, Categories) and name in noise and not column.missing.all():
             redrawn = redrawn_share(strength_of(noise[name]))
-            drawn[name] = _category_samples(cells, label.codes, redrawn, copies, rng)
-    return repeated.updated(drawn)
+            drawn[name] = _category_samples(column.take(again), label.codes, redrawn, copies, rng)
+        elif name not in drawn:
+            drawn[name] = column.take(again)
+    return Table(drawn, len(again)).select(released)
 
 
 def _noisy_levels(column: Numbers, noise: Noise) -> _NoisyLevels | None:
     """None where the column is constant, or is not on the levels that its party says."""
-    known = column.values[~column.missing]
-    values = np.unique(known)
-    if len(values) < 2 or (isinstance(noise, LevelNoise) and len(values) > MAX_LEVELS):
-        return None
-    if isinstance(noise, LevelNoise):  # This noise keeps the column's distribution.
-        codes, counts = released_states(column)
-        matrix = transition_matrix(counts, noise)[:-1, :-1]
+    if isinstance(noise, LevelNoise):
+        released = packed(column)
+        if released is None or len(released.levels) < 2:
+            return None
+        # This noise keeps the column's distribution, so the release gives its transition matrix.
+        counts = released.counts
+        matrix = transition_matrix(np.append(counts, len(column) - counts.sum()), noise)[:-1, :-1]
         matrix /= matrix.sum(axis=1, keepdims=True)
-        return _NoisyLevels(codes, values, matrix, counts[:-1] / len(known))
-    values = np.unique(np.quantile(known, (np.arange(_RAW_LEVELS) + 0.5) / _RAW_LEVELS))
-    if len(values) < 2:
+        return _NoisyLevels(released, matrix, counts / counts.sum())
+    known = column.values[~column.missing]
+    shares = (np.arange(_RAW_LEVELS) + 0.5) / _RAW_LEVELS
+    if not len(known) or len(values := np.unique(np.quantile(known, shares))) < 2:
         return None
     edges = values[:-1] / 2 + values[1:] / 2
-    codes = np.where(column.missing, -1, np.searchsorted(edges, column.values)).astype(np.int32)
+    cells = np.where(column.missing, MISSING_BYTE, places_among(edges, column.values))
+    released = PackedNumbers(cells.astype(np.uint8), values, column.is_date)
     deviation = known.std() * noise / np.hypot(1, noise)
     matrix = np.diff(ndtr((edges - values[:, None]) / deviation), prepend=0, append=1)
-    seen = np.bincount(codes[codes >= 0], minlength=len(values))
-    return _NoisyLevels(codes, values, matrix, _deconvolved(seen.astype(float) + 0.1, seen, matrix))
+    seen = released.counts
+    return _NoisyLevels(released, matrix, _deconvolved(seen + 0.1, seen, matrix))
 
 
 def _normal_scores(shares: Floats) -> Floats:
@@ -122,44 +133,63 @@ def _deconvolved(
     return np.asarray(shares)
 
 
-def _normal_samples(
-    scores: Floats, classes: list[Positions], copies: int, rng: Generator
-) -> Floats:
-    """By copy, row and column, if each class is normal. The noise in `scores` has variance 1."""
-    rows, width = scores.shape
-    centred = scores.copy()
-    for own in classes:
-        centred[own] -= scores[own].mean(axis=0)
-    pooled = centred.T @ centred / max(rows - len(classes), 1)
-    borrowed = _POOLED_ROWS_PER_COLUMN * width
-    samples = np.tile(scores - centred, (copies, 1, 1))
-    for own in classes:
-        scatter = centred[own].T @ centred[own] + borrowed * pooled
-        variances, axes = np.linalg.eigh(scatter / (len(own) - 1 + borrowed))
+def _normal_samples(scores: list[Floats], copies: int, rng: Generator) -> list[Floats]:
+    """For each class, by copy, column and row, if the class is normal.
+
+    Its `scores` are by column and row, have noise of variance 1, and are used up.
+    """
+    means = [own.mean(axis=1, keepdims=True) for own in scores]
+    for own, mean in zip(scores, means, strict=True):
+        own -= mean
+    scatters, rows = [own @ own.T for own in scores], sum(own.shape[1] for own in scores)
+    pooled = sum(scatters) / max(rows - len(scores), 1)
+    samples = []
+    for mean, scatter in zip(means, scatters, strict=True):
+        centred = scores.pop(0)
+        width, size = centred.shape
+        borrowed = _POOLED_ROWS_PER_COLUMN * width
+        variances, axes = np.linalg.eigh((scatter + borrowed * pooled) / (size - 1 + borrowed))
         signal = np.maximum(variances - 1, _MIN_SIGNAL_VARIANCE)
         # With noise of variance 1, the shrinkage is also the posterior variance.
         shrinkage = signal / (1 + signal)
-        deviations = _SCATTER * np.sqrt(shrinkage) * rng.standard_normal((copies, len(own), width))
-        samples[:, own] += (centred[own] @ axes * shrinkage + deviations) @ axes.T
+        deviations = axes * (_SCATTER * np.sqrt(shrinkage))
+        drawn = deviations @ rng.standard_normal((copies, size, width)).transpose(0, 2, 1)
+        drawn += axes * shrinkage @ axes.T @ centred
+        drawn += mean
+        samples.append(drawn)
     return samples
 
 
-def _on_true_levels(samples: Floats, levels: _NoisyLevels, classes: list[Positions]) -> Floats:
-    """The samples in their own order, but with each class's true distribution."""
-    is_known, width = levels.codes >= 0, len(levels.values)
-    cuts = np.quantile(samples[:, is_known], np.cumsum(levels.true_shares)[:-1].clip(0, 1))
-    values = np.full(samples.shape, np.nan)
-    for own in (own[is_known[own]] for own in classes):
+def _on_true_levels(
+    samples: list[Floats], levels: _NoisyLevels, classes: list[Positions]
+) -> PackedNumbers:
+    """Each class's samples, by copy and row, in their own order but with its true distribution."""
+    released, copies = levels.released, len(samples[0])
+    is_known, cells = ~released.missing, np.full((copies, len(released)), MISSING_BYTE, np.uint8)
+    known = [is_known[own] for own in classes]
+    if not is_known.all():
+        samples = [drawn[:, kept] for drawn, kept in zip(samples, known, strict=True)]
+        classes = [own[kept] for own, kept in zip(classes, known, strict=True)]
+    rising = [np.sort(drawn, axis=None) for drawn in samples]
+    cuts = _quantiles(np.sort(np.concatenate(rising)), np.cumsum(levels.true_shares)[:-1])
+    for own, drawn, ordered in zip(classes, samples, rising, strict=True):
         if not len(own):
             continue
-        drawn = samples[:, own].ravel()
-        guess = np.bincount(places_among(cuts, drawn), minlength=width) / len(samples)
-        seen = np.bincount(levels.codes[own], minlength=width)
+        guess = (
+            np.diff(ordered.searchsorted(cuts, "right"), prepend=0, append=len(ordered)) / copies
+        )
+        seen = released.take(own).counts
         shares = _deconvolved(guess + levels.true_shares, seen, levels.matrix, _CLASS_ROUNDS)
-        ranks = (np.arange(len(drawn)) + 0.5) / len(drawn)
-        drawn[np.argsort(drawn)] = levels.values[np.searchsorted(np.cumsum(shares)[:-1], ranks)]
-        values[:, own] = drawn.reshape(len(samples), -1)
-    return values.ravel()
+        reached = np.floor(np.cumsum(shares)[:-1] * len(ordered) + 0.5).astype(np.intp)
+        highest = np.where(reached > 0, ordered.take(reached - 1, mode="clip"), -np.inf)
+        cells[:, own] = places_among(highest, drawn.ravel()).reshape(copies, -1)
+    return PackedNumbers(cells.ravel(), released.levels, released.is_date)
+
+
+def _quantiles(ordered: Floats, shares: Floats) -> Floats:
+    below, way = np.divmod(shares.clip(0, 1) * (len(ordered) - 1), 1)
+    lows, highs = (ordered.take(below.astype(np.intp) + step, mode="clip") for step in (0, 1))
+    return np.asarray(lows + way * (highs - lows))
 
 
 def _category_samples(

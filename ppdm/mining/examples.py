@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from ppdm.common.data.group_statistics import GroupStatistics
+from ppdm.common.data.packing import PackedNumbers
 from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Column, Floats, Positions, Rows, Table
 from ppdm.mining.denoising import Noise
@@ -112,6 +113,9 @@ def joined(*remarks: str | None) -> str | None:
 
 
 def _varies(column: Column) -> bool:
+    if isinstance(column, PackedNumbers):
+        levels, known = len(column.compact().levels), column.counts.sum()
+        return bool(levels > 1 or 0 < known < len(column))
     cells = column.codes if isinstance(column, Categories) else column.values
     return bool((cells != cells[0]).any() and not column.missing.all())
 

@@ -23,13 +23,20 @@ def merged_branches(
 ) -> dict[int, Branches]:
     """The nodes that still split. `counts`, by class, and `people` are given for every node."""
     worth, splits = np.zeros(len(tree.nodes)), {}
+    fits, penalties = _log_likelihood(counts).tolist(), _penalty(counts).tolist()
     for index in reversed(range(len(tree.nodes))):
-        if split := tree.nodes[index].split:
+        if (split := tree.nodes[index].split) is None:
+            continue
+        if len(split.children) == 2 and min(people[child] for child in split.children) >= min_leaf:
+            # The usual case has nothing to choose.
+            groups = [[0], [1]]
+            gain = sum(fits[c] + worth[c] for c in split.children) - fits[index] - penalties[index]
+        else:
             children = np.array(split.children)
             groups, gain = _grouped(counts[children], people[children], worth[children], min_leaf)
-            if len(groups) > 1 and gain > 0:
-                worth[index] = gain
-                splits[index] = [children[group].tolist() for group in groups]
+        if len(groups) > 1 and gain > 0:
+            worth[index] = gain
+            splits[index] = [[split.children[branch] for branch in group] for group in groups]
     return splits
 
 
@@ -39,7 +46,7 @@ def _grouped(
     """Smallest first, a leaf joins its most alike sibling if it is too small or does not differ."""
     groups = {branch: [branch] for branch in range(len(counts))}
     whole = counts.sum(axis=0)
-    penalty = _PENALTY_PER_SHARE * max(int(np.count_nonzero(whole)) - 1, 1)
+    penalty = _penalty(whole)
     waiting = set(np.flatnonzero(worth == 0).tolist())
     while waiting and len(groups) > 1:
         leaf = min(waiting, key=lambda branch: (people[branch], branch))
@@ -58,6 +65,10 @@ def _grouped(
     kept = list(groups)
     gain = _log_likelihood(counts[kept]).sum() - _log_likelihood(whole) - penalty * (len(kept) - 1)
     return sorted(map(sorted, groups.values())), float(gain + worth[kept].sum())
+
+
+def _penalty(counts: Floats) -> Floats:
+    return np.asarray(_PENALTY_PER_SHARE * np.maximum(np.count_nonzero(counts, axis=-1) - 1, 1))
 
 
 def _log_likelihood(counts: Floats) -> Floats:

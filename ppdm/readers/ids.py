@@ -15,6 +15,13 @@ from ppdm.readers.tidying import tidy, tidy_text
 
 def matching_ids(dataset: Dataset, id_matching: IdMatching) -> pa.Array:
     """One large_string for each row. Empty and repeated IDs are refused."""
+    ids = normalised_ids(dataset, id_matching)
+    _refuse_repeats(ids, dataset, id_matching)
+    return ids
+
+
+def normalised_ids(dataset: Dataset, id_matching: IdMatching) -> pa.Array:
+    """The same, for IDs that are known not to repeat."""
     if dataset.ids is None:
         raise InputError("No column is named as the ID. Give it with --id.")
     ids = tidy(dataset.ids.cast(pa.large_string()).fill_null(""))
@@ -30,7 +37,6 @@ def matching_ids(dataset: Dataset, id_matching: IdMatching) -> pa.Array:
         ids = _casefolded(ids)
     elif id_matching == "digits":
         ids = _digits(ids, dataset)
-    _refuse_repeats(ids, dataset, id_matching)
     return ids
 
 

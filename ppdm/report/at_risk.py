@@ -101,12 +101,11 @@ def _who(tree: Tree, code: int, outcome: str, overall: float, is_weighted: bool)
     root, rates = tree.nodes[0], tree.node_probabilities()[:, code]
     if is_weighted:  # Each class was given the same total weight, which this undoes.
         rates = rates * overall / (rates * overall + (1 - rates) * (1 - overall))
+    least = max(_MIN_GROUP * root.people, 1)
     groups = [
         group
-        for group in rules_of(tree, with_inner_nodes=True, brief=True)
-        if 0 < len(group.conditions) <= _MAX_CONDITIONS
-        and group.people >= max(_MIN_GROUP * root.people, 1)
-        and rates[group.leaf] > rates[0]
+        for group in rules_of(tree, with_inner_nodes=True, brief=True, min_people=least)
+        if 0 < len(group.conditions) <= _MAX_CONDITIONS and rates[group.leaf] > rates[0]
     ]
     if not groups:
         return None

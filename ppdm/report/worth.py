@@ -49,13 +49,16 @@ def gain_of(report: Report) -> Gain | None:
 def contributions(tree: Tree) -> dict[str, float]:
     """Each party's share of the Gini impurity that the tree's splits remove, largest first."""
     shares, removed = tree.node_probabilities(), Counter[str]()
-    heaviest = max(sum(node.weights) for node in tree.nodes)
-    for index, node in enumerate(tree.nodes):
-        if node.split:
-            children = list(node.split.children)
-            weights = [sum(tree.nodes[child].weights) / heaviest for child in children]
-            distances = np.square(shares[children] - shares[index]).sum(axis=1)
-            removed[tree.features[node.split.feature].party or "the table"] += distances @ weights
+    weights = np.array([sum(node.weights) for node in tree.nodes])
+    splits = {index: node.split for index, node in enumerate(tree.nodes) if node.split}
+    parents = np.zeros(len(shares), np.intp)
+    for index, split in splits.items():
+        for child in split.children:
+            parents[child] = index
+    by_child = np.square(shares - shares[parents]).sum(axis=1) * (weights / weights.max())
+    gains = np.bincount(parents, by_child, len(shares)).tolist()
+    for index, split in splits.items():
+        removed[tree.features[split.feature].party or "the table"] += gains[index]
     total = removed.total()
     return {party: float(own / total) for party, own in removed.most_common()} if total else {}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ LARGE_TABLE = 200_000
 _LARGE_TABLE_SLACK = 0.35
 """Each trial of a large table is dear, so its search settles for coming less close."""
 _PILOT_ROWS = (2000, 16_000)
+_PILOT_RIVALS = 512
 _FEW_ROWS = 30
 _TINY_TABLE, _FRESH_DRAWS = 100, 100
 _OTHER_WAYS = (
@@ -38,7 +40,7 @@ class Calibrator:
         trial = self._search(sanitizer, self.max_risk)
         if hide_tails and sanitizer.hides_tails and trial.passes(self.max_risk):
             least = sanitizer.at(trial.setting)
-            raised = with_tails_hidden(self.candidates.dataset, least, self.max_risk)
+            raised = with_tails_hidden(self.candidates.population, least, self.max_risk)
             if raised != least:
                 return self.tuned(raised)
         # Where no setting changes anything, the caller refuses the release for that reason.
@@ -131,8 +133,8 @@ class Calibrator:
         search_range, rows = self._search_range(sanitizer), self.candidates.dataset.rows
         is_bounded = self._is_bounded(sanitizer.at(search_range.highest))
 
-        def bound_at(setting: float) -> float:
-            return self.candidates.bounded_linkage(sanitizer.at(setting))
+        def bound_at(setting: float, rivals: int | None = None) -> float:
+            return self.candidates.bounded_linkage(sanitizer.at(setting), rivals)
 
         def risk_at(setting: float) -> float | None:
             candidate = self.candidates.of(sanitizer.at(setting))
@@ -147,7 +149,11 @@ class Calibrator:
 
         if is_bounded:
             # The bound needs no release, so it is met first. Interval risk may then ask for more.
-            trial = lowest_passing(bound_at, search_range, limit)
+            start = None
+            if rows >= LARGE_TABLE and sanitizer.needs_tuning:
+                looser = partial(bound_at, rivals=_PILOT_RIVALS)
+                start = lowest_passing(looser, search_range, limit).setting
+            trial = lowest_passing(bound_at, search_range, limit, start=start)
             if not trial.passes(limit):
                 return trial
             trial = lowest_passing(risk_at, replace(search_range, lowest=trial.setting), limit)

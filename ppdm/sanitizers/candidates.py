@@ -21,6 +21,7 @@ from ppdm.measures.patterns import pattern_metrics
 from ppdm.measures.risk import Attack
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.pooling import with_pooling
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.preparation import prepared
 from ppdm.sanitizers.stated_linkage import BoundedLinkage, exact_linkage, linkage_basis
 
@@ -128,7 +129,8 @@ class CandidateReleases:
         approximate: bool = False,
     ) -> None:
         self.dataset, self.mask, self._approximate = dataset, mask, approximate
-        self.bounded_linkage = BoundedLinkage(dataset, mask)
+        self.population = Population(dataset, mask)
+        self.bounded_linkage = BoundedLinkage(self.population)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []
 

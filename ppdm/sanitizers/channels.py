@@ -6,8 +6,8 @@ People are row positions. All likelihoods are natural logarithms.
 from __future__ import annotations
 
 import math
-from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+import weakref
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -24,6 +24,7 @@ Distribution: TypeAlias = Literal["normal", "uniform"]
 _UNIFORM_REACH = math.sqrt(3)
 _MARGINAL_POINTS = 128
 _BROAD_SHARE = 0.05
+_DRAWS_AT_ONCE = 2**16
 
 
 class Channel(Protocol):
@@ -36,11 +37,32 @@ class Channel(Protocol):
     def draw(self, people: Positions, rng: Generator) -> Values:
         """A fresh released cell for each. One seed draws alike at every strength."""
 
+    def marginal_ratios(self, members: Members, people: Positions, cells: Values) -> Floats:
+        """log Q(cell) − log P(cell | its own person). Q is about that of the members' cells."""
+
+
+@runtime_checkable
+class PairwiseChannel(Channel, Protocol):
+    """One with no small transition matrix, from which a mixture could look its ratios up."""
+
     def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
         """Add log P(cell | rival) − log P(cell | its own person), by rival and cell."""
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
-        """The same, where the rival is one fixed distribution: about that of the members' cells."""
+
+class Members:
+    """The people of one class. Their shares of a column's codes serve at every strength."""
+
+    def __init__(self, rows: Positions) -> None:
+        self.rows = rows
+        self._shares: dict[int, tuple[weakref.ref[Values], Floats]] = {}
+
+    def shares(self, codes: Values, levels: int) -> Floats:
+        """As `state_counts` orders them."""
+        found = self._shares.get(id(codes))
+        if found is None or found[0]() is not codes:
+            shares = state_counts(codes[self.rows], levels) / len(self.rows)
+            found = self._shares[id(codes)] = weakref.ref(codes), shares
+        return found[1]
 
 
 class Transitions:
@@ -49,27 +71,25 @@ class Transitions:
     marginal_is_exact = True
 
     def __init__(self, codes: Values, matrix: Floats) -> None:
-        self._codes, self._matrix = codes, matrix
+        self.codes, self.matrix = codes, matrix
 
     def certain(self) -> Values | None:
-        is_apart = not (self._matrix[MISSING, :-1].any() or self._matrix[:-1, MISSING].any())
-        return self._codes == MISSING if is_apart else None
+        is_apart = not (self.matrix[MISSING, :-1].any() or self.matrix[:-1, MISSING].any())
+        return self.codes == MISSING if is_apart else None
 
     def draw(self, people: Positions, rng: Generator) -> Values:
-        reached = np.cumsum(self._matrix, axis=1)
+        reached = np.cumsum(self.matrix, axis=1)
         reached /= reached[:, -1:]
-        return _looked_up(reached, self._codes[people], rng.random(len(people)))
+        cells = np.zeros(len(people), np.uint8)
+        for start in range(0, len(people), _DRAWS_AT_ONCE):
+            block = slice(start, start + _DRAWS_AT_ONCE)
+            states = self.codes[people[block]]
+            _look_up(reached, states, rng.random(len(states)), cells[block])
+        return cells
 
-    def add_ratios(self, to: Ratios, rivals: Positions, people: Positions, cells: Values) -> None:
-        _add_transitions(to, self._logs, self._codes[rivals], self._codes[people], cells)
-
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
-        shares = state_counts(self._codes[members], len(self._matrix) - 1) / len(members)
-        return _log((shares @ self._matrix)[cells] / self._matrix[self._codes[people], cells])
-
-    @cached_property
-    def _logs(self) -> Ratios:
-        return _log(self._matrix).astype(np.float32)
+    def marginal_ratios(self, members: Members, people: Positions, cells: Values) -> Floats:
+        shares = members.shares(self.codes, len(self.matrix) - 1)
+        return _log((shares @ self.matrix)[cells] / self.matrix[self.codes[people], cells])
 
 
 class Redrawn:
@@ -113,8 +133,8 @@ class Redrawn:
         held = self._codes[rivals].astype(np.int32)
         _add_matches(to, held, cells.astype(np.int32), same, other, from_missing)
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
-        shares = state_counts(self._codes[members], len(self._staying) - 1) / len(members)
+    def marginal_ratios(self, members: Members, people: Positions, cells: Values) -> Floats:
+        shares = members.shares(self._codes, len(self._staying) - 1)
         movable = 1 if self._redraws_missing else 1 - shares[MISSING]
         released = shares * self._staying + movable * self._arriving
         return _log(released[cells] / self._own(people, cells))
@@ -157,18 +177,18 @@ class Shifted:
         uniform = self._distribution == "uniform"
         _add_densities(to, centres[rivals], widths[rivals], centres[people], cells, own, uniform)
 
-    def marginal_ratios(self, members: Positions, people: Positions, cells: Values) -> Floats:
+    def marginal_ratios(self, members: Members, people: Positions, cells: Values) -> Floats:
         """A mixture over the members' quantiles, and a Cauchy for what falls between them."""
-        members = members[~np.isnan(self._centres[members])]
-        if not len(members):
+        known = members.rows[~np.isnan(self._centres[members.rows])]
+        if not len(known):
             return np.zeros(len(people))
-        centres = self._centres[members]
-        places = (np.arange(_MARGINAL_POINTS) + 0.5) / _MARGINAL_POINTS * len(members)
-        points = members[np.argsort(centres)[places.astype(np.intp)]]
+        centres = self._centres[known]
+        places = (np.arange(_MARGINAL_POINTS) + 0.5) / _MARGINAL_POINTS * len(known)
+        points = known[np.argsort(centres)[places.astype(np.intp)]]
         ratios = np.zeros((len(points), len(people)), np.float32)
         self.add_ratios(ratios, points, people, cells)
         near = np.exp(ratios.astype(np.float64)).mean(axis=0)
-        reach = math.hypot(centres.std(), self._widths[members].mean())
+        reach = math.hypot(centres.std(), self._widths[known].mean())
         away = (self._centres[people] - np.median(centres) + cells) / reach
         # The densities here lack the constant factor of the noise's own.
         constant = 2 * _UNIFORM_REACH if self._distribution == "uniform" else math.sqrt(math.tau)
@@ -197,34 +217,17 @@ def _log(values: Values) -> Values:
 
 
 @kernel
-def _looked_up(reached: Floats, states: Values, chances: Floats) -> Positions:
-    """For each, the first place in its state's row that lies above its chance."""
-    found = np.empty(len(states), np.intp)
-    for i in range(len(states)):
-        low, high = 0, reached.shape[1] - 1
-        while low < high:
-            middle = (low + high) // 2
-            if reached[states[i], middle] > chances[i]:
-                high = middle
-            else:
-                low = middle + 1
-        found[i] = low
-    return found
+def _look_up(reached: Floats, states: Values, chances: Floats, found: Values) -> None:
+    """For each, the first place in its state's row that lies above its chance. `found` starts at 0.
 
-
-@kernel
-def _add_transitions(to: Ratios, logs: Ratios, held: Values, own: Values, cells: Values) -> None:
-    by_state = np.empty((len(logs), len(cells)), np.float32)
-    own_logs = np.empty(len(cells), np.float32)
-    for j in range(len(cells)):
-        own_logs[j] = logs[own[j], cells[j]]
-    for state in range(len(logs)):
-        for j in range(len(cells)):
-            by_state[state, j] = logs[state, cells[j]] - own_logs[j]
-    for i in range(len(held)):
-        target, row = to[i], by_state[held[i]]
-        for j in range(len(row)):
-            target[j] += row[j]
+    All take each halving together, so that there is no branch to mispredict.
+    """
+    size = reached.shape[1] - 1
+    while size:
+        half = size >> 1 if size > 1 else 1
+        for i in range(len(states)):
+            found[i] += half * (reached[states[i], np.uintp(found[i] + half - 1)] <= chances[i])
+        size -= half
 
 
 @kernel

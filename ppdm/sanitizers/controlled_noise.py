@@ -20,10 +20,11 @@ from pydantic import JsonValue, model_validator
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
+from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers
 from ppdm.common.data.table import Categories, Column, Numbers, Table
 from ppdm.common.model.release import MAX_STRENGTH, LevelNoise
 from ppdm.measures.levels import levelled, transition_matrix
-from ppdm.measures.moments import summarise
+from ppdm.measures.moments import summarise, summarise_column
 from ppdm.sanitizers.additive_noise import AdditiveNoise, with_reference_sample
 from ppdm.sanitizers.base import Perturbed, SearchRange
 from ppdm.sanitizers.channels import Channel, Redrawn, Transitions, exact_numbers
@@ -85,7 +86,9 @@ class ControlledNoise(AdditiveNoise):
             codes = _channel(column, noise[name]).draw(everyone, np.random.default_rng(seed))
             if isinstance(column, Numbers):
                 levels[name] = levelled(column).levels
-                table[name] = column.with_values(np.append(levels[name].values, np.nan)[codes])
+                cells = np.where(codes < len(levels[name].values), codes, MISSING_BYTE)
+                values = np.array(levels[name].values)
+                table[name] = PackedNumbers(cells, values, column.is_date)
             else:
                 table[name] = column.with_codes(codes)
         return Perturbed(Table(table, dataset.rows), level_noise=noise, levels=levels)
@@ -161,13 +164,13 @@ def noise_factor(table: Table) -> float:
 
 def _variance(column: Column) -> float:
     if isinstance(column, Numbers):
-        return summarise(column.values).variance
+        return summarise_column(column).variance
     lengths = column.look_up([len(name) for name in column.names])
     return summarise(lengths[lengths >= 0].astype(np.float64)).variance
 
 
 def _number_mask(column: Numbers, factor: float) -> NumberMask:
-    summary = summarise(column.values)
+    summary = summarise_column(column)
     span = summary.highest - summary.lowest
     return NumberMask(low=summary.lowest, span=span, factor=factor, is_date=column.is_date)
 

@@ -22,6 +22,7 @@ from ppdm.common.model.release import Release
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.none import NoProtection
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.reuse import CannotReuse
 from ppdm.sanitizers.tuning import rounded_into
 
@@ -85,7 +86,7 @@ def _excesses(dataset: Dataset, sanitizer: Sanitizer) -> Floats:
     """The bound's second term at every threshold, as the others' scores may shift it to any."""
     rows, rng = dataset.rows, np.random.default_rng(_SEED)
     people = np.arange(rows) if sanitizer.draws_nothing else rng.integers(rows, size=_DRAWS)
-    scores = information_scores(dataset, sanitizer, people, rng, counts_label=True)[0]
+    scores = information_scores(Population(dataset), sanitizer, people, rng, counts_label=True)[0]
     thresholds = np.linspace(0, math.log(rows), _THRESHOLDS)
     return np.array([-np.expm1(np.minimum(t - scores, 0)).mean() for t in thresholds])
 

@@ -14,6 +14,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Floats, Positions
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import information_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 
 _RIVALS = 512
@@ -48,7 +49,7 @@ def at_strength(strength: float, sanitizer: Sanitizer, dataset: Dataset) -> Sani
 
 
 def nested_scores(
-    dataset: Dataset,
+    population: Population,
     sizes: Sequence[int],
     sanitizer: Sanitizer,
     strength: float,
@@ -59,11 +60,12 @@ def nested_scores(
     ceiling: float | None = None,
 ) -> Floats:
     """A row of information scores for each size, which counts the dataset's first features."""
+    dataset = population.dataset
 
     def scores_of(prefixes: list[int]) -> Floats:
         first = dataset.releasing_only(list(dataset.features)[: prefixes[-1]])
         return information_scores(
-            first,
+            population,
             at_strength(strength, sanitizer, first),
             people,
             rng,

@@ -12,7 +12,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from ppdm.common.data.table import Floats, Positions
-from ppdm.sanitizers.channels import Channel, Values
+from ppdm.sanitizers.channels import Channel
+from ppdm.sanitizers.population import Blocks
 
 MAX_CLASS = 512
 """Up to here Q is the mixture over the whole class, and so gives each pattern its exact share."""
@@ -21,19 +22,22 @@ _LINKED_PER_PATTERN = 4
 """Of the people whom the ceiling allows to be linked. Chosen on generated tables."""
 
 
-def reweighed(channels: Iterable[Channel], classes: Values, ceiling: float) -> Floats:
-    """What to add to each person's score."""
-    rows = len(classes)
-    change = np.zeros(rows)
-    small = np.flatnonzero(np.bincount(classes + 1) <= MAX_CLASS) - 1
+def reweighed(
+    channels: Iterable[Channel], classes: Blocks, ceiling: float, people: Positions
+) -> Floats:
+    """What to add to these people's scores."""
+    rows, small = len(classes.codes), np.flatnonzero(classes.sizes <= MAX_CLASS)
+    if not (small := small[classes.sizes[small] > 0].tolist()):
+        return np.zeros(len(people))
     shown = (channel.certain() for channel in channels)
     missing = [each[:rows] for each in shown if each is not None and each.dtype == bool]
     least = min(_LINKED_PER_PATTERN / (ceiling * rows), 0.5)
+    change = np.zeros(rows)
     for code in small if missing else ():
-        if len(members := np.flatnonzero(classes == code)):
-            cells = np.column_stack([each[members] for each in missing])
-            change[members] = _in_class(np.unique(cells, axis=0, return_inverse=True)[1], least)
-    return change
+        members = classes.members(code).rows
+        cells = np.column_stack([each[members] for each in missing])
+        change[members] = _in_class(np.unique(cells, axis=0, return_inverse=True)[1], least)
+    return change[people]
 
 
 def _in_class(patterns: Positions, least: float) -> Floats:

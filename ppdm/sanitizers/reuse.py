@@ -25,6 +25,7 @@ from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases
 from ppdm.sanitizers.disclosure_limit import limit_for
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for, settings_of
 from ppdm.sanitizers.stated_linkage import BoundedLinkage
 
@@ -182,7 +183,9 @@ def _assembled(
         groups=None,
         distinct_groups=None,
         # With fewer people, the levels are still those that the cells were drawn on.
-        bounded_linkage=BoundedLinkage(dataset, fixed_mask if earlier.has_everyone else mask),
+        bounded_linkage=BoundedLinkage(
+            Population(dataset, fixed_mask if earlier.has_everyone else mask)
+        ),
         approximate=False,
         earlier_linkage=0.0 if sanitizer.independent_columns else old.metrics.risk.linkage or 0.0,
     )

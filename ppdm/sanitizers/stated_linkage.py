@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.metrics import LinkageBasis
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.bound import stratified_bound
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import stratified_scores
+from ppdm.sanitizers.population import Population
 
 _DRAWS = 4000
 _SEED = 20_100_505
@@ -26,20 +26,23 @@ def linkage_basis(sanitizer: Sanitizer, dataset: Dataset) -> LinkageBasis:
 class BoundedLinkage:
     """One table's bound under any settings. It is the method's, whichever noise is then drawn."""
 
-    def __init__(self, dataset: Dataset, mask: Mask | None = None) -> None:
-        self._dataset, self._mask = dataset, mask
-        self._found: dict[str, float] = {}
+    def __init__(self, population: Population) -> None:
+        self._population = population
+        self._found: dict[tuple[str, int | None], float] = {}
 
-    def __call__(self, sanitizer: Sanitizer) -> float:
-        if (key := repr(sanitizer)) not in self._found:
+    def __call__(self, sanitizer: Sanitizer, rivals: int | None = None) -> float:
+        """With few `rivals` it is found sooner, and is looser."""
+        if (key := (repr(sanitizer), rivals)) not in self._found:
             # These draws never leave. They are fixed, so that running again cannot lower the bound.
-            dataset, rng = self._dataset, np.random.default_rng(_SEED)
-            own = _own_people(dataset)
+            population, rng = self._population, np.random.default_rng(_SEED)
+            own = _own_people(population.dataset)
             people = own[rng.integers(len(own), size=_DRAWS)]
-            scores, strata = stratified_scores(dataset, sanitizer, people, rng, self._mask)
-            held, sizes = np.unique(strata[own], return_counts=True)
-            scores += np.log(len(own) / dataset.rows)
-            self._found[key] = stratified_bound(scores, held.searchsorted(strata[people]), sizes)
+            scores, strata = stratified_scores(population, sanitizer, people, rng, rivals)
+            sizes = np.bincount(strata if len(own) == len(strata) else strata[own])
+            held = np.flatnonzero(sizes)
+            scores += np.log(len(own) / len(strata))
+            places = held.searchsorted(strata[people])
+            self._found[key] = stratified_bound(scores, places, sizes[held])
         return self._found[key]
 
 

@@ -10,12 +10,12 @@ import math
 
 import numpy as np
 
-from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Flags, Numbers
 from ppdm.measures.levels import FEW_VALUES
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer, SearchRange
 from ppdm.sanitizers.likelihood import stratified_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.tuning import lowest_passing
 
 _MIN_SKEWNESS = 2
@@ -25,10 +25,12 @@ _ABOVE_FLOOR = 0.1
 """Where the label or other columns single these people out anyway, the aim is this far above."""
 _DRAWS = 4000
 _SEED = 20_100_506
+_BLOCK = 2**16
 
 
-def with_tails_hidden(dataset: Dataset, sanitizer: Sanitizer, ceiling: float) -> Sanitizer:
+def with_tails_hidden(population: Population, sanitizer: Sanitizer, ceiling: float) -> Sanitizer:
     """The same settings, with the least further strength on the columns that need it."""
+    dataset = population.dataset
     tails = {
         name: tail
         for name, column in dataset.features.numbers.items()
@@ -37,12 +39,12 @@ def with_tails_hidden(dataset: Dataset, sanitizer: Sanitizer, ceiling: float) ->
     if not tails:
         return sanitizer
     aim = max(2 * ceiling, _MIN_AIM)
-    exposed = [name for name, x in _tail_linkage(dataset, sanitizer, tails).items() if x > aim]
+    exposed = [name for name, x in _tail_linkage(population, sanitizer, tails).items() if x > aim]
     if not exposed:
         return sanitizer
 
     def linkage_at(strength: float) -> dict[str, float]:
-        return _tail_linkage(dataset, raised(strength), {name: tails[name] for name in exposed})
+        return _tail_linkage(population, raised(strength), {name: tails[name] for name in exposed})
 
     def raised(strength: float) -> Sanitizer:
         least = sanitizer.replace(column_strengths=dict.fromkeys(exposed, strength))
@@ -65,11 +67,14 @@ def _long_tail(column: Numbers) -> Flags | None:
     summary = summarise(column.values)
     if not summary.variance:
         return None
-    scores = (column.values - summary.mean) / math.sqrt(summary.variance)
-    skewness = np.nanmean(scores * scores * scores)
-    if abs(skewness) < _MIN_SKEWNESS:
+    deviation = math.sqrt(summary.variance)
+    cubes = 0.0
+    for start in range(0, len(column), _BLOCK):
+        scores = (column.values[start : start + _BLOCK] - summary.mean) / deviation
+        cubes += np.nansum(scores * scores * scores)
+    if abs(skewness := cubes / summary.known) < _MIN_SKEWNESS:
         return None
-    outwards = scores * np.sign(skewness)
+    outwards = (column.values - summary.mean) / deviation * np.sign(skewness)
     rising = np.sort(outwards)[: summary.known]
     if np.count_nonzero(np.diff(rising)) < FEW_VALUES:
         return None
@@ -78,7 +83,7 @@ def _long_tail(column: Numbers) -> Flags | None:
 
 
 def _tail_linkage(
-    dataset: Dataset, sanitizer: Sanitizer, tails: dict[str, Flags]
+    population: Population, sanitizer: Sanitizer, tails: dict[str, Flags]
 ) -> dict[str, float]:
     """An estimate, not a bound: twice the posterior of the true person, and at most 1.
 
@@ -86,8 +91,8 @@ def _tail_linkage(
     """
     rng = np.random.default_rng(_SEED)
     people = rng.choice(np.flatnonzero(np.any(list(tails.values()), axis=0)), _DRAWS)
-    scores, _ = stratified_scores(dataset, sanitizer, people, rng, None)
-    linked = np.exp(np.minimum(scores - math.log(dataset.rows / 2), 0))
+    scores, _ = stratified_scores(population, sanitizer, people, rng)
+    linked = np.exp(np.minimum(scores - math.log(population.dataset.rows / 2), 0))
     return {
         name: float(linked[tail[people]].mean())
         for name, tail in tails.items()

@@ -64,7 +64,7 @@ def pending_audit(study: Study) -> PendingAudit:
 
 
 def plan_for(study: Study, party: str) -> AuditPlan:
-    return pending_audit(study).plan(party)
+    return _plan(study.mined_file.read_bytes(), party)
 
 
 def store_for_audit(study: Study, results: StoredResults) -> None:
@@ -112,6 +112,11 @@ def store_for_audit(study: Study, results: StoredResults) -> None:
 @lru_cache(maxsize=4)  # Each party's every call during the audit needs it.
 def _parsed(document: bytes) -> PendingAudit:
     return parse_document(PendingAudit, document, "The mined study")
+
+
+@lru_cache(maxsize=8)
+def _plan(document: bytes, party: str) -> AuditPlan:
+    return _parsed(document).plan(party)
 
 
 def _models(results: StoredResults) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def with_corrected_trees(
         counts = covered[name][:, :, _TRAINING]
         correction = correct(mined, counts, weights, min_leaf)
         trees[name] = tree = correction.tree
-        shown[name] = correct(shown[name], counts, weights, min_leaf).tree
+        shown[name] = correction.of_view(shown[name])
         variant = models[name].variant
         models[name] = models[name].replace(
             variant=DENOISED_AND_CORRECTED if variant == DENOISED else variant,

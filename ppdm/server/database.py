@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ppdm.common.basics.documents import refuse_newer
 from ppdm.common.basics.integrity import Damaged
@@ -19,6 +19,9 @@ from ppdm.server import checksum
 log = logging.getLogger("ppdm.server")
 log.addHandler(logging.NullHandler())
 
+Result = TypeVar("Result")
+
+_MAX_REMEMBERED = 1000
 RESTORE = "Make a new folder from a backup, with `ppdm-server restore FILE --home NEW`."
 
 # The plain journal leaves all that is committed in one file. A write-ahead log can be lost apart
@@ -102,6 +105,8 @@ class Database:
             path, timeout=30, isolation_level=None, check_same_thread=False
         )
         self._connection.row_factory = sqlite3.Row
+        self._stamp = (0, 0)
+        self._remembered: dict[Hashable, Any] = {}
         self._committed_events: list[dict[str, str | None]] = []
         try:
             with self._naming_damage():
@@ -124,6 +129,21 @@ class Database:
     def run(self, sql: str, *values: Any) -> list[sqlite3.Row]:
         with self._lock, self._naming_damage():
             return self._connection.execute(sql, values).fetchall()
+
+    def remembered(self, key: Hashable, read: Callable[[], Result]) -> Result:
+        """What `read` gives, kept until any process changes the database. Nobody may alter it.
+
+        Every change wakes all waiting parties, who would each read the same rows.
+        """
+        with self._lock:
+            if self._connection.in_transaction:  # Its changes may yet be undone.
+                return read()
+            stamp = self.run("PRAGMA data_version")[0][0], self._connection.total_changes
+            if stamp != self._stamp or len(self._remembered) > _MAX_REMEMBERED:
+                self._stamp, self._remembered = stamp, {}
+            if key not in self._remembered:
+                self._remembered[key] = read()
+            return cast(Result, self._remembered[key])
 
     def check(self) -> None:
         """Raise if a page is broken, or a row is not as it was written."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import secrets
+import sqlite3
 import time
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from cryptography import x509
@@ -85,10 +87,10 @@ class Members:
     def identify(self, certificate: x509.Certificate) -> str:
         """Run on every call: a connection outlives both expiry and revocation."""
         party = certificates.holder_of(certificate)
-        rows = self._db.run("SELECT * FROM parties WHERE name = ?", party)
-        if not rows or _key_of(rows[0]["certificate"]) != certificate.public_key():
+        row = self._rows().get(party)
+        if row is None or _key_of(row["certificate"]) != certificate.public_key():
             raise NotAMember(f"This certificate is unknown or was replaced. {_ASK_AGAIN}")
-        if rows[0]["revoked"]:
+        if row["revoked"]:
             raise NotAMember(f"The operator has revoked this party's certificate. {_ASK_AGAIN}")
         if certificates.has_expired(certificate):
             raise NotAMember(f"This party's certificate has expired. {_ASK_AGAIN}")
@@ -100,8 +102,8 @@ class Members:
 
     def protocol_of(self, party: str) -> int | None:
         """What the party's client spoke when it last called. None if it has not joined."""
-        rows = self._db.run("SELECT protocol FROM parties WHERE name = ?", party)
-        return int(rows[0][0]) if rows else None
+        row = self._rows().get(party)
+        return None if row is None else int(row["protocol"])
 
     def renew(self, certificate: x509.Certificate) -> bytes:
         with self._db.transaction():
@@ -149,12 +151,20 @@ class Members:
     def withdraw_invitations(self) -> None:
         self._db.run("DELETE FROM invitations")
 
-    def certificate_of(self, party: str) -> bytes:
-        """In PEM, or empty if the party has no valid one."""
-        rows = self._db.run("SELECT certificate FROM parties WHERE name = ? AND NOT revoked", party)
-        if not rows or certificates.has_expired(certificates.load_certificate(rows[0][0])):
-            return b""
-        return bytes(rows[0][0])
+    def certificates_and_protocols(self) -> dict[str, tuple[bytes, int]]:
+        """Of each party that has joined. A certificate is in PEM, or empty if it is not valid."""
+
+        def certificate(row: sqlite3.Row) -> bytes:
+            is_void = row["revoked"] or certificates.has_expired(_parsed(row["certificate"]))
+            return b"" if is_void else bytes(row["certificate"])
+
+        return {party: (certificate(row), row["protocol"]) for party, row in self._rows().items()}
+
+    def _rows(self) -> dict[str, sqlite3.Row]:
+        def read() -> dict[str, sqlite3.Row]:
+            return {row["name"]: row for row in self._db.run("SELECT * FROM parties")}
+
+        return self._db.remembered("parties", read)
 
     def all(self) -> list[Member]:
         members = {
@@ -180,8 +190,11 @@ def _digest(secret: bytes) -> bytes:
     return hashlib.sha256(secret).digest()
 
 
+_parsed = lru_cache(maxsize=4096)(certificates.load_certificate)
+
+
 def _key_of(pem: bytes) -> certificates.PublicKey:
-    return certificates.public_key_of(certificates.load_certificate(pem))
+    return certificates.public_key_of(_parsed(pem))
 
 
 def _requested_key(pem: bytes) -> certificates.PublicKey:

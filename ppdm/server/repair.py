@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,13 +53,13 @@ def is_intact(home: ServerHome, study: Study) -> bool:
 
 
 @contextmanager
-def serving(home: ServerHome, study: Study) -> Iterator[None]:
-    """Around a call that reads what the aggregator made for a study."""
+def serving(home: ServerHome, study: Study, party: str) -> Iterator[None]:
+    """Around a party's call that reads what the aggregator made for a study."""
     try:
         if not study.has_ended:
             if not study.folder.exists():  # What was in it is missed when it is needed.
                 checked_folder(study.folder)
-            for loss in _own_losses(study):
+            for loss in _own_losses(study, lambda file: study.concerns(party, file)):
                 raise loss.damage
         yield
     except (Damaged, FileNotFoundError) as error:
@@ -108,8 +108,9 @@ def faults_in(home: ServerHome) -> Iterator[str]:
             yield f"{study.name}: {loss.damage.path} {loss.damage.fault}. {remedy}"
 
 
-def _own_losses(study: Study) -> list[Loss]:
-    return [Loss(each) for each in damage_in(study.folder) if study.needs(each.path.name)]
+def _own_losses(study: Study, is_wanted: Callable[[str], bool] | None = None) -> list[Loss]:
+    found = damage_in(study.folder, is_wanted)
+    return [Loss(each) for each in found if study.needs(each.path.name)]
 
 
 def _lost_uploads(study: Study) -> Iterator[Loss]:

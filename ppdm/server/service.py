@@ -83,7 +83,7 @@ class AggregatorService(stubs.AggregatorServicer):
 
     def GetUploadProgress(self, header: wire.UploadHeader, context: Context) -> wire.UploadProgress:
         study, party = self._participant(header.study, context)
-        with serving(self._home, study):
+        with serving(self._home, study, party):
             incoming = self._uploads.expect(study, party, header)
         return wire.UploadProgress(stored_size=incoming.stored_size())
 
@@ -92,12 +92,12 @@ class AggregatorService(stubs.AggregatorServicer):
         if not first.HasField("header"):
             raise InputError("An upload starts with its header.")
         study, party = self._participant(first.header.study, context)
-        with serving(self._home, study):
+        with serving(self._home, study, party):
             incoming = self._uploads.expect(study, party, first.header)
         for part in parts:
             self._caller(context)
             if part.HasField("commit"):
-                with serving(self._home, self._studies.with_uid(study.uid)):
+                with serving(self._home, self._studies.with_uid(study.uid), party):
                     self._uploads.commit(incoming, part.commit)
                 return self._changed(study, party, context)
             self._uploads.append(incoming, part.chunk)
@@ -107,7 +107,7 @@ class AggregatorService(stubs.AggregatorServicer):
 
     def Download(self, request: wire.DownloadRequest, context: Context) -> Iterator[wire.Chunk]:
         study, party = self._participant(request.study, context)
-        with serving(self._home, study):
+        with serving(self._home, study, party):
             source = open_download(study, party, _protocol(context), request)
         with source:
             offset = source.seek(min(request.offset, source.seek(0, 2)))
@@ -130,13 +130,13 @@ class AggregatorService(stubs.AggregatorServicer):
 
     def Erase(self, request: wire.EraseRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
-        with serving(self._home, study):
+        with serving(self._home, study, party):
             erase(self._studies, study, party, request.rows)
         return self._changed(study, party, context)
 
     def OpenBatch(self, request: wire.OpenBatchRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
-        with serving(self._home, study):
+        with serving(self._home, study, party):
             batch = open_batch(self._home, study, request.batch, party)
         return self._changed(batch, party, context)
 

@@ -13,19 +13,26 @@ def state_of(
     study: Study, members: Members, reader: str | None = None, protocol: int = PROTOCOL
 ) -> wire.StudyState:
     """`protocol` is the reader's."""
-    needed = study.config.protocol
+    needed, joined = study.config.protocol, members.certificates_and_protocols()
+    standing = {party: joined.get(party, (b"", needed)) for party in study.participants}
+    present = study.step
+    kinds = {
+        step.upload.key(study.round if step == present else 0): step.upload.kind
+        for step in KINDS[study.config.kind]
+        if step.upload
+    }
     parties = [
         wire.PartyState(
             name=party,
-            certificate=members.certificate_of(party),
-            committed=_committed(study, party),
+            certificate=standing[party][0],
+            committed=[kind for key, kind in kinds.items() if key in participant.uploads],
             people=participant.people,
             holds_label=bool(participant.holds_label),
             declined_audit=bool(participant.declined_audit),
             allows_publishing=bool(participant.allows_publishing),
             release_sha256=participant.uploads.get("release") if party == reader else None,
             must_resend=bool(participant.must_resend) and not study.has_ended,
-            must_upgrade=not study.has_ended and (members.protocol_of(party) or needed) < needed,
+            must_upgrade=not study.has_ended and standing[party][1] < needed,
         )
         for party, participant in study.participants.items()
     ]
@@ -73,12 +80,3 @@ def _upgrade_notice(study: Study) -> str:
         "Upgrade ppdm at this party, and run the command again. Its folder and its other studies "
         "stay as they are."
     )
-
-
-def _committed(study: Study, party: str) -> list[wire.UploadKind]:
-    sent = study.participants[party].uploads
-    return [
-        step.upload.kind
-        for step in KINDS[study.config.kind]
-        if step.upload and step.upload.key(study.round if step == study.step else 0) in sent
-    ]

@@ -31,9 +31,12 @@ class Studies:
         self._db, self._root = home.database, home.path / STUDIES
 
     def where(self, condition: str = "1", *values: Any) -> list[Study]:
-        with self._db.transaction(writes=False):
-            rows = self._db.run(f"SELECT * FROM studies WHERE {condition} ORDER BY rowid", *values)
-            return [self._study(dict(row)) for row in rows]
+        def read() -> list[Study]:
+            with self._db.transaction(writes=False):
+                query = f"SELECT * FROM studies WHERE {condition} ORDER BY rowid"
+                return [self._study(dict(row)) for row in self._db.run(query, *values)]
+
+        return list(self._db.remembered(("studies", condition, values), read))
 
     def named(self, name: str) -> Study:
         if found := self.where("name = ?", name):

@@ -103,6 +103,11 @@ class Study:
         # By position: no name that a user chose becomes part of a path.
         return self.folder / f"{kind}-{self.participants[party].position}"
 
+    def concerns(self, party: str, file: str) -> bool:
+        """False for a file that is another party's alone."""
+        position = file.rpartition("-")[2]
+        return not position.isdecimal() or int(position) == self.participants[party].position
+
     @property
     def results_file(self) -> Path:
         return self.folder / "results.json"

@@ -4,7 +4,7 @@ from scipy.stats import norm
 
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.release import LevelNoise
-from ppdm.measures.levels import levelled, levels_of, released_states, transition_matrix
+from ppdm.measures.levels import levelled, transition_matrix
 
 RNG = np.random.default_rng(0)
 COLUMNS = {
@@ -38,6 +38,10 @@ def test_a_level_holds_ten_people_and_leaves_as_a_value_inside_it(name):
 def test_levels_are_of_about_equal_size_and_more_in_a_large_table(rows, levels):
     counts = levelled(Numbers(np.arange(float(rows)))).counts[:-1]
     assert len(counts) == levels and np.ptp(counts) <= 1
+
+
+def levels_of(values):
+    return levelled(Numbers(values)).levels
 
 
 def test_a_column_of_few_values_keeps_each_that_five_hold():
@@ -74,8 +78,3 @@ def test_noise_keeps_the_distribution_and_at_its_strongest_says_nothing(kind, re
         matrix = transition_matrix(counts, noise)
         assert matrix.sum(axis=1) == pytest.approx(1) and counts @ matrix == pytest.approx(counts)
     assert np.ptp(matrix[: 4 if redraws_missing else 3], axis=0).max() < 0.002
-
-
-def test_a_released_column_gives_back_its_states():
-    codes, counts = released_states(Numbers(np.array([7.5, np.nan, 0, 7.5])))
-    assert (codes.tolist(), counts.tolist()) == ([1, -1, 0, 1], [1, 2, 1])

@@ -6,7 +6,7 @@ import pytest
 
 import ppdm
 from ppdm.common.data.frames import table_from_frame
-from ppdm.common.data.table import Categories
+from ppdm.common.data.table import Categories, Numbers
 from ppdm.measures.patterns import (
     contingency,
     items,
@@ -61,9 +61,12 @@ def test_both_ways_of_counting_equal_the_definition(sensitive):
 
 
 def test_cuts_lie_halfway_from_the_lower_quartile_to_the_next_value():
-    assert quartile_cuts(np.array([1, 2, 4, 8, 16, 32, np.nan])).tolist() == [3, 6, 12]
-    assert quartile_cuts(np.array([0, 0, 0, 0, 0, 9.0])).tolist() == [4.5]
-    assert not quartile_cuts(np.array([np.nan])).size and not quartile_cuts(np.ones(4)).size
+    assert quartile_cuts(Numbers(np.array([1, 2, 4, 8, 16, 32, np.nan]))).tolist() == [3, 6, 12]
+    assert quartile_cuts(Numbers(np.array([0, 0, 0, 0, 0, 9.0]))).tolist() == [4.5]
+    assert (
+        not quartile_cuts(Numbers(np.array([np.nan]))).size
+        and not quartile_cuts(Numbers(np.ones(4))).size
+    )
 
 
 def test_a_gap_and_an_item_under_five_percent_are_no_item():

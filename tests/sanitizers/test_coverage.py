@@ -8,6 +8,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import Protection
 from ppdm.sanitizers.coverage import Coverage
 from ppdm.sanitizers.ladder import nested_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.sanitizers.reuse import CannotReuse
@@ -30,7 +31,7 @@ def test_calibration_does_not_count_on_a_setting_that_the_party_may_lower():
     def scores(**settings):
         sanitizer, rng = sanitizer_for("controlled-noise", settings), np.random.default_rng(0)
         return nested_scores(
-            twins(("x",)), [1], sanitizer, 0.5, np.arange(300), rng, counts_label=False
+            Population(twins(("x",))), [1], sanitizer, 0.5, np.arange(300), rng, counts_label=False
         )
 
     assert np.array_equal(scores(sensitive_strength=50), scores())

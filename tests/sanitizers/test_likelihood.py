@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal, norm
 from ppdm.measures.bound import linkage_bound
 from ppdm.sanitizers import likelihood
 from ppdm.sanitizers.likelihood import information_scores, stratified_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import dataset_of, people, perturbed
 
@@ -27,7 +28,7 @@ def scores(frame, method, settings, draws=3000, counts_label=True, **options):
     drawn = rng.integers(len(frame), size=draws)
     sanitizer = sanitizer_for(method, settings)
     return information_scores(
-        dataset_of(frame), sanitizer, drawn, rng, counts_label=counts_label, **options
+        Population(dataset_of(frame)), sanitizer, drawn, rng, counts_label=counts_label, **options
     )
 
 
@@ -73,7 +74,7 @@ def test_q_is_a_distribution(method, settings, sampled, monkeypatch):
     """Then e^−i has a mean of at most 1, and of 1 where every release is possible for everyone."""
     if sampled:
         monkeypatch.setattr(likelihood, "_WORK", 0)
-        monkeypatch.setattr(likelihood, "_MIN_RIVALS", 20)
+        monkeypatch.setattr(likelihood, "MIN_RIVALS", 20)
     found = scores(people(300), method, settings | {"strength": 8}, 6000, counts_label=False)
     least = 0.5 if "distribution" in settings else 0.85
     assert least < np.exp(-found).mean() < 1.03
@@ -83,7 +84,7 @@ def test_sampling_a_large_class_errs_a_little_to_the_safe_side(monkeypatch):
     frame, settings = people(4000, missing=0.02), {"strength": 0.7}
     whole = linkage_bound(scores(frame, "controlled-noise", settings), 4000)
     monkeypatch.setattr(likelihood, "_WORK", 0)
-    monkeypatch.setattr(likelihood, "_MIN_RIVALS", 300)
+    monkeypatch.setattr(likelihood, "MIN_RIVALS", 300)
     assert whole - 0.01 < linkage_bound(scores(frame, "controlled-noise", settings), 4000)
     assert linkage_bound(scores(frame, "controlled-noise", settings), 4000) < 1.5 * whole
 
@@ -104,7 +105,7 @@ def test_without_noise_a_score_is_how_rare_the_row_is():
     frame = pd.DataFrame({"x": [1, 1, 1, 2, np.nan, 1], "y": list("aaaaab")})
     found = [
         information_scores(
-            dataset_of(frame),
+            Population(dataset_of(frame)),
             sanitizer_for("none", {}),
             np.arange(6),
             np.random.default_rng(0),
@@ -120,7 +121,7 @@ def test_strata_are_the_label_and_the_missing_cells_and_leave_the_scores_as_they
     frame, rng = people(3000, missing=0.03), np.random.default_rng(7)
     sanitizer = sanitizer_for("controlled-noise", {"strength": 1})
     drawn = rng.integers(len(frame), size=3000)
-    found, strata = stratified_scores(dataset_of(frame), sanitizer, drawn, rng, None)
+    found, strata = stratified_scores(Population(dataset_of(frame)), sanitizer, drawn, rng)
     assert strata.max() + 1 == len(frame.isna().assign(y=frame.y).drop_duplicates())
     plain = scores(frame, "controlled-noise", {"strength": 1})
     assert found.mean() == pytest.approx(plain.mean(), abs=0.08)

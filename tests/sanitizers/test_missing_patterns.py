@@ -6,6 +6,7 @@ import pytest
 
 from ppdm.measures.bound import linkage_bound
 from ppdm.sanitizers.likelihood import information_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import dataset_of
 
@@ -19,7 +20,7 @@ def scores(ceiling, strength):
     noise, rng = sanitizer_for("controlled-noise", {"strength": strength}), np.random.default_rng(0)
     everyone = np.arange(30 * ROWS) % ROWS
     return information_scores(
-        dataset_of(frame), noise, everyone, rng, counts_label=True, ceiling=ceiling
+        Population(dataset_of(frame)), noise, everyone, rng, counts_label=True, ceiling=ceiling
     )[0]
 
 

@@ -9,6 +9,7 @@ from ppdm.common.data.table import Categories, Table
 from ppdm.measures.bound import linkage_bound
 from ppdm.sanitizers.controlled_noise import ControlledNoise
 from ppdm.sanitizers.likelihood import information_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.stated_linkage import BoundedLinkage
 
 PEOPLE = 1000
@@ -37,12 +38,18 @@ def linked_share(dataset, own, strength):
 def test_the_ceiling_is_held_among_the_partys_own_people(own, strength):
     dataset = optional_party(own)
     attacked = linked_share(dataset, own, strength)
-    assert attacked <= BoundedLinkage(dataset)(ControlledNoise(strength=strength)) < 3 * attacked
+    assert (
+        attacked
+        <= BoundedLinkage(Population(dataset))(ControlledNoise(strength=strength))
+        < 3 * attacked
+    )
 
 
 def test_the_joint_bound_counts_what_the_matching_told_the_aggregator():
     dataset, rng = optional_party(200), np.random.default_rng(0)
     noise, people = ControlledNoise(strength=1.0), np.tile(np.arange(PEOPLE), 4)
-    scores = information_scores(dataset, noise, people, rng, counts_label=False, prefixes=[0, 3])
+    scores = information_scores(
+        Population(dataset), noise, people, rng, counts_label=False, prefixes=[0, 3]
+    )
     assert scores[0] == pytest.approx(-np.log(np.where(people < 200, 0.2, 0.8)))
     assert linkage_bound(scores[1], PEOPLE) >= (200 * linked_share(dataset, 200, 1.0) + 1) / PEOPLE

@@ -10,9 +10,10 @@ import pytest
 import ppdm
 from ppdm.common.basics.versions import json_for
 from ppdm.common.data.mask import Mask
+from ppdm.common.data.packing import packed
 from ppdm.common.model.options import Protection
 from ppdm.common.protocol.release_file import ReleaseFile, write_release
-from ppdm.measures.levels import levelled, released_states, transition_matrix
+from ppdm.measures.levels import levelled, transition_matrix
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import dataset_of, people, plain
@@ -124,7 +125,8 @@ def test_the_release_file_is_enough_to_rebuild_each_transition_matrix(tmp_path):
     noise = arrived.manifest.level_noise
     assert [noise[name].strength for name in ("age", "pay", "town")] == [0.5, 2, 0.5]
     assert noise["town"].kind == "category" and not arrived.manifest.noise
-    rebuilt = transition_matrix(released_states(arrived.features()["pay"])[1], noise["pay"])
+    pay = arrived.features()["pay"]
+    rebuilt = transition_matrix(np.append(packed(pay).counts, pay.missing.sum()), noise["pay"])
     true = transition_matrix(levelled(dataset.features["pay"]).counts, noise["pay"])
     assert rebuilt == pytest.approx(true, abs=0.02)
 

@@ -23,7 +23,7 @@ from ppdm.common.protocol.id_forms import IdForm
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.steps import COUNTS, has_upload
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.readers.ids import matching_ids
+from ppdm.readers.ids import normalised_ids
 
 
 def take(turn: Turn) -> wire.StudyState | None:
@@ -83,10 +83,10 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
     if isinstance(record.config.label_bands, int):  # The cuts wait for the matched people.
         label = workspace.label_as_read()
     people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
-    ids = matching_ids(people, record.config.id_matching)
+    ids = normalised_ids(people, record.config.id_matching)
     if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
-    tokens, order = record.key.sorted_tokens(ids)
+    tokens, order = record.key.sorted_tokens(ids, record.config.protocol)
     workspace.store_rows("token_order", order)
 
     def write(file: BinaryIO) -> None:

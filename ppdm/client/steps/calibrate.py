@@ -13,6 +13,7 @@ from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.protocol.calibration import CalibrationPlan, drawn_people
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.ladder import check_bounded, nested_scores
+from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.protection import check_measurable
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -36,9 +37,10 @@ def take(turn: Turn) -> wire.StudyState:
         dataset = dataset.releasing_only(offered)
         check_measurable(dataset)
         people, rng, queries = drawn_people(len(rows)), draws_for(turn), count()
+        population = Population(dataset)
         for strength in plan.strengths:
             for scores in nested_scores(
-                dataset,
+                population,
                 sizes,
                 sanitizer,
                 strength,

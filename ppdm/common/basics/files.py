@@ -94,8 +94,8 @@ def recorded_digests(folder: Path) -> dict[str, set[str]]:
     """By file name, each digest that it may have, in hex, or ABSENT."""
     recorded: dict[str, set[str]] = {}
     with suppress(FileNotFoundError, NotADirectoryError):
-        for record in (folder / DIGESTS).iterdir():
-            name, _, state = record.name.rpartition(".")
+        for record in os.listdir(folder / DIGESTS):  # noqa: PTH208 (a Path for each is slow)
+            name, _, state = record.rpartition(".")
             if state == ABSENT or len(state) == 64:  # File managers leave files of their own.
                 recorded.setdefault(name, set()).add(state)
     return recorded

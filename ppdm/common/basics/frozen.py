@@ -24,7 +24,7 @@ class Frozen(BaseModel):
     @classmethod
     def checked(cls, values: Mapping[str, Any], where: str) -> Self:
         """Build from a user's settings. `where` names them in an error."""
-        fields = cls.model_fields
+        fields = cls.__pydantic_fields__  # What `model_fields` gives, but far sooner.
         for key in values:
             if key not in fields:
                 raise InputError(f"{where}: {unknown('setting', key, fields)}")
@@ -43,10 +43,11 @@ class Frozen(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these changes, checked like a new one."""
-        values = {name: getattr(self, name) for name in type(self).model_fields}
+        values = {name: self.__dict__[name] for name in self.__pydantic_fields__}
         changed = self.checked(values | changes, type(self).__name__)
         # Only what was given counts as set, or defaults would pass for a user's choices.
-        changed.__pydantic_fields_set__ = self.model_fields_set | changes.keys()
+        given = self.__pydantic_fields_set__ | changes.keys()
+        object.__setattr__(changed, "__pydantic_fields_set__", given)
         return changed
 
 

@@ -1,7 +1,7 @@
 """Check stored files against the digests that files.py recorded. Release 1 recorded none."""
 
 import errno
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
@@ -39,10 +39,11 @@ def check_file(path: Path) -> None:
         raise damage
 
 
-def damage_in(folder: Path) -> list[Damaged]:
+def damage_in(folder: Path, is_wanted: Callable[[str], bool] | None = None) -> list[Damaged]:
     # The records are listed once, and again only for a file that does not fit them.
-    recorded = sorted(recorded_digests(folder).items())
-    suspects = (name for name, digests in recorded if damage_to(folder / name, digests))
+    recorded = recorded_digests(folder)
+    names = filter(is_wanted, sorted(recorded))
+    suspects = (name for name in names if damage_to(folder / name, recorded[name]))
     found = (_recorded_damage(folder / name) for name in suspects)
     return [damage for damage in found if damage]
 

@@ -159,7 +159,7 @@ class Mask(Frozen):
         masked: dict[str, Column] = {}
         for name, column in table.items():
             if isinstance(column, Numbers) and name in self.numbers:
-                masked[name] = Numbers(self.numbers[name].apply(column.values))
+                masked[name] = column.mapped(self.numbers[name].apply)
             elif isinstance(column, Categories) and name in self.categories:
                 masked[name] = self.categories[name].apply(column)
         table = table.updated(masked)
@@ -172,7 +172,7 @@ class Mask(Frozen):
         for name, column in table.items():
             if isinstance(column, Numbers) and name in self.numbers:
                 mask = self.numbers[name]
-                real[name] = Numbers(mask.invert(column.values), mask.is_date)
+                real[name] = column.mapped(mask.invert, is_date=mask.is_date)
             elif isinstance(column, Categories) and name in self.categories:
                 real[name] = self.categories[name].invert(column)
         return table.updated(real)

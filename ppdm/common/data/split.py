@@ -9,13 +9,16 @@ from ppdm.common.data.table import Categories, Flags, Floats, Positions
 
 def held_out(label: Categories, test_share: float) -> Flags:
     """Test rows, at even steps through each class. A class's first row always trains."""
-    order = np.argsort(label.codes, kind="stable")
-    ordered = label.codes[order]
-    rank = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    counts = label.counts()
     # The nudge keeps 10 × 0.3 from rounding down to 2.
-    steps_before, steps_after = (np.floor((rank + i) * test_share + 1e-9) for i in (0, 1))
-    is_test = np.zeros(len(order), bool)
-    is_test[order] = (steps_after > steps_before) & (rank > 0) & (ordered >= 0)
+    steps = np.floor(np.arange(counts.max(initial=0) + 1) * test_share + 1e-9)
+    by_rank = steps[1:] > steps[:-1]
+    by_rank[:1] = False
+    # The narrowest type lets numpy use its radix sort.
+    order = np.argsort(label.codes.astype(np.min_scalar_type(-1 - len(counts))), kind="stable")
+    unlabelled = np.zeros(len(order) - counts.sum(), bool)
+    is_test = np.empty(len(order), bool)
+    is_test[order] = np.concatenate([unlabelled, *(by_rank[:count] for count in counts)])
     return is_test
 
 

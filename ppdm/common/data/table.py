@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -40,8 +40,20 @@ class Numbers:
     def take(self, rows: Rows) -> Numbers:
         return self.with_values(self.values[rows])
 
+    def at(self, rows: Rows) -> Floats:
+        return self.take(rows).values
+
     def with_values(self, values: Floats) -> Numbers:
         return Numbers(values, self.is_date)
+
+    def mapped(self, function: Callable[[Floats], Floats], *, is_date: bool = False) -> Numbers:
+        """`function` works on each value alone, and leaves NaN as it is."""
+        return Numbers(function(self.values), is_date)
+
+    def ordered(self) -> Floats:
+        """The known values, from the lowest."""
+        ordered = np.sort(self.values)
+        return ordered[: np.searchsorted(ordered, np.nan)]
 
 
 @dataclass(frozen=True, eq=False)

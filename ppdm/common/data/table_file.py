@@ -19,10 +19,10 @@ from pydantic import Field, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.integrity import check_file
+from ppdm.common.basics.integrity import Damaged, check_file
 from ppdm.common.basics.versions import Since
 from ppdm.common.data.arrow_frames import check_frames
-from ppdm.common.data.packing import MISSING_BYTE, packed, unpacked
+from ppdm.common.data.packing import MISSING_BYTE, Bytes, PackedNumbers, packed, unpacked
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
 
 _MIN_BATCH_ROWS = 4096
@@ -60,7 +60,7 @@ class ColumnLayout(Frozen):
                 cells = unpacked(cells, range(len(self.categories)), MISSING, np.int32)
             return Categories(cells, self.categories)
         if self.is_packed:
-            cells = unpacked(cells, self.levels, np.nan, np.float64)
+            return PackedNumbers(cells, np.array(self.levels, np.float64), self.kind == "date")
         return Numbers(cells, is_date=self.kind == "date")
 
 
@@ -92,7 +92,7 @@ def write_table(file: BinaryIO, table: Table, note: bytes = b"", *, pack: bool =
     """`note` is any document that belongs with the table. Release 1 cannot read a packed one."""
     table = table.updated({name: column.compact() for name, column in table.categories.items()})
     pack = pack and table.rows >= _MIN_PACKED_ROWS
-    packs = {name: found for name, column in table.items() if pack and (found := packed(column))}
+    packs = {name: found for name, column in table.items() if pack and (found := _packed(column))}
     columns = [
         {"name": name, "kind": column.kind, "categories": getattr(column, "names", ())}
         | ({"is_packed": True, "levels": packs[name][1]} if name in packs else {})
@@ -112,11 +112,20 @@ def write_table(file: BinaryIO, table: Table, note: bytes = b"", *, pack: bool =
             writer.write_batch(pa.record_batch(list(map(_array, cells)), schema=schema))
 
 
+def _packed(column: Column) -> tuple[Bytes, list[float]] | None:
+    """The bytes, and a number's levels."""
+    if isinstance(column, Categories):
+        return (column.codes.astype(np.uint8), []) if len(column.names) <= MISSING_BYTE else None
+    found = packed(column)
+    return None if found is None else (found.cells, found.levels.tolist())
+
+
 def _cells(column: Column) -> NDArray[Any]:
     if isinstance(column, Categories):
         return column.codes.copy()
-    # A NaN has spare bits, which could carry something.
-    return np.where(column.missing, np.nan, column.values)
+    cells = column.values.copy()
+    cells[column.missing] = np.nan  # A NaN has spare bits, which could carry something.
+    return cells
 
 
 def _array(cells: NDArray[Any]) -> pa.Array:
@@ -126,7 +135,7 @@ def _array(cells: NDArray[Any]) -> pa.Array:
 
 
 class TableFile:
-    """Read batch by batch, so that memory holds only the rows that were asked for."""
+    """Read column by column, so that memory holds little but what was asked for."""
 
     def __init__(self, path: Path) -> None:
         check_file(path)
@@ -156,28 +165,40 @@ class TableFile:
         return opened
 
     def read(self, rows: Positions | None = None, names: Iterable[str] | None = None) -> Table:
-        """Distinct rows in the order given, or all of them."""
+        """These rows in the order given, or all of them."""
         names = list(self.columns if names is None else names)
-        rows = np.arange(self.layout.rows) if rows is None else rows
-        last = rows.max(initial=-1)
-        if last >= self.layout.rows or rows.min(initial=0) < 0:
+        size = self.layout.rows if rows is None else int(rows.max(initial=-1)) + 1
+        if size > self.layout.rows or (rows is not None and rows.min(initial=0) < 0):
             raise IndexError("The table has no such row.")
-        place = np.full(last + 1, -1, np.intp)
-        place[rows] = np.arange(len(rows))
+        columns = {}
+        with self._path.open("rb", buffering=0) as file:
+            for name, extents in self._extents(names, size).items():
+                cells = np.empty(size, self.columns[name].dtype)
+                for batch, offset in extents:
+                    file.seek(offset)
+                    if file.readinto(cells[batch].data) != cells[batch].nbytes:
+                        raise Damaged(self._path, "is cut short")
+                columns[name] = self.columns[name].column(cells if rows is None else cells[rows])
+        return Table(columns, size if rows is None else len(rows))
+
+    def _extents(self, names: list[str], size: int) -> dict[str, list[tuple[slice, int]]]:
+        """By column, each batch's rows and where in the file their cells start, up to `size` rows.
+
+        Arrow finds them on a map of the file, and so reads the batches' headers alone.
+        """
         position = {name: index for index, name in enumerate(self.columns)}
-        cells = {name: np.empty(len(rows), self.columns[name].dtype) for name in names}
-        start = 0
-        for batch in self._batches():
-            places = place[start : start + batch.num_rows]
-            is_wanted = places >= 0
-            wanted = slice(len(places)) if is_wanted.all() else np.flatnonzero(is_wanted)
-            places = places[wanted]
-            for name, target in cells.items():
-                target[places] = _view(batch.column(position[name]), target.dtype)[wanted]
-            start += batch.num_rows
-            if start > last:
-                break
-        return Table({name: self.columns[name].column(cells[name]) for name in names}, len(rows))
+        extents: dict[str, list[tuple[slice, int]]] = {name: [] for name in names}
+        with pa.memory_map(str(self._path)) as file:
+            whole, start = file.read_buffer(), 0
+            batches = iter(pa.ipc.open_stream(whole))
+            while names and start < size:
+                if (batch := next(batches, None)) is None:
+                    raise Damaged(self._path, "is cut short")
+                rows = slice(start, start := start + batch.num_rows)
+                for name, found in extents.items():
+                    cells = batch.column(position[name]).buffers()[1]
+                    found.append((rows, cells.address - whole.address))
+        return extents
 
     def parts(self) -> Iterator[Table]:
         """All rows in order, some thousands at a time."""

@@ -6,9 +6,10 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import ROUND_FLOOR, Context
+from typing import NamedTuple
 
 from ppdm.common.basics.text import printable
 from ppdm.common.model.tree import Feature, Split, Tree
@@ -54,14 +55,20 @@ class Rule:
 
 
 def rules_of(
-    tree: Tree, *, all_listed: bool = False, with_inner_nodes: bool = False, brief: bool = False
+    tree: Tree,
+    *,
+    all_listed: bool = False,
+    with_inner_nodes: bool = False,
+    brief: bool = False,
+    min_people: float = 0,
 ) -> list[Rule]:
     """Depth first. With `all_listed`, the features list every category that there is."""
     writer, rules = _Writer(tree, all_listed, brief), []
     pending: list[tuple[int, dict[int, tuple[_Allowed, str]]]] = [(0, {})]
     while pending:
         index, path = pending.pop()
-        node = tree.nodes[index]
+        if (node := tree.nodes[index]).people < min_people:
+            continue
         if split := node.split:
             before = path[split.feature][0] if split.feature in path else _Allowed()
             for branch, child in reversed(list(enumerate(split.children))):
@@ -92,8 +99,7 @@ def branch_texts(tree: Tree) -> Callable[[int], list[str]]:
     return texts
 
 
-@dataclass(frozen=True)
-class _Allowed:
+class _Allowed(NamedTuple):
     """What may pass in one column: numbers in (low, high], some codes, and missing values."""
 
     low: float = -math.inf
@@ -115,14 +121,14 @@ class _Allowed:
 
 
 def _allowed(feature: Feature, split: Split, branch: int) -> _Allowed:
-    allowed = _Allowed(missing=branch == split.missing)
+    missing = branch == split.missing
     if feature.kind != "category":
         cut = _cut(feature, split)
-        return replace(allowed, low=cut) if branch else replace(allowed, high=cut)
+        return _Allowed(low=cut, missing=missing) if branch else _Allowed(high=cut, missing=missing)
     if branch != split.other:
-        return replace(allowed, codes=frozenset(split.groups[branch]), all_but=False)
+        return _Allowed(codes=frozenset(split.groups[branch]), all_but=False, missing=missing)
     elsewhere = (group for place, group in enumerate(split.groups) if place != branch)
-    return replace(allowed, codes=frozenset().union(*elsewhere))
+    return _Allowed(codes=frozenset().union(*elsewhere), missing=missing)
 
 
 def _cut(feature: Feature, split: Split) -> float:
@@ -134,6 +140,7 @@ class _Writer:
     def __init__(self, tree: Tree, all_listed: bool, brief: bool) -> None:
         self.tree, self.all_listed, self.brief = tree, all_listed, brief
         self.cuts: dict[int, list[float]] = {}
+        self.bounds: dict[tuple[int, float], str] = {}
 
     def condition(self, index: int, allowed: _Allowed) -> str:
         feature = self.tree.features[index]
@@ -187,6 +194,11 @@ class _Writer:
         return f"{name} {'not in' if all_but else 'in'} {{{', '.join(names)}}}"
 
     def _bound(self, index: int, cut: float) -> str:
+        if (index, cut) not in self.bounds:
+            self.bounds[index, cut] = self._written(index, cut)
+        return self.bounds[index, cut]
+
+    def _written(self, index: int, cut: float) -> str:
         feature = self.tree.features[index]
         if index not in self.cuts:
             splits = (node.split for node in self.tree.nodes)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
@@ -12,10 +13,13 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
 from ppdm.common.basics.versions import Since
+from ppdm.common.data.packing import PackedNumbers
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Positions, Table
 
 MODEL_FORMAT = 1
 _UNLISTED = -2
+
+Cells: TypeAlias = np.ndarray | PackedNumbers
 
 
 class Feature(Frozen):
@@ -37,8 +41,10 @@ class Feature(Frozen):
     def name(self) -> str:
         return self.column if self.party is None else qualified(self.party, self.column)
 
-    def cells(self, column: Column) -> np.ndarray:
+    def cells(self, column: Column) -> Cells:
         """The column as splits read it: numbers, or this feature's own category codes."""
+        if isinstance(column, PackedNumbers):
+            return column
         if not isinstance(column, Categories):
             return column.values
         code_of = {name: code for code, names in enumerate(self.categories) for name in names}
@@ -63,11 +69,20 @@ class Split(Frozen):
     on_gap: bool = False
     """There is no threshold: every known number goes down branch 0, and a missing one down 1."""
 
-    def branches(self, feature: Feature, cells: np.ndarray) -> Positions:
+    def divided(self, feature: Feature, cells: Cells, rows: Positions) -> list[Positions]:
+        """Of these rows, those that go down each branch."""
+        if isinstance(cells, PackedNumbers):
+            taken = self.branches(feature, cells.by_byte).take(cells.cells.take(rows))
+        else:
+            taken = self.branches(feature, cells.take(rows))
+        return [rows.compress(taken == branch) for branch in range(len(self.children))]
+
+    def branches(self, feature: Feature, cells: np.ndarray) -> np.ndarray:
         if self.on_gap:
-            return np.asarray(np.isnan(cells), np.intp)
+            return np.asarray(np.isnan(cells).view(np.int8))
         if feature.kind != "category":
-            return np.where(np.isnan(cells), self.missing, cells > self.threshold).astype(np.intp)
+            is_above = ~(cells <= self.threshold) if self.missing else cells > self.threshold
+            return np.asarray(is_above.view(np.int8))
         # Two more entries, reached from the end by _UNLISTED and MISSING.
         branch_of = np.full(len(feature.categories) + 2, self.other, np.intp)
         for branch, codes in enumerate(self.groups):
@@ -135,29 +150,35 @@ class Tree(Frozen):
             if split is None:
                 yield index, rows
             elif split.feature in cells:
-                taken = split.branches(self.features[split.feature], cells[split.feature][rows])
-                below = [(child, rows[taken == i]) for i, child in enumerate(split.children)]
-                pending += reversed(below)
+                parts = split.divided(self.features[split.feature], cells[split.feature], rows)
+                pending += reversed(list(zip(split.children, parts, strict=True)))
             else:
                 pending += [(child, rows) for child in reversed(split.children)]
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
+        if self._fault:
+            raise ValueError(self._fault)
+        return self
+
+    @cached_property
+    def _fault(self) -> str | None:
+        """Found once, though pydantic asks again for every document that holds the tree."""
         children: list[int] = []
         if len(self.class_weights or self.classes) != len(self.classes):
-            raise ValueError("its class weights do not fit its classes")
+            return "its class weights do not fit its classes"
         for index, node in enumerate(self.nodes):
             if len(node.weights) != len(self.classes) or not 0 < sum(node.weights) < np.inf:
-                raise ValueError(f"node {index} does not weigh the classes")
+                return f"node {index} does not weigh the classes"
             if node.split:
                 if min(node.split.children) <= index or not self._fits(node.split):
-                    raise ValueError(f"node {index} has an impossible split")
+                    return f"node {index} has an impossible split"
                 children += node.split.children
         if sorted(children) != list(range(1, len(self.nodes))):
-            raise ValueError("the nodes do not form one tree")
+            return "the nodes do not form one tree"
         if any(f.pooled is not None and f.pooled >= len(f.categories) for f in self.features):
-            raise ValueError("a pooled category does not exist")
-        return self
+            return "a pooled category does not exist"
+        return None
 
     def _fits(self, split: Split) -> bool:
         width = len(split.children)

@@ -5,9 +5,11 @@ A party's answers are its codes for each query that concerns it, one after anoth
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, count
+from functools import cached_property
+from itertools import chain, combinations, count
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -125,9 +127,14 @@ class AuditPlan(Frozen):
 
     def answer_counts(self, party: str) -> tuple[int, int]:
         """How many item answers and rule answers a party gives."""
-        items = sum(column.party == party for q in self.pair_queries() for column in q.columns)
-        rules = sum(party == self.label_holder or party in q.others for q in self.rule_queries())
-        return items, rules
+        items, rules = self._answers
+        return items[party], rules[party]
+
+    @cached_property
+    def _answers(self) -> tuple[Counter[str], Counter[str]]:
+        items = Counter(column.party for query in self.pair_queries() for column in query.columns)
+        asked = ((self.label_holder, *query.others) for query in self.rule_queries())
+        return items, Counter(chain.from_iterable(asked))
 
     def answers_size(self, party: str) -> int:
         """Without the note."""

@@ -32,7 +32,7 @@ class Division(NamedTuple):
 def divide(
     level: Level, columns: Positions, splits: Records, is_cut: Flags, branches: Codes
 ) -> Division:
-    """`branches` comes filled in for the nodes that split on a category."""
+    """`branches` comes filled in for the nodes that are no `is_cut` of sorted entries."""
     widths, nodes = splits["width"], len(splits)
     offsets = np.append(0, np.cumsum(widths, dtype=np.intp))
     shared = np.where(splits["missing"] == SHARED, np.diff(level.bounds) - splits["known"], 0)
@@ -50,7 +50,14 @@ def divide(
     return division
 
 
-def descend(level: Level, division: Division, children: Positions, *, in_place: bool) -> Level:
+def descend(
+    level: Level,
+    division: Division,
+    children: Positions,
+    sorted_columns: Positions,
+    *,
+    in_place: bool,
+) -> Level:
     """The level of these children. In place, it overwrites the entries of the old one."""
     bounds = np.append(0, np.cumsum(division.rows[children]))
     size = int(bounds[-1])
@@ -70,7 +77,7 @@ def descend(level: Level, division: Division, children: Positions, *, in_place: 
         scratch, cursors = np.empty(room, np.int64), np.empty(len(starts), np.intp)
         _move(level, division, starts, below.entries, columns, scratch, cursors)
 
-    in_parallel(move, np.arange(len(level.entries)), size)
+    in_parallel(move, sorted_columns, size)
     return below
 
 

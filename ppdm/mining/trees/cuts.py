@@ -12,6 +12,7 @@ from ppdm.mining.trees.growth import (
     SHARED,
     SLACK,
     Growth,
+    Record,
     Records,
     impurity,
     tolerance,
@@ -23,7 +24,7 @@ from ppdm.mining.trees.level import Level, class_of, weight_index
 _MAX_WEIGHT_REQUIRED = 25.0
 
 
-class _Sides(NamedTuple):
+class Sides(NamedTuple):
     """Working space: class weights, and the square or x·log x of each."""
 
     left: Floats
@@ -32,15 +33,17 @@ class _Sides(NamedTuple):
     left_terms: Floats
     right_terms: Floats
 
+    @classmethod
+    def for_level(cls, level: Level) -> "Sides":
+        # The padding keeps two threads' working space out of one cache line.
+        return cls(*(line[16:-16] for line in np.empty((5, level.counts.shape[1] + 32))))
+
 
 def find_cuts(
     level: Level, growth: Growth, classes: int, logs: Floats, columns: Positions, found: Records
 ) -> None:
     """Fill in found[column, node]. `logs` is x·log x for whole numbers, if all weights are such."""
-    # The padding keeps two threads' working space out of one cache line.
-    size = level.counts.shape[1]
-    sides = _Sides(*(line[16:-16] for line in np.empty((5, size + 32))))
-    _find_cuts(level, growth, classes, logs, columns, found, sides)
+    _find_cuts(level, growth, classes, logs, columns, found, Sides.for_level(level))
 
 
 @kernel
@@ -51,75 +54,92 @@ def _find_cuts(
     logs: Floats,
     columns: Positions,
     found: Records,
-    sides: _Sides,
+    sides: Sides,
 ) -> None:
-    left, right, missing = sides.left, sides.right, sides.missing
-    entropy, weights, by_class = uses_entropy(growth), level.weights, level.by_class
     for column in columns:
         for node in range(len(level.counts)):
             start, stop = level.bounds[node], level.bounds[node + 1]
-            entries = level.entries[column, start:stop]
-            totals, best = level.counts[node], found[column, node]
-            known, weight, missing_weight = len(entries), 0.0, 0.0
-            for label in range(len(totals)):
-                weight += totals[label]
-                missing[label] = 0.0
-            while known and entries[known - 1] >> RANK_SHIFT == MISSING_RANK:
-                known -= 1
-                row_weight = weights[weight_index(entries[known], start, by_class)]
-                missing[class_of(entries[known])] += row_weight
-                missing_weight += row_weight
-            least, slack = growth.min_weight - SLACK, tolerance(growth, weight)
-            if growth.algorithm == C45:
-                tenth = 0.1 * (weight - missing_weight) / classes
-                least = max(least, min(tenth, _MAX_WEIGHT_REQUIRED) - SLACK)
-            set_aside = missing_weight if growth.shares_missing else 0.0
-            places_missing = known < len(entries) and not growth.shares_missing
-            best["gain"], best["width"], best["known"] = -np.inf, 2, known
-            left_weight = 0.0
-            # Missing values go right, and then left if they have to be placed.
-            for side in range(1, -1 if places_missing else 0, -1):
-                for label in range(len(totals)):
-                    left[label] = 0.0 if side else missing[label]
-                    counted = side and not growth.shares_missing
-                    right[label] = totals[label] - (0.0 if counted else missing[label])
-                before = impurity(right if side else totals, entropy)
-                after, cut, below, choices = _scan(
-                    entries[:known], start, weights, by_class, sides,
-                    entropy, logs, growth.min_rows, least, slack,
-                )  # fmt: skip
-                if before - after > best["gain"] + slack:
-                    best["gain"], best["cut"], best["missing"] = before - after, cut, side
-                    best["choices"], left_weight = choices, below
-            enough_rows = min(known, len(entries) - known) >= growth.min_rows
-            if (
-                places_missing
-                and enough_rows
-                and min(missing_weight, weight - missing_weight) >= least
-            ):
-                for label in range(len(totals)):
-                    left[label] = totals[label] - missing[label]
-                gain = (
-                    impurity(totals, entropy) - impurity(left, entropy) - impurity(missing, entropy)
-                )
-                if gain > best["gain"] - slack:
-                    best["gain"], best["cut"], best["missing"] = gain, known, 1
-                    best["choices"], left_weight = 1, weight - missing_weight
-            if growth.shares_missing:
-                best["missing"] = SHARED
-            elif not places_missing:
-                best["missing"] = 2 * best["cut"] < known
-            best["split_information"] = x_log_x(weight) - x_log_x(left_weight) - x_log_x(set_aside)
-            best["split_information"] -= x_log_x(weight - left_weight - set_aside)
+            best_cut(
+                level.entries[column, start:stop], None, stop - start, start, level.weights,
+                level.by_class, level.counts[node], growth, classes, logs, sides,
+                found[column, node],
+            )  # fmt: skip
+
+
+@kernel_part
+def best_cut(
+    entries: Entries,
+    sizes: Positions | None,
+    rows: int,
+    start: int,
+    weights: Floats,
+    by_class: bool,
+    totals: Floats,
+    growth: Growth,
+    classes: int,
+    logs: Floats,
+    sides: Sides,
+    best: Record,
+) -> None:
+    """Of one node and column. With `sizes`, each entry stands for so many of its rows."""
+    left, right, missing, entropy = sides.left, sides.right, sides.missing, uses_entropy(growth)
+    last, known, weight, missing_weight = len(entries), rows, 0.0, 0.0
+    for label in range(len(totals)):
+        weight += totals[label]
+        missing[label] = 0.0
+    while last and entries[last - 1] >> RANK_SHIFT == MISSING_RANK:
+        last -= 1
+        known -= 1 if sizes is None else sizes[last]
+        row_weight = weights[weight_index(entries[last], start, by_class)]
+        missing[class_of(entries[last])] += row_weight
+        missing_weight += row_weight
+    least, slack = growth.min_weight - SLACK, tolerance(growth, weight)
+    if growth.algorithm == C45:
+        tenth = 0.1 * (weight - missing_weight) / classes
+        least = max(least, min(tenth, _MAX_WEIGHT_REQUIRED) - SLACK)
+    set_aside = missing_weight if growth.shares_missing else 0.0
+    places_missing = known < rows and not growth.shares_missing
+    best["gain"], best["width"], best["known"] = -np.inf, 2, known
+    left_weight = 0.0
+    # Missing values go right, and then left if they have to be placed.
+    for side in range(1, -1 if places_missing else 0, -1):
+        for label in range(len(totals)):
+            left[label] = 0.0 if side else missing[label]
+            counted = side and not growth.shares_missing
+            right[label] = totals[label] - (0.0 if counted else missing[label])
+        before = impurity(right if side else totals, entropy)
+        after, cut, below, choices = _scan(
+            entries[:last], sizes, known, start, weights, by_class, sides,
+            entropy, logs, growth.min_rows, least, slack,
+        )  # fmt: skip
+        if before - after > best["gain"] + slack:
+            best["gain"], best["cut"], best["missing"] = before - after, cut, side
+            best["choices"], left_weight = choices, below
+    enough_rows = min(known, rows - known) >= growth.min_rows
+    if places_missing and enough_rows and min(missing_weight, weight - missing_weight) >= least:
+        for label in range(len(totals)):
+            left[label] = totals[label] - missing[label]
+        gain = impurity(totals, entropy) - impurity(left, entropy) - impurity(missing, entropy)
+        if gain > best["gain"] - slack:
+            best["gain"], best["cut"], best["missing"] = gain, known, 1
+            best["choices"], left_weight = 1, weight - missing_weight
+    if growth.shares_missing:
+        best["missing"] = SHARED
+    elif not places_missing:
+        best["missing"] = 2 * best["cut"] < known
+    best["split_information"] = x_log_x(weight) - x_log_x(left_weight) - x_log_x(set_aside)
+    best["split_information"] -= x_log_x(weight - left_weight - set_aside)
 
 
 @kernel_part
 def _scan(
     entries: Entries,
+    sizes: Positions | None,
+    rows: int,
     start: int,
     weights: Floats,
     by_class: bool,
-    sides: _Sides,
+    sides: Sides,
     entropy: bool,
     logs: Floats,
     min_rows: int,
@@ -140,7 +160,11 @@ def _scan(
         left_sum += left_terms[label]
         right_sum += right_terms[label]
     lowest, best_cut, best_below, choices, is_whole = np.inf, 0, 0.0, 0, len(logs) > 0
-    for index in range(len(entries) - min_rows):
+    moved = 0
+    for index in range(len(entries)):
+        moved += 1 if sizes is None else sizes[index]
+        if moved > rows - min_rows:
+            break
         entry = entries[index]
         label, weight = class_of(entry), weights[weight_index(entry, start, by_class)]
         below += weight
@@ -158,7 +182,7 @@ def _scan(
         left_terms[label], right_terms[label] = left_term, right_term
         if entry >> RANK_SHIFT == entries[index + 1] >> RANK_SHIFT:
             continue
-        if index + 1 < min_rows or below < least or above < least or above <= 0.0:
+        if moved < min_rows or below < least or above < least or above <= 0.0:
             continue
         choices += 1
         if not entropy:
@@ -169,5 +193,5 @@ def _scan(
         else:
             after = x_log_x(below) + x_log_x(above) - left_sum - right_sum
         if after < lowest - slack:
-            lowest, best_cut, best_below = after, index + 1, below
+            lowest, best_cut, best_below = after, moved, below
     return lowest, best_cut, best_below, choices

@@ -86,8 +86,8 @@ class TrainingRows:
         )
 
 
-def presort(sample: TrainingRows) -> Entries:
-    """One line of entries for each column, in rising order."""
+def presort(sample: TrainingRows, only: Positions | None = None) -> Entries:
+    """One line of entries for each column, in rising order. Unwritten ones take no memory."""
     entries = np.empty((len(sample.columns), sample.rows), np.int64)
     unranked = sample.labels.astype(np.int64) << CLASS_SHIFT | np.arange(sample.rows)
 
@@ -99,7 +99,7 @@ def presort(sample: TrainingRows) -> Entries:
             else:
                 _sort_numbers(column.values, unranked, entries[index])
 
-    in_parallel(sort, np.arange(len(entries)), sample.rows)
+    in_parallel(sort, np.arange(len(entries)) if only is None else only, sample.rows)
     return entries
 
 
@@ -120,7 +120,7 @@ def cells_of(columns: Sequence[Column], rows: int) -> Floats:
             line[:] = column.codes
             line[column.missing] = np.nan
         else:
-            line[:] = column.values
+            line[:] = column.at(slice(None))
     return cells
 
 

@@ -27,6 +27,7 @@ from ppdm.mining.trees.entries import (
 from ppdm.mining.trees.fitted import BY_CODE, NODE, NUMBER, GrownTree
 from ppdm.mining.trees.groups import MAX_EMPTY_BRANCHES, apply_groupings, find_groupings
 from ppdm.mining.trees.growth import C45, CANDIDATE, ID3, SLACK, Growth, Records
+from ppdm.mining.trees.histograms import Histograms
 from ppdm.mining.trees.level import Level
 
 _MIN_BATCH_CELLS = 10_000_000
@@ -37,8 +38,8 @@ def grow(sample: TrainingRows, growth: Growth, entries: Entries | None = None) -
 
     `entries`, from `presort`, saves sorting again, and is used up.
     """
-    every_row = [np.arange(sample.rows)]
-    return _Grower(sample, growth, every_row).run(presort(sample) if entries is None else entries)
+    grower = _Grower(sample, growth, [np.arange(sample.rows)])
+    return grower.run(presort(sample, grower.sorted_columns) if entries is None else entries)
 
 
 def grow_bagged(sample: TrainingRows, growth: Growth, bags: Flags) -> GrownTree:
@@ -73,6 +74,11 @@ class _Grower:
         self.totals = sample.class_totals()
         shares = growth.shares_missing and sample.has_missing.any()
         self.by_class = bool(sample.row_weights is None and not shares)
+        self.histograms = Histograms.of(sample, growth) if self.by_class else None
+        self.is_sorted = np.ones(len(sample.columns), bool)
+        if self.histograms:
+            self.is_sorted[self.histograms.columns] = False
+        self.sorted_columns = np.flatnonzero(self.is_sorted)
         self.logs = np.empty(0)
         if growth.algorithm in (C45, ID3) and self.by_class and (sample.class_weights == 1).all():
             whole = np.arange(1.0, sample.rows + 1)
@@ -91,7 +97,13 @@ class _Grower:
         del entries
         while pending:
             batch = pending.pop()
-            level = descend(batch.above, batch.division, batch.children, in_place=batch.in_place)
+            level = descend(
+                batch.above,
+                batch.division,
+                batch.children,
+                self.sorted_columns,
+                in_place=batch.in_place,
+            )
             numbers, depth = batch.first_child + batch.children, batch.depth
             del batch
             pending += self._split(level, numbers, depth)
@@ -129,6 +141,12 @@ class _Grower:
             self._list(nodes, grouped, listing)
         splits = found[columns, np.arange(len(numbers))]
         splits["width"][columns == NO_COLUMN] = 0
+        counted = np.flatnonzero(is_cut & ~self.is_sorted[columns])
+        if self.histograms and len(counted):
+            is_cut[counted] = False
+            nodes["threshold"][counted] = self.histograms.apply(
+                level, columns[counted], counted, splits, branches
+            )
         division = divide(level, columns, splits, is_cut, branches)
         for field in ("width", "missing", "other", "choices"):
             nodes[field] = splits[field]
@@ -152,7 +170,10 @@ class _Grower:
             if len(others := columns[categories[columns] > 0]):
                 find_groupings(level, growth, categories, others, found)
 
-        in_parallel(search, np.argsort(categories > 0, kind="stable"), len(level.row_index))
+        by_kind = np.argsort(categories > 0, kind="stable")
+        in_parallel(search, by_kind[self.is_sorted[by_kind]], len(level.row_index))
+        if self.histograms:
+            self.histograms.find_cuts(level, growth, classes, self.logs, found)
         return found
 
     def _list(self, nodes: Records, grouped: Positions, listing: Records) -> None:
@@ -188,15 +209,17 @@ class _Grower:
         for index, cuts in tree.cuts_by_column():
             column = self.sample.columns[index]
             assert isinstance(column, Numbers)
-            nodes["threshold"][cuts] = midpoints(*column.values[beside[cuts]].T)
+            if self.is_sorted[index]:
+                nodes["threshold"][cuts] = midpoints(*column.values[beside[cuts]].T)
         return tree
 
 
 def _rows_beside_cuts(
     level: Level, columns: Positions, splits: Records, is_cut: Flags
 ) -> Positions:
-    """For each node, the last row below its cut and the first above."""
-    starts = level.bounds[:-1, None]
-    places = starts + np.where(is_cut, splits["cut"], 1).astype(np.intp)[:, None] - np.array([1, 0])
-    positions = level.entries[columns[:, None], places] & POSITION_MASK
-    return np.asarray(level.row_index[starts + positions] >> RANK_SHIFT, np.intp)
+    """For each cut, the last row below it and the first above."""
+    rows, starts = np.zeros((len(columns), 2), np.intp), level.bounds[:-1][is_cut, None]
+    places = starts + splits["cut"][is_cut, None] - np.array([1, 0])
+    positions = level.entries[columns[is_cut, None], places] & POSITION_MASK
+    rows[is_cut] = level.row_index[starts + positions] >> RANK_SHIFT
+    return rows

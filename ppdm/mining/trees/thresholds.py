@@ -48,8 +48,7 @@ def _for_each_column(
             position, cuts = by_column[index]
             column = sample.columns[position]
             assert isinstance(column, Numbers)
-            rising = np.sort(column.values)
-            rising = rising[: np.searchsorted(rising, np.nan)]
+            rising = column.ordered()
             visit(cuts, rising, np.searchsorted(rising, tree.nodes["threshold"][cuts], "right"))
 
     in_parallel(work, np.arange(len(by_column)), sample.rows)

@@ -32,7 +32,7 @@ from ppdm.server.study import Study
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
     pending = pending_audit(study)
-    plan = pending.plan(party)
+    plan = plan_for(study, party)
     size = read_note(path, OwnPatterns)[1] if party in plan.tallying else path.stat().st_size
     if size != plan.answers_size(party):
         raise InputError("The audit's answers are not the size that its queries call for.")
@@ -142,7 +142,7 @@ def _count_rules(
         for party in query.others:
             bits = _next_codes(answers[party], plan.bit_answer_size)
             codes = codes * np.unpackbits(bits, count=plan.rows)
-        counts = np.bincount(codes, minlength=1 + 2 * classes)[1:]
+        counts = np.bincount(codes.compress(codes > 0), minlength=1 + 2 * classes)[1:]
         covered[query.model][query.leaf] = counts.reshape(classes, 2)
     return covered
 

@@ -10,7 +10,7 @@ from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.rules import branch_texts, rules_of
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.model.units import in_real_units
-from ppdm.measures.levels import levels_of
+from ppdm.measures.levels import levelled
 from ppdm.mining.trees.study import grow_study_tree
 
 LEAF = Node(people=1200, weights=(1, 3))
@@ -110,7 +110,7 @@ def test_rare_values_and_odd_names():
 
 def test_a_level_of_one_value_is_named_by_it():
     def shown(values, *thresholds):
-        levels = levels_of(np.repeat(*np.array(values).T) * 1.0)
+        levels = levelled(Numbers(np.repeat(*np.array(values).T) * 1.0)).levels
         mask = Mask(numbers={"x": NumberMask()}).with_levels({"x": levels})
         masked = mask.numbers["x"].apply(np.array(thresholds, float)) + 1e-6
         tree = chain(number(party="a", units="released"), *({"threshold": t} for t in masked))
