@@ -5,7 +5,6 @@ import os
 import pty
 import re
 import signal
-from functools import partial
 
 import pandas as pd
 
@@ -79,11 +78,13 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
         assert status["waiting_for"] == ["insurer", "pharmacy"]
 
         # A shell's background job inherits an ignored Ctrl-C, and would pass that on.
-        heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        interrupted = start(*submit("insurer", "--yes"), preexec_fn=heeding)
-        said = ""
+        # No preexec_fn mends that, as gRPC's threads can crash a forked child.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        interrupted, said = start(*submit("insurer", "--yes")), ""
+        signal.signal(signal.SIGINT, inherited)
         while "Waiting for pharmacy" not in said:
-            assert (line := interrupted.stderr.readline()), (interrupted.wait(), said)
+            line = interrupted.stderr.readline()
+            assert line, (interrupted.wait(), said)
             said += line
         interrupted.send_signal(signal.SIGINT)
         finish(interrupted, status=130)

@@ -98,6 +98,9 @@ def _is_group_mean(original: Numbers, released: Numbers) -> bool:
     if not before.known or abs(before.mean - after.mean) > slack:
         return False
     values, centres = original.values, released.values
+    # One group settles it for a method that only keeps the column's mean, as swapping does.
+    if abs(values[centres == centres[0]].mean() - centres[0]) > slack:
+        return False
     distinct, groups, sizes = np.unique(centres, return_inverse=True, return_counts=True)
     errors = np.abs(np.bincount(groups, values) / sizes - distinct)
     return bool((errors <= _ROUNDING * np.bincount(groups, np.abs(values)) / sizes).all())

@@ -22,6 +22,7 @@ EDGES = np.r_[_TAIL, np.linspace(0.04, 0.96, 93), 1 - _TAIL[::-1]]
 """Of the grid of ranks: percentiles, and finer in the tails, where rare values lie."""
 _STRENGTHS = np.geomspace(0.02, 8, 36)
 _WINDOWS = np.geomspace(0.01, 1, 24)
+_SWAP_WINDOWS, _EDGE_BLUR = np.geomspace(0.03, 0.6, 40), 0.005
 STRAY = 1e-3
 """The share of values that may land anywhere, so that one of them cannot rule a person out."""
 
@@ -115,3 +116,7 @@ def _kernels() -> Iterator[Floats]:
     for window in _WINDOWS:
         yield apart * np.exp(-((2 * distances / window - 1) ** 2) / 2)
         yield apart * ndtr((1 - distances / window) * 12)
+    # A swap takes a partner that is still free, and a far one is up to twice as likely to be.
+    for window in _SWAP_WINDOWS:
+        within = np.minimum(distances / window, 1)
+        yield apart * 2**within * ndtr((window - distances) / _EDGE_BLUR)

@@ -6,12 +6,14 @@ matches rows to people one to one.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from ppdm.common.basics.kernels import on_all_cores, one_blas_thread
+from ppdm.common.basics.kernels import cores, on_all_cores, one_blas_thread
 from ppdm.common.data.table import Floats, Positions, Rows
 from ppdm.measures.assignment import named_rightly
 from ppdm.measures.blocking import BlockingKeys
@@ -180,11 +182,16 @@ def _sampled(likelihood: _Likelihood, targets: Positions) -> Linkage:
     place = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
     batches = np.where(wanted[place] == keys, place % _MAX_BATCHES, -1).astype(np.int8)
 
-    def linked(batch: int) -> float:
-        own = targets[batches[targets] == batch]
-        return float(likelihood.linked(own, np.flatnonzero(batches == batch)).sum())
+    count = min(len(wanted), _MAX_BATCHES)
+    parts = -(-cores() // count)
 
-    share = sum(on_all_cores(linked, range(min(len(wanted), _MAX_BATCHES)))) / len(targets)
+    def linked(job: tuple[int, int]) -> Floats:
+        batch, part = job
+        own = targets[batches[targets] == batch][part::parts]
+        return likelihood.linked(own, np.flatnonzero(batches == batch)) if len(own) else np.zeros(0)
+
+    shares = on_all_cores(linked, product(range(count), range(parts)))
+    share = math.fsum(np.concatenate(shares)) / len(targets)
     return Linkage(with_matching_gain(share), len(targets))
 
 

@@ -67,9 +67,13 @@ def _smallest_percent(rows: int) -> float:
 def _swapped(column: Numbers, window: int, uniform: bool, rng: Generator) -> Numbers:
     # Equal values are ranked at random, or the row order would say which of them moved.
     rows = rng.permutation(np.flatnonzero(~column.missing))
-    rows = rows[np.argsort(column.values[rows])]
+    shuffled = column.values[rows]
+    order = np.argsort(shuffled)
+    rising = shuffled[order]
+    if (rising[1:] == rising[:-1]).any():  # The quick sort orders them differently on each CPU.
+        order = np.argsort(shuffled, kind="stable")
     values = column.values.copy()
-    values[rows] = column.values[rows][partners(len(rows), window, uniform, rng)]
+    values[rows[order]] = rising[partners(len(rows), window, uniform, rng)]
     return column.with_values(values)
 
 

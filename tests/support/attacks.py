@@ -35,8 +35,9 @@ def log_likelihoods(original, released, method, settings, label=None, sensitive=
     if not names:
         return total
 
+    dataset = dataset_of(original, ColumnRoles(label=label, sensitive=tuple(sensitive)))
+
     def replay(seed=0, **changes):
-        dataset = dataset_of(original, ColumnRoles(label=label, sensitive=tuple(sensitive)))
         sanitizer = sanitizer_for(method, {**settings, **changes})
         return sanitize_once(dataset, sanitizer, np.random.default_rng(seed))[0]
 
@@ -59,7 +60,7 @@ def log_likelihoods(original, released, method, settings, label=None, sensitive=
             total += _category(original[name], released[name], strengths[name], name in redrawn)
     x, y = ({name: _floats(each[name]) for name in numbers} for each in (original, released))
     if method == "rank-swap":
-        replays = [replay(1000 + seed).table for seed in range(40)]
+        replays = [replay(1000 + seed).table for seed in range(400)]
         return total + sum(_simulated(x[n], y[n], [t[n].values for t in replays]) for n in numbers)
     if method == "controlled-noise" and settings.get("scale") != "raw":
         exact = {"column_strengths": None, "sensitive_strength": None, "redraw_missing": None}
