@@ -1,7 +1,6 @@
 """Build a column from its blocks. `prepare` runs on any thread, and `add` in the file's order.
 
-Arrays grow as bytearrays, which the allocator extends in place: joining blocks at the end would
-need the column's memory twice.
+Arrays grow in place: joining blocks at the end would need the column's memory twice.
 """
 
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from ppdm.common.basics import limits
 from ppdm.common.data.cells import Texts
 from ppdm.common.data.table import MISSING
 from ppdm.readers.plain import PlainNumbers, plain_numbers
@@ -26,9 +26,10 @@ class Collector(Protocol):
 
 
 class NumberCollector:
-    def __init__(self) -> None:
+    def __init__(self, expected_rows: int = 0) -> None:
         self.declined = False
-        self._values = bytearray()
+        # One large array gets memory faster than one that grows, and none for what stays unused.
+        self._values, self._rows = np.empty(min(expected_rows * 9 // 8, limits.MAX_ROWS)), 0
         self._seen = PlainNumbers(np.empty(0))
 
     def prepare(self, cells: pa.Array) -> PlainNumbers | None:
@@ -37,9 +38,12 @@ class NumberCollector:
     def add(self, part: PlainNumbers | None) -> None:
         seen = self._seen
         if part is None or self.declined or {part.mark, seen.mark} == {".", ","}:
-            self.declined, self._values = True, bytearray()
+            self.declined, self._values = True, np.empty(0)
             return
-        self._values += part.values.data
+        start, self._rows = self._rows, self._rows + len(part.values)
+        if self._rows > len(self._values):
+            self._values.resize(self._rows * 9 // 8, refcheck=False)
+        self._values[start : self._rows] = part.values
         self._seen = PlainNumbers(
             seen.values,
             seen.mark or part.mark,
@@ -48,7 +52,8 @@ class NumberCollector:
         )
 
     def result(self) -> PlainNumbers:
-        return replace(self._seen, values=np.frombuffer(self._values, np.float64))
+        self._values.resize(self._rows, refcheck=False)
+        return replace(self._seen, values=self._values)
 
 
 class TextCollector:

@@ -62,10 +62,10 @@ class TextFile:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if self._stated in (None, "utf-8") and not block.isascii():
                 block = self._as_utf8(block)
-            if self._stated in (None, "utf-8") and b"\0" in block:
-                block = _NUL_PADDING.sub(b"", block)
-            if (nul := block.find(b"\0")) >= 0:
-                raise _Undecodable(block.count(b"\n", 0, nul))
+            if b"\0" in block:
+                block = _NUL_PADDING.sub(b"", block) if self._stated in (None, "utf-8") else block
+                if (nul := block.find(b"\0")) >= 0:
+                    raise _Undecodable(block.count(b"\n", 0, nul))
             yield block if number else block.removeprefix(codecs.BOM_UTF8)
 
     def _whole_lines(self, size: int) -> Generator[bytes]:

@@ -1,14 +1,17 @@
 """CSV, TSV and their kin, read block by block so that memory stays near the result's size."""
 
+from __future__ import annotations
+
 import os
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +34,11 @@ from ppdm.readers.source import Detected, RawTable, Source, Wanted, check_size
 from ppdm.readers.streams import Stream
 from ppdm.readers.tidying import PADDING, tidy_text
 
+if TYPE_CHECKING:
+    from ppdm.readers.unquoted import UnquotedBlock
+
 BLOCK_BYTES = 2**22
+MIN_COMPILED_BYTES, _WORTH_LOADING = 2**25, 2**28
 _HEAD_BYTES = 2**18
 _THREADS = 4
 _NO_ROWS = "It has a header and no rows. Check the export, or --header-row."
@@ -46,6 +53,7 @@ class DelimitedFile(Source):
 
     def __init__(self, stream: Stream, options: ReaderOptions) -> None:
         self._text = TextFile(stream, options.encoding)
+        self._bytes = stream.stored_bytes
         self._skipped, self._last_row = options.skip_lines, options.last_row
         self._delimiter, top = self._find_delimiter(options)
         sample = self._sample(top)
@@ -116,17 +124,27 @@ class DelimitedFile(Source):
         with closing(self._text.blocks(_HEAD_BYTES)) as blocks:
             first = next(self._body(blocks))
         collectors: dict[str, Collector] = {name: TextCollector() for name in wanted.text}
+        expected = self._bytes * len(first) // len(first.data)
         for name, cells in self._columns(first, wanted.inferred).items():
             is_plain = plain_numbers(cells) and not has_two_spellings(cells)
-            collectors[name] = NumberCollector() if is_plain else TextCollector()
+            collectors[name] = NumberCollector(expected) if is_plain else TextCollector()
         if wanted.id is not None:
             collectors[wanted.id] = IdCollector()
         return collectors
 
     def _collect(self, collectors: dict[str, Collector]) -> Positions:
+        split = self._compiled_split()
+
         def prepare(records: Records) -> tuple[Positions, dict[str, object]]:
-            columns = self._columns(records, collectors)
-            return records.lines, {n: collectors[n].prepare(cells) for n, cells in columns.items()}
+            parts: dict[str, object] = {}
+            if block := split and split(records, self._fields):
+                for name, collector in collectors.items():
+                    is_numeric = isinstance(collector, NumberCollector) and not collector.declined
+                    if is_numeric and (numbers := block.numbers(self._positions[name])):
+                        parts[name] = numbers
+            columns = self._columns(records, [n for n in collectors if n not in parts], block)
+            parts |= {name: collectors[name].prepare(cells) for name, cells in columns.items()}
+            return records.lines, parts
 
         lines = bytearray()
         # Each column costs a fixed time in each block, so wide tables get larger blocks.
@@ -138,6 +156,14 @@ class DelimitedFile(Source):
                 for name, part in parts.items():
                     collectors[name].add(part)
         return np.frombuffer(lines, np.intp)
+
+    def _compiled_split(self) -> Callable[[Records, int], UnquotedBlock | None] | None:
+        """None where it would not repay the half second that numba takes to load."""
+        if self._bytes < (MIN_COMPILED_BYTES if "numba" in sys.modules else _WORTH_LOADING):
+            return None
+        from ppdm.readers.unquoted import UnquotedBlock
+
+        return UnquotedBlock.of
 
     def _within_limits(self, body: Iterable[Records], columns: int) -> Iterator[Records]:
         """Checked before a block's cells take any memory."""
@@ -161,10 +187,15 @@ class DelimitedFile(Source):
             self.warnings.append(footer_warning(last.lines[-footer]))
         yield last.part(slice(len(last) - footer))
 
-    def _columns(self, records: Records, names: Iterable[str]) -> dict[str, pa.Array]:
+    def _columns(
+        self, records: Records, names: Iterable[str], block: UnquotedBlock | None = None
+    ) -> dict[str, pa.Array]:
         places = {name: self._positions[name] for name in names}
         needed = [*places.values(), *self._unnamed]
-        columns = self._split_quickly(records, needed) or self._split_slowly(records, needed)
+        if block:
+            columns = {place: block.texts(place) for place in needed}
+        else:
+            columns = self._split_quickly(records, needed) or self._split_slowly(records, needed)
         for place in self._unnamed:
             stray = pc.index(pc.not_equal(pc.utf8_trim(columns[place], PADDING), ""), True).as_py()
             if stray >= 0:

@@ -33,8 +33,11 @@ def fast_kernel(function: Function) -> Function:
 
 
 def kernel_part(function: Function) -> Function:
-    """A function that only kernels call. With no entry from Python to build, it compiles sooner."""
-    return cast(Function, register_jitable(error_model="numpy")(function))
+    """A function that only kernels call, and that makes no array.
+
+    With no entry from Python to build and no references to count, it compiles sooner.
+    """
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
 @cache
@@ -79,7 +82,7 @@ _thread_pools = ThreadpoolController()
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)
     # In a read-only install numba turns to the user's cache folder, and raises if that fails too.
     with suppress(RuntimeError):
