@@ -111,7 +111,8 @@ def _unmixed(before: list[Floats], after: list[Floats]) -> list[Floats] | None:
     rows = np.flatnonzero(complete)[:_FITTED_ROWS]
     if not len(rows):
         return None
-    fit = Regression(*(Standardised(list(map(Numbers, side)), rows) for side in (before, after)))
+    original, released = (Standardised(list(map(Numbers, side)), rows) for side in (before, after))
+    fit = Regression(original, released)
     if fit.mixing is None or fit.unexplained(fit.mixing) > fit.unexplained(fit.correlations) / 4:
         return None
     standard = fit.released.at(slice(None)) @ np.linalg.pinv(fit.mixing, rtol=1e-7)

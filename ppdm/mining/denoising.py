@@ -111,7 +111,7 @@ def _noisy_levels(column: Numbers, noise: Noise) -> _NoisyLevels | None:
     released = PackedNumbers(cells.astype(np.uint8), values, column.is_date)
     deviation = known.std() * noise / np.hypot(1, noise)
     matrix = np.diff(ndtr((edges - values[:, None]) / deviation), prepend=0, append=1)
-    seen = released.counts
+    seen = released.counts.astype(float)
     return _NoisyLevels(released, matrix, _deconvolved(seen + 0.1, seen, matrix))
 
 

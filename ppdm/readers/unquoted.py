@@ -93,7 +93,7 @@ def _parse(data: Bytes, ends: Codes, fields: int, values: Floats) -> int:
         start += is_negative
         digits, point, end = 0, -1, stop
         for place in range(start, stop):
-            digit = np.int64(data[np.uintp(place)]) - _ZERO
+            digit = int(data[np.uintp(place)]) - _ZERO
             if np.uintp(digit) <= 9:
                 digits = 10 * digits + digit
             elif digit == _POINT - _ZERO and point < 0:
@@ -112,7 +112,7 @@ def _parse(data: Bytes, ends: Codes, fields: int, values: Floats) -> int:
                 return _DECLINED
             exponent = 0
             for place in range(end + 2, stop):
-                digit = np.int64(data[place]) - _ZERO
+                digit = int(data[place]) - _ZERO
                 exponent = 10 * exponent + digit if np.uintp(digit) <= 9 else len(_POWERS)
             power += exponent
             if power >= len(_POWERS):

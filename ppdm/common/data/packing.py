@@ -35,7 +35,7 @@ class PackedNumbers(Numbers):
         return len(self.cells)
 
     @cached_property
-    def values(self) -> Floats:  # type: ignore[override]
+    def values(self) -> Floats:
         return unpacked(self.cells, self.levels, np.nan, np.float64)
 
     @property
