@@ -25,6 +25,7 @@ _UNIFORM_REACH = math.sqrt(3)
 _MARGINAL_POINTS = 128
 _BROAD_SHARE = 0.05
 _DRAWS_AT_ONCE = 2**16
+_MAX_BUCKETS = 2**10
 
 
 class Channel(Protocol):
@@ -80,11 +81,14 @@ class Transitions:
     def draw(self, people: Positions, rng: Generator) -> Values:
         reached = np.cumsum(self.matrix, axis=1)
         reached /= reached[:, -1:]
-        cells = np.zeros(len(people), np.uint8)
+        # A power of two, so that a chance times it is exact.
+        buckets = min(1 << (len(people) // len(reached)).bit_length(), _MAX_BUCKETS)
+        guide, cells = np.empty((len(reached), buckets), np.uint8), np.empty(len(people), np.uint8)
+        _fill_guide(reached, guide)
         for start in range(0, len(people), _DRAWS_AT_ONCE):
             block = slice(start, start + _DRAWS_AT_ONCE)
             states = self.codes[people[block]]
-            _look_up(reached, states, rng.random(len(states)), cells[block])
+            _look_up(reached, guide, states, rng.random(len(states)), cells[block])
         return cells
 
     def marginal_ratios(self, members: Members, people: Positions, cells: Values) -> Floats:
@@ -217,17 +221,26 @@ def _log(values: Values) -> Values:
 
 
 @kernel
-def _look_up(reached: Floats, states: Values, chances: Floats, found: Values) -> None:
-    """For each, the first place in its state's row that lies above its chance. `found` starts at 0.
+def _fill_guide(reached: Floats, guide: Values) -> None:
+    """By state, the place that the lowest chance of each bucket gives: Chen and Asau's table."""
+    for state in range(len(guide)):
+        place = 0
+        for bucket in range(guide.shape[1]):
+            while reached[state, place] * guide.shape[1] <= bucket:
+                place += 1
+            guide[state, bucket] = place
 
-    All take each halving together, so that there is no branch to mispredict.
-    """
-    size = reached.shape[1] - 1
-    while size:
-        half = size >> 1 if size > 1 else 1
-        for i in range(len(states)):
-            found[i] += half * (reached[states[i], np.uintp(found[i] + half - 1)] <= chances[i])
-        size -= half
+
+@kernel
+def _look_up(
+    reached: Floats, guide: Values, states: Values, chances: Floats, found: Values
+) -> None:
+    """For each, the first place in its state's row that lies above its chance. A row ends at 1."""
+    for i in range(len(states)):
+        place = np.intp(guide[states[i], int(chances[i] * guide.shape[1])])
+        while reached[states[i], place] <= chances[i]:
+            place += 1
+        found[i] = place
 
 
 @kernel
