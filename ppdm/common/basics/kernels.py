@@ -11,11 +11,10 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
-from ppdm.common.basics import progress
+from ppdm.common.basics.compiling import announce_compiling
 from ppdm.common.basics.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -90,16 +89,4 @@ def _compiled(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("ppdm."):
-            self.given = True
-            progress.note("Compiling for this machine. Later runs start faster.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
+announce_compiling()
