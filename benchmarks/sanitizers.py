@@ -1,7 +1,8 @@
 """MDAV and rank swapping against sdcMicro, and Mondrian against anonypy.
 
 sdcMicro is found through `Rscript` on the PATH, or PPDM_RSCRIPT. Its times are R's own, for the
-one call. Both sides start from a table in memory and end with the sanitized one.
+one call. Both sides start from a table in memory and end with the sanitized one. Against sdcMicro,
+ppdm's time includes measuring the risk and the loss.
 """
 
 import importlib.util
@@ -11,10 +12,12 @@ import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import ppdm
 from benchmarks.harness import SHARED, Timing, show, timed
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import categories_from, table_from_frame
@@ -30,6 +33,9 @@ ADULT_COLUMNS = [
     "sex",
     "native-country",
 ]
+
+WARMING_ROWS = 50_000
+"""Enough to load the kernels that only long columns use."""
 
 R_SCRIPT = """
 suppressMessages(library(sdcMicro))
@@ -48,18 +54,18 @@ def normal(rows: int) -> pd.DataFrame:
     return pd.DataFrame(np.random.default_rng(0).standard_normal((rows, 10)))
 
 
-def ours(dataset: Dataset, method: str, **settings: object) -> Timing:
+def with_measures(frame: pd.DataFrame, method: str, **settings: Any) -> Timing:
+    """The result is the squared error, in per cent of the variance."""
+    ppdm.sanitize(frame[:WARMING_ROWS], method, seed=1, **settings)
+    timing = timed(lambda: ppdm.sanitize(frame, method, seed=1, **settings))
+    errors = np.square(frame.to_numpy() - timing.result.table.to_numpy()).mean(axis=0)
+    return replace(timing, result=100 * np.mean(errors / frame.var(ddof=0)))
+
+
+def without_measures(dataset: Dataset, method: str, **settings: Any) -> Timing:
     sanitizer, rng = sanitizer_for(method, settings), np.random.default_rng(1)
     sanitizer.perturb(dataset.take(np.arange(1000)), rng)  # Loads the kernels.
     return timed(lambda: sanitizer.perturb(dataset, rng))
-
-
-def ours_with_loss(frame: pd.DataFrame, method: str, **settings: object) -> Timing:
-    table = table_from_frame(frame)
-    timing = ours(Dataset(table), method, **settings)
-    pairs = zip(table.numbers.values(), timing.result.table.numbers.values(), strict=True)
-    losses = [np.mean((a.values - b.values) ** 2) / a.values.var() for a, b in pairs]
-    return replace(timing, result=100 * np.mean(losses))
 
 
 def sdcmicro(frame: pd.DataFrame, call: str) -> Timing | None:
@@ -78,9 +84,9 @@ def sdcmicro(frame: pd.DataFrame, call: str) -> Timing | None:
     return Timing(wall, cpu, run.peak_mb, loss)
 
 
-def against_sdcmicro(work: str, rows: int, call: str, method: str, **settings: object) -> None:
+def against_sdcmicro(work: str, rows: int, call: str, method: str, **settings: Any) -> None:
     frame = normal(rows)
-    own, peer = ours_with_loss(frame, method, **settings), sdcmicro(frame, call)
+    own, peer = with_measures(frame, method, **settings), sdcmicro(frame, call)
     show(f"{work}, {rows:,} × 10", own, "sdcMicro", peer)
     theirs = f", sdcMicro {peer.result:.2f}%" if peer else ""
     print(f"  squared error over variance: ppdm {own.result:.2f}%{theirs}")
@@ -98,7 +104,7 @@ def mondrian_on_adult() -> None:
     dataset = Dataset(
         table_from_frame(frame[ADULT_COLUMNS]), "income", categories_from(frame["income"])
     )
-    own, peer = ours(dataset, "mondrian", k=5), None
+    own, peer = without_measures(dataset, "mondrian", k=5), None
     groups = f"  groups: ppdm {own.result.groups.max() + 1:,}"
     if importlib.util.find_spec("anonypy"):
         from anonypy.mondrian import Mondrian
@@ -117,7 +123,7 @@ def at_a_million_rows() -> None:
         ("MDAV k=5 in blocks", "microaggregation", {"k": 5, "algorithm": "mdav"}),
         ("Mondrian k=5", "mondrian", {"k": 5}),
     ):
-        own = ours_with_loss(frame, method, **settings)
+        own = with_measures(frame, method, **settings)
         print(f"{work}, 1,000,000 × 10\n  ppdm: {own}, squared error {own.result:.2f}%", flush=True)
 
 
