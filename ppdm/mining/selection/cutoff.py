@@ -9,10 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ppdm.common.basics.kernels import on_all_cores
-from ppdm.common.data.table import Floats
+from ppdm.common.data.table import Flags, Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Threshold
-from ppdm.mining.selection.validation import OutOfBagScore, Validator
+from ppdm.mining.selection.validation import LONG_SAMPLE, OutOfBagScore, Validator
 
 _AUC_TOLERANCE = 0.005
 _LOSS_TOLERANCE = 0.002
@@ -56,8 +56,16 @@ def _validated_cutoff(scores: Floats, examples: Examples) -> tuple[float, str | 
     best = max(result.auc for result in results)
     for cutoff, result in zip(cutoffs, results, strict=True):
         if result.auc >= best - _AUC_TOLERANCE and _surely_as_good(result, results[-1]):
-            return cutoff, None
+            return cutoff if _holds_on_more_rows(scores >= cutoff, examples) else cutoffs[-1], None
     return cutoffs[-1], None
+
+
+def _holds_on_more_rows(kept: Flags, examples: Examples) -> bool:
+    """A long table's trees find uses for columns that a few thousand rows cannot show."""
+    if examples.rows < LONG_SAMPLE or kept.all():
+        return True
+    validator = Validator(examples, long=True)
+    return _surely_as_good(*on_all_cores(validator.score, [kept, np.ones_like(kept)]))
 
 
 def _surely_as_good(result: OutOfBagScore, every_column: OutOfBagScore) -> bool:

@@ -16,9 +16,9 @@ from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.grower import grow_bagged
 from ppdm.mining.trees.growth import CART, Growth
 
-_MAX_ROWS = 6_000
+_MAX_ROWS, LONG_SAMPLE = 6_000, 48_000
 _ROWS_TIMES_TREES = 25_000
-_MIN_TREES, _MAX_TREES = 8, 60
+_MIN_TREES, _MAX_TREES, _TREES_OF_LONG_SAMPLE = 8, 60, 2
 _BAG_SHARE = 0.5
 _MAX_DEPTH = 12
 
@@ -31,14 +31,15 @@ class OutOfBagScore:
 
 
 class Validator:
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, *, long: bool = False) -> None:
         # AUC weighs the classes alike, so the rows of a rare one are too precious to thin out.
-        sample = examples.sample(_MAX_ROWS, evenly=True)
+        sample = examples.sample(LONG_SAMPLE if long else _MAX_ROWS, evenly=True)
         self._features, self._label, rows = sample.features, sample.label.compact(), sample.rows
         # Near the size of a study's leaves. Smaller ones would learn repeated rows by heart.
-        leaf = int(np.clip(rows // 30, 2, 6))
+        leaf = rows // 2000 if long else int(np.clip(rows // 30, 2, 6))
         self._growth = Growth(CART, leaf, max_depth=_MAX_DEPTH, allows_for_chance=True)
         trees = int(np.clip(_ROWS_TIMES_TREES // rows, _MIN_TREES, _MAX_TREES))
+        trees = _TREES_OF_LONG_SAMPLE if long else trees
         # Every set of columns gets the same bags, and every row is left out of as many.
         turns = np.tile(np.arange(trees)[:, None], rows)
         self._bags = np.random.default_rng(0).permuted(turns, axis=0) < _BAG_SHARE * trees

@@ -37,6 +37,19 @@ def test_auto_keeps_columns_that_matter_without_correlating():
     assert correlation.select(Examples(features, coded(label)), "auto").selected == tuple(features)
 
 
+@pytest.mark.parametrize("seed", range(3, 6))
+@pytest.mark.parametrize("pair_matters", [False, True])
+def test_auto_keeps_a_pair_that_only_many_rows_show_to_matter(seed, pair_matters):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(8, 50_000))
+    is_flipped = (x[0] > 1.6) & (x[1] * x[2] > 0) & pair_matters
+    label = (x[0] > 0) ^ is_flipped ^ (rng.random(50_000) < 0.1)
+    features = Table({f"x{place}": Numbers(values) for place, values in enumerate(x)})
+    scores = dict(zip(features, [1, 0.01, 0.02, 0.5, 0.4, 0.3, 0.2, 0.1], strict=True))
+    selected = cut(scores, "auto", Examples(features, coded(label))).selected
+    assert ({"x1", "x2"} <= set(selected)) == pair_matters
+
+
 def test_auto_is_not_fooled_by_a_category_that_differs_for_everyone():
     features, label = people()
     features = features.updated({"serial": coded(np.arange(300))})
