@@ -23,14 +23,20 @@ def merged_branches(
 ) -> dict[int, Branches]:
     """The nodes that still split. `counts`, by class, and `people` are given for every node."""
     worth, splits = np.zeros(len(tree.nodes)), {}
-    fits, penalties = _log_likelihood(counts).tolist(), _penalty(counts).tolist()
+    # A denoised node's counts need not be the sum of its children's, which is what a merge gives.
+    below = [(i, c) for i, node in enumerate(tree.nodes) if node.split for c in node.split.children]
+    parents, members = np.array(below, np.intp).reshape(-1, 2).T
+    merged = np.zeros_like(counts)
+    np.add.at(merged, parents, counts[members])
+    fits = _log_likelihood(counts).tolist()
+    to_beat = (_log_likelihood(merged) + _penalty(merged)).tolist()
     for index in reversed(range(len(tree.nodes))):
         if (split := tree.nodes[index].split) is None:
             continue
         if len(split.children) == 2 and min(people[child] for child in split.children) >= min_leaf:
             # The usual case has nothing to choose.
             groups = [[0], [1]]
-            gain = sum(fits[c] + worth[c] for c in split.children) - fits[index] - penalties[index]
+            gain = sum(fits[c] + worth[c] for c in split.children) - to_beat[index]
         else:
             children = np.array(split.children)
             groups, gain = _grouped(counts[children], people[children], worth[children], min_leaf)
