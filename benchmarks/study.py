@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -37,8 +38,10 @@ def plain_script(files: dict[str, Path]) -> str:
     return subprocess.check_output(script, text=True).strip()
 
 
-def median_of_three(work: Callable[[], str]) -> Timing:
-    return sorted((timed(work, in_children=True) for _ in range(3)), key=lambda run: run.wall)[1]
+def medians_of_three(*works: Callable[[], str]) -> list[Timing]:
+    """They take turns, as a shared machine's speed drifts."""
+    rounds = [[timed(work, in_children=True) for work in works] for _ in range(3)]
+    return [sorted(runs, key=lambda run: run.wall)[1] for runs in zip(*rounds, strict=True)]
 
 
 def dealt(table: pd.DataFrame, folder: Path) -> dict[str, Path]:
@@ -62,8 +65,7 @@ def small(folder: Path) -> None:
     coded = dealt(table.assign(**codes), folder / "coded")
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "kernels")):
         first = timed(lambda: simulate(files, JOINT), in_children=True)
-        ours = median_of_three(lambda: simulate(files, JOINT))
-    peer = median_of_three(lambda: plain_script(coded))
+        ours, peer = medians_of_three(lambda: simulate(files, JOINT), lambda: plain_script(coded))
     show("A joint study of credit.csv", ours, "plain script", peer)
     print(f"  the first run, which compiles: {first}")
 
@@ -74,9 +76,9 @@ def large(folder: Path) -> None:
     for flags in kinds.values():  # Compiles the kernels.
         simulate(files, *flags)
     files = write_party_files(folder, 1_000_000, PARTIES)
-    peer = timed(lambda: plain_script(files), in_children=True)
-    for kind, flags in kinds.items():
-        ours = timed(lambda flags=flags: simulate(files, *flags), in_children=True)
+    studies = (partial(simulate, files, *flags) for flags in kinds.values())
+    peer, *timings = medians_of_three(partial(plain_script, files), *studies)
+    for kind, ours in zip(kinds, timings, strict=True):
         show(f"A {kind} study, 1M × 30", ours, "plain script", peer)
         print(f"  ppdm kept {ours.result}; the script kept {peer.result}", flush=True)
 
