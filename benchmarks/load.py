@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 import ppdm
 from benchmarks.party_files import write_party_files
 from benchmarks.processes import federation, open_study
-from ppdm.client.connection import Connection
-from ppdm.client.home import ClientHome
+from ppdm.client.store.home import ClientHome
+from ppdm.client.transport.connection import Connection
 
 PARTIES = [f"party{number}" for number in range(100)]
 ROWS = 2000

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from benchmarks.harness import SHARED, show, timed
 from benchmarks.identities import FIELDS, identities, mistyped
-from ppdm.client.match_tokens import MatchTokens, check_matchable
+from ppdm.client.entry.match_tokens import MatchTokens, check_matchable
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.cells import Texts
 from ppdm.common.model.match_keys import match_keys

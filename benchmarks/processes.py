@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ppdm.client.joining import join
+from ppdm.client.transport.joining import join
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.server.home import ServerHome
 from ppdm.server.members import Members

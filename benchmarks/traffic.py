@@ -8,7 +8,7 @@ from unittest.mock import patch
 import ppdm
 from benchmarks.party_files import write_party_files
 from benchmarks.processes import MAX_JOINT_RISK
-from ppdm.client.connection import Connection
+from ppdm.client.transport.connection import Connection
 from ppdm.common.v1 import federation_pb2 as wire
 
 PEOPLE = 100_000

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.client.workspace import Workspace
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits
 from ppdm.server.steps import audit
 from tests.support.people import PARTIES, population, split

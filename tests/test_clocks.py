@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ppdm.client.connection import Connection
+from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.protocol import certificates
 from tests.support.federation import Federation

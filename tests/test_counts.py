@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.client.ledger import Ledger
+from ppdm.client.governance.log import Ledger
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import ApprovesAll
-from ppdm.client.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.server import operations

@@ -8,7 +8,7 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
-from ppdm.client.pseudonyms import People
+from ppdm.client.governance.pseudonyms import People
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.files import DIGESTS
 from ppdm.common.basics.integrity import Damaged

@@ -12,9 +12,9 @@ from functools import cache
 
 import pytest
 
-from ppdm.client import connection, retries
 from ppdm.client import study as client_study
-from ppdm.client.ledger import Ledger
+from ppdm.client.governance.log import Ledger
+from ppdm.client.transport import connection, retries
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, Unreachable
 from ppdm.server import coordinator

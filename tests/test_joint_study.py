@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import ppdm
-from ppdm.client.ledger import Ledger
+from ppdm.client.cli.prompts import TerminalApprover
+from ppdm.client.governance.log import Ledger
 from ppdm.client.study_key import StudyKey
 from ppdm.client.submission import ApprovesAll
-from ppdm.client.terminal import TerminalApprover
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.protocol.calibration import DRAWS
 from ppdm.common.protocol.notes import read_note

@@ -10,13 +10,14 @@ import pytest
 
 import ppdm
 from benchmarks.identities import FIELDS, identities, mistyped
-from ppdm.client import batch_table, erasure
-from ppdm.client.connection import Connection
-from ppdm.client.housekeeping import tidy_up
-from ppdm.client.model_from import EarlierStudy
-from ppdm.client.policy import Policy
+from ppdm.client.governance import erasure
+from ppdm.client.governance.housekeeping import tidy_up
+from ppdm.client.governance.policy import Policy
+from ppdm.client.scoring import batch_table
+from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import ApprovesAll
-from ppdm.client.workspace import Workspace
+from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
 from ppdm.common.protocol.release_file import ReleaseFile
 from tests.support.federation import Federation, eventually

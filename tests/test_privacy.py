@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.study_key import StudyKey
-from ppdm.client.workspace import Workspace
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server import operations

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ppdm.client import retries
+from ppdm.client.transport import retries
 from tests.support.dying import processes
 from tests.support.federation import eventually
 from tests.support.people import PARTIES

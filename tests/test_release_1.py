@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ppdm.client.joining import join
+from ppdm.client.transport.joining import join
 from ppdm.common.basics.errors import StillWaiting
 from ppdm.common.protocol.invitation import Invitation
 from ppdm.server import operations

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.client.connection import Connection, config_of
-from ppdm.client.ledger import Ledger
-from ppdm.client.workspace import Workspace
+from ppdm.client.governance.log import Ledger
+from ppdm.client.store.workspace import Workspace
+from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics.errors import (
     InputError,
     NotAccepted,

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ppdm.client import pacing
-from ppdm.client.connection import Connection
+from ppdm.client.transport import pacing
+from ppdm.client.transport.connection import Connection
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server import service
 from tests.support.federation import Federation, free_ports

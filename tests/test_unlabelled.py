@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 import ppdm
-from ppdm.client.connection import Connection
-from ppdm.client.erasure import list_as_erased
-from ppdm.client.housekeeping import tidy_up
-from ppdm.client.ledger import Ledger
+from ppdm.client.governance.erasure import list_as_erased
+from ppdm.client.governance.housekeeping import tidy_up
+from ppdm.client.governance.log import Ledger
+from ppdm.client.transport.connection import Connection
 from ppdm.server.merge import Merge
 from tests.support.people import PARTIES, split
 from tests.support.scoring import assert_as_pooled, new_people, score_together, study_people

@@ -12,14 +12,14 @@ import pandas as pd
 
 from ppdm.api.outcomes import StudyOutcome
 from ppdm.api.party_options import party_options
-from ppdm.client import joining
-from ppdm.client.batch import score_batch
-from ppdm.client.batch_outputs import result_of
-from ppdm.client.connection import Connection
-from ppdm.client.home import ClientHome
-from ppdm.client.outputs import fetch_outputs
+from ppdm.client.results.outputs import fetch_outputs
+from ppdm.client.scoring.batch import score_batch
+from ppdm.client.scoring.batch_outputs import result_of
+from ppdm.client.store.home import ClientHome
 from ppdm.client.study import take_part
 from ppdm.client.submission import CountsRequest, ScoringRequest, Submission
+from ppdm.client.transport import joining
+from ppdm.client.transport.connection import Connection
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.locations import Location, locate

@@ -13,14 +13,14 @@ from pathlib import Path
 import pandas as pd
 
 from ppdm.api.vertical_split import own_options
-from ppdm.client.connection import Connection
-from ppdm.client.expected_values import expected_value_scores
-from ppdm.client.joining import join
-from ppdm.client.outputs import own_view, write_outputs
+from ppdm.client.results.expected_values import expected_value_scores
+from ppdm.client.results.outputs import own_view, write_outputs
+from ppdm.client.scoring.study_predictions import study_predictions
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.study import take_part
-from ppdm.client.study_predictions import study_predictions
 from ppdm.client.submission import ApprovesAll, Submission
-from ppdm.client.workspace import Workspace
+from ppdm.client.transport.connection import Connection
+from ppdm.client.transport.joining import join
 from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
 from ppdm.common.basics.scratch import scratch_folder
 from ppdm.common.data.dataset import Dataset

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator, default_rng
 
-from ppdm.client.cli import HOME
-from ppdm.client.previewing import read_releasable
+from ppdm.client.cli.main import HOME
+from ppdm.client.results.previewing import read_releasable
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import replacing, write_atomically

@@ -1,4 +1,4 @@
-"""Internal. ppdm-client: one party's side of a study."""
+"""ppdm-client: one party's side of a study."""
 
 import os
 

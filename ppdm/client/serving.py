@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ppdm.client.batch import score_batch, unfinished_batches
-from ppdm.client.batch_outputs import result_of
-from ppdm.client.connection import Connection, config_of
-from ppdm.client.home import ClientHome
-from ppdm.client.housekeeping import tidy_up
-from ppdm.client.outputs import write_outputs
+from ppdm.client.governance.housekeeping import tidy_up
+from ppdm.client.results.outputs import write_outputs
+from ppdm.client.scoring.batch import score_batch, unfinished_batches
+from ppdm.client.scoring.batch_outputs import result_of
 from ppdm.client.serve_config import ServeConfig
+from ppdm.client.store.home import ClientHome
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.study import take_part
 from ppdm.client.submission import CountsRequest, ScoringRequest
-from ppdm.client.workspace import Workspace
+from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import (
     PpdmError,

@@ -5,16 +5,16 @@ from __future__ import annotations
 import time
 from importlib import import_module
 
-from ppdm.client import entering
-from ppdm.client.connection import Connection, config_of
-from ppdm.client.consent import allow_publishing
-from ppdm.client.enforcement import enforce, policy_for
-from ppdm.client.housekeeping import settle, tidy_up
-from ppdm.client.ledger import Ledger
-from ppdm.client.limits import remember_limits
+from ppdm.client.entry import admission as entering
+from ppdm.client.governance.consent import allow_publishing
+from ppdm.client.governance.enforcement import enforce, policy_for
+from ppdm.client.governance.housekeeping import settle, tidy_up
+from ppdm.client.governance.limits import remember_limits
+from ppdm.client.governance.log import Ledger
+from ppdm.client.steps.context import START_AGAIN, Turn
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
-from ppdm.client.turn import START_AGAIN, Turn
-from ppdm.client.workspace import Workspace
+from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.model.study_config import check_study_name

@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from ppdm.client.home import ClientHome
 from ppdm.client.keyed_hashes import blake2b_digests, cmac_tags
+from ppdm.client.store.home import ClientHome
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
 from ppdm.common.basics.kernels import kernel

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from ppdm.client.connection import Connection
-from ppdm.client.ledger import Ledger
+from ppdm.client.governance.log import Ledger
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
+from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
 from ppdm.server import service
 from ppdm.server.backup import back_up, restore

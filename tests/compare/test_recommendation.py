@@ -6,7 +6,7 @@ import numpy as np
 from rich.console import Console
 from typer.testing import CliRunner
 
-from ppdm.client.cli import app
+from ppdm.client.cli.main import app
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.model.options import ReaderOptions
 from ppdm.compare.charts import frontier

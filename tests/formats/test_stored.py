@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 from ppdm.api.prediction import predict_file
-from ppdm.client.erase_command import erase
-from ppdm.client.home import ClientHome
-from ppdm.client.ledger import Ledger
-from ppdm.client.workspace import Workspace
+from ppdm.client.cli.erase_command import erase
+from ppdm.client.governance.log import Ledger
+from ppdm.client.store.home import ClientHome
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.documents import Migrating, load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen

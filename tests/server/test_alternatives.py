@@ -1,7 +1,7 @@
 import pytest
 
-from ppdm.client.audit_checks import check_plan
-from ppdm.client.workspace import Workspace
+from ppdm.client.governance.audit_checks import check_plan
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.server.audit_planning import plan_for
 from ppdm.server.results import StoredResults

@@ -7,8 +7,8 @@ import pytest
 from google.protobuf import message_factory
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from ppdm.client.connection import route_of
-from ppdm.client.route import Route
+from ppdm.client.transport.connection import route_of
+from ppdm.client.transport.proxy import Route
 from ppdm.common.basics import limits
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire

@@ -10,11 +10,11 @@ from datetime import timedelta
 import grpc
 import pytest
 
-from ppdm.client.connection import Connection, route_of
-from ppdm.client.diagnosis import check_route
-from ppdm.client.home import ClientHome
-from ppdm.client.joining import join
-from ppdm.client.route import Route
+from ppdm.client.store.home import ClientHome
+from ppdm.client.transport.connection import Connection, route_of
+from ppdm.client.transport.diagnosis import check_route
+from ppdm.client.transport.joining import join
+from ppdm.client.transport.proxy import Route
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, NotAccepted, Unreachable
 from ppdm.common.protocol import certificates

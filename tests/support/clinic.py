@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from ppdm.client import cli
-from ppdm.client.connection import Connection
-from ppdm.client.ledger import Ledger
+from ppdm.client.cli import main as cli
+from ppdm.client.governance.log import Ledger
+from ppdm.client.transport.connection import Connection
 from tests.support.people import population
 
 COLUMNS = ["id", "age", "ward", "plan", "outcome"]

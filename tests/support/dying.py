@@ -12,12 +12,12 @@ import sys
 import threading
 from contextlib import contextmanager
 
-from ppdm.client.connection import Connection
-from ppdm.client.home import ClientHome
-from ppdm.client.ledger import Ledger
-from ppdm.client.outputs import write_outputs
+from ppdm.client.governance.log import Ledger
+from ppdm.client.results.outputs import write_outputs
+from ppdm.client.store.home import ClientHome
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
+from ppdm.client.transport.connection import Connection
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.database import Database, log
 from ppdm.server.home import ServerHome

@@ -6,11 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from ppdm.client.connection import Connection
-from ppdm.client.joining import join
-from ppdm.client.outputs import write_outputs
+from ppdm.client.results.outputs import write_outputs
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
+from ppdm.client.transport.connection import Connection
+from ppdm.client.transport.joining import join
 from ppdm.common.basics.errors import PpdmError, StillWaiting
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig

@@ -10,7 +10,7 @@ import pandas as pd
 import ppdm
 from ppdm.client.serve_config import ServeConfig
 from ppdm.client.serving import Service
-from ppdm.client.workspace import Workspace
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.data.frames import table_from_frame
 from ppdm.common.data.group_statistics import GroupStatistics

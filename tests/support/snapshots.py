@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from ppdm.client import study as client_study
-from ppdm.client.connection import Connection
-from ppdm.client.home import ClientHome
-from ppdm.client.outputs import write_outputs
+from ppdm.client.results.outputs import write_outputs
+from ppdm.client.store.home import ClientHome
 from ppdm.client.submission import ApprovesAll
+from ppdm.client.transport.connection import Connection
 from ppdm.server import progression
 from ppdm.server.aggregator import Aggregator
 from ppdm.server.home import ServerHome

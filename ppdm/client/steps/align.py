@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ppdm.client import study_key
-from ppdm.client.column_choice import select_columns
-from ppdm.client.match_tokens import MatchTokens
-from ppdm.client.turn import START_AGAIN, Turn, protocol_with
+from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.entry.match_tokens import MatchTokens
+from ppdm.client.steps.context import START_AGAIN, Turn, protocol_with
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded

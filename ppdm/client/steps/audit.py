@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.client.audit_checks import check_plan
-from ppdm.client.masked_scores import masked_scores, scores_of_release
-from ppdm.client.turn import Turn
+from ppdm.client.governance.audit_checks import check_plan
+from ppdm.client.steps.context import Turn
+from ppdm.client.steps.masked_scores import masked_scores, scores_of_release
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified

@@ -5,9 +5,9 @@ from __future__ import annotations
 from itertools import accumulate, count
 from typing import BinaryIO
 
-from ppdm.client.masked_scores import counts_label, draws_for, masked_scores
-from ppdm.client.turn import Turn
-from ppdm.client.workspace import Calibrated
+from ppdm.client.steps.context import Turn
+from ppdm.client.steps.masked_scores import counts_label, draws_for, masked_scores
+from ppdm.client.store.workspace import Calibrated
 from ppdm.common.basics import progress
 from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.protocol.calibration import CalibrationPlan, drawn_people

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from numpy.random import Generator
 
-from ppdm.client.model_from import EarlierStudy
-from ppdm.client.releasing import send_release
-from ppdm.client.turn import Turn
+from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.steps.context import Turn
+from ppdm.client.steps.releasing import send_release
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release

@@ -7,10 +7,10 @@ from dataclasses import replace
 from numpy.random import Generator
 from pydantic import JsonValue
 
-from ppdm.client.column_choice import as_categories
-from ppdm.client.releasing import send_release
-from ppdm.client.turn import Turn
-from ppdm.client.workspace import Calibrated, Record, Workspace
+from ppdm.client.entry.column_choice import as_categories
+from ppdm.client.steps.context import Turn
+from ppdm.client.steps.releasing import send_release
+from ppdm.client.store.workspace import Calibrated, Record, Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import cast
 
-from ppdm.client.model_from import EarlierStudy
-from ppdm.client.scoring_upload import send_parts
+from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.scoring.scoring_upload import send_parts
+from ppdm.client.steps.context import Turn
 from ppdm.client.submission import ScoringApprover, ScoringRequest
-from ppdm.client.turn import Turn
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.common.v1 import federation_pb2 as wire

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppdm.client.enforcement import policy_for
-from ppdm.client.exclusion import excluded
-from ppdm.client.model_from import EarlierStudy
-from ppdm.client.scoring_upload import send_parts
-from ppdm.client.turn import Turn
+from ppdm.client.governance.enforcement import policy_for
+from ppdm.client.governance.exclusion import excluded
+from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.scoring.scoring_upload import send_parts
+from ppdm.client.steps.context import Turn
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.text import counted

@@ -8,9 +8,9 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.client.column_choice import select_columns
-from ppdm.client.counting import masked_cells
-from ppdm.client.turn import Turn
+from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.steps.context import Turn
+from ppdm.client.steps.counting import masked_cells
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.split import held_out

@@ -9,15 +9,15 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.client.column_choice import select_columns
-from ppdm.client.counted_columns import counted_columns
-from ppdm.client.counting import masked_cells
-from ppdm.client.differencing import differencing_warnings
-from ppdm.client.enforcement import policy_for
-from ppdm.client.milestones import Approval
+from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.governance.counted_columns import counted_columns
+from ppdm.client.governance.differencing import differencing_warnings
+from ppdm.client.governance.enforcement import policy_for
+from ppdm.client.steps.context import START_AGAIN, Turn
+from ppdm.client.steps.counting import masked_cells
+from ppdm.client.store.milestones import Approval
+from ppdm.client.store.workspace import Counted
 from ppdm.client.submission import CountsRequest
-from ppdm.client.turn import START_AGAIN, Turn
-from ppdm.client.workspace import Counted
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.table import Positions

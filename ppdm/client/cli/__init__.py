@@ -1,0 +1,1 @@
+"""The commands of ppdm-client, and what they show and ask."""

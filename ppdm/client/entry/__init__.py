@@ -1,0 +1,1 @@
+"""How a party enters a study: which table, columns and people it brings."""

@@ -1,0 +1,243 @@
+"""record.json: the dated facts of what left a party in one study. It holds nothing about a person.
+
+It is made from the party's own folder. Only the merged bound is the aggregator's word.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from ppdm.client.governance.log import Entry, Ledger
+from ppdm.client.governance.policy import Policy
+from ppdm.client.governance.retention import deletion_time
+from ppdm.client.store.milestones import Approval, now
+from ppdm.client.store.workspace import Record, Workspace
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import find_column
+from ppdm.common.model.metrics import LinkageBasis, Report
+from ppdm.common.protocol.counts import count_budget
+
+Reason = Literal[
+    "never_release",
+    "left out by the party",
+    "used for matching",
+    "not chosen",
+    "no release was sent",
+]
+
+
+class Measure(Frozen):
+    name: Literal["linkage", "interval", "disclosure", "hiding_failure"]
+    value: float | None
+    """None where there was nothing to measure."""
+    limit: float | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.value is not None and self.limit is not None and self.value > self.limit
+
+
+class MergedBound(Frozen):
+    bound: float | None
+    max_risk: float | None
+
+
+class People(Frozen):
+    in_table: int
+    """Without those who had opted out."""
+    matched: int | None
+    """Without those whom a joint study left out for having no label."""
+    lacked: int = 0
+    """The study's other people, of whom an optional party has no record."""
+    scored: int = 0
+    """Those without a label, to whose true values the models were applied."""
+    erased_since: int
+
+
+class Columns(Frozen):
+    id: str
+    matched_on: tuple[str, ...] = ()
+    """Under `match_on`, those of which keyed hashes left."""
+    label: str | None
+    label_bands: tuple[str, ...]
+    """Those that a numeric label left as."""
+    released: tuple[str, ...]
+    sensitive: tuple[str, ...]
+    stayed: dict[str, Reason]
+    counted: tuple[str, ...]
+    """Those that stayed, but of which counts or masked scores left."""
+    tabulated: tuple[str, ...]
+    """Those in the study's tables and odds ratios, whose bands left by name."""
+
+
+class Released(Frozen):
+    method: str
+    settings: dict[str, JsonValue]
+    linkage_basis: LinkageBasis | None
+    shared_units: bool
+    is_repeat_allowed: bool
+    reused_from: tuple[str, ...]
+    """The failed studies whose noisy cells were sent again."""
+
+
+class Counts(Frozen):
+    exact_counts: int
+    limit: int | None
+    audit_queries: int
+
+
+class Retention(Frozen):
+    days: int | None
+    table_deleted: datetime | None
+    deletion_due: datetime | None
+
+
+class StudyRecord(Frozen):
+    format: Literal[1] = 1
+    written: datetime
+    study: str
+    outcome: str
+    purpose: str | None
+    party: str
+    parties: tuple[str, ...]
+    aggregator: str
+    approvals: tuple[Approval, ...]
+    policy: dict[str, JsonValue]
+    """The keys that were set when data first left."""
+    people: People
+    columns: Columns
+    release: Released | None
+    measures: tuple[Measure, ...]
+    joint_risk: MergedBound
+    counts: Counts
+    has_shared_secret: bool
+    consents_to_publishing: bool
+    retention: Retention
+    sent: tuple[Entry, ...]
+    log_sha256: str
+    log_is_intact: bool
+
+
+def record_of(
+    workspace: Workspace, party: str, aggregator: str, report: Report | None, today: Policy
+) -> StudyRecord:
+    """For a study that has ended. One that failed has no report."""
+    record, log = workspace.record, Ledger(workspace.home).read()
+    sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
+    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    matched = None if rows is None else len(rows)
+    lacked = 0 if rows is None else int((~workspace.has_record(rows)).sum())
+    # A release that was made and never logged has not left, unless the log has lost it.
+    if sent and not (report or log.fault or any(entry.sent == "release" for entry in sent)):
+        record = record.replace(release=None)
+    joint = report.joint_risk if report else record.release_plan
+    return StudyRecord(
+        written=now(),
+        study=record.config.name,
+        outcome=record.ended.phase if record.ended else "running",
+        purpose=record.config.purpose,
+        party=party,
+        parties=record.config.parties,
+        aggregator=aggregator,
+        approvals=record.approvals,
+        policy=record.policy.model_dump(mode="json", exclude_defaults=True),
+        people=People(
+            in_table=record.table.rows,
+            matched=matched and matched - lacked,
+            lacked=lacked,
+            scored=max((e.rows or 0 for e in sent if e.sent == "parts of predictions"), default=0),
+            erased_since=len(record.erasure.places),
+        ),
+        columns=_columns(record, sent),
+        release=_released(record),
+        measures=_measures(record),
+        joint_risk=MergedBound(
+            bound=joint.bound if joint else None, max_risk=record.config.max_joint_risk
+        ),
+        counts=Counts(
+            exact_counts=sum(record.exact_counts.values()),
+            limit=count_budget(matched) if matched and record.has_count_budget else None,
+            audit_queries=sum(entry.audit_queries or 0 for entry in sent),
+        ),
+        has_shared_secret=bool(record.secret),
+        consents_to_publishing=any(entry.sent == "consent to publish" for entry in sent),
+        retention=Retention(
+            days=today.retention_days,
+            table_deleted=record.table_deleted,
+            deletion_due=None if record.table_deleted else deletion_time(workspace, today),
+        ),
+        sent=sent,
+        log_sha256=log.sha256,
+        log_is_intact=log.fault is None,
+    )
+
+
+def _columns(record: Record, sent: list[Entry]) -> Columns:
+    copy, release, asked = record.table, record.release, record.asked_options
+    released = tuple(release.kinds) if release else ()
+    label = copy.label_name if release else None
+    barred = record.policy.barred(copy.all_columns)
+    kept, dropped, marked = (
+        {find_column(name, copy.all_columns) for name in asked.with_summaries(typed)}
+        for typed in (asked.keep, asked.drop, record.options.sensitive)
+    )
+
+    def reason(name: str) -> Reason:
+        if name in copy.match_columns:
+            return "used for matching"
+        if name in barred:
+            return "never_release"
+        if name in dropped or (kept and name not in kept and name != copy.label_name):
+            return "left out by the party"
+        return "not chosen" if release else "no release was sent"
+
+    stayed = [name for name in copy.all_columns if name not in (*released, label, copy.id_name)]
+    counted = {name for entry in sent for name in (*(entry.columns or ()), entry.label)}
+    is_named = any(entry.sent == "names of bands" for entry in sent)
+    return Columns(
+        id=copy.id_name,
+        matched_on=copy.match_columns,
+        label=label,
+        label_bands=record.label_bands.names if label and record.label_bands else (),
+        released=released,
+        sensitive=[name for name in copy.all_columns if name in marked],
+        stayed={name: reason(name) for name in stayed},
+        counted=[name for name in stayed if name in counted],
+        tabulated=record.counted.columns if record.counted and is_named else (),
+    )
+
+
+def _released(record: Record) -> Released | None:
+    if (release := record.release) is None:
+        return None
+    return Released(
+        method=release.metrics.method,
+        settings=release.metrics.settings,
+        linkage_basis=release.metrics.risk.linkage_basis,
+        shared_units=record.options.share_units,
+        is_repeat_allowed=release.is_repeat_allowed,
+        reused_from=[release.reused_from] if release.reused_from else [],
+    )
+
+
+def _measures(record: Record) -> list[Measure]:
+    if record.release is None:
+        return []
+    metrics, options = record.release.metrics, record.options
+    risk, is_marked = metrics.risk, bool(record.release.sensitive)
+    measures = [
+        Measure(name="linkage", value=risk.linkage, limit=metrics.max_risk),
+        Measure(name="interval", value=risk.interval, limit=metrics.max_risk),
+        Measure(
+            name="disclosure",
+            value=risk.disclosure,
+            limit=metrics.max_disclosure,
+        ),
+    ]
+    if is_marked and options.max_hiding_failure is not None:
+        failure, limit = metrics.hiding_failure, options.max_hiding_failure
+        measures.append(Measure(name="hiding_failure", value=failure, limit=limit))
+    return measures

@@ -1,0 +1,56 @@
+"""What only a label holder can work out. A server's word for it is never taken."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ppdm.client.results.alone import scores_alone
+from ppdm.client.results.expected_values import expected_value_scores
+from ppdm.client.results.unmatched import outcome_rates
+from ppdm.client.store.workspace import Workspace
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.files import write_atomically
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.model.metrics import ExpectedValueScores, Report, Scores
+from ppdm.common.model.results import OutcomeRates, Results
+from ppdm.report.unmatched import bias_warning
+
+
+class OwnMetrics(Frozen):
+    """Kept, as they need the whole copy, which erasure and retention take away."""
+
+    format: Literal[1] = 1
+    alone: dict[str, Scores] | None = None
+    expected_values: dict[str, ExpectedValueScores] | None = None
+    rates: OutcomeRates | None = None
+
+
+def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
+    report = results.report
+    found = OwnMetrics() if workspace is None else _own_metrics(workspace, report)
+    warnings: tuple[str, ...] = (
+        (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
+    )
+    if workspace and workspace.record.counted:
+        warnings = (*warnings, *workspace.record.counted.warnings)
+    report = report.replace(
+        alone=found.alone,
+        expected_values=found.expected_values,
+        warnings=warnings + report.warnings,
+    )
+    return results.replace(report=report, outcome_rates=found.rates)
+
+
+def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
+    path = workspace.folder / "findings.json"
+    if not workspace.has_table or workspace.record.erasure.places:
+        return load_document(OwnMetrics, path) if path.exists() else OwnMetrics()
+    if (label := workspace.label()) is None:
+        return OwnMetrics()
+    found = OwnMetrics(
+        alone=scores_alone(workspace, report) if workspace.record.release else None,
+        expected_values=expected_value_scores(workspace, report),
+        rates=outcome_rates(label, workspace.rows("matched")),
+    )
+    write_atomically(path, found.model_dump_json().encode(), private=True)
+    return found

@@ -1,0 +1,155 @@
+"""Make a party's one release for a study, and log it before it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from numpy.random import Generator, default_rng
+
+from ppdm.client.entry.admission import forget_loosening
+from ppdm.client.entry.optional_party import check_hides_absence
+from ppdm.client.governance.enforcement import count_if_scoring
+from ppdm.client.governance.log import Entry, Ledger
+from ppdm.client.governance.repeats import refuse_repeat
+from ppdm.client.steps.context import Turn, protocol_with
+from ppdm.client.steps.failed_releases import FailedRelease, failed_release
+from ppdm.client.store.milestones import Approval
+from ppdm.client.store.workspace import Sent
+from ppdm.common.basics import limits, progress
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.files import replacing, sha256_of
+from ppdm.common.basics.names import quoted
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.table import Positions
+from ppdm.common.model.metrics import JointRisk
+from ppdm.common.model.release import Release
+from ppdm.common.protocol.release_file import write_release
+from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.measures.patterns import item_width
+from ppdm.report.preview import preview_of
+from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
+
+Protect = Callable[[Dataset, Generator, EarlierCells | None], Release]
+
+
+def send_release(
+    turn: Turn, protect: Protect, only: Sequence[str] | None = None
+) -> wire.StudyState:
+    """A release is made once. A retry sends the stored bytes, as two copies can be averaged.
+
+    `only` are the columns that a joint study has chosen.
+    """
+    workspace, rows = turn.workspace, turn.matched_rows()
+    sent = workspace.record.release or _make(turn, rows, protect, only)
+    turn.check_policy()
+    count_if_scoring(workspace, turn.submission, rows)
+    _log(turn, sent, rows)
+    progress.step("Sending the release")
+    commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
+    return turn.server.upload(turn.study, turn.upload.kind, workspace.release_file, commit)
+
+
+def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> Sent:
+    workspace, options = turn.workspace, turn.workspace.record.options
+    if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
+        check_hides_absence(options)
+    dataset = workspace.offered(rows, only)
+    if only is not None:
+        chosen = (name for name in only if name in dataset.features)
+        dataset = dataset.releasing_only(chosen)
+    rng = default_rng(turn.submission.noise_seed)
+    release, source = _without_a_second_copy(turn, rows, dataset, protect, rng)
+    try:
+        release = release or protect(dataset, rng, None)
+        workspace.record.policy.check_measures(release.metrics)
+        preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
+        turn.approver.approve_release(preview.replace(joint_risk=_planned_risk(turn)), options)
+    except (InputError, PrivacyRefusal):
+        forget_loosening(workspace)
+        raise
+    turn.check_policy()
+    if workspace.record.options != options:
+        raise PrivacyRefusal("The site policy changed while the release was made. Submit again.")
+    audited = dataset.labelled().take(slice(limits.AUDIT_ROWS))
+    with replacing(workspace.release_file, private=True) as file:
+        write_release(
+            file,
+            dataset,
+            release,
+            share_units=options.share_units,
+            item_widths={name: item_width(column) for name, column in audited.items()},
+            protocol=protocol_with(turn.state),
+        )
+    sent = Sent(
+        sha256=sha256_of(workspace.release_file).hex(),
+        mask=release.mask,
+        metrics=release.metrics,
+        column_risks=release.column_risks,
+        kinds={name: column.kind for name, column in dataset.features.items()},
+        sensitive=dataset.sensitive,
+        origins=source.origins if source else {},
+        reused_from=source.name if source else None,
+        is_repeat_allowed=turn.submission.allow_repeat_release,
+    )
+    approval = Approval(what="release", manner=turn.approver.manner)
+    workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
+    return sent
+
+
+def _without_a_second_copy(
+    turn: Turn, rows: Positions, dataset: Dataset, protect: Protect, rng: Generator
+) -> tuple[Release, FailedRelease] | tuple[None, None]:
+    """Reuse what a failed study was sent. Refuse anything else that has left before."""
+    workspace, features = turn.workspace, list(dataset.features)
+    made, advice = None, ""
+    if source := failed_release(workspace, rows, dataset):
+        try:
+            made = source.release(
+                workspace, rows, dataset, lambda ordered, cells: protect(ordered, rng, cells)
+            )
+        except CannotReuse as reason:
+            advice = f"The cells of the failed {source.name!r} cannot be reused, as {reason}. "
+    if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
+        refuse_repeat(workspace, rows, features, source.origins if source and made else {}, advice)
+    if source is None or made is None:
+        return None, None
+    progress.warn(
+        f"{source.name!r} failed after it was sent {quoted(source.columns)}. The same noisy cells "
+        "are used again, so there is no second copy. They let the aggregator link the two studies' "
+        "rows, and the figures here leave out any column that only the failed one had."
+    )
+    return made, source
+
+
+def _planned_risk(turn: Turn) -> JointRisk | None:
+    record = turn.workspace.record
+    plan = record.release_plan
+    return JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk) if plan else None
+
+
+def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
+    workspace, ledger = turn.workspace, Ledger(turn.workspace.home)
+    entry = Entry(
+        study=turn.study,
+        study_uid=workspace.uid,
+        sent="release",
+        rows=len(rows),
+        columns=tuple(sent.kinds),
+        label=workspace.record.table.label_name,
+        method=sent.metrics.method,
+        settings=sent.metrics.settings,
+        risk=sent.metrics.risk,
+        max_risk=sent.metrics.max_risk,
+        shared_units=workspace.record.options.share_units,
+        reused_from=(sent.reused_from,) if sent.reused_from else None,
+        digest=sent.sha256,
+    )
+    with ledger.lock:  # Another study may have been sent the same people meanwhile.
+        if not ledger.has(entry):
+            # For the record: this run may allow what the one that made the release did not.
+            is_allowed = turn.submission.allow_repeat_release
+            if is_allowed != sent.is_repeat_allowed:
+                workspace.update(release=sent.replace(is_repeat_allowed=is_allowed))
+            if not is_allowed:
+                refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
+        ledger.add(entry)

@@ -1,0 +1,1 @@
+"""What a party keeps on disk: its home, and a folder for each study."""

@@ -1,0 +1,1 @@
+"""The connection to the aggregator: joining, proxies, retries and pacing."""

@@ -1,0 +1,73 @@
+"""A study's copy of the table is deleted in time, and what later studies need is not."""
+
+import json
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+from tests.client.test_erasure import erase, holding
+
+from ppdm.client.governance import retention
+from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.protocol.release_file import ReleaseFile
+from tests.support.clinic import COLUMNS
+from tests.support.people import population
+
+TRACES = [b"person-0-"]
+
+
+def days_later(monkeypatch, days):
+    later = retention.now() + timedelta(days=days)
+    monkeypatch.setattr(retention, "now", lambda: later)
+
+
+@pytest.mark.parametrize("command", [("status",), ("submit", "study", "x.csv", "--out")])
+def test_a_failed_studys_copy_goes_at_the_next_command(clinic, command):
+    clinic.open(), clinic.federation.advance_to("auditing")
+    clinic.federation.studies.cancel("study")
+    assert holding(clinic.home, TRACES)
+    clinic.command(*command, *[clinic.out] * (len(command) > 1))
+    assert holding(clinic.home, TRACES) == []
+    assert not list(clinic.home.rglob("table.arrows"))
+
+
+def test_a_finished_studys_copy_goes_when_its_time_is_up(clinic, monkeypatch):
+    federation = clinic.federation
+    study = federation.open("first", {"hospital": population(600)[COLUMNS]})
+    report = federation.submit("hospital", "first")
+    clinic.policy("retention_days = 90")
+    days_later(monkeypatch, 89)
+    assert clinic.command("log") == 0
+    assert holding(clinic.home, TRACES)
+    days_later(monkeypatch, 91)
+    assert clinic.command("log") == 0
+    assert holding(clinic.home, TRACES) == []
+    assert {path.name for path in clinic.home.rglob("*.arrows")} == {"reference.arrows"}
+
+    assert federation.submit("hospital", "first") == report
+    record = json.loads((federation.out("hospital", "first") / "record.json").read_text())
+    assert record["retention"]["table_deleted"]
+
+    people = population(600).drop([3, 4])
+    for name, column in (("same", "age"), ("renamed", "months")):
+        table = people[["id", "outcome"]].assign(**{column: 12 * people["age"]})
+        federation.open(name, {"hospital": table})
+        with pytest.raises(PrivacyRefusal, match=f"'first' was already sent '{column}' for 598"):
+            federation.submit("hospital", name)
+    clinic.open("strangers", seed=5), federation.submit("hospital", "strangers")
+
+    batch = population(80, seed=6)[COLUMNS].assign(age=60.0)
+    federation.open("next", {"hospital": batch}, model_from="first")
+    federation.submit("hospital", "next")
+    released = pd.read_parquet(federation.out("hospital", "next") / "released.parquet")
+    assert released["age"].nunique() > 3
+
+    assert erase(clinic, "person-0-00007") == 0
+    assert ReleaseFile(study.file_of("hospital", "release")).label().missing.sum() == 1
+
+
+def test_with_no_days_the_outputs_are_written_first(clinic):
+    clinic.open(), clinic.policy("retention_days = 0")
+    assert clinic.submit() == 0
+    assert len(pd.read_parquet(clinic.out / "released.parquet")) == 200
+    assert holding(clinic.home, TRACES) == []
