@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ppdm.client.transport.joining import join
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.server.home import ServerHome
-from ppdm.server.members import Members
-from ppdm.server.studies import Studies
+from ppdm.server.membership.members import Members
+from ppdm.server.store.home import ServerHome
+from ppdm.server.store.studies import Studies
 
 BIN = Path(sys.executable).parent
 MAX_JOINT_RISK = 0.09

@@ -24,10 +24,10 @@ from ppdm.api.federation import Federation
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Flags, Floats, Positions, Table
 from ppdm.common.model.tree import Tree
-from ppdm.server.audit_planning import pending_audit
-from ppdm.server.merge import Merge
 from ppdm.server.steps import audit
-from ppdm.server.study import Study
+from ppdm.server.steps.auditing.planning import pending_audit
+from ppdm.server.store.merge import Merge
+from ppdm.server.store.study import Study
 from tests.support.attacks import level_transitions
 
 PEOPLE, COLUMNS, PARTIES, LEVELS = 150, 30, 3, 15

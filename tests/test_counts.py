@@ -11,8 +11,8 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.server import operations
-from ppdm.server.tabulated import NamedBands
+from ppdm.server.engine import operations
+from ppdm.server.store.tabulated import NamedBands
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
 from tests.support.pooled_fits import pooled_bands, pooled_logistic

@@ -12,9 +12,9 @@ from ppdm.client.governance.pseudonyms import People
 from ppdm.common.basics.errors import PpdmError
 from ppdm.common.basics.files import DIGESTS
 from ppdm.common.basics.integrity import Damaged
-from ppdm.server import repair
 from ppdm.server.backup import back_up, restore
-from ppdm.server.home import ServerHome
+from ppdm.server.engine import repair
+from ppdm.server.store.home import ServerHome
 from tests.support.commands import run
 from tests.support.snapshots import Snapshots, outputs
 

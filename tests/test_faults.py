@@ -17,10 +17,10 @@ from ppdm.client.governance.log import Ledger
 from ppdm.client.transport import connection, retries
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, Unreachable
-from ppdm.server import coordinator
 from ppdm.server.backup import back_up, restore
-from ppdm.server.home import ServerHome
-from ppdm.server.uploads import Uploads
+from ppdm.server.engine import coordinator
+from ppdm.server.rpc.uploads import Uploads
+from ppdm.server.store.home import ServerHome
 from tests.support import dying
 from tests.support.federation import Federation, eventually, free_ports
 from tests.support.people import PARTIES

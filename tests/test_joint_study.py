@@ -18,9 +18,9 @@ from ppdm.common.protocol.calibration import DRAWS
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.screening import OwnStatistics
-from ppdm.server.joint_records import Choice, Offer, Shortlist
+from ppdm.server.rpc.uploads import Uploads
 from ppdm.server.steps import screen
-from ppdm.server.uploads import Uploads
+from ppdm.server.store.joint_records import Choice, Offer, Shortlist
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 

@@ -9,7 +9,7 @@ import pytest
 import ppdm
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.server.merge import Merge
+from ppdm.server.store.merge import Merge
 from tests.support.federation import Federation
 from tests.support.people import population, split
 

@@ -15,8 +15,8 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.client.study_key import StudyKey
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server import operations
-from ppdm.server.guard import Guard
+from ppdm.server.engine import operations
+from ppdm.server.rpc.guard import Guard
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 

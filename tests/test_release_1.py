@@ -8,7 +8,7 @@ import pytest
 from ppdm.client.transport.joining import join
 from ppdm.common.basics.errors import StillWaiting
 from ppdm.common.protocol.invitation import Invitation
-from ppdm.server import operations
+from ppdm.server.engine import operations
 from tests.support.commands import finish
 from tests.support.federation import Federation, free_ports
 from tests.support.people import PARTIES, population, split

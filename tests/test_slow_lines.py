@@ -7,7 +7,7 @@ import pytest
 from ppdm.client.transport import pacing
 from ppdm.client.transport.connection import Connection
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server import service
+from ppdm.server.rpc import service
 from tests.support.federation import Federation, free_ports
 from tests.support.people import population, split
 from tests.support.proxies import Relay

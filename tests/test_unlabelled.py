@@ -11,7 +11,7 @@ from ppdm.client.governance.erasure import list_as_erased
 from ppdm.client.governance.housekeeping import tidy_up
 from ppdm.client.governance.log import Ledger
 from ppdm.client.transport.connection import Connection
-from ppdm.server.merge import Merge
+from ppdm.server.store.merge import Merge
 from tests.support.people import PARTIES, split
 from tests.support.scoring import assert_as_pooled, new_people, score_together, study_people
 

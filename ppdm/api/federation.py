@@ -31,13 +31,13 @@ from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.steps import ENDED
-from ppdm.server.aggregator import Aggregator
-from ppdm.server.home import ServerHome
-from ppdm.server.members import Members
-from ppdm.server.results import StoredResults
-from ppdm.server.settings import ServerSettings
-from ppdm.server.studies import Studies
-from ppdm.server.study import Study
+from ppdm.server.membership.members import Members
+from ppdm.server.rpc.aggregator import Aggregator
+from ppdm.server.store.home import ServerHome
+from ppdm.server.store.results import StoredResults
+from ppdm.server.store.settings import ServerSettings
+from ppdm.server.store.studies import Studies
+from ppdm.server.store.study import Study
 
 
 @contextmanager

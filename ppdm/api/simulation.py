@@ -43,7 +43,7 @@ from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.server.merge import Merge, side_by_side
+from ppdm.server.store.merge import Merge, side_by_side
 
 _STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
 

@@ -1,1 +1,1 @@
-"""Internal. ppdm-server: membership, storage and the study's steps."""
+"""ppdm-server: membership, storage and the study's steps."""

@@ -14,9 +14,9 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import DIGESTS, forget_digest, private_folder, replacing
 from ppdm.common.basics.integrity import damage_in
-from ppdm.server import home as layout
-from ppdm.server.home import ServerHome
-from ppdm.server.members import Members
+from ppdm.server.membership.members import Members
+from ppdm.server.store import home as layout
+from ppdm.server.store.home import ServerHome
 
 _FILES = (layout.CA_KEY, layout.CA_CERTIFICATE, layout.KEY, layout.CERTIFICATE, layout.SETTINGS)
 # The settings come last, so an archive or a folder that has them is whole.

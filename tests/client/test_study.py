@@ -12,9 +12,9 @@ from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal, StillWaiting
-from ppdm.server import service
 from ppdm.server.backup import back_up, restore
-from ppdm.server.home import ServerHome
+from ppdm.server.rpc import service
+from ppdm.server.store.home import ServerHome
 from tests.support.people import PARTIES, population, split
 
 

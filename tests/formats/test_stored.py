@@ -21,9 +21,9 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.options import ReaderOptions
-from ppdm.server import database
-from ppdm.server.consent import table_to_publish
-from ppdm.server.home import ServerHome
+from ppdm.server.publishing.consent import table_to_publish
+from ppdm.server.store import database
+from ppdm.server.store.home import ServerHome
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 

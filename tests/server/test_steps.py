@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
-from ppdm.server import operations, progression
-from ppdm.server.consent import table_to_publish
+from ppdm.server.engine import operations, progression
+from ppdm.server.publishing.consent import table_to_publish
 from ppdm.server.steps import mine
 from tests.support.federation import Federation, eventually, free_ports
 from tests.support.people import PARTIES, population, split

@@ -18,10 +18,10 @@ from ppdm.client.store.home import ClientHome
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
-from ppdm.server.aggregator import Aggregator
-from ppdm.server.database import Database, log
-from ppdm.server.home import ServerHome
-from ppdm.server.uploads import Uploads
+from ppdm.server.rpc.aggregator import Aggregator
+from ppdm.server.rpc.uploads import Uploads
+from ppdm.server.store.database import Database, log
+from ppdm.server.store.home import ServerHome
 
 # The fork server has imported everything and started nothing, so each restart is quick and safe.
 processes = multiprocessing.get_context("forkserver")

@@ -17,12 +17,12 @@ from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.steps import phase_of
 from ppdm.common.v1 import federation_pb2_grpc as stubs
-from ppdm.server import operations
-from ppdm.server.aggregator import Aggregator
-from ppdm.server.home import ServerHome
-from ppdm.server.members import Members
-from ppdm.server.settings import ServerSettings
-from ppdm.server.studies import Studies
+from ppdm.server.engine import operations
+from ppdm.server.membership.members import Members
+from ppdm.server.rpc.aggregator import Aggregator
+from ppdm.server.store.home import ServerHome
+from ppdm.server.store.settings import ServerSettings
+from ppdm.server.store.studies import Studies
 from tests.support.people import PARTIES, population, split
 
 

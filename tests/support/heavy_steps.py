@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from ppdm.server import progression
+from ppdm.server.engine import progression
 
 _real_work = progression.work
 

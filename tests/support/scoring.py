@@ -17,7 +17,7 @@ from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Table
 from ppdm.mining.training import train
-from ppdm.server.merge import Merge, side_by_side
+from ppdm.server.store.merge import Merge, side_by_side
 from tests.support.people import PARTIES, population, split
 
 

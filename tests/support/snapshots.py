@@ -11,9 +11,9 @@ from ppdm.client.results.outputs import write_outputs
 from ppdm.client.store.home import ClientHome
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
-from ppdm.server import progression
-from ppdm.server.aggregator import Aggregator
-from ppdm.server.home import ServerHome
+from ppdm.server.engine import progression
+from ppdm.server.rpc.aggregator import Aggregator
+from ppdm.server.store.home import ServerHome
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
 

@@ -40,7 +40,9 @@ def test_a_wrong_config_file_is_explained(tmp_path, text, words):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, ppdm.cli.main, ppdm.client.cli.main, ppdm.server.cli; print(*sys.modules)"
+    code = (
+        "import sys, ppdm.cli.main, ppdm.client.cli.main, ppdm.server.cli.main; print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

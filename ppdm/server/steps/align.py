@@ -21,11 +21,11 @@ from ppdm.common.protocol.alignment import (
 )
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.matches import Matches, find_matches
-from ppdm.server.overlap import low_overlap, no_overlap
 from ppdm.server.steps.base import Columns, Handler
-from ppdm.server.study import Study
-from ppdm.server.token_files import TokenFile, token_files
+from ppdm.server.steps.matching.matches import Matches, find_matches
+from ppdm.server.steps.matching.overlap import low_overlap, no_overlap
+from ppdm.server.store.study import Study
+from ppdm.server.store.token_files import TokenFile, token_files
 
 _LOW_OVERLAP = 0.5
 

@@ -8,13 +8,13 @@ from ppdm.common.basics.versions import library_versions
 from ppdm.common.model.metrics import AuditMetrics, JointPatterns, ModelMetrics, RowCounts
 from ppdm.common.model.predictions import write_predictions
 from ppdm.common.model.study_config import MATCHING_KEYS
-from ppdm.server.matches import matching_of
-from ppdm.server.merge import Merge
-from ppdm.server.results import StoredResults
-from ppdm.server.scoring_plans import models_left_out
 from ppdm.server.steps.base import Handler
+from ppdm.server.steps.matching.matches import matching_of
 from ppdm.server.steps.mine import merge_warnings
-from ppdm.server.study import Study
+from ppdm.server.steps.scoring_plans import models_left_out
+from ppdm.server.store.merge import Merge
+from ppdm.server.store.results import StoredResults
+from ppdm.server.store.study import Study
 
 _OWN_SETTINGS = {"model_from", *MATCHING_KEYS, "parties", "max_joint_risk", "purpose"}
 

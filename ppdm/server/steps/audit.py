@@ -20,14 +20,14 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.pattern_sampling import Stratum, joint_patterns
 from ppdm.measures.patterns import Counts, contingency, patterns_in, tally_pair
 from ppdm.mining.training import score_warnings
-from ppdm.server.alternatives import keeping
-from ppdm.server.audit_planning import PendingAudit, pending_audit, plan_for
-from ppdm.server.correcting import with_corrected_trees
-from ppdm.server.merge import Merge
-from ppdm.server.merged_bound import with_merged_bound
-from ppdm.server.results import StoredResults
+from ppdm.server.steps.auditing.alternatives import keeping
+from ppdm.server.steps.auditing.correcting import with_corrected_trees
+from ppdm.server.steps.auditing.merged_bound import with_merged_bound
+from ppdm.server.steps.auditing.planning import PendingAudit, pending_audit, plan_for
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
+from ppdm.server.store.merge import Merge
+from ppdm.server.store.results import StoredResults
+from ppdm.server.store.study import Study
 
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:

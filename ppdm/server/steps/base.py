@@ -12,7 +12,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.protocol.steps import Step
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.study import Study
+from ppdm.server.store.study import Study
 
 Columns = Mapping[str, Any]
 """What to store in the database, by column."""

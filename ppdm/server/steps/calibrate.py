@@ -19,9 +19,9 @@ from ppdm.common.protocol.calibration import (
 )
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.bound import linkage_bound
-from ppdm.server.joint_records import Choice, Ranking
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
+from ppdm.server.store.joint_records import Choice, Ranking
+from ppdm.server.store.study import Study
 
 _MAX_PEOPLE_ADVISED = 10**9
 

@@ -23,14 +23,14 @@ from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.scores import score
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
-from ppdm.server.alternatives import trees_to_audit
-from ppdm.server.audit_planning import store_for_audit
-from ppdm.server.matches import matching_of
-from ppdm.server.merge import Merge
-from ppdm.server.results import StoredResults, kept_and_shown, with_parties
+from ppdm.server.steps.auditing.alternatives import trees_to_audit
+from ppdm.server.steps.auditing.planning import store_for_audit
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
-from ppdm.server.tabulated import with_tabulated
+from ppdm.server.steps.matching.matches import matching_of
+from ppdm.server.store.merge import Merge
+from ppdm.server.store.results import StoredResults, kept_and_shown, with_parties
+from ppdm.server.store.study import Study
+from ppdm.server.store.tabulated import with_tabulated
 
 _BLOCK_ROWS = 2_000_000
 

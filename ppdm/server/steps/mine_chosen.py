@@ -5,11 +5,11 @@ from __future__ import annotations
 from ppdm.common.basics.names import qualified
 from ppdm.common.model.metrics import FeatureScore, JointRisk, Report, SelectionMetrics
 from ppdm.common.protocol.audit import MAX_ALTERNATIVES
-from ppdm.server.audit_planning import store_for_audit
-from ppdm.server.joint_records import Choice, Offer, Shortlist
+from ppdm.server.steps.auditing.planning import store_for_audit
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.mine import mine
-from ppdm.server.study import Study
+from ppdm.server.store.joint_records import Choice, Offer, Shortlist
+from ppdm.server.store.study import Study
 
 _SCREENING = "correlation"
 """The selection that the screening has made already."""

@@ -7,7 +7,7 @@ from ppdm.common.basics.names import find_column
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
+from ppdm.server.store.study import Study
 
 
 def check_release(path: Path, commit: wire.Commit, study: Study, party: str) -> None:

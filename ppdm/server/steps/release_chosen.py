@@ -6,10 +6,10 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.joint_records import Choice
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.release import check_release
-from ppdm.server.study import Study
+from ppdm.server.store.joint_records import Choice
+from ppdm.server.store.study import Study
 
 
 def _plan(study: Study, party: str) -> ReleasePlan:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ppdm.common.basics.errors import StudyFailed
-from ppdm.server.masked_predictions import max_people, scoring_handler, store_sums
-from ppdm.server.study import Study
+from ppdm.server.steps.masked_predictions import max_people, scoring_handler, store_sums
+from ppdm.server.store.study import Study
 
 
 def _prepare(study: Study) -> None:

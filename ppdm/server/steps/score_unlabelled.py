@@ -13,10 +13,10 @@ from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.integrity import check_file
 from ppdm.common.basics.text import counted
 from ppdm.common.protocol.steps import ANSWERS, PARTS
-from ppdm.server.masked_predictions import max_people, scoring_handler, store_sums
-from ppdm.server.results import StoredResults
-from ppdm.server.scoring_plans import models_left_out, scoring_plan
-from ppdm.server.study import Study
+from ppdm.server.steps.masked_predictions import max_people, scoring_handler, store_sums
+from ppdm.server.steps.scoring_plans import models_left_out, scoring_plan
+from ppdm.server.store.results import StoredResults
+from ppdm.server.store.study import Study
 
 
 def _people(study: Study) -> int:

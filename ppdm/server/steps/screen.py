@@ -20,12 +20,12 @@ from ppdm.common.protocol.screening import (
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.bands import class_correlations, maximal_correlation
 from ppdm.mining.screening import Correlations, overall_scores, shortlist, weights_of_classes
-from ppdm.server.joint_records import Offer, Ranking, Shortlist
-from ppdm.server.screening_plans import MAX_SHORTLIST, against_each_other, against_label
 from ppdm.server.steps.align import read_entrance
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
-from ppdm.server.tabulated import budget_left
+from ppdm.server.steps.screening_plans import MAX_SHORTLIST, against_each_other, against_label
+from ppdm.server.store.joint_records import Offer, Ranking, Shortlist
+from ppdm.server.store.study import Study
+from ppdm.server.store.tabulated import budget_left
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, MAX_SHORTLIST)
 _STRENGTHS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.92, 1.05, 1.2, 1.4, 1.7, 2.2, 5.0)

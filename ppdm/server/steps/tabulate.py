@@ -16,11 +16,11 @@ from ppdm.common.protocol.tabulation import Banding, Bands, OwnTables, Tabulatio
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.named_bands import MISSING, OTHER
 from ppdm.measures.suppression import Inconsistent, hidden_and_rounded, with_complements_hidden
-from ppdm.server.odds_ratios import odds_ratios, too_telling
 from ppdm.server.steps.base import Handler
-from ppdm.server.study import Study
-from ppdm.server.tabulated import NamedBands, Tabulated, results_of_counts
-from ppdm.server.tabulation_plans import plan_tabulation
+from ppdm.server.steps.odds_ratios import odds_ratios, too_telling
+from ppdm.server.steps.tabulation_plans import plan_tabulation
+from ppdm.server.store.study import Study
+from ppdm.server.store.tabulated import NamedBands, Tabulated, results_of_counts
 
 _DO_NOT_ADD_UP = "The parties' counts do not add up. No row was released. Open a new study."
 _ROUGH_FROM = 10_000

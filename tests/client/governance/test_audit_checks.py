@@ -13,8 +13,8 @@ from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.server.audit_planning import plan_for
 from ppdm.server.steps import audit
+from ppdm.server.steps.auditing.planning import plan_for
 from tests.support.federation import Federation
 
 

@@ -9,10 +9,10 @@ import pytest
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics import files
 from ppdm.common.basics.errors import InputError
-from ppdm.server import repair
 from ppdm.server.backup import back_up, restore
-from ppdm.server.consent import table_to_publish
-from ppdm.server.home import ServerHome
+from ppdm.server.engine import repair
+from ppdm.server.publishing.consent import table_to_publish
+from ppdm.server.store.home import ServerHome
 from tests.support.people import population, split
 
 PLANTED, UNLABELLED = "planted-7731", "=planted-7732"

@@ -15,7 +15,7 @@ from ppdm.common.model.linear import LinearModel, Slope, Term
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol import scoring
 from ppdm.common.protocol.scoring import ScoringPlan
-from ppdm.server.masked_predictions import add_up
+from ppdm.server.steps.masked_predictions import add_up
 
 PARTIES = ("a", "b", "c")
 

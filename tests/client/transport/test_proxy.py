@@ -3,7 +3,7 @@
 import pytest
 
 from ppdm.client.transport.proxy import Route, checked_proxy
-from ppdm.server.settings import ServerSettings
+from ppdm.server.store.settings import ServerSettings
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,9 @@ from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.invitation import Destination, Invitation, _checksum
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.report.folder import write_results
-from ppdm.server.audit_planning import plan_for
-from ppdm.server.authority import Authority
-from ppdm.server.operations import results_of
+from ppdm.server.engine.operations import results_of
+from ppdm.server.steps.auditing.planning import plan_for
+from ppdm.server.store.authority import Authority
 from tests.support.federation import Federation
 
 

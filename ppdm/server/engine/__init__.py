@@ -1,0 +1,1 @@
+"""What moves studies along, repairs them, and erases people from them."""

@@ -1,0 +1,1 @@
+"""Publishing the merged table, with every party's consent."""

@@ -1,0 +1,1 @@
+"""The listeners, and the gRPC calls that they answer."""

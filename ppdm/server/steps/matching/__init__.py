@@ -1,0 +1,1 @@
+"""Who is in a study, from the parties' tokens."""

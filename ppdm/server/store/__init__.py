@@ -1,0 +1,1 @@
+"""The server's folder: its settings, keys, database and each study's files."""
