@@ -19,7 +19,7 @@ from ppdm.client.entry.match_tokens import MatchTokens, check_matchable
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.cells import Texts
 from ppdm.common.model.match_keys import match_keys
-from ppdm.readers.match_fields import normalised
+from ppdm.readers.people.match_fields import normalised
 from ppdm.server.steps.matching.linking import Links
 
 FEBRL_FIELDS = ("given_name", "surname", "date_of_birth", "postcode", "address_1", "suburb")

@@ -16,7 +16,7 @@ from benchmarks.harness import Timing, show, timed
 from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.identifiers import refuse_identifiers
 from ppdm.readers import load_dataset, read_table
-from ppdm.readers.ids import matching_ids
+from ppdm.readers.people.ids import matching_ids
 
 BATCH = 250_000
 

@@ -23,8 +23,8 @@ from ppdm.common.data.table import Categories, Column, Floats, Numbers, Position
 from ppdm.common.model.options import ColumnRoles
 from ppdm.measures.category_transitions import CategoryTransitions
 from ppdm.readers import load_dataset
-from ppdm.readers.dates import read_dates
-from ppdm.readers.numerals import Numerals
+from ppdm.readers.cells.dates import read_dates
+from ppdm.readers.cells.numerals import Numerals
 
 
 def dataset_of(frame: pd.DataFrame, roles: ColumnRoles) -> Dataset:

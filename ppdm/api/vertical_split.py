@@ -16,7 +16,7 @@ from ppdm.common.basics.names import find_column, match_column, unknown
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.readers.matchable import load_matchable
-from ppdm.readers.roles import ROW_NUMBERS
+from ppdm.readers.people.roles import ROW_NUMBERS
 from ppdm.sanitizers.registry import sanitizer_for
 
 Source = Location | pd.DataFrame

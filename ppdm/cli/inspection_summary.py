@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ppdm.cli.inspection import InspectedColumn, Inspection
 from ppdm.common.basics.text import counted, printable
-from ppdm.readers.source import Detected
+from ppdm.readers.formats.source import Detected
 
 
 def show_inspection(inspection: Inspection, console: Console) -> None:

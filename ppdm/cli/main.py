@@ -127,7 +127,7 @@ def simulate(
 ) -> None:
     """Run a whole study, with the real client and server, over mutual TLS on loopback."""
     from ppdm.api import simulation, vertical_split
-    from ppdm.readers.roles import DEFAULT_ID
+    from ppdm.readers.people.roles import DEFAULT_ID
     from ppdm.sanitizers.registry import sanitizer_for
 
     if (file is None) == (not party) or (party and parties is not None):

@@ -16,7 +16,7 @@ from ppdm.common.basics.names import find_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
-from ppdm.readers import missing_values
+from ppdm.readers.cells import missing_values
 from ppdm.readers.loading import Origin, load_dataset
 
 Options = TypeVar("Options", bound=ReaderOptions)

@@ -19,13 +19,13 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import values_of
 from ppdm.common.data.table import Column, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
-from ppdm.readers.conventions import Conventions
-from ppdm.readers.file_types import open_source
-from ppdm.readers.in_memory import FrameSource
-from ppdm.readers.per_person import Summary, events_wanted, summaries_in, summarised
-from ppdm.readers.roles import Cast, cast_columns, id_column
-from ppdm.readers.source import Source
-from ppdm.readers.type_inference import TypedCells, read_typed
+from ppdm.readers.formats.file_types import open_source
+from ppdm.readers.formats.in_memory import FrameSource
+from ppdm.readers.formats.source import Source
+from ppdm.readers.inference.conventions import Conventions
+from ppdm.readers.inference.type_inference import TypedCells, read_typed
+from ppdm.readers.people.per_person import Summary, events_wanted, summaries_in, summarised
+from ppdm.readers.people.roles import Cast, cast_columns, id_column
 
 _MAX_WARNINGS = 8
 _MANY_SPELLINGS = 10_000

@@ -16,8 +16,8 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import names_of, with_id_column
 from ppdm.common.model.options import ColumnRoles, PartyOptions
 from ppdm.readers.loading import Origin, column_names, load_dataset
-from ppdm.readers.match_fields import normalised
-from ppdm.readers.roles import ROW_NUMBERS, id_column
+from ppdm.readers.people.match_fields import normalised
+from ppdm.readers.people.roles import ROW_NUMBERS, id_column
 
 
 def load_matchable(

@@ -7,7 +7,7 @@ import pytest
 import ppdm
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.readers import load_dataset
-from ppdm.readers.ids import matching_ids
+from ppdm.readers.people.ids import matching_ids
 
 TABLE = "Person ID,Age,broken,Outcome\n007,30,1,1.0\n008,41,oops,0\n009,52,3,NA\n"
 

@@ -5,8 +5,8 @@ import pytest
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import Texts
 from ppdm.common.model.options import PartyOptions
-from ppdm.readers.match_fields import normalised
 from ppdm.readers.matchable import load_matchable
+from ppdm.readers.people.match_fields import normalised
 
 MATCH_ON = ("surname", "birth_date", "postcode")
 TABLE = (

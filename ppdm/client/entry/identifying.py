@@ -13,8 +13,8 @@ from ppdm.client.governance.policy import Policy
 from ppdm.common.basics import progress
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers.ids import matching_ids
-from ppdm.readers.roles import ROW_NUMBERS
+from ppdm.readers.people.ids import matching_ids
+from ppdm.readers.people.roles import ROW_NUMBERS
 
 
 def check_identifiable(dataset: Dataset, config: StudyConfig, policy: Policy) -> None:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import flags
 from ppdm.common.data.table import Flags
-from ppdm.readers.decoding import marked_encoding
-from ppdm.readers.tidying import tidy, tidy_text, unguarded
+from ppdm.readers.cells.normalization import tidy, tidy_text, unguarded
+from ppdm.readers.formats.decoding import marked_encoding
 
 # From seven digits on. In a shorter one, such as a household's 1-23 and 12-3, the marks matter.
 _GROUPED_DIGITS = r"^[ ./()+-]*([0-9][ ./()+-]*){7,}$"

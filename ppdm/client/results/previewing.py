@@ -15,7 +15,7 @@ from ppdm.common.basics.names import match_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.readers import column_names, id_column, load_dataset
-from ppdm.readers.ids import matching_ids
+from ppdm.readers.people.ids import matching_ids
 from ppdm.report.folder import write_preview
 from ppdm.report.preview import Preview, preview_of
 from ppdm.sanitizers.protection import protect

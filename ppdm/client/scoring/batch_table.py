@@ -32,7 +32,7 @@ from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.readers.as_trained import as_trained, keeping_categories
 from ppdm.readers.matchable import load_matchable
-from ppdm.readers.roles import ROW_NUMBERS
+from ppdm.readers.people.roles import ROW_NUMBERS
 
 
 def read(

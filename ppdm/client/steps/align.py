@@ -23,7 +23,7 @@ from ppdm.common.protocol.id_forms import IdForm
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.steps import COUNTS, has_upload
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.readers.ids import normalised_ids
+from ppdm.readers.people.ids import normalised_ids
 
 
 def take(turn: Turn) -> wire.StudyState | None:

@@ -9,7 +9,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column
 from ppdm.common.data.mask import RARE
 from ppdm.common.data.table import Categories, Codes, Table
-from ppdm.readers.delimited import text_rows
+from ppdm.readers.formats.delimited import text_rows
 
 Lineage = tuple[str, ...]
 """A value, then its ancestors up to but without the root."""

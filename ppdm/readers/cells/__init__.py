@@ -1,0 +1,1 @@
+"""Single cells and where they are: dates, numerals, missing values and Unicode forms."""

@@ -1,0 +1,1 @@
+"""Each file format and database, read into named columns of cells."""

@@ -1,0 +1,199 @@
+"""Weka's ARFF files, dense or sparse."""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm.common.basics.errors import InputError
+from ppdm.common.data.cells import EXACT_INTEGERS, Texts
+from ppdm.common.data.table import Numbers, Positions
+from ppdm.common.model.options import ReaderOptions
+from ppdm.readers.cells.dates import read_formatted
+from ppdm.readers.cells.places import place
+from ppdm.readers.formats.collecting import TextCollector
+from ppdm.readers.formats.decoding import TextFile
+from ppdm.readers.formats.expansion import check_cells
+from ppdm.readers.formats.source import (
+    Detected,
+    RawColumn,
+    RawTable,
+    Source,
+    Wanted,
+    check_size,
+    column_name,
+)
+from ppdm.readers.formats.streams import Stream
+
+_BATCH_CELLS = 1_000_000
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+# Files that were not written by Weka leave the likes of 50% unquoted.
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|(?<=\d)%(?=\s*(?:[,}}]|$)|[-\w])|[^%])*+")
+_CELL = re.compile(rf" *+({_QUOTED}|[^,\t]*+) *+(?:,\s*|\t\s*)")
+_SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]*)")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_JAVA_DATE_CODES = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
+    **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S"},
+    **{"s": "%S", "SSS": "%f", "a": "%p", "EEEE": "%A", "EEE": "%a", "Z": "%z", "XXX": "%z"},
+}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    kind: str
+    """numeric, nominal, string or date."""
+    zero: str = "?"
+    """What a sparse row means by leaving it out."""
+    date_format: str | None = None
+
+
+class ArffFile(Source):
+    def __init__(self, stream: Stream, options: ReaderOptions) -> None:
+        self._text, self._stored_bytes = TextFile(stream, options.encoding), stream.stored_bytes
+        with closing(self._lines()) as lines:
+            self._attributes = _read_header(lines)
+        super().__init__([each.name for each in self._attributes], Detected(format="arff"))
+        self._zeros = [_cell(each.zero) for each in self._attributes]
+        self._places = {name: position for position, name in enumerate(self.names)}
+
+    def is_text(self, name: str) -> bool:
+        return self._attributes[self._places[name]].kind == "string"
+
+    def _lines(self) -> Generator[tuple[int, str]]:
+        lines = (line for block in self._text.blocks() for line in block.decode().split("\n")[:-1])
+        for number, line in enumerate(lines, 1):
+            if "%" in line and (kept := _BEFORE_COMMENT.match(line)):
+                line = kept[0]
+            if line := line.strip():
+                yield number, line
+
+    def _data_lines(self) -> Iterator[tuple[int, str]]:
+        with closing(self._lines()) as lines:
+            _read_header(lines)
+            yield from lines
+
+    def read(self, wanted: Wanted) -> RawTable:
+        lines = np.fromiter(self._line_numbers(), np.intp)
+        collectors = {name: TextCollector() for name in wanted.names}
+        rows = (self._row(number, line) for number, line in self._data_lines())
+        while batch := list(islice(rows, 1 + _BATCH_CELLS // len(self.names))):
+            by_place = list(zip(*batch, strict=True))
+            for name, collector in collectors.items():
+                collector.add(Texts.of(pa.array(by_place[self._places[name]], pa.string())))
+        if not len(lines):
+            return RawTable({}, 0)
+        self.detected = self.detected.replace(encoding=self._text.encoding)
+        self.warnings += self._text.warnings
+        ids = None if wanted.id is None else collectors.pop(wanted.id).result().cells()
+        columns = {
+            name: _column(self._attributes[self._places[name]], collector.result(), lines)
+            for name, collector in collectors.items()
+        }
+        return RawTable(columns, len(lines), ids, lines)
+
+    def _line_numbers(self) -> Iterator[int]:
+        """Rows are counted first, as a few bytes of a sparse one stand for thousands of cells."""
+        for rows, (number, _) in enumerate(self._data_lines(), 1):
+            if rows % 256 == 0:
+                check_cells(rows * len(self.names), self._stored_bytes)
+                check_size(rows, len(self.names))
+            yield number
+
+    def _row(self, number: int, line: str) -> list[str | None]:
+        width = len(self._attributes)
+        if line.startswith("{"):
+            row = self._zeros.copy()
+            for position, cell in _SPARSE_CELL.findall(line):
+                row[int(position) : int(position) + 1] = [_cell(cell.strip())]
+        else:
+            cells = _split(line.rstrip(","))
+            if len(cells) == width + 1 and cells[-1].startswith("{"):  # The row's weight.
+                cells.pop()
+            row = list(map(_cell, cells))
+        if len(row) != width:
+            raise InputError(
+                f"The row on line {number} has {len(row)} cells where {width} are expected. "
+                "Correct or remove that line."
+            )
+        return row
+
+
+def _read_header(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
+    attributes: list[_Attribute] = []
+    for number, line in lines:
+        if line.lower().startswith("@data") and attributes:
+            return attributes
+        if line.lower().startswith("@relation"):
+            continue
+        found = _ATTRIBUTE.fullmatch(line)
+        if not found or found[2].lower().startswith("relational"):
+            raise InputError(
+                f"The ARFF header has something on line {number} that is not a numeric, nominal, "
+                "string or date attribute. Correct that line."
+            )
+        name, kind = column_name(_unquoted(found[1]), len(attributes)), found[2]
+        if kind.startswith("{"):
+            attributes.append(_Attribute(name, "nominal", _split(kind.strip("{}"))[0]))
+        elif kind.lower().startswith("string"):
+            attributes.append(_Attribute(name, "string"))
+        elif kind.lower().startswith("date"):
+            stated = _strptime_format(_unquoted(kind[len("date") :].strip()))
+            attributes.append(_Attribute(name, "date", date_format=stated))
+        else:
+            attributes.append(_Attribute(name, "numeric", "0"))
+        check_size(0, len(attributes))
+    raise InputError("The ARFF header is not followed by @data. Export the file again.")
+
+
+def _strptime_format(java_format: str) -> str | None:
+    """None without a format, or for one with rarer codes. The dates are then found as in CSV."""
+    try:
+        translated = re.sub(
+            r"'([^']*)'|([A-Za-z])\2*",
+            lambda found: _JAVA_DATE_CODES[found[0]] if found[2] else found[1],
+            java_format.replace("%", "%%"),
+        )
+    except KeyError:
+        return None
+    return translated if re.search("%[Yy]", translated) else None
+
+
+def _split(line: str) -> list[str]:
+    cells = _CELL.findall(line + ",") if re.search("['\"\t]", line) else line.split(",")
+    return [cell.strip() for cell in cells]
+
+
+def _cell(text: str) -> str | None:
+    return None if text == "?" else _unquoted(text)
+
+
+def _unquoted(cell: str) -> str:
+    if len(cell) < 2 or cell[0] not in "'\"" or cell[-1] != cell[0]:
+        return cell
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), cell[1:-1])
+
+
+def _column(attribute: _Attribute, texts: Texts, lines: Positions) -> RawColumn:
+    if attribute.date_format:
+        days = read_formatted(texts.spellings, attribute.date_format)
+        if len(rows := np.flatnonzero(texts.per_row(np.isnan(days), False))):
+            raise InputError(
+                f"Column {attribute.name!r} has a date that does not fit the format in the header: "
+                f"{place(lines, rows)}. Correct either."
+            )
+        return Numbers(texts.per_row(days, np.nan), is_date=True)
+    if attribute.kind == "numeric":
+        with suppress(pa.ArrowInvalid):  # A word among them is then refused by its line.
+            values = texts.spellings.cast(pa.float64()).to_numpy()
+            long = texts.spellings.filter(np.abs(values) >= EXACT_INTEGERS)
+            if not pc.any(pc.ascii_is_decimal(long)).as_py():
+                return Numbers(texts.per_row(values, np.nan))
+    return replace(texts, declared=attribute.kind == "nominal", decimal=".")

@@ -1,0 +1,55 @@
+"""Rows of subtotals within a table, which are not people."""
+
+import numpy as np
+import pyarrow as pa
+
+from ppdm.common.data.cells import Texts, matches
+from ppdm.common.data.table import Flags, Floats, Numbers, Positions
+from ppdm.readers.cells.numerals import Numerals
+from ppdm.readers.formats.source import RawColumn, RawTable
+
+_WORD = r"((sub|sous|grand)[- ]?)?totale?s?|(zwischen|gesamt|teil)?summe"
+_PHRASE = rf"(?i:(.*\s)?({_WORD})(\W.*)?)"
+_STEMS = (b"otal", b"OTAL", b"umme", b"UMME")
+
+
+def subtotal_rows(cells: RawTable) -> Positions:
+    """A surgeon's "Subtotal" is a category, so the word counts only in the place of an ID, or
+    where the row's numbers are the sums of those above."""
+    found = np.zeros(cells.rows, bool)
+    if cells.ids is not None and _has_stem(cells.ids):
+        found |= matches(cells.ids, rf"(?i:\s*({_WORD})\W*)")
+        found |= _if_sums(matches(cells.ids, _PHRASE), cells)
+    for column in cells.columns.values():
+        if isinstance(column, Texts) and _has_stem(column.spellings):
+            found |= _if_sums(column.per_row(matches(column.spellings, _PHRASE), False), cells)
+    return np.flatnonzero(found)
+
+
+def _has_stem(texts: pa.Array) -> bool:
+    """Far quicker than a regular expression on each of a million IDs."""
+    data = bytes(texts.buffers()[2] or b"")
+    return any(stem in data for stem in _STEMS)
+
+
+def _if_sums(named: Flags, cells: RawTable) -> Flags:
+    rows = np.flatnonzero(named)
+    if not len(rows) or len(rows) > cells.rows / 2 or np.diff(rows, prepend=-1).max() < 3:
+        return np.zeros_like(named)
+    adds_up = []
+    for column in cells.columns.values():
+        values = _values(column)
+        if np.any(np.abs(values[rows]) > 0):
+            running = np.nancumsum(np.where(named, 0, values))[rows]
+            since_last = np.diff(running, prepend=0)
+            fits = np.isclose(values[rows], since_last) | np.isclose(values[rows], running)
+            adds_up.append(fits.all())
+    return named & bool(adds_up and np.mean(adds_up) > 0.5)
+
+
+def _values(column: RawColumn) -> Floats:
+    if isinstance(column, Texts):
+        numerals = Numerals.of(column.spellings)
+        return column.per_row(numerals.values(numerals.proven_mark() or "."), np.nan)
+    is_date = isinstance(column, Numbers) and column.is_date
+    return np.full(len(column.values), np.nan) if is_date else column.values
