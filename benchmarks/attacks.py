@@ -13,7 +13,7 @@ import pandas as pd
 import ppdm
 from benchmarks.harness import SHARED
 from benchmarks.utility import dealt
-from ppdm.measures.linkage import with_matching_gain
+from ppdm.measures.linkage.attack import with_matching_gain
 from tests.support.attacks import bayes, log_likelihoods, sinkhorn
 
 DATASETS = ("diabetes", "heart", "credit", "dermatology", "adult")

@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from benchmarks.harness import Timing, show, timed
 from ppdm.common.model.options import ColumnRoles
-from ppdm.measures.identifiers import refuse_identifiers
+from ppdm.measures.disclosure.identifiers import refuse_identifiers
 from ppdm.readers import load_dataset, read_table
 from ppdm.readers.people.ids import matching_ids
 

@@ -9,7 +9,7 @@ from ppdm.common.data.frames import categories_from, table_from_frame
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection import correlation
 from ppdm.mining.training import train

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.papers.beside import beside, mean_of, table
 from ppdm.compare.comparison import Comparison
-from ppdm.measures.herranz import disclosure_risk
-from ppdm.measures.loss import information_loss
+from ppdm.measures.linkage.herranz import disclosure_risk
+from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.protection import sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 

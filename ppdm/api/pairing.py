@@ -21,7 +21,7 @@ from ppdm.common.data.frames import (
 )
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.options import ColumnRoles
-from ppdm.measures.category_transitions import CategoryTransitions
+from ppdm.measures.linkage.category_transitions import CategoryTransitions
 from ppdm.readers import load_dataset
 from ppdm.readers.cells.dates import read_dates
 from ppdm.readers.cells.numerals import Numerals

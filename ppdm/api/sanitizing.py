@@ -14,10 +14,14 @@ from ppdm.api.pairing import dataset_of, frame_like, paired
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
-from ppdm.measures.disclosure import disclosures, highest_disclosure, with_disclosure
-from ppdm.measures.loss import information_loss
-from ppdm.measures.risk import measure_risk
-from ppdm.measures.unmasking import unmasked_blindly
+from ppdm.measures.disclosure.sensitive_columns import (
+    disclosures,
+    highest_disclosure,
+    with_disclosure,
+)
+from ppdm.measures.linkage.risk import measure_risk
+from ppdm.measures.linkage.unmasking import unmasked_blindly
+from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, check_raised_columns, protect
 from ppdm.sanitizers.registry import sanitizer_for
 

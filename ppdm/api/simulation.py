@@ -32,9 +32,9 @@ from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.model.tree import Tree
-from ppdm.measures.disclosure import disclosures, highest_disclosure
-from ppdm.measures.risk import Attack
-from ppdm.measures.unmasking import unmasked_blindly
+from ppdm.measures.disclosure.sensitive_columns import disclosures, highest_disclosure
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.linkage.unmasking import unmasked_blindly
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight
 from ppdm.mining.trees import rehearsal

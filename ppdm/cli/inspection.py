@@ -11,7 +11,7 @@ from ppdm.common.data.cells import Texts
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Kind, Numbers, Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
-from ppdm.measures.identifiers import find_identifiers
+from ppdm.measures.disclosure.identifiers import find_identifiers
 from ppdm.readers.formats.source import Detected
 from ppdm.readers.loading import Loaded, load
 from ppdm.readers.people.ids import matching_ids

@@ -21,7 +21,7 @@ from ppdm.common.data.table import MISSING, Categories, Column, Numbers, Positio
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.compare.grid import Grid, Preparation, RowLimit, Variant
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.measures.identifiers import find_identifiers
+from ppdm.measures.disclosure.identifiers import find_identifiers
 from ppdm.mining.labels import check_label
 from ppdm.readers import column_names, load_dataset
 

@@ -18,7 +18,7 @@ from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Failure, Fit, FitMetrics
 from ppdm.compare.releases import joined
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
 from ppdm.mining.denoising import Noise
 from ppdm.mining.selection.registry import selector_named

@@ -16,10 +16,10 @@ from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Experiment, TableMetrics
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.metrics import measure_anonymity
-from ppdm.measures.bound import linkage_bound
-from ppdm.measures.herranz import disclosure_risk
-from ppdm.measures.patterns import pattern_metrics
-from ppdm.measures.risk import Attack
+from ppdm.measures.linkage.bound import linkage_bound
+from ppdm.measures.linkage.herranz import disclosure_risk
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.population import Population

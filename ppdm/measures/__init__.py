@@ -1,1 +1,1 @@
-"""Internal. Risk, information loss, patterns, anonymity and association."""
+"""What a table risks and what it keeps: linkage, disclosure, utility and anonymity."""

@@ -7,7 +7,7 @@ from ppdm.common.data.split import class_weights
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.common.model.metrics import Scores
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.correction import correct, leaf_counts
 from ppdm.mining.training import train
 

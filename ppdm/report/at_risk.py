@@ -10,7 +10,7 @@ from ppdm.common.model.metrics import Interval, RiskBands
 from ppdm.common.model.results import Results
 from ppdm.common.model.rules import rules_of
 from ppdm.common.model.tree import Tree
-from ppdm.measures.scores import wilson_interval
+from ppdm.measures.utility.performance import wilson_interval
 from ppdm.report.formatting import percent, percent_range, shortened
 from ppdm.report.judging import Judged, best_tree, is_balanced
 from ppdm.report.verdict import Answer

@@ -16,7 +16,7 @@ from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import REPORT_FORMAT, ColumnRisk, JointRisk, PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE
 from ppdm.common.model.release import Release
-from ppdm.measures.rare_values import is_continuous, rare_values_read
+from ppdm.measures.disclosure.rare_values import is_continuous, rare_values_read
 from ppdm.report.column_changes import Change, cell_texts, change_of
 from ppdm.report.formatting import listed, percent, settings_line, shortened
 from ppdm.report.notes import preview_notes

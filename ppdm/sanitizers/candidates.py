@@ -15,10 +15,10 @@ from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
 from ppdm.common.model.release import LevelNoise
-from ppdm.measures.disclosure import Disclosure, disclosures
-from ppdm.measures.loss import is_unchanged
-from ppdm.measures.patterns import pattern_metrics
-from ppdm.measures.risk import Attack
+from ppdm.measures.disclosure.sensitive_columns import Disclosure, disclosures
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.utility.loss import is_unchanged
+from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.pooling import with_pooling
 from ppdm.sanitizers.population import Population

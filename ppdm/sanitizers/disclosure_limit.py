@@ -6,7 +6,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE, Protection
-from ppdm.measures.disclosure import Disclosure
+from ppdm.measures.disclosure.sensitive_columns import Disclosure
 from ppdm.sanitizers.candidates import CandidateRelease
 
 

@@ -7,7 +7,7 @@ from math import sqrt
 import numpy as np
 
 from ppdm.common.data.table import Floats
-from ppdm.measures.disclosure import Disclosure, Tell
+from ppdm.measures.disclosure.sensitive_columns import Disclosure, Tell
 from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.calibrator import Calibrator
 from ppdm.sanitizers.candidates import CandidateRelease

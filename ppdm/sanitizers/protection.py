@@ -17,9 +17,9 @@ from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_RISK, Ceiling, Protection
 from ppdm.common.model.release import Release
-from ppdm.measures.disclosure import highest_disclosure, with_disclosure
-from ppdm.measures.loss import information_loss, unchanged_columns
+from ppdm.measures.disclosure.sensitive_columns import highest_disclosure, with_disclosure
 from ppdm.measures.moments import summarise
+from ppdm.measures.utility.loss import information_loss, unchanged_columns
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.calibrator import Calibrator
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sanitize_once

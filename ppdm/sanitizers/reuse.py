@@ -20,7 +20,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Risk
 from ppdm.common.model.options import Protection
 from ppdm.common.model.release import MAX_STRENGTH, Release
-from ppdm.measures.disclosure import highest_disclosure
+from ppdm.measures.disclosure.sensitive_columns import highest_disclosure
 from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases

@@ -19,7 +19,7 @@ from pydantic import Field
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Column, Flags, Positions, Table
-from ppdm.measures.association import association
+from ppdm.measures.utility.association import association
 from ppdm.sanitizers.base import Perturbed
 from ppdm.sanitizers.groups.guarantee import Guarantee
 from ppdm.sanitizers.groups.method import ColumnNames, GroupMethod, quasi_identifiers_of, steering

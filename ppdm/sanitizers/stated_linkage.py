@@ -8,7 +8,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.metrics import LinkageBasis
 from ppdm.measures.anonymity.classes import equivalence_classes
-from ppdm.measures.bound import stratified_bound
+from ppdm.measures.linkage.bound import stratified_bound
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.likelihood import stratified_scores
 from ppdm.sanitizers.population import Population

@@ -8,7 +8,7 @@ import pytest
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.study_config import CLASSIFIERS, SELECTIONS, MiningSettings
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining import examples
 from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.selection.registry import selector_named
@@ -92,7 +92,7 @@ import sys
 import numpy as np
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.training import preflight, train
 table = Table({"x": Numbers(np.arange(90.0) % 4), "c": Categories.of("abc" * 30)})
 label = Categories.of("yn" * 45)

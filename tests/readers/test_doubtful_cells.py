@@ -7,7 +7,7 @@ import pytest
 import ppdm
 from ppdm.api.vertical_split import read_each
 from ppdm.common.model.options import ColumnRoles, PartyOptions
-from ppdm.measures.identifiers import find_identifiers
+from ppdm.measures.disclosure.identifiers import find_identifiers
 from ppdm.readers import load_dataset
 from tests.support.people import population, split
 

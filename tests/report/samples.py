@@ -22,7 +22,7 @@ from ppdm.common.model.metrics import (
 from ppdm.common.model.release import Release
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Feature, Node, Split, Tree
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.report.preview import preview_of
 
 CLASSES = ("no", "yes")

@@ -8,7 +8,7 @@ import pytest
 
 from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal
 from ppdm.common.model.options import Protection
-from ppdm.measures.risk import measure_risk
+from ppdm.measures.linkage.risk import measure_risk
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import METHODS, sanitizer_for
 from tests.sanitizers.frames import counted_k, dataset_of, people, plain

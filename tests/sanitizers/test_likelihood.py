@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
-from ppdm.measures.bound import linkage_bound
+from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.sanitizers import likelihood
 from ppdm.sanitizers.likelihood import information_scores, stratified_scores
 from ppdm.sanitizers.population import Population

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppdm.measures.bound import linkage_bound
+from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.population import Population
 from ppdm.sanitizers.registry import sanitizer_for

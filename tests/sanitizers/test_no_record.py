@@ -6,7 +6,7 @@ import pytest
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.table import Categories, Table
-from ppdm.measures.bound import linkage_bound
+from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.sanitizers.controlled_noise import ControlledNoise
 from ppdm.sanitizers.likelihood import information_scores
 from ppdm.sanitizers.population import Population

@@ -16,7 +16,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import names_of
 from ppdm.common.data.table import Table
 from ppdm.common.model.options import PartyOptions
-from ppdm.measures.identifiers import refuse_identifiers
+from ppdm.measures.disclosure.identifiers import refuse_identifiers
 from ppdm.mining.labels import check_label
 from ppdm.readers import column_names, id_column
 from ppdm.readers.matchable import load_matchable

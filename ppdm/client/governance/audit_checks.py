@@ -14,7 +14,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.audit import MAX_ALTERNATIVES, AuditPlan, max_rules, model_of
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.measures.patterns import item_width
+from ppdm.measures.utility.patterns import item_width
 
 _USUAL_WIDTH = 4
 """Quartiles. It stands in for the other parties' widths, which release 1's server does not give."""

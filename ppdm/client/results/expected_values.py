@@ -12,7 +12,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import ExpectedValueScores, PredictionGroup, Report
-from ppdm.measures.coupling import coupling
+from ppdm.measures.utility.coupling import coupling
 
 
 def with_expected_values(

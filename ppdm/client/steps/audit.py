@@ -19,7 +19,7 @@ from ppdm.common.protocol.audit import AuditPlan, OwnPatterns
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.patterns import items, tally_table
+from ppdm.measures.utility.patterns import items, tally_table
 
 
 def take(turn: Turn) -> wire.StudyState | None:

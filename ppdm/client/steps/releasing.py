@@ -25,7 +25,7 @@ from ppdm.common.model.metrics import JointRisk
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.patterns import item_width
+from ppdm.measures.utility.patterns import item_width
 from ppdm.report.preview import preview_of
 from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
 

@@ -5,7 +5,7 @@ numbered. Against two classes, a number's correlation ratio is |r|.
 """
 
 from ppdm.common.basics.kernels import on_all_cores
-from ppdm.measures.association import adjusted_association
+from ppdm.measures.utility.association import adjusted_association
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold
 from ppdm.mining.selection.cutoff import cut

@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from ppdm.common.data.table import Flags, Floats
-from ppdm.measures.scores import macro_auc
+from ppdm.measures.utility.performance import macro_auc
 from ppdm.mining.examples import Examples
 from ppdm.mining.trees.entries import TrainingRows
 from ppdm.mining.trees.grower import grow_bagged

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ppdm.common.basics.kernels import kernel_part
 from ppdm.common.data.table import Floats, Positions
-from ppdm.measures.association import chance_chi_squared
+from ppdm.measures.utility.association import chance_chi_squared
 
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any

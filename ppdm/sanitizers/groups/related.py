@@ -9,7 +9,7 @@ from scipy.special import entr
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Table
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.measures.anonymity.tally import Tally
-from ppdm.measures.association import association
+from ppdm.measures.utility.association import association
 from ppdm.sanitizers.standardized import standardized
 
 _MAX_PAIRS = 4096

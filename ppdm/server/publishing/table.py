@@ -29,8 +29,8 @@ from ppdm.common.model.options import Protection
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.metrics import Anonymity, measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn
-from ppdm.measures.loss import information_loss
-from ppdm.measures.risk import Attack
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.groups.hierarchies import read_hierarchies
 from ppdm.sanitizers.groups.method import GroupMethod

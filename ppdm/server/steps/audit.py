@@ -17,8 +17,8 @@ from ppdm.common.model.metrics import AuditMetrics, JointPatterns
 from ppdm.common.protocol.audit import ITEM_CODES, AuditPlan, OwnPatterns
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.pattern_sampling import Stratum, joint_patterns
-from ppdm.measures.patterns import Counts, contingency, patterns_in, tally_pair
+from ppdm.measures.utility.pattern_sampling import Stratum, joint_patterns
+from ppdm.measures.utility.patterns import Counts, contingency, patterns_in, tally_pair
 from ppdm.mining.training import score_warnings
 from ppdm.server.steps.auditing.alternatives import keeping
 from ppdm.server.steps.auditing.correcting import with_corrected_trees

@@ -18,7 +18,7 @@ from ppdm.common.protocol.calibration import (
     summed_scores,
 )
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.bound import linkage_bound
+from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.server.steps.base import Handler
 from ppdm.server.store.joint_records import Choice, Ranking
 from ppdm.server.store.study import Study

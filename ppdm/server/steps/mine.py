@@ -20,7 +20,7 @@ from ppdm.common.model.metrics import (
 )
 from ppdm.common.model.predictions import write_predictions
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.steps.auditing.alternatives import trees_to_audit

@@ -6,9 +6,9 @@ from ppdm.common.data.mask import Mask, NumberMask
 from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers, packed
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.tree import Feature, Split
-from ppdm.measures.association import association
 from ppdm.measures.moments import summarise_column
-from ppdm.measures.patterns import items
+from ppdm.measures.utility.association import association
+from ppdm.measures.utility.patterns import items
 
 
 @pytest.fixture(params=range(6))

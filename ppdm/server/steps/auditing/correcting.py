@@ -14,7 +14,7 @@ from ppdm.common.model.metrics import PredictionGroup, Report, RiskBands, Scores
 from ppdm.common.model.predictions import read_predictions, write_predictions
 from ppdm.common.model.rules import DENOISED, DENOISED_AND_CORRECTED
 from ppdm.common.model.tree import Tree
-from ppdm.measures.scores import score
+from ppdm.measures.utility.performance import score
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
 from ppdm.mining.prediction_groups import groups_of_two_classes, prediction_groups
 from ppdm.mining.risk_bands import risk_bands

@@ -15,7 +15,7 @@ from ppdm.common.protocol.calibration import (
     grid_for,
     summed_scores,
 )
-from ppdm.measures.bound import linkage_bound
+from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
 

@@ -17,7 +17,7 @@ from ppdm.common.data.table import Positions
 from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.counts import ColumnRef, count_budget, free_counts
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.measures.patterns import ROWS_PER_SUPPORT, item_width
+from ppdm.measures.utility.patterns import ROWS_PER_SUPPORT, item_width
 from ppdm.server.steps.auditing.merged_bound import audit_grid
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.results import StoredResults

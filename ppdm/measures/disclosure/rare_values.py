@@ -3,8 +3,8 @@
 import numpy as np
 
 from ppdm.common.data.table import Column, Numbers
+from ppdm.measures.disclosure.sensitive_values import FEW_VALUES, SensitiveValues
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.sensitive_values import FEW_VALUES, SensitiveValues
 
 _RARE_SHARE = 0.25
 _MIN_HOLDERS = 2

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import expit, ndtr, softmax
 
 from ppdm.common.data.table import Codes, Floats, Numbers, Positions, Rows
-from ppdm.measures import copulas
-from ppdm.measures.category_transitions import CategoryTransitions
+from ppdm.measures.linkage import copulas
+from ppdm.measures.linkage.category_transitions import CategoryTransitions
 
 _KEPT = np.r_[0, expit(np.linspace(-4, 9, 53))]
 """The chances that a category is kept rather than drawn again."""

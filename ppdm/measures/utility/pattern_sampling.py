@@ -9,7 +9,7 @@ import numpy as np
 
 from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import JointPatterns
-from ppdm.measures.patterns import Counts, metrics_of_tally
+from ppdm.measures.utility.patterns import Counts, metrics_of_tally
 
 _RESAMPLES = 400
 _SHARES = ("hiding_failure", "misses_cost", "artifactual_patterns")

@@ -12,14 +12,14 @@ import numpy as np
 
 from ppdm.common.data.table import Categories, Floats, Numbers, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk, Interval, Risk
-from ppdm.measures.blocking import BlockingKeys
-from ppdm.measures.category_transitions import CategoryTransitions
-from ppdm.measures.interval import Recovered, guessed_exactly, recovered
-from ppdm.measures.linkage import Linkage, attacked_linkage
+from ppdm.measures.linkage.attack import Linkage, attacked_linkage
+from ppdm.measures.linkage.blocking import BlockingKeys
+from ppdm.measures.linkage.category_transitions import CategoryTransitions
+from ppdm.measures.linkage.interval import Recovered, guessed_exactly, recovered
+from ppdm.measures.linkage.regression import ROWS_PER_COLUMN, Regression, Standardised
+from ppdm.measures.linkage.unmasking import by_quantiles, in_real_units
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import ROWS_PER_COLUMN, Regression, Standardised
-from ppdm.measures.scores import wilson_interval
-from ppdm.measures.unmasking import by_quantiles, in_real_units
+from ppdm.measures.utility.performance import wilson_interval
 
 FITTED_ROWS = 20_000
 """On so many, interval risk is within ±0.006, and a fit's own error is slight."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppdm.measures.matching import Candidates, Targets, linked_shares
+from ppdm.measures.linkage.matching import Candidates, Targets, linked_shares
 
 
 @pytest.mark.parametrize("scale", [1.0, 1e5])

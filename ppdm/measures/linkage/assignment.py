@@ -7,7 +7,7 @@ Knopp, "Concerning Nonnegative Matrices and Doubly Stochastic Matrices").
 import numpy as np
 
 from ppdm.common.data.table import Floats
-from ppdm.measures.matching import Singles
+from ppdm.measures.linkage.matching import Singles
 
 _ROUNDS = 30
 _MAX_COST = 80.0

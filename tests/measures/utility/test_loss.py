@@ -6,9 +6,9 @@ import pytest
 
 import ppdm
 from ppdm.common.data.frames import table_from_frame
-from ppdm.measures.herranz import disclosure_risk
-from ppdm.measures.loss import information_loss
+from ppdm.measures.linkage.herranz import disclosure_risk
 from ppdm.measures.moments import summarise
+from ppdm.measures.utility.loss import information_loss
 from tests.measures.made import mixed, numbers
 
 

@@ -7,9 +7,9 @@ rests on it, as accuracy overlooks a rare value: disclosure serves for those.
 import numpy as np
 
 from ppdm.common.data.table import Numbers, Table
-from ppdm.measures.disclosure_classifiers import Feature, Forest
+from ppdm.measures.disclosure.classifiers import Feature, Forest
 from ppdm.measures.moments import sample_rows
-from ppdm.measures.patterns import bins, quartile_cuts
+from ppdm.measures.utility.patterns import bins, quartile_cuts
 
 _MAX_ROWS, _MIN_ROWS, _MAX_CLASSES = 3000, 10, 50
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from ppdm.common.data.table import Categories, Numbers
-from ppdm.measures.association import adjusted_association, association
+from ppdm.measures.utility.association import adjusted_association, association
 from tests.mining.samples import coded
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ppdm.common.data.table import Categories, Codes, Flags, Floats, Numbers, Positions, Table
-from ppdm.measures.category_transitions import CategoryTransitions
-from ppdm.measures.matching import Keys
+from ppdm.measures.linkage.category_transitions import CategoryTransitions
+from ppdm.measures.linkage.matching import Keys
 from ppdm.measures.moments import summarise_column
 
 _TRIAL_ROWS = 500

@@ -7,7 +7,7 @@ import pytest
 import ppdm
 from ppdm.common.data.frames import table_from_frame
 from ppdm.common.data.table import Categories, Numbers
-from ppdm.measures.patterns import (
+from ppdm.measures.utility.patterns import (
     contingency,
     items,
     metrics_of_tally,

@@ -15,18 +15,24 @@ import numpy as np
 
 from ppdm.common.basics.kernels import cores, on_all_cores, one_blas_thread
 from ppdm.common.data.table import Floats, Positions, Rows
-from ppdm.measures.assignment import named_rightly
-from ppdm.measures.blocking import BlockingKeys
-from ppdm.measures.channels import CategoryChannel, Channel, Costs, NumberChannel, learned_costs
-from ppdm.measures.matching import Candidates, Keys, Targets, all_costs, linked_shares
-from ppdm.measures.moments import sample_rows
-from ppdm.measures.regression import (
+from ppdm.measures.linkage.assignment import named_rightly
+from ppdm.measures.linkage.blocking import BlockingKeys
+from ppdm.measures.linkage.channels import (
+    CategoryChannel,
+    Channel,
+    Costs,
+    NumberChannel,
+    learned_costs,
+)
+from ppdm.measures.linkage.matching import Candidates, Keys, Targets, all_costs, linked_shares
+from ppdm.measures.linkage.regression import (
     Regression,
     Standardised,
     Whitening,
     as_ranks,
     as_values,
 )
+from ppdm.measures.moments import sample_rows
 
 FOLDS = 5
 """Each fifth of the rows is scored with what the other four taught."""

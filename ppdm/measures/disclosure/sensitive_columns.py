@@ -16,9 +16,13 @@ import numpy as np
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Column, Flags, Floats, Numbers, Positions, Table
 from ppdm.common.model.metrics import ColumnRisk
-from ppdm.measures.disclosure_classifiers import Classifier, Feature, Forest, Logistic, explained
-from ppdm.measures.inference import inference_gain
-from ppdm.measures.sensitive_values import SensitiveValues, above_chance, stratified_sample
+from ppdm.measures.disclosure.classifiers import Classifier, Feature, Forest, Logistic, explained
+from ppdm.measures.disclosure.inference import inference_gain
+from ppdm.measures.disclosure.sensitive_values import (
+    SensitiveValues,
+    above_chance,
+    stratified_sample,
+)
 
 _FOLDS = 3
 _MAX_VALUES = 24

@@ -5,7 +5,7 @@ from sklearn.datasets import load_breast_cancer
 
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.model.options import ColumnRoles
-from ppdm.measures.identifiers import find_identifiers, refuse_identifiers
+from ppdm.measures.disclosure.identifiers import find_identifiers, refuse_identifiers
 from ppdm.readers import load_dataset
 
 ROWS = 200

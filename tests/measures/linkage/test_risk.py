@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 import ppdm
-from ppdm.measures.linkage import with_matching_gain
+from ppdm.measures.linkage.attack import with_matching_gain
 from tests.measures.made import mixed, numbers, shuffled
 from tests.measures.plain_attack import attack
 from tests.support.attacks import bayes, log_likelihoods, sinkhorn
@@ -155,7 +155,7 @@ def test_a_sample_of_targets_gives_no_less_than_matching_everyone(strength, monk
     frame = numbers(1500)
     table = ppdm.sanitize(frame, "additive-noise", label="y", strength=strength, seed=1).table
     whole = ppdm.assess(frame, table, label="y").linkage
-    monkeypatch.setattr("ppdm.measures.linkage.MAX_MATCHED_ROWS", 0)
+    monkeypatch.setattr("ppdm.measures.linkage.attack.MAX_MATCHED_ROWS", 0)
     assert whole - 0.03 <= ppdm.assess(frame, table, label="y").linkage <= whole + 0.07
 
 

@@ -8,7 +8,7 @@ import pytest
 import ppdm
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.frames import table_from_frame
-from ppdm.measures.disclosure import Disclosure, holders_flagged
+from ppdm.measures.disclosure.sensitive_columns import Disclosure, holders_flagged
 
 
 def measured(secret, shown=None, **others):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import beta, norm
 
-from ppdm.measures.bound import linkage_bound, stratified_bound
+from ppdm.measures.linkage.bound import linkage_bound, stratified_bound
 
 
 def gaussian_scores(information, draws, rng):

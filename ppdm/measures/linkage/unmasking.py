@@ -7,10 +7,10 @@ shrink the noise away.
 import numpy as np
 
 from ppdm.common.data.table import Flags, Floats, Numbers, Table
-from ppdm.measures.category_transitions import CategoryTransitions
-from ppdm.measures.interval import is_extreme
+from ppdm.measures.linkage.category_transitions import CategoryTransitions
+from ppdm.measures.linkage.interval import is_extreme
+from ppdm.measures.linkage.regression import Regression, Standardised
 from ppdm.measures.moments import Summary, summarise
-from ppdm.measures.regression import Regression, Standardised
 
 _FITTED_ROWS = 200_000
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.measures.interval import robust_deviation
+from ppdm.measures.linkage.interval import robust_deviation
 from tests.measures.made import shuffled
 
 CODE = -666666666.0

@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics
 
 from ppdm.common.basics.errors import InputError
-from ppdm.measures.scores import score, wilson_interval
+from ppdm.measures.utility.performance import score, wilson_interval
 
 
 def guesses(classes, seed, rows=200):

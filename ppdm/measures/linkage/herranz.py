@@ -6,7 +6,7 @@ It is for comparing with their tables. Its attacker is weaker than the one that 
 import numpy as np
 
 from ppdm.common.data.table import Floats, Positions, Table
-from ppdm.measures.matching import Candidates, Targets, linked_shares
+from ppdm.measures.linkage.matching import Candidates, Targets, linked_shares
 from ppdm.measures.moments import sample_rows, summarise
 
 MAX_TARGETS = 1000

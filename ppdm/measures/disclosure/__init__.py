@@ -1,0 +1,1 @@
+"""What a release gives away about a person's values, and columns that name them."""

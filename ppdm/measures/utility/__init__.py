@@ -1,0 +1,1 @@
+"""What a release or a model keeps: information, associations, patterns and accuracy."""
