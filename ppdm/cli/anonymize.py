@@ -26,8 +26,8 @@ from ppdm.common.model.options import PartyOptions, Protection
 from ppdm.common.model.release import Release
 from ppdm.report.page_contents import preview_page
 from ppdm.report.preview import Preview, preview_of
-from ppdm.sanitizers.additive_noise import Noise
 from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.methods.additive_noise import Noise
 from ppdm.sanitizers.protection import check_raised_columns, protect
 from ppdm.sanitizers.registry import sanitizer_for
 

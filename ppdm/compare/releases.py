@@ -21,8 +21,8 @@ from ppdm.measures.linkage.herranz import disclosure_risk
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.likelihood import information_scores
-from ppdm.sanitizers.population import Population
+from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 

@@ -1,1 +1,1 @@
-"""Internal. One module per method, and the search that tunes them to a ceiling."""
+"""The methods that make a table safe to release, and the search that tunes them."""

@@ -21,13 +21,13 @@ from ppdm.measures.disclosure.sensitive_columns import highest_disclosure, with_
 from ppdm.measures.moments import summarise
 from ppdm.measures.utility.loss import information_loss, unchanged_columns
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.calibrator import Calibrator
-from ppdm.sanitizers.candidates import CandidateRelease, CandidateReleases, sanitize_once
-from ppdm.sanitizers.disclosure_limit import check_disclosure, limit_for
-from ppdm.sanitizers.disclosure_search import lowered
-from ppdm.sanitizers.none import NoProtection
+from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.sanitizers.reuse import EarlierCells, reused
+from ppdm.sanitizers.tuning.calibrator import Calibrator
+from ppdm.sanitizers.tuning.candidates import CandidateRelease, CandidateReleases, sanitize_once
+from ppdm.sanitizers.tuning.disclosure_limit import check_disclosure, limit_for
+from ppdm.sanitizers.tuning.disclosure_search import lowered
+from ppdm.sanitizers.tuning.reuse import EarlierCells, reused
 
 __all__ = ["ceiling_for", "protect", "sanitize_once"]
 

@@ -37,5 +37,5 @@ def settings_of(release: PartyMetrics) -> dict[str, Any]:
 def _class_of(method: str) -> type[Sanitizer]:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    kind: type[Sanitizer] = resolve_name(f"ppdm.sanitizers.{METHODS[method]}")
+    kind: type[Sanitizer] = resolve_name(f"ppdm.sanitizers.methods.{METHODS[method]}")
     return kind

@@ -12,8 +12,8 @@ from ppdm.mining.denoised_trees import denoised
 from ppdm.mining.denoising import posterior_samples
 from ppdm.mining.examples import Examples
 from ppdm.mining.training import train
-from ppdm.sanitizers.controlled_noise import ControlledNoise
-from ppdm.sanitizers.replacement import redraw
+from ppdm.sanitizers.methods.controlled_noise import ControlledNoise
+from ppdm.sanitizers.methods.replacement import redraw
 
 NOISE = {"flag": 0.7, "level": 0.7, "colour": 0.7}
 

@@ -7,10 +7,10 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.table import Categories, Table
 from ppdm.measures.linkage.bound import linkage_bound
-from ppdm.sanitizers.controlled_noise import ControlledNoise
-from ppdm.sanitizers.likelihood import information_scores
-from ppdm.sanitizers.population import Population
-from ppdm.sanitizers.stated_linkage import BoundedLinkage
+from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.population import Population
+from ppdm.sanitizers.bound.stated_linkage import BoundedLinkage
+from ppdm.sanitizers.methods.controlled_noise import ControlledNoise
 
 PEOPLE = 1000
 

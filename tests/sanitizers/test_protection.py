@@ -7,10 +7,10 @@ import pytest
 import ppdm
 from ppdm.common.model.options import ColumnRoles, Protection
 from ppdm.readers import load_dataset
-from ppdm.sanitizers import calibrator
 from ppdm.sanitizers.base import SearchRange
 from ppdm.sanitizers.protection import protect
-from ppdm.sanitizers.tuning import lowest_passing
+from ppdm.sanitizers.tuning import calibrator
+from ppdm.sanitizers.tuning.search import lowest_passing
 from tests.measures.made import mixed, numbers
 
 

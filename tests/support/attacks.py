@@ -19,8 +19,8 @@ from scipy.stats import multivariate_normal, norm
 
 from ppdm.api.pairing import dataset_of
 from ppdm.common.model.options import ColumnRoles
-from ppdm.sanitizers.candidates import sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.tuning.candidates import sanitize_once
 
 IMPOSSIBLE = -1e4
 

@@ -32,8 +32,8 @@ from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.alignment import matching_terms
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.sanitizers.ladder import check_bounded
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.tuning.ladder import check_bounded
 
 _FIXED_BY_TOKENS = {"id", "match", *ReaderOptions.model_fields}
 _NEVER_FIXED = {"allow_publish", "no_audit", "shared_secret"}

@@ -8,7 +8,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
-from ppdm.sanitizers.none import NoProtection
+from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
 
 

@@ -12,10 +12,10 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.protocol.calibration import CalibrationPlan, drawn_people
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.sanitizers.ladder import check_bounded, nested_scores
-from ppdm.sanitizers.population import Population
+from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import check_measurable
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.tuning.ladder import check_bounded, nested_scores
 
 
 def take(turn: Turn) -> wire.StudyState:

@@ -16,7 +16,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
+from ppdm.sanitizers.tuning.reuse import CannotReuse, EarlierCells
 
 
 @dataclass(frozen=True, eq=False)

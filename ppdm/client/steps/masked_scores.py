@@ -9,11 +9,11 @@ from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.table import Floats
 from ppdm.common.protocol.calibration import drawn_people, rounded_up
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.sanitizers.coverage import as_shown
-from ppdm.sanitizers.likelihood import information_scores
-from ppdm.sanitizers.none import NoProtection
-from ppdm.sanitizers.population import Population
+from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.population import Population
+from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for, settings_of
+from ppdm.sanitizers.tuning.coverage import as_shown
 
 
 def masked_scores(turn: Turn, query: int, scores: Floats, grid: float) -> bytes:

@@ -13,7 +13,7 @@ from ppdm.common.model.release import Release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import settings_of
-from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
+from ppdm.sanitizers.tuning.reuse import CannotReuse, EarlierCells
 
 
 def take(turn: Turn) -> wire.StudyState:

@@ -17,11 +17,11 @@ from ppdm.common.model.release import Release
 from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.coverage import Coverage
-from ppdm.sanitizers.ladder import at_strength, setting_at
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.sanitizers.reuse import EarlierCells
+from ppdm.sanitizers.tuning.coverage import Coverage
+from ppdm.sanitizers.tuning.ladder import at_strength, setting_at
+from ppdm.sanitizers.tuning.reuse import EarlierCells
 
 
 def take(turn: Turn) -> wire.StudyState:

@@ -27,7 +27,7 @@ from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.measures.utility.patterns import item_width
 from ppdm.report.preview import preview_of
-from ppdm.sanitizers.reuse import CannotReuse, EarlierCells
+from ppdm.sanitizers.tuning.reuse import CannotReuse, EarlierCells
 
 Protect = Callable[[Dataset, Generator, EarlierCells | None], Release]
 

@@ -32,9 +32,9 @@ from ppdm.measures.anonymity.protected import ProtectedColumn
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.groups.hierarchies import read_hierarchies
-from ppdm.sanitizers.groups.method import GroupMethod
-from ppdm.sanitizers.groups.ranges import ranges_and_sets
+from ppdm.sanitizers.methods.groups.hierarchies import read_hierarchies
+from ppdm.sanitizers.methods.groups.method import GroupMethod
+from ppdm.sanitizers.methods.groups.ranges import ranges_and_sets
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.store.database import Database

@@ -1,0 +1,1 @@
+"""The linkage bound of a release, from its method's likelihood."""

@@ -1,0 +1,158 @@
+"""The scores of the linkage bound: log P(y | person) − log Q(y), for fresh releases y.
+
+The bound holds for any Q that is fixed before the person is drawn, and is tightest where Q is the
+true distribution of released rows. Here Q is the mixture over the people of the person's class.
+In a class too large for that, it is the mixture over a fixed sample of them, blended with the
+product of the columns' own distributions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.random import Generator
+
+from ppdm.common.data.table import Floats, Positions
+from ppdm.measures.moments import sample_rows
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.bound.missing_patterns import MAX_CLASS, reweighed
+from ppdm.sanitizers.bound.mixture import mixture_ratios
+from ppdm.sanitizers.bound.population import MIN_RIVALS, Blocks, Population
+from ppdm.sanitizers.channels import Channel, Members
+
+_WORK = 1_500_000_000
+"""Draws × rivals × columns in one call, beyond which a class is sampled."""
+_COLUMNS_PER_SUM = 6
+"""Summing over the rivals for one prefix costs about as much as so many columns."""
+_PILOT_DRAWS = 256
+_BLENDS = np.array([0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99])
+
+
+def information_scores(
+    population: Population,
+    sanitizer: Sanitizer,
+    people: Positions,
+    rng: Generator,
+    *,
+    counts_label: bool,
+    prefixes: Sequence[int] | None = None,
+    rivals: int | None = None,
+    ceiling: float | None = None,
+) -> Floats:
+    """A score for each of `people`, who are row positions, and a row of them for each prefix.
+
+    A prefix k is a release of the dataset's first k features; without any, all are released.
+    `counts_label` adds what the label itself tells, which one party alone must do. `rivals` caps
+    the people in Q's mixture: fewer are quicker, and the bound is then a little looser.
+    A joint study's `ceiling` lets Q make room for rare patterns of missing cells.
+    """
+    dataset, classes = population.dataset, population.classes
+    widths = [len(dataset.features)] if prefixes is None else list(prefixes)
+    if not all(0 <= width <= len(dataset.features) for width in widths):
+        raise ValueError("A prefix must count some of the dataset's features.")
+    people = np.asarray(people, np.intp)
+    names = list(dataset.features)
+
+    def channels_of(width: int) -> list[list[Channel]]:
+        return sanitizer.channels(population.prepared(sanitizer).releasing_only(names[:width]), rng)
+
+    wanted = sorted(set(widths) - {0})
+    by_width = {0: np.zeros(len(people))}
+    if sanitizer.independent_columns and wanted:
+        columns = channels_of(wanted[-1])
+        steps = [
+            [channel for column in columns[start:stop] for channel in column]
+            for start, stop in zip([0, *wanted], wanted, strict=False)
+        ]
+        found = _scores(steps, classes, people, rng, _WORK, rivals)
+        by_width.update(zip(wanted, found, strict=True))
+        if ceiling and (rivals or MIN_RIVALS) >= MAX_CLASS:
+            for width in wanted:
+                by_width[width] += reweighed(chain(*columns[:width]), classes, ceiling, people)
+    else:
+        for width in wanted:
+            step = [channel for column in channels_of(width) for channel in column]
+            by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted), rivals)[0]
+    scores = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
+    if counts_label or dataset.has_record is not None:
+        scores -= np.log(classes.sizes[classes.codes[people]] / dataset.rows)
+    return scores
+
+
+def stratified_scores(
+    population: Population,
+    sanitizer: Sanitizer,
+    people: Positions,
+    rng: Generator,
+    rivals: int | None = None,
+) -> tuple[Floats, Positions]:
+    """The scores of a whole release with its label, and every row's stratum.
+
+    Here Q gives each stratum exactly its share of the people, so a caller can weigh them anew.
+    """
+    channels = list(chain(*sanitizer.channels(population.prepared(sanitizer), rng)))
+    strata, blocks = population.strata(channels)
+    within = _scores([channels], blocks, people, rng, _WORK, rivals)[0]
+    return within - np.log(blocks.sizes[blocks.codes[people]] / len(strata)), strata
+
+
+def _scores(
+    steps: list[list[Channel]],
+    blocks: Blocks,
+    people: Positions,
+    rng: Generator,
+    work: int,
+    rivals: int | None = None,
+) -> Floats:
+    """A row for each step, which adds its channels to those of the steps before."""
+    cost = sum(len(step) + _COLUMNS_PER_SUM for step in steps) * max(len(people), 1)
+    most_rivals = rivals or max(work // cost, MIN_RIVALS)
+    scores = np.zeros((len(steps), len(people)))
+    for code in np.unique(blocks.codes[people]).tolist():
+        members, own = blocks.members(code), blocks.codes[people] == code
+        if len(steps) == len(steps[0]) == 1 and steps[0][0].marginal_is_exact:
+            scores[:, own] = -_Draws(steps, people[own], rng).product_ratios(members)
+        elif len(members.rows) <= most_rivals:
+            scores[:, own] = -_Draws(steps, people[own], rng).mixture_ratios(members.rows)
+        else:
+            scores[:, own] = -_blended_ratios(steps, members, most_rivals, people[own], rng)
+    return scores
+
+
+def _blended_ratios(
+    steps: list[list[Channel]], members: Members, most: int, people: Positions, rng: Generator
+) -> Floats:
+    """The blend is chosen on draws of its own, so that Q does not depend on those it scores."""
+    pilot = rng.choice(members.rows, _PILOT_DRAWS)
+    draws = _Draws(steps, np.concatenate([pilot, people]), rng)
+    mixture = draws.mixture_ratios(members.rows[sample_rows(len(members.rows), most)])
+    product = draws.product_ratios(members)
+
+    def blended(share: Floats, which: slice) -> Floats:
+        ratios: Floats = np.logaddexp(
+            np.log(share) + product[:, which], np.log1p(-share) + mixture[:, which]
+        )
+        return ratios
+
+    fits = blended(_BLENDS[:, None, None], slice(_PILOT_DRAWS)).mean(axis=2)
+    return blended(_BLENDS[fits.argmax(axis=0), None], slice(_PILOT_DRAWS, None))
+
+
+class _Draws:
+    """Fresh releases of some people. Each ratio is log Q(y) − log P(y | person), by step."""
+
+    def __init__(self, steps: list[list[Channel]], people: Positions, rng: Generator) -> None:
+        self._people = people
+        self._steps = [[(channel, channel.draw(people, rng)) for channel in step] for step in steps]
+
+    def product_ratios(self, members: Members) -> Floats:
+        ratios = np.zeros((len(self._steps), len(self._people)))
+        for row, step in zip(ratios, self._steps, strict=True):
+            for channel, cells in step:
+                row += channel.marginal_ratios(members, self._people, cells)
+        return np.cumsum(ratios, axis=0)
+
+    def mixture_ratios(self, rivals: Positions) -> Floats:
+        return mixture_ratios(self._steps, self._people, rivals)

@@ -1,0 +1,83 @@
+"""The people whose linkage is bounded: what stays the same from one strength to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.measures.anonymity.classes import equivalence_classes
+from ppdm.sanitizers.base import Sanitizer
+from ppdm.sanitizers.bound.preparation import prepared
+from ppdm.sanitizers.channels import Channel, Members, Values
+
+MIN_RIVALS = 2048
+"""A block of so many people is never sampled, unless a caller asks for fewer rivals."""
+
+
+class Blocks:
+    """Sets of people that no release can confuse with each other, numbered from 0."""
+
+    def __init__(self, codes: Values) -> None:
+        self.codes, self.sizes = codes, np.bincount(codes)
+        self._members: dict[int, Members] = {}
+
+    def members(self, code: int) -> Members:
+        if code not in self._members:
+            self._members[code] = Members(np.flatnonzero(self.codes == code))
+        return self._members[code]
+
+
+class Population:
+    def __init__(self, dataset: Dataset, mask: Mask | None = None) -> None:
+        """`mask` is an earlier release's, whose levels and categories are kept."""
+        self.dataset, self._mask = dataset, mask
+        self._prepared: dict[bool, Dataset] = {}
+        self._stratified: tuple[list[Values], Positions, Blocks] | None = None
+
+    def prepared(self, sanitizer: Sanitizer) -> Dataset:
+        if (pools := sanitizer.pools_rare_categories) not in self._prepared:
+            self._prepared[pools] = prepared(self.dataset, sanitizer, self._mask)
+        return self._prepared[pools]
+
+    @cached_property
+    def classes(self) -> Blocks:
+        """By what the aggregator knows for certain: the label, and who has a record here."""
+        label, has_record = self.dataset.label, self.dataset.has_record
+        codes = np.zeros(self.dataset.rows, np.int32) if label is None else label.codes + 1
+        return Blocks(codes if has_record is None else 2 * codes + has_record)
+
+    def strata(self, channels: Iterable[Channel]) -> tuple[Positions, Blocks]:
+        """Each row's stratum, and the blocks that those form.
+
+        A stratum is the people whose rows show the same for certain: the class and the missing
+        cells.
+        """
+        rows = self.dataset.rows
+        certain = (channel.certain() for channel in channels)
+        shown = [codes[:rows] for codes in certain if codes is not None and codes.any()]
+        if self._stratified is None or not _are_equal(shown, self._stratified[0]):
+            columns = enumerate((self.classes.codes, *shown))
+            table = {str(i): Categories(codes.astype(np.int32), ()) for i, codes in columns}
+            strata = equivalence_classes(Table(table, rows))
+            self._stratified = shown, strata, _blocks(strata, self.classes.codes)
+        return self._stratified[1:]
+
+
+def _are_equal(first: list[Values], second: list[Values]) -> bool:
+    return len(first) == len(second) and all(map(np.array_equal, first, second))
+
+
+def _blocks(strata: Positions, classes: Values) -> Blocks:
+    """A large stratum is a block. Small ones of one class share a block that is never sampled."""
+    sizes, half = np.bincount(strata), MIN_RIVALS // 2
+    is_small = sizes <= half
+    lots = np.where(is_small, np.cumsum(sizes * is_small) // half, -1 - np.arange(len(sizes)))
+    class_of = np.empty(len(sizes), np.intp)
+    class_of[strata] = classes
+    keys = lots * (class_of.max() + 1) + class_of
+    return Blocks(np.unique(keys, return_inverse=True)[1].astype(np.int32)[strata])

@@ -1,0 +1,1 @@
+"""One module for each method. registry.py, a level up, names them."""

@@ -1,0 +1,168 @@
+"""Trial releases of one table. All share one seed, so a figure moves with the setting alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.group_statistics import GroupStatistics
+from ppdm.common.data.mask import Mask
+from ppdm.common.data.table import Positions, Table
+from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
+from ppdm.common.model.release import LevelNoise
+from ppdm.measures.disclosure.sensitive_columns import Disclosure, disclosures
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.utility.loss import is_unchanged
+from ppdm.measures.utility.patterns import pattern_metrics
+from ppdm.sanitizers.base import Perturbed, Sanitizer
+from ppdm.sanitizers.bound.pooling import with_pooling
+from ppdm.sanitizers.bound.population import Population
+from ppdm.sanitizers.bound.preparation import prepared
+from ppdm.sanitizers.bound.stated_linkage import BoundedLinkage, exact_linkage, linkage_basis
+
+_MAX_CELLS_KEPT = 20_000_000
+
+
+def sanitize_once(
+    dataset: Dataset, sanitizer: Sanitizer, rng: Generator, mask: Mask | None = None
+) -> tuple[Perturbed, Mask]:
+    """Pool, perturb and choose the mask, with no measuring. `mask.apply(table)` is what leaves."""
+    dataset = prepared(dataset, sanitizer, mask)
+    perturbed = sanitizer.perturb(dataset, rng)
+    if mask is None:
+        mask = sanitizer.mask_for(perturbed.table, rng).with_levels(perturbed.levels)
+        if sanitizer.pools_rare_categories:
+            mask = with_pooling(mask, dataset.features)
+    return perturbed, mask
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateRelease:
+    dataset: Dataset
+    sanitizer: Sanitizer
+    table: Table
+    """Exactly as it would leave."""
+    mask: Mask
+    spread: GroupStatistics
+    noise: Mapping[str, float]
+    level_noise: Mapping[str, LevelNoise]
+    groups: Positions | None
+    distinct_groups: Positions | None
+    bounded_linkage: BoundedLinkage
+    approximate: bool
+
+    @cached_property
+    def basis(self) -> LinkageBasis:
+        return linkage_basis(self.sanitizer, self.dataset)
+
+    @cached_property
+    def risk(self) -> Risk:
+        if not self.dataset.features:
+            return Risk(linkage=None, interval=None)
+        if self.basis == "attack":
+            return self.attack.risk.replace(linkage_basis=self.basis)
+        if self.basis == "exact":
+            linkage = exact_linkage(self.dataset, self.table, self.distinct_groups)
+        else:
+            linkage = self.bounded_linkage(self.sanitizer)
+        return self.attack.interval_risk.replace(
+            linkage=linkage,
+            linkage_ci=(linkage if self.basis == "exact" else 0.0, linkage),
+            linkage_basis=self.basis,
+        )
+
+    @property
+    def upper_risk(self) -> float:
+        """What the ceiling holds. A figure from a sample counts at the top of its interval."""
+        if self.basis == "attack":
+            return self.attack.upper_limit
+        return max(self.risk.linkage or 0.0, self.attack.interval_upper_limit)
+
+    @cached_property
+    def attack(self) -> Attack:
+        # With few rows least squares cannot undo a rotation, though other attacks can.
+        shown = self.unmasked if self.mask.rotation else self.table
+        return Attack(
+            self.dataset.features,
+            shown,
+            self.dataset.label,
+            groups=self.groups,
+            approximate=self.approximate,
+        )
+
+    @cached_property
+    def unmasked(self) -> Table:
+        return self.mask.invert(self.table)
+
+    @cached_property
+    def disclosures(self) -> dict[str, Disclosure]:
+        return disclosures(self.dataset, self.unmasked) if self.dataset.protected else {}
+
+    @cached_property
+    def patterns(self) -> PatternMetrics:
+        labelled = self.dataset.labelled
+        return pattern_metrics(labelled(), labelled(self.unmasked), self.dataset.sensitive)
+
+    @cached_property
+    def changes_nothing(self) -> bool:
+        return all(
+            map(
+                is_unchanged,
+                self.dataset.features.values(),
+                self.table.select(self.dataset.features).values(),
+            )
+        )
+
+
+class CandidateReleases:
+    def __init__(
+        self,
+        dataset: Dataset,
+        rng: Generator,
+        mask: Mask | None = None,
+        *,
+        approximate: bool = False,
+    ) -> None:
+        self.dataset, self.mask, self._approximate = dataset, mask, approximate
+        self.population = Population(dataset, mask)
+        self.bounded_linkage = BoundedLinkage(self.population)
+        self._seed = rng.integers(2**63, size=4)
+        self._kept: list[CandidateRelease] = []
+
+    def reseed(self) -> None:
+        self._seed = np.random.default_rng(self._seed).integers(2**63, size=4)
+        self._kept.clear()
+
+    def of(self, sanitizer: Sanitizer) -> CandidateRelease:
+        made = [candidate.sanitizer for candidate in self._kept]
+        if sanitizer in made:
+            return self._kept[made.index(sanitizer)]
+        cells = self.dataset.rows * len(self.dataset.features)
+        # Let go before the next is made: a large table has room for one candidate only.
+        del self._kept[min(_MAX_CELLS_KEPT // max(cells, 1), 3) :]
+        rng = np.random.default_rng(self._seed)
+        perturbed, mask = sanitize_once(self.dataset, sanitizer, rng, self.mask)
+        table = mask.apply(perturbed.table)
+        table = table.updated({name: column.compact() for name, column in table.categories.items()})
+        self._kept.insert(
+            0,
+            CandidateRelease(
+                self.dataset,
+                sanitizer,
+                table,
+                mask,
+                perturbed.spread,
+                perturbed.noise,
+                perturbed.level_noise,
+                perturbed.groups,
+                perturbed.distinct_groups,
+                self.bounded_linkage,
+                self._approximate,
+            ),
+        )
+        return self._kept[0]
