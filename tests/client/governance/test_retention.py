@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-from tests.client.test_erasure import erase, holding
+from tests.client.governance.test_erasure import erase, holding
 
 from ppdm.client.governance import retention
 from ppdm.common.basics.errors import PrivacyRefusal
