@@ -9,7 +9,7 @@ from ppdm.common.data.frames import categories_from, table_from_frame
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection import correlation
 from ppdm.mining.training import train
@@ -45,7 +45,7 @@ def speed() -> None:
         metrics.confusion_matrix(truth, chance > 0.5)
         metrics.roc_auc_score(truth, chance)
 
-    ours = timed(lambda: score(label.names, truth, probabilities))
+    ours = timed(lambda: evaluate(label.names, truth, probabilities))
     show(f"All scores, {TEST_ROWS:,} rows", ours, "scikit-learn's metrics", timed(peer_scores))
 
 

@@ -19,7 +19,7 @@ SENSITIVE = {"hospital": ("ward",), "insurer": ("claims",)}
 
 
 def unmasked(federation, party, uid):
-    mask = Workspace(federation.homes[party].path, uid).record.release.mask
+    mask = Workspace(federation.homes[party].path, uid).record.release.disguise
     frame = pd.read_parquet(federation.out(party) / "released.parquet").set_index("id")
     for name, units in mask.numbers.items():
         frame[name] = frame[name] / units.factor * units.span + units.low

@@ -34,7 +34,7 @@ def planted():
     people = population().replace(NAMES)
     people["claims"] += np.random.default_rng(0).random(len(people))
     people.loc[50:59, "claims"] = NUMBERS[0]
-    people.loc[60, "doses"] = NUMBERS[1]  # The column's maximum, which the mask is made from.
+    people.loc[60, "doses"] = NUMBERS[1]  # The column's maximum, which the disguise is made from.
     people.loc[70, "ward"] = "planted-rare"
     people.loc[0, "plan"] = "planted-unmatched"
     return people
@@ -78,7 +78,7 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
     secrets += [str(number)[:7].encode() for number in NUMBERS]
     for home in federation.homes.values():
         secrets.append(certificates.key_pem(home.key).splitlines()[2])
-        for units in Workspace(home.path, study.uid).record.release.mask.numbers.values():
+        for units in Workspace(home.path, study.uid).record.release.disguise.numbers.values():
             # Levels are round numbers, and one alone would be found by chance.
             secrets += [repr(units.factor).encode(), f'"low":{units.low!r}'.encode()]
             for listed in (units.levels.values, units.levels.cuts):

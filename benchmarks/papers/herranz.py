@@ -99,8 +99,11 @@ def _still_rotated(comparison: Comparison) -> str:
     rows = []
     for results, printed in zip(comparison.by_dataset, (ABALONE, VEHICLE), strict=True):
         data, rng = results.dataset.sample.data, np.random.default_rng(0)
-        perturbed, mask = sanitize_once(data, sanitizer_for("rotation", {"p": 0.05}), rng)
-        tables = mask.replace(rotation=None).apply(data.features), mask.apply(perturbed.table)
+        perturbed, disguise = sanitize_once(data, sanitizer_for("rotation", {"p": 0.05}), rng)
+        tables = (
+            disguise.replace(rotation=None).apply(data.features),
+            disguise.apply(perturbed.table),
+        )
         ours = information_loss(*tables), disclosure_risk(*tables)
         pairs = zip(ours, printed["rotation, p 0.05"][:2], strict=True)
         rows.append([results.dataset.name, *(beside(*pair, places=0) for pair in pairs)])

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from ppdm.api.vertical_split import own_options
-from ppdm.client.results.expected_values import expected_value_scores
+from ppdm.client.results.expected_values import expected_value_performance
 from ppdm.client.results.outputs import own_view, write_outputs
 from ppdm.client.scoring.study_predictions import study_predictions
 from ppdm.client.store.workspace import Workspace
@@ -25,7 +25,7 @@ from ppdm.common.basics.errors import InputError, PpdmError, StudyFailed
 from ppdm.common.basics.scratch import scratch_folder
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
-from ppdm.common.model.metrics import ExpectedValueScores, Report
+from ppdm.common.model.metrics import ExpectedValuePerformance, Report
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
@@ -132,10 +132,10 @@ class Federation:
         return StoredResults.load(self.study.results_file)
 
     def in_real_units(self, trees: Mapping[str, Tree]) -> dict[str, Tree]:
-        """With every party's mask, which only a simulation has."""
+        """With every party's disguise, which only a simulation has."""
         for party, home in self._homes.items():
             if sent := Workspace(home.path, self._uid).record.release:
-                trees = {name: own_view(tree, party, sent.mask) for name, tree in trees.items()}
+                trees = {name: own_view(tree, party, sent.disguise) for name, tree in trees.items()}
         return dict(trees)
 
     def predictions(self, results: Results) -> pd.DataFrame | None:
@@ -143,10 +143,10 @@ class Federation:
         with Connection(self._homes[self.study.label_holders[0]]) as connection:
             return study_predictions(connection, connection.study(self.study.name), results)
 
-    def expected_values(self, report: Report) -> dict[str, ExpectedValueScores] | None:
+    def expected_values(self, report: Report) -> dict[str, ExpectedValuePerformance] | None:
         """As the first label holder works them out."""
         home = self._homes[self.study.label_holders[0]]
-        return expected_value_scores(Workspace(home.path, self._uid), report)
+        return expected_value_performance(Workspace(home.path, self._uid), report)
 
     def cancel(self) -> None:
         with suppress(InputError):  # It has ended already.

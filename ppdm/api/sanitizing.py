@@ -20,7 +20,7 @@ from ppdm.measures.disclosure.sensitive_columns import (
     with_disclosure,
 )
 from ppdm.measures.linkage.risk import measure_risk
-from ppdm.measures.linkage.unmasking import unmasked_blindly
+from ppdm.measures.linkage.undisguising import undisguised_blindly
 from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, check_raised_columns, protect
 from ppdm.sanitizers.registry import sanitizer_for
@@ -123,7 +123,7 @@ def assess(
     sensitive: Names = (),
     categorical: Names = (),
 ) -> Assessment:
-    """Attack a release, made by any tool and masked or not, with the original in hand.
+    """Attack a release, made by any tool and disguised or not, with the original in hand.
 
     Columns match by name, and those that the release lacks are left out. Rows match by position,
     or by `id` where both frames have that column; the ID itself is not attacked.
@@ -132,14 +132,14 @@ def assess(
     check_measurable(dataset)
     check_measurable(dataset.with_features(shown))
     found = measure_risk(dataset.features, shown, dataset.label)
-    unmasked = unmasked_blindly(dataset.features, shown)
-    disclosed = disclosures(dataset, unmasked)
+    undisguised = undisguised_blindly(dataset.features, shown)
+    disclosed = disclosures(dataset, undisguised)
     return Assessment(
         **found.risk.replace(disclosure=highest_disclosure(disclosed)).model_dump(
             exclude={"linkage_basis"}
         ),
-        information_loss=information_loss(dataset.features, unmasked),
-        columns=_column_view(with_disclosure(found.columns, disclosed, dataset, unmasked)),
+        information_loss=information_loss(dataset.features, undisguised),
+        columns=_column_view(with_disclosure(found.columns, disclosed, dataset, undisguised)),
     )
 
 

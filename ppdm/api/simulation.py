@@ -27,18 +27,18 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Positions, Table
-from ppdm.common.model.metrics import JointRisk, Scores
+from ppdm.common.model.metrics import JointRisk, Performance
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.model.tree import Tree
 from ppdm.measures.disclosure.sensitive_columns import disclosures, highest_disclosure
 from ppdm.measures.linkage.risk import Attack
-from ppdm.measures.linkage.unmasking import unmasked_blindly
+from ppdm.measures.linkage.undisguising import undisguised_blindly
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight
 from ppdm.mining.trees import rehearsal
-from ppdm.mining.unsanitized import unsanitized_scores
+from ppdm.mining.unsanitized import unsanitized_performance
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for
@@ -195,10 +195,10 @@ def _merged_disclosure(pooled: _Pooled, released: Table, label: Categories) -> f
         return None
     original = pooled.rows(np.arange(released.rows), {*released, *marked})
     merged = Dataset(original, "label", label, marked).releasing_only(released)
-    return highest_disclosure(disclosures(merged, unmasked_blindly(merged.features, released)))
+    return highest_disclosure(disclosures(merged, undisguised_blindly(merged.features, released)))
 
 
-def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Scores]:
+def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Performance]:
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, config.test_share)
-    return unsanitized_scores(pooled.rows, label, training, testing, config)
+    return unsanitized_performance(pooled.rows, label, training, testing, config)

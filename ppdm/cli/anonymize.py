@@ -18,9 +18,9 @@ from ppdm.common.basics.files import replacing, write_atomically
 from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.disguise import RARE, Disguise
 from ppdm.common.data.export import check_place, check_size, write_frame
 from ppdm.common.data.frames import frame_from_table
-from ppdm.common.data.mask import RARE, Mask
 from ppdm.common.data.table import MISSING, Categories, Floats, Table
 from ppdm.common.model.options import PartyOptions, Protection
 from ppdm.common.model.release import Release
@@ -70,7 +70,7 @@ def anonymize_file(
         table = _without_pooled(dataset.features, table, rng)
     preview = preview_of(
         dataset,
-        replace(release, table=table, mask=Mask()),
+        replace(release, table=table, disguise=Disguise()),
         max_hiding_failure=options.max_hiding_failure,
     ).replace(written_to=out.name)
 
@@ -96,9 +96,9 @@ def _protected(
     """
     k = sanitizer.main_value if sanitizer.forms_groups else None
     is_floor = k is not None and k * (protection.max_risk or 1) >= 1
-    # With an empty mask, the table that is measured is in real units and names.
+    # With an empty disguise, the table that is measured is in real units and names.
     release = protect(
-        dataset, protection, rng, mask=Mask(), at_least={"k": k} if is_floor else None
+        dataset, protection, rng, disguise=Disguise(), at_least={"k": k} if is_floor else None
     )
     if is_floor and (used := release.metrics.settings["k"]) != k:
         progress.warn(f"k={k} gave away more than the limits allow, so it was raised to {used}.")

@@ -1,1 +1,1 @@
-"""Internal. What every other package shares: tables, settings, the wire and the report."""
+"""What every other package shares: tables, settings, the wire and the report."""

@@ -1,4 +1,4 @@
-"""Internal. `ppdm compare`: datasets × methods × selections × classifiers, cross-validated."""
+"""`ppdm compare`: datasets × methods × selections × classifiers, cross-validated."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -22,7 +22,7 @@ from ppdm.compare.experiments import (
     failed_fits,
     failed_outcome,
 )
-from ppdm.compare.folds import fit_and_score, fold_numbers, sanitized_fold
+from ppdm.compare.folds import fit_and_evaluate, fold_numbers, sanitized_fold
 from ppdm.compare.releases import settle
 
 _FOLDS, _NOISE = 0, 3
@@ -51,7 +51,7 @@ def _evaluate(sample: PartitionedSample, cell: Experiment, settings: dict[str, A
             fits += failed_fits(cell.plan, Failure.of(error), number)
             continue
         for mining in cell.plan.mining:
-            fits += fit_and_score(fold, mining)
+            fits += fit_and_evaluate(fold, mining)
     return Outcome(table=settled.table, parties=settled.parties, fits=tuple(fits))
 
 

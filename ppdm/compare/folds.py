@@ -1,4 +1,4 @@
-"""Train on sanitized rows, and test on true ones that only pass through the method's mask.
+"""Train on sanitized rows, and test on true ones that only pass through the method's disguise.
 
 From Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 4.3.
 """
@@ -18,7 +18,7 @@ from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Failure, Fit, FitMetrics
 from ppdm.compare.releases import joined
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.correction import artifactual_patterns, correct, leaf_counts
 from ppdm.mining.denoising import Noise
 from ppdm.mining.selection.registry import selector_named
@@ -63,10 +63,11 @@ def sanitized_fold(
         sanitize_once(own, sanitizer, rng)
         for own, sanitizer in zip(training.parties(), sanitizers, strict=True)
     ]
-    released = joined(mask.apply(perturbed.table) for perturbed, mask in drawn)
+    released = joined(disguise.apply(perturbed.table) for perturbed, disguise in drawn)
     seconds = perf_counter() - started
-    masked = joined(
-        mask.apply(own.features) for own, (_, mask) in zip(sample.parties(), drawn, strict=True)
+    disguised = joined(
+        disguise.apply(own.features)
+        for own, (_, disguise) in zip(sample.parties(), drawn, strict=True)
     )
     noise: dict[str, LevelNoise | float] = {}
     for perturbed, _ in drawn:
@@ -90,14 +91,14 @@ def sanitized_fold(
         ),
         noise=noise,
         label=training.label,
-        true_training=masked.take(~is_test),
-        true_test=masked.take(is_test),
+        true_training=disguised.take(~is_test),
+        true_test=disguised.take(is_test),
         test_label=test.label,
         seconds=seconds,
     )
 
 
-def fit_and_score(fold: Fold, mining: MiningSettings) -> list[Fit]:
+def fit_and_evaluate(fold: Fold, mining: MiningSettings) -> list[Fit]:
     """A fit for each classifier. One that fails leaves the others standing."""
     try:
         return _fit_together(fold, mining)
@@ -107,7 +108,7 @@ def fit_and_score(fold: Fold, mining: MiningSettings) -> list[Fit]:
             place = {"selection": mining.selection, "classifier": first}
             return [Fit(fold=fold.number, failure=Failure.of(error), **place)]
     alone = (mining.replace(classifiers=(name,)) for name in mining.classifiers)
-    return [fit for settings in alone for fit in fit_and_score(fold, settings)]
+    return [fit for settings in alone for fit in fit_and_evaluate(fold, settings)]
 
 
 def _fit_together(fold: Fold, mining: MiningSettings) -> list[Fit]:
@@ -142,7 +143,7 @@ def _metrics(fold: Fold, model: Model, mining: MiningSettings) -> FitMetrics:
     started = perf_counter()
     probabilities = (tree or model).probabilities(fold.true_test)
     predict_seconds = perf_counter() - started
-    scores = score(fold.label.names, fold.test_label.codes, probabilities)
+    scores = evaluate(fold.label.names, fold.test_label.codes, probabilities)
     return FitMetrics(
         **scores.model_dump(include=set(FitMetrics.model_fields)),
         weighted_precision=scores.weighted.precision,

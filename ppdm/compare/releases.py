@@ -21,7 +21,7 @@ from ppdm.measures.linkage.herranz import disclosure_risk
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
@@ -70,8 +70,8 @@ def _release_metrics(sample: PartitionedSample, releases: Sequence[Release]) -> 
     parties, data = [release.metrics for release in releases], sample.data
     patterns: PatternMetrics = parties[0]
     if len(parties) > 1:
-        unmasked = joined(release.mask.invert(release.table) for release in releases)
-        patterns = pattern_metrics(data.labelled(), data.labelled(unmasked), data.sensitive)
+        undisguised = joined(release.disguise.invert(release.table) for release in releases)
+        patterns = pattern_metrics(data.labelled(), data.labelled(undisguised), data.sensitive)
     return {
         "risk": max(party.risk.highest for party in parties),
         "linkage": max(_known(party.risk.linkage for party in parties), default=None),
@@ -95,11 +95,11 @@ def _merged_linkage(
     if len(releases) == 1:
         return releases[0].metrics.risk.linkage
     if not all(sanitizer.states_likelihood for sanitizer in sanitizers):
-        unmasked = joined(release.mask.invert(release.table) for release in releases)
-        return Attack(data.features, unmasked, data.label).risk.linkage
+        undisguised = joined(release.disguise.invert(release.table) for release in releases)
+        return Attack(data.features, undisguised, data.label).risk.linkage
     people = cell.rng(_SCORED).integers(data.rows, size=_DRAWS)
     scores = [
-        information_scores(
+        information_densities(
             Population(own), sanitizer, people, cell.rng(_SCORED, i), counts_label=i == 0
         )
         for i, (own, sanitizer) in enumerate(zip(sample.parties(), sanitizers, strict=True))
@@ -111,16 +111,18 @@ def _papers_metrics(
     parties: Sequence[Dataset], sanitizers: Sequence[Sanitizer], cell: Experiment
 ) -> dict[str, Any]:
     """Herranz's disclosure risk and Ilavarasi's group figures, which a study does not measure."""
-    unmasked, groups = [], {}
+    undisguised, groups = [], {}
     for place, (own, sanitizer) in enumerate(zip(parties, sanitizers, strict=True)):
-        perturbed, mask = sanitize_once(own, sanitizer, cell.rng(_DRAWN_AGAIN, place))
-        unmasked.append(mask.invert(mask.apply(perturbed.table)))
-        group = equivalence_classes(unmasked[-1]) if perturbed.groups is None else perturbed.groups
+        perturbed, disguise = sanitize_once(own, sanitizer, cell.rng(_DRAWN_AGAIN, place))
+        undisguised.append(disguise.invert(disguise.apply(perturbed.table)))
+        group = (
+            equivalence_classes(undisguised[-1]) if perturbed.groups is None else perturbed.groups
+        )
         groups[str(place)] = Numbers(group.astype(np.float64))
     metrics: dict[str, Any] = {}
     if "disclosure" in cell.plan.measures:
         original = joined(own.features for own in parties)
-        metrics["disclosure_risk"] = disclosure_risk(original, joined(unmasked))
+        metrics["disclosure_risk"] = disclosure_risk(original, joined(undisguised))
     if "groups" in cell.plan.measures:
         # After the merge, people are together only if every party put them together.
         anonymity = measure_anonymity(equivalence_classes(Table(groups)))

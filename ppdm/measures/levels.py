@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from ppdm.common.data.mask import Levels
+from ppdm.common.data.disguise import Levels
 from ppdm.common.data.table import MISSING, Floats, Numbers, Positions
 from ppdm.common.model.release import LevelNoise
 

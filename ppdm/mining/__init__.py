@@ -1,1 +1,1 @@
-"""Internal. Feature selection, trees and the other classifiers."""
+"""Feature selection, trees and the other classifiers."""

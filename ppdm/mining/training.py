@@ -12,7 +12,7 @@ from ppdm.common.basics.names import quoted
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Floats, Table
 from ppdm.common.model.linear import LinearModel
-from ppdm.common.model.metrics import Cost, Scores, SelectionMetrics
+from ppdm.common.model.metrics import Cost, Performance, SelectionMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
 from ppdm.mining.classifiers.base import FittedModel
@@ -120,7 +120,7 @@ def preflight(settings: MiningSettings, rows: int, columns: int) -> list[str]:
     return warnings
 
 
-def score_warnings(model_name: str, scores: Scores, settings: MiningSettings) -> list[str]:
+def score_warnings(model_name: str, scores: Performance, settings: MiningSettings) -> list[str]:
     """What a good accuracy may be hiding."""
     ignored = [name for name, one in scores.per_class.items() if one.rows and one.precision is None]
     # A rare outcome is seldom the likelier of two. The ranking is what matters then.

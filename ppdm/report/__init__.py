@@ -1,1 +1,1 @@
-"""Internal. The report: its figures, and the files and pages made from them."""
+"""The report: its figures, and the files and pages made from them."""

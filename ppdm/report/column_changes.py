@@ -35,7 +35,7 @@ def change_of(before: Column, after: Column) -> Change:
     if before.missing.all() or after.missing.all():
         return Change(before=_summary(before), after=_summary(after), changed=None, shape=Shape())
     if isinstance(before, Numbers) and isinstance(after, Numbers):
-        # Undoing a mask leaves rounding errors, which are no change.
+        # Undoing a disguise leaves rounding errors, which are no change.
         slack = 1e-12 * np.nanmax(np.abs(before.values))
         with np.errstate(over="ignore"):
             same = np.abs(after.values - before.values) <= slack

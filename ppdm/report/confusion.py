@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ppdm.common.model.metrics import Scores
+from ppdm.common.model.metrics import Performance
 
 _MAX_CLASSES_DRAWN = 16
 _MAX_MISTAKES = 15
@@ -26,7 +26,7 @@ class Confusion:
     """The commonest, in place of a grid."""
 
 
-def confusion_of(classes: Sequence[str], scores: Scores) -> Confusion | None:
+def confusion_of(classes: Sequence[str], scores: Performance) -> Confusion | None:
     """None if the matrix does not fit the classes."""
     matrix = scores.confusion
     if not classes or {len(matrix), *map(len, matrix)} != {len(classes)}:

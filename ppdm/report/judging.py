@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ppdm.common.model.metrics import ClassScores, ModelMetrics, Report, Scores
+from ppdm.common.model.metrics import ClassPerformance, ModelMetrics, Performance, Report
 from ppdm.common.model.results import Results
 
 RARE_SHARE = 0.1
@@ -16,9 +16,9 @@ Z_95 = 1.96
 class Judged:
     name: str
     metrics: ModelMetrics
-    scores: Scores
+    scores: Performance
     """On the test rows' true values where the audit gave those, else on the released ones."""
-    baseline: Scores | None
+    baseline: Performance | None
 
     @property
     def on_true_values(self) -> bool:
@@ -30,7 +30,7 @@ class Judged:
         return min(self.scores.accuracy, self.scores.accuracy_ci[0]) > self.scores.majority_rate
 
     @property
-    def classes(self) -> dict[str, ClassScores]:
+    def classes(self) -> dict[str, ClassPerformance]:
         """Those with test rows, the commonest first."""
         tested = [(name, each) for name, each in self.scores.per_class.items() if each.rows]
         return dict(sorted(tested, key=lambda pair: -pair[1].rows))
@@ -50,7 +50,7 @@ class Judged:
         return self.scores.auc > 0.5 + Z_95 * error
 
     @property
-    def weakest_class(self) -> tuple[str, ClassScores] | None:
+    def weakest_class(self) -> tuple[str, ClassPerformance] | None:
         return min(self.classes.items(), key=lambda pair: pair[1].recall or 0.0, default=None)
 
     def falls_short_of(self, share: float) -> bool:

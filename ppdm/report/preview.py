@@ -32,12 +32,12 @@ class ExampleCells(Frozen):
 
     before: tuple[str | None, ...]
     sent: tuple[str | None, ...]
-    unmasked: tuple[str | None, ...]
+    undisguised: tuple[str | None, ...]
     """What was sent, back in real units."""
 
-    def stages(self, masked: bool) -> dict[str, tuple[str | None, ...]]:
+    def stages(self, disguised: bool) -> dict[str, tuple[str | None, ...]]:
         stages = {"yours": self.before, "sent": self.sent}
-        return {**stages, "unmasked": self.unmasked} if masked else stages
+        return {**stages, "undisguised": self.undisguised} if disguised else stages
 
 
 class ColumnPreview(Frozen):
@@ -46,7 +46,7 @@ class ColumnPreview(Frozen):
     missing: int
     categories: int | None
     sensitive: bool
-    masked: bool
+    disguised: bool
     risk: ColumnRisk
     rare_values_read: float | None = None
     """For a column that is not marked: how surely its released cell gives a rare value away."""
@@ -79,8 +79,8 @@ class Preview(Frozen):
     """The file that `ppdm anonymize` made. Its page may travel with it, so it shows no real row."""
 
     @property
-    def is_masked(self) -> bool:
-        return any(column.masked for column in self.columns)
+    def is_disguised(self) -> bool:
+        return any(column.disguised for column in self.columns)
 
     @property
     def sensitive_first(self) -> list[ColumnPreview]:
@@ -117,7 +117,7 @@ class Preview(Frozen):
     def terms(self) -> list[tuple[str, str]]:
         """What becomes of each part of the file."""
         method, settings = self.metrics.method, settings_line(self.metrics.settings)
-        named = any(column.kind == "category" and not column.masked for column in self.columns)
+        named = any(column.kind == "category" and not column.disguised for column in self.columns)
         in_clear = "Column names, category names" if named else "Column names"
         columns = counted(len(self.columns), "column")
         redrawn = [f"'{shortened(each.name)}'" for each in self.columns if each.missing_redrawn]
@@ -193,15 +193,22 @@ def preview_of(
 
 def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[ColumnPreview, ...]:
     before, sent = dataset.features.take(sample), release.table.take(sample)
-    unmasked = release.mask.invert(sent)
+    undisguised = release.disguise.invert(sent)
     risks = {risk.column: risk for risk in release.column_risks}
-    mask = release.mask
-    masked = {*mask.numbers, *mask.categories, *(mask.rotation.columns if mask.rotation else ())}
-    shown, rotated = slice(_ROWS_SHOWN), mask.invert(release.table) if mask.rotation else None
+    disguise = release.disguise
+    disguised = {
+        *disguise.numbers,
+        *disguise.categories,
+        *(disguise.rotation.columns if disguise.rotation else ()),
+    }
+    shown, rotated = (
+        slice(_ROWS_SHOWN),
+        disguise.invert(release.table) if disguise.rotation else None,
+    )
 
     def in_full(name: str) -> Column:
         """A sample would miss rare values. One column at a time spares memory."""
-        return (rotated or mask.invert(release.table.select([name])))[name]
+        return (rotated or disguise.invert(release.table.select([name])))[name]
 
     return tuple(
         ColumnPreview(
@@ -212,7 +219,7 @@ def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[Col
                 int(np.count_nonzero(column.counts())) if isinstance(column, Categories) else None
             ),
             sensitive=name in dataset.sensitive,
-            masked=name in masked,
+            disguised=name in disguised,
             risk=risks.get(name) or ColumnRisk(column=name),
             rare_values_read=(
                 None
@@ -220,11 +227,11 @@ def _columns(dataset: Dataset, release: Release, sample: Positions) -> tuple[Col
                 else rare_values_read(column, in_full(name))
             ),
             missing_redrawn=not np.array_equal(column.missing, release.table[name].missing),
-            change=change_of(before[name], unmasked[name]),
+            change=change_of(before[name], undisguised[name]),
             cells=ExampleCells(
                 before=cell_texts(before[name].take(shown), digits=12),
                 sent=cell_texts(sent[name].take(shown)),
-                unmasked=cell_texts(unmasked[name].take(shown)),
+                undisguised=cell_texts(undisguised[name].take(shown)),
             ),
         )
         for name, column in dataset.features.items()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppdm.common.basics import limits
-from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.metrics import Performance, Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
 from ppdm.report.formatting import decimal, listed, percent, points
@@ -117,13 +117,13 @@ def _shown_auc(auc: float) -> str:
     return decimal(auc, 2)
 
 
-def _accuracy(scores: Scores) -> tuple[float, float]:
+def _accuracy(scores: Performance) -> tuple[float, float]:
     """The score and its variance. The interval is Wilson's, which does not vanish at 100%."""
     low, high = scores.accuracy_ci
     return scores.accuracy, ((high - low) / (2 * Z_95)) ** 2
 
 
-def _auc(scores: Scores) -> tuple[float, float]:
+def _auc(scores: Performance) -> tuple[float, float]:
     """The score and its variance, by Hanley and McNeil's formula, with the rarer class as cases."""
     auc = scores.auc or 0.0
     cases, others = sorted(max(each.rows, 1) for each in scores.per_class.values())[:2]

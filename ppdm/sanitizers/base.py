@@ -1,4 +1,4 @@
-"""What a sanitizer is: frozen settings, a random change in real units, and a fixed mask."""
+"""What a sanitizer is: frozen settings, a random change in real units, and a fixed disguise."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from pydantic import JsonValue
 
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.disguise import Disguise, Levels
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Levels, Mask
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.anonymity.classes import equivalence_classes
@@ -136,8 +136,8 @@ class Sanitizer(Frozen):
         groups = perturbed.distinct_groups
         return [[exact(equivalence_classes(perturbed.table) if groups is None else groups)]]
 
-    def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
-        return Mask()
+    def disguise_for(self, perturbed: Table, rng: Generator) -> Disguise:
+        return Disguise()
 
     def search_range(self, dataset: Dataset) -> SearchRange:
         """The range of the main setting that can work on this table."""

@@ -12,7 +12,7 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.basics.names import unknown
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_RISK, Ceiling, Protection
@@ -40,13 +40,13 @@ def protect(
     protection: Protection,
     rng: Generator,
     *,
-    mask: Mask | None = None,
+    disguise: Disguise | None = None,
     at_least: Mapping[str, JsonValue] | None = None,
     earlier: EarlierCells | None = None,
 ) -> Release:
     """The release that meets the party's limits, or a PrivacyRefusal that says what would.
 
-    `mask` is an earlier release's, to be used again. `at_least` holds that release's settings, or
+    `disguise` is an earlier release's, used again. `at_least` holds that release's settings, or
     the main setting that a joint study planned. None is ever lowered, and the main one rises only
     if this table would break a limit. `earlier` are noisy cells to send again, as they are.
     """
@@ -55,14 +55,14 @@ def protect(
     if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
     if earlier:
-        return _release(reused(dataset, sanitizer, protection, earlier, rng, mask), protection)
+        return _release(reused(dataset, sanitizer, protection, earlier, rng, disguise), protection)
     tuned = sanitizer.needs_tuning or (at_least is not None and bool(sanitizer.main_setting))
     ceiling = protection.max_risk
-    calibrator = Calibrator(CandidateReleases(dataset, rng, mask), protection.method, ceiling)
+    calibrator = Calibrator(CandidateReleases(dataset, rng, disguise), protection.method, ceiling)
     progress.step("Sanitizing, and measuring the risk")
     if tuned and ceiling:
         # A joint study's floor must not switch off what the party would get by default.
-        is_default = mask is None and _sanitizer(protection, None).needs_tuning
+        is_default = disguise is None and _sanitizer(protection, None).needs_tuning
         candidate = calibrator.tuned(sanitizer, hide_tails=is_default)
     else:
         candidate = calibrator.as_given(sanitizer)
@@ -142,17 +142,17 @@ def _release(candidate: CandidateRelease, protection: Protection) -> Release:
         max_risk=protection.max_risk,
         max_disclosure=limit_for(dataset, protection),
         risk=candidate.risk.replace(disclosure=highest_disclosure(disclosures)),
-        information_loss=information_loss(dataset.features, candidate.unmasked),
+        information_loss=information_loss(dataset.features, candidate.undisguised),
         unchanged_columns=unchanged_columns(dataset.labelled(), dataset.labelled(candidate.table)),
     )
     for warning in idle_limits(metrics, protection.max_hiding_failure):
         progress.warn(warning)
     columns = with_disclosure(
-        candidate.attack.column_risks(), disclosures, dataset, candidate.unmasked
+        candidate.attack.column_risks(), disclosures, dataset, candidate.undisguised
     )
     return Release(
         candidate.table,
-        candidate.mask,
+        candidate.disguise,
         metrics,
         columns,
         candidate.spread,

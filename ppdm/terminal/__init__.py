@@ -1,1 +1,1 @@
-"""Internal. What the three commands share."""
+"""What the three commands share."""

@@ -205,16 +205,18 @@ def _show_columns(screen: _Screen, preview: Preview) -> None:
 
 
 def _show_cells(screen: _Screen, preview: Preview) -> None:
-    masked, rows = preview.is_masked, []
+    disguised, rows = preview.is_disguised, []
     for column in preview.sensitive_first[:_COLUMNS_WITH_CELLS]:
-        for position, (stage, cells) in enumerate(column.cells.stages(masked).items()):
+        for position, (stage, cells) in enumerate(column.cells.stages(disguised).items()):
             texts = ["(missing)" if cell is None else cell for cell in cells]
             rows.append(["" if position else column.name, stage, *texts])
     screen.table(["Column", "", *(f"Row {row + 1}" for row in range(preview.rows_shown))], rows)
     if len(preview.columns) > _COLUMNS_WITH_CELLS:
         screen.line(f"These are {_COLUMNS_WITH_CELLS} of the {len(preview.columns):,} columns.")
-    if masked:
-        screen.line('"Unmasked" is what is sent, back in your units, as an attacker can work out.')
+    if disguised:
+        screen.line(
+            '"Undisguised" is what is sent, back in your units, as an attacker can work out.'
+        )
 
 
 def _values(some: Iterable[ShownMetric]) -> list[str]:

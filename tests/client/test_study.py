@@ -287,7 +287,7 @@ def test_model_from_reads_and_protects_as_the_first_study_did(federation, scale)
     assert released["claims"].isna().sum() == 9
     if scale == "raw":
         assert released["age"].nunique() == 60
-    else:  # The first study's mask moves each noisy value to one of its levels.
+    else:  # The first study's disguise moves each noisy value to one of its levels.
         first = pd.read_parquet(federation.out("clinic", "first") / "released.parquet")
         assert released["age"].nunique() > 5
         assert set(released["age"]) <= set(first["age"])

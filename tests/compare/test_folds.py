@@ -29,7 +29,7 @@ def test_folds_are_even_in_all_and_in_each_class():
         assert np.ptp(np.bincount(numbers[rows], minlength=5)) <= 1
 
 
-def test_test_rows_get_the_mask_and_no_noise(people):
+def test_test_rows_get_the_disguise_and_no_noise(people):
     frame = people()
     fold = fold_of(frame, "controlled-noise", strength=1)
     ages = frame["age"].to_numpy()
@@ -63,7 +63,7 @@ def test_a_failing_classifier_leaves_the_others_and_quotes_no_cell(people, monke
     real = folds.train
     monkeypatch.setattr(folds, "train", train)
     mining = MiningSettings(selection="none", classifiers=("knn", "naive-bayes"))
-    failed, fine = folds.fit_and_score(fold_of(people(), "none"), mining)
+    failed, fine = folds.fit_and_evaluate(fold_of(people(), "none"), mining)
     assert fine.metrics.accuracy > 0.75
     assert failed.failure.message.startswith("RuntimeError")
     assert "Alice" not in failed.failure.message

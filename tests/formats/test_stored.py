@@ -98,7 +98,7 @@ def test_the_studies_that_were_under_way_finish(revived):
         assert report["models"]["cart"]["on_original"]["rows"] == report["rows"]["test"] > 0
 
 
-def test_stored_trees_and_masks_score_new_people(release, revived):
+def test_stored_trees_and_disguises_score_new_people(release, revived):
     revived.open("next", split(population(300, seed=7)), model_from="finished")
     report = revived.run("next")["hospital"]
     assert report["rows"]["unlabelled"] == 270

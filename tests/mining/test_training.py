@@ -8,7 +8,7 @@ import pytest
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Numbers
 from ppdm.common.model.study_config import CLASSIFIERS, SELECTIONS, MiningSettings
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining import examples
 from ppdm.mining.classifiers.registry import classifier_named
 from ppdm.mining.selection.registry import selector_named
@@ -92,13 +92,13 @@ import sys
 import numpy as np
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.training import preflight, train
 table = Table({"x": Numbers(np.arange(90.0) % 4), "c": Categories.of("abc" * 30)})
 label = Categories.of("yn" * 45)
 preflight(MiningSettings(), 90, 2)
 for model in train(table, label, MiningSettings()).models.values():
-    score(label.names, label.codes, model.probabilities(table))
+    evaluate(label.names, label.codes, model.probabilities(table))
 print(sorted({"sklearn", "scipy.stats", "pandas"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
@@ -144,17 +144,19 @@ def test_approximations_are_foretold_named_and_accurate():
 
 
 def test_a_class_that_is_never_predicted_suggests_balanced_weights():
-    scores = score(["well", "ill", "absent"], np.array([0, 0, 1]), np.tile([1.0, 0, 0], (3, 1)))
+    scores = evaluate(["well", "ill", "absent"], np.array([0, 0, 1]), np.tile([1.0, 0, 0], (3, 1)))
     (warning,) = score_warnings("cart", scores, MiningSettings())
     assert "'ill'" in warning and 'class_weight = "balanced"' in warning and "absent" not in warning
     assert (
         "balanced" not in score_warnings("cart", scores, MiningSettings(class_weight="balanced"))[0]
     )
-    assert score_warnings("cart", score("ab", np.array([0, 1]), np.eye(2)), MiningSettings()) == []
+    assert (
+        score_warnings("cart", evaluate("ab", np.array([0, 1]), np.eye(2)), MiningSettings()) == []
+    )
 
 
 def test_a_rare_outcome_that_is_ranked_needs_no_flag():
-    ranked = score("ab", np.array([0, 1]), np.array([[0.9, 0.1], [0.7, 0.3]]))
+    ranked = evaluate("ab", np.array([0, 1]), np.array([[0.9, 0.1], [0.7, 0.3]]))
     assert score_warnings("cart", ranked, MiningSettings()) == []
-    flat = score("ab", np.array([0, 1]), np.tile([0.9, 0.1], (2, 1)))
+    flat = evaluate("ab", np.array([0, 1]), np.tile([0.9, 0.1], (2, 1)))
     assert "no column that sets them apart" in score_warnings("cart", flat, MiningSettings())[0]

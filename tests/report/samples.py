@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.metrics import (
     AuditMetrics,
@@ -22,7 +22,7 @@ from ppdm.common.model.metrics import (
 from ppdm.common.model.release import Release
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Feature, Node, Split, Tree
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.report.preview import preview_of
 
 CLASSES = ("no", "yes")
@@ -33,7 +33,7 @@ def scores(confusion=((180, 20), (10, 90)), classes=CLASSES):
     matrix = np.array(confusion)
     truth, predicted = np.nonzero(matrix)
     chances = np.eye(len(classes))[predicted]
-    return score(classes, truth.astype(np.int32), chances, matrix[truth, predicted])
+    return evaluate(classes, truth.astype(np.int32), chances, matrix[truth, predicted])
 
 
 def model(confusion=((180, 20), (10, 90)), classes=CLASSES, **changes):
@@ -164,15 +164,15 @@ def odd_results():
     )
 
 
-def preview(before=None, after=None, *, mask=None, metrics=None, limit=None, **dataset):
+def preview(before=None, after=None, *, disguise=None, metrics=None, limit=None, **dataset):
     """`after` is in real units."""
     if before is None:
         rng = np.random.default_rng(1)
         age = rng.integers(20, 90, 200).astype(float)
         before = {"age": Numbers(age), "town": Categories.of(["Ayr", "Ely", None, "Ayr"] * 50)}
         after = {**before, "age": Numbers(age + rng.normal(0, 5, 200))}
-    mask = mask or Mask()
-    release = Release(mask.apply(Table(after or before)), mask, metrics or party())
+    disguise = disguise or Disguise()
+    release = Release(disguise.apply(Table(after or before)), disguise, metrics or party())
     return preview_of(Dataset(Table(before), **dataset), release, max_hiding_failure=limit)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
+from ppdm.common.data.disguise import RARE, CategoryDisguise, Disguise, NumberDisguise
 from ppdm.common.data.table import Categories, Numbers
 from ppdm.report.folder import write_preview, write_results
 from ppdm.report.preview import Preview
@@ -17,37 +17,39 @@ def written(folder, shown):
     return Page(html), json.loads((folder / "report.json").read_text())
 
 
-def test_rows_show_before_as_sent_and_unmasked():
+def test_rows_show_before_as_sent_and_undisguised():
     before = {"age": Numbers(np.array([30.0, np.nan, 50, 70]))}
     after = {"age": Numbers(np.array([35.0, np.nan, 50, 60]))}
-    shown = preview(before, after, mask=Mask(numbers={"age": NumberMask(low=20, span=100)}))
+    shown = preview(
+        before, after, disguise=Disguise(numbers={"age": NumberDisguise(low=20, span=100)})
+    )
     (age,) = shown.columns
-    assert age.cells.stages(shown.is_masked) == {
+    assert age.cells.stages(shown.is_disguised) == {
         "yours": ("30", None, "50"),
         "sent": ("0.15", None, "0.3"),
-        "unmasked": ("35", None, "50"),
+        "undisguised": ("35", None, "50"),
     }
     assert (age.missing, age.change.changed) == (1, pytest.approx(2 / 3))
 
 
-def test_a_mask_alone_is_no_change():
+def test_a_disguise_alone_is_no_change():
     columns = {
         "pay": Numbers(np.random.default_rng(0).normal(3e4, 1e4, 100)),
         "town": Categories.of(["Ayr", "Ely"] * 50),
     }
-    mask = Mask(
-        numbers={"pay": NumberMask(low=0.1, span=7e4 / 3, factor=1.7)},
-        categories={"town": CategoryMask(codes={"Ayr": "z", "Ely": "a"})},
+    disguise = Disguise(
+        numbers={"pay": NumberDisguise(low=0.1, span=7e4 / 3, factor=1.7)},
+        categories={"town": CategoryDisguise(codes={"Ayr": "z", "Ely": "a"})},
     )
-    for column in preview(columns, mask=mask).columns:
+    for column in preview(columns, disguise=disguise).columns:
         assert column.change.changed == 0
         assert column.change.shape.before == column.change.shape.after
 
 
 def test_a_summary_names_no_rare_category_and_shows_the_pool():
     towns = {"town": Categories.of(["Ayr"] * 14 + [f"Hamlet{i}" for i in range(6)])}
-    mask = Mask(categories={"town": CategoryMask(codes={"Ayr": "a"}, pooled="b")})
-    shape = preview(towns, mask=mask).columns[0].change.shape
+    disguise = Disguise(categories={"town": CategoryDisguise(codes={"Ayr": "a"}, pooled="b")})
+    shape = preview(towns, disguise=disguise).columns[0].change.shape
     assert shape.labels == ("Ayr", RARE, "(all others)")
     assert (shape.before, shape.after) == ((0.7, 0, 0.3), (0.7, 0.3, 0))
 

@@ -44,7 +44,7 @@ def test_the_input_is_untouched(method):
     before = plain(dataset.labelled()).copy(deep=True)
     main = sanitizer_for(method, {}).main_setting
     sanitizer = sanitizer_for(method, {main: GIVEN[main]} if main else {})
-    sanitizer.mask_for(
+    sanitizer.disguise_for(
         sanitizer.perturb(dataset, np.random.default_rng(0)).table, np.random.default_rng(0)
     )
     pd.testing.assert_frame_equal(plain(dataset.labelled()), before)
@@ -73,7 +73,7 @@ def test_a_name_that_few_hold_never_leaves(method):
     frame.loc[:3, "town"] = "Planted"
     release = released(frame, method)
     assert "Planted" not in release.table["town"].names
-    assert "Planted" not in release.mask.model_dump_json()
+    assert "Planted" not in release.disguise.model_dump_json()
 
 
 @every_method
@@ -93,7 +93,7 @@ def test_missing(method):
 @every_method
 def test_a_constant_column_stays_constant(method):
     release = released(people().assign(same=0.1, word="x"), method)
-    table = plain(release.mask.invert(release.table))
+    table = plain(release.disguise.invert(release.table))
     assert table["same"].to_numpy() == pytest.approx(0.1)
     assert set(table["word"]) == {"x"}
 
@@ -132,7 +132,7 @@ def test_odd_names_change_nothing(method):
 def test_dates_come_back_as_dates(method):
     frame = people().assign(seen=pd.date_range("2020-01-01", periods=400))
     release = released(frame, method)
-    assert release.mask.invert(release.table)["seen"].kind == "date"
+    assert release.disguise.invert(release.table)["seen"].kind == "date"
 
 
 @every_method

@@ -65,8 +65,8 @@ def test_ipso_predicts_from_the_previous_g_columns():
 
 def rotated(frame, **settings):
     table = dataset_of(frame).features
-    mask = sanitizer_for("rotation", settings).mask_for(table, np.random.default_rng(0))
-    return plain(mask.apply(table)), plain(mask.invert(mask.apply(table)))
+    disguise = sanitizer_for("rotation", settings).disguise_for(table, np.random.default_rng(0))
+    return plain(disguise.apply(table)), plain(disguise.invert(disguise.apply(table)))
 
 
 def test_rotation_keeps_distances_and_moves_every_column_by_p():

@@ -7,7 +7,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.table import Categories, Table
 from ppdm.measures.linkage.bound import linkage_bound
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.bound.stated_linkage import BoundedLinkage
 from ppdm.sanitizers.methods.controlled_noise import ControlledNoise
@@ -48,7 +48,7 @@ def test_the_ceiling_is_held_among_the_partys_own_people(own, strength):
 def test_the_joint_bound_counts_what_the_matching_told_the_aggregator():
     dataset, rng = optional_party(200), np.random.default_rng(0)
     noise, people = ControlledNoise(strength=1.0), np.tile(np.arange(PEOPLE), 4)
-    scores = information_scores(
+    scores = information_densities(
         Population(dataset), noise, people, rng, counts_label=False, prefixes=[0, 3]
     )
     assert scores[0] == pytest.approx(-np.log(np.where(people < 200, 0.2, 0.8)))

@@ -9,7 +9,7 @@ import pytest
 
 import ppdm
 from ppdm.common.basics.versions import json_for
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.packing import packed
 from ppdm.common.model.options import Protection
 from ppdm.common.protocol.release_file import ReleaseFile, write_release
@@ -45,10 +45,10 @@ def costs(rows=1500):
     )
 
 
-def test_the_unmasked_release_holds_only_possible_values_and_keeps_the_distribution():
+def test_the_undisguised_release_holds_only_possible_values_and_keeps_the_distribution():
     frame = costs().assign(seen=pd.date_range("2020-01-01", periods=1500))
     release = released(frame)
-    table = plain(release.mask.invert(release.table))
+    table = plain(release.disguise.invert(release.table))
     assert table.age.isin(frame.age).all() and table.seen.isin(frame.seen).all()
     assert table.cost.min() == 0 and table.cost.max() < frame.cost.nlargest(5).min()
     assert table.cost.equals(table.cost.round(2))
@@ -56,20 +56,20 @@ def test_the_unmasked_release_holds_only_possible_values_and_keeps_the_distribut
 
 
 @pytest.mark.parametrize("code", [None, -666_666_666, -3.4e38])
-def test_a_threshold_in_real_units_sorts_true_values_as_the_masked_one_does(code):
+def test_a_threshold_in_real_units_sorts_true_values_as_the_disguised_one_does(code):
     frame = costs()
     if code:
         frame.loc[:99, "cost"] = code
-    mask = released(frame, strength=1).mask
-    units = Mask.model_validate_json(mask.model_dump_json()).numbers["cost"]
+    disguise = released(frame, strength=1).disguise
+    units = Disguise.model_validate_json(disguise.model_dump_json()).numbers["cost"]
     true = frame.cost.to_numpy()
-    masked = units.apply(true)
-    steps = np.unique(masked)
+    disguised = units.apply(true)
+    steps = np.unique(disguised)
     assert len(steps) == len(units.levels.values) > 10
     for threshold in (*steps[:-1], *(steps[:-1] + np.diff(steps) / 2)):
         cut = units.real_threshold(threshold)
-        assert ((true <= cut) == (masked <= threshold)).all() and cut == round(cut, 2)
-    assert "levels" not in json.loads(json_for(1, mask))["numbers"]["cost"]
+        assert ((true <= cut) == (disguised <= threshold)).all() and cut == round(cut, 2)
+    assert "levels" not in json.loads(json_for(1, disguise))["numbers"]["cost"]
 
 
 def test_a_study_of_skewed_costs_cuts_near_the_truth_and_at_possible_values(tmp_path):
@@ -136,7 +136,7 @@ def test_more_noise_on_one_column_leaves_the_others_as_they_were():
         released(people(), max_risk=None, strength=0.5, column_strengths=own)
         for own in (None, {"age": 30})
     )
-    before, after = (plain(each.mask.invert(each.table)) for each in (first, second))
+    before, after = (plain(each.disguise.invert(each.table)) for each in (first, second))
     assert before.drop(columns="age").equals(after.drop(columns="age"))
     assert abs(after.age.corr(people().age)) < 0.15 < 0.8 < before.age.corr(people().age)
 

@@ -126,30 +126,32 @@ def test_a_hiding_limit_that_these_settings_cannot_meet_is_refused(method, setti
         )
 
 
-def test_new_people_get_the_earlier_mask_and_more_noise_only_if_they_need_it():
+def test_new_people_get_the_earlier_disguise_and_more_noise_only_if_they_need_it():
     def release(frame, earlier=None):
         dataset, rng = load_dataset(frame, ColumnRoles(label="y")), np.random.default_rng(0)
-        given = {"mask": earlier.mask, "at_least": earlier.metrics.settings} if earlier else {}
+        given = (
+            {"disguise": earlier.disguise, "at_least": earlier.metrics.settings} if earlier else {}
+        )
         return protect(dataset, Protection(max_risk=0.2), rng, **given)
 
     first = release(mixed(600))
     many = release(mixed(3000, seed=5), first)
     few = release(mixed(150, seed=6).replace({"blue": "never seen"}), first)
-    assert many.mask == few.mask == first.mask
+    assert many.disguise == few.disguise == first.disguise
     assert many.metrics.settings == first.metrics.settings
     assert few.metrics.settings["strength"] > first.metrics.settings["strength"]
     assert few.metrics.risk.highest <= 0.2
-    assert first.mask.categories["colour"].pooled in few.table["colour"].names
+    assert first.disguise.categories["colour"].pooled in few.table["colour"].names
 
 
-def test_a_mask_and_a_release_hold_no_rare_name():
+def test_a_disguise_and_a_release_hold_no_rare_name():
     frame = mixed()
     frame.loc[:1, "colour"] = "octarine"
     dataset = load_dataset(frame, ColumnRoles(label="y"))
     for method in ("controlled-noise", "additive-noise", "mondrian"):
         release = protect(dataset, Protection(method=method), np.random.default_rng(0))
         assert "octarine" not in (
-            release.mask.model_dump_json() + str(release.table["colour"].names)
+            release.disguise.model_dump_json() + str(release.table["colour"].names)
         )
-        masked = release.mask.apply(dataset.features)["colour"]
-        assert masked.names[masked.codes[0]] == release.mask.categories["colour"].pooled
+        disguised = release.disguise.apply(dataset.features)["colour"]
+        assert disguised.names[disguised.codes[0]] == release.disguise.categories["colour"].pooled

@@ -153,7 +153,7 @@ def _on_levels(levels, released, strength, missing_is_redrawn):
 
 
 def _level_of(released, values):
-    """Undo the mask, which is linear. The highest or lowest levels may not have been drawn."""
+    """Undo the disguise, which is linear. The highest or lowest levels may not have been drawn."""
     low, high = np.nanmin(released), np.nanmax(released)
     unit = np.nan_to_num((released - low) / ((high - low) or 1))
     ends = (pair for pair in product(values[:3], values[::-1][:3]) if pair[0] < pair[1])

@@ -66,7 +66,7 @@ def refitted_shares(federation, name, frame, study="study"):
     masked = {}
     for party in PARTIES:
         sent = Workspace(federation.homes[party].path, stored.uid).record.release
-        masked[party] = sent.mask.apply(table_from_frame(frame[list(sent.kinds)]))
+        masked[party] = sent.disguise.apply(table_from_frame(frame[list(sent.kinds)]))
     shares = model.probabilities(Table(side_by_side(masked), len(frame)), GroupStatistics())
     return shares, merge.label().take(training).counts()
 

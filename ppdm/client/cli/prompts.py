@@ -106,7 +106,7 @@ def _terms(
     holds = "You hold it, and it leaves unchanged." if dataset.label else "You do not send it."
     models = f"{', '.join(config.classifiers)}, after selection by {config.selection}"
     if config.model_from:
-        models = f"the trees of {config.model_from}, with the mask that you used there"
+        models = f"the trees of {config.model_from}, with the disguise that you used there"
     audit = "You give shuffled codes, from which it counts exact tables of your original data."
     scoring = "People without a label are scored on true values, by a masked sum. All learn who."
     is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit

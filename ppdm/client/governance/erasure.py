@@ -170,9 +170,9 @@ def _forget_categories(workspace: Workspace) -> None:
     sent = workspace.record.release
     if sent is None or not workspace.has_table or not workspace.record.erasure.places:
         return
-    columns, masks = TableFile(workspace.table_file).columns, dict(sent.mask.categories)
+    columns, masks = TableFile(workspace.table_file).columns, dict(sent.disguise.categories)
     for name, mask in masks.items():
         if columns[name].kind == "category":
             used = {*columns[name].categories, *[NO_RECORD] * workspace.record.is_optional}
             masks[name] = mask.replace(codes={k: v for k, v in mask.codes.items() if k in used})
-    workspace.update(release=sent.replace(mask=sent.mask.replace(categories=masks)))
+    workspace.update(release=sent.replace(disguise=sent.disguise.replace(categories=masks)))

@@ -8,12 +8,12 @@ from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits, progress
 from ppdm.common.data.split import split_rows
-from ppdm.common.model.metrics import Report, Scores
+from ppdm.common.model.metrics import Performance, Report
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.mining.unsanitized import unsanitized_scores
+from ppdm.mining.unsanitized import unsanitized_performance
 
 
-def scores_alone(workspace: Workspace, report: Report) -> dict[str, Scores] | None:
+def performance_alone(workspace: Workspace, report: Report) -> dict[str, Performance] | None:
     """The study's models on the party's own true columns, with the study's training and test rows.
 
     In a joint study that includes the columns which stayed at home.
@@ -33,4 +33,4 @@ def scores_alone(workspace: Workspace, report: Report) -> dict[str, Scores] | No
     table = select_columns(workspace.dataset(matched[rows]), record.options).features
     is_test = np.isin(rows, testing)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    return unsanitized_scores(table.take, label.take(rows), *parts, record.config)
+    return unsanitized_performance(table.take, label.take(rows), *parts, record.config)

@@ -11,7 +11,7 @@ from ppdm.client.entry.label_bands import values_of
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Floats
-from ppdm.common.model.metrics import ExpectedValueScores, PredictionGroup, Report
+from ppdm.common.model.metrics import ExpectedValuePerformance, PredictionGroup, Report
 from ppdm.measures.utility.coupling import coupling
 
 
@@ -32,9 +32,9 @@ def with_expected_values(
     return extended
 
 
-def expected_value_scores(
+def expected_value_performance(
     workspace: Workspace, report: Report
-) -> dict[str, ExpectedValueScores] | None:
+) -> dict[str, ExpectedValuePerformance] | None:
     """For each audited tree, on the true values of the test rows."""
     bands, label = workspace.record.label_bands, workspace.label_as_read()
     if bands is None or label is None or report.classes != tuple(bands.means):
@@ -46,16 +46,16 @@ def expected_value_scores(
     by_band = [values[testing[banded.codes[testing] == band]] for band in range(len(bands.means))]
     means, overall = np.array([*bands.means.values()]), float(values[training].mean())
     scores = {
-        name: scores_from_groups(model.prediction_groups, by_band, means, overall)
+        name: performance_of_groups(model.prediction_groups, by_band, means, overall)
         for name, model in report.models.items()
         if model.prediction_groups
     }
     return {name: each for name, each in scores.items() if each} or None
 
 
-def scores_from_groups(
+def performance_of_groups(
     groups: Sequence[PredictionGroup], by_band: Sequence[Floats], means: Floats, overall: float
-) -> ExpectedValueScores | None:
+) -> ExpectedValuePerformance | None:
     """None where the server's groups do not fit the holder's test rows."""
     if any({len(group.people), len(group.shares)} != {len(means)} for group in groups):
         return None
@@ -65,7 +65,7 @@ def scores_from_groups(
     predicted = np.array([group.shares for group in groups]) @ means
     chances, errors = coupling(people, predicted, by_band), tested - predicted[:, None]
     squared, absolute = (chances * np.square(errors)).sum(), (chances * np.abs(errors)).sum()
-    return ExpectedValueScores(
+    return ExpectedValuePerformance(
         r2=1 - squared / len(tested) / tested.var() if np.ptp(tested) else None,
         mean_absolute_error=absolute / len(tested),
         error_of_the_mean=np.abs(tested - overall).mean(),

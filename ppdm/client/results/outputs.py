@@ -22,7 +22,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
 from ppdm.common.basics.files import replacing
 from ppdm.common.data.cells import moments_of
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Categories, Column
 from ppdm.common.model.release import Release
 from ppdm.common.model.results import Results
@@ -71,9 +71,11 @@ def _outputs(
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
     is_counts_only = not config_of(state).classifiers
     if sent is None and not is_counts_only:
-        progress.warn(f"{home.path} lacks this study's mask, so your own columns show as hidden.")
+        progress.warn(
+            f"{home.path} lacks this study's disguise, so your own columns show as hidden."
+        )
     trees = {
-        name: own_view(tree, home.party, sent.mask if sent else None)
+        name: own_view(tree, home.party, sent.disguise if sent else None)
         for name, tree in results.trees.items()
     }
     took_part = sent is not None or (is_counts_only and workspace.exists)
@@ -109,7 +111,7 @@ def _own_preview(workspace: Workspace) -> Preview | None:
     if not len(places := np.flatnonzero(~workspace.is_erased(matched))):
         return None
     table = ReleaseFile(workspace.release_file).features(places)
-    release = Release(table, sent.mask, sent.metrics, sent.column_risks)
+    release = Release(table, sent.disguise, sent.metrics, sent.column_risks)
     dataset = workspace.released_original(matched[places])
     return preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
 
@@ -123,7 +125,9 @@ def write_released(workspace: Workspace, out: Path) -> None:
     sent = workspace.record.release
     assert sent is not None
     dates = {
-        name for name in types if sent.kinds.get(name) == "date" and name not in sent.mask.numbers
+        name
+        for name in types
+        if sent.kinds.get(name) == "date" and name not in sent.disguise.numbers
     }
     types |= dict.fromkeys(dates, pa.timestamp("us"))
     schema, start = pa.schema({workspace.record.table.id_name: ids.type, **types}), 0
@@ -154,7 +158,9 @@ def _arrow(column: Column, *, as_date: bool) -> pa.Array:
     return pa.array(values, from_pandas=bool(column.missing.any()))
 
 
-def own_view(tree: Tree, party: str, mask: Mask | None) -> Tree:
-    if mask is None:
+def own_view(tree: Tree, party: str, disguise: Disguise | None) -> Tree:
+    if disguise is None:
         return without_units(tree, party)
-    return in_real_units(tree, party, mask, mask.rotation.columns if mask.rotation else ())
+    return in_real_units(
+        tree, party, disguise, disguise.rotation.columns if disguise.rotation else ()
+    )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ppdm.client.results.alone import scores_alone
-from ppdm.client.results.expected_values import expected_value_scores
+from ppdm.client.results.alone import performance_alone
+from ppdm.client.results.expected_values import expected_value_performance
 from ppdm.client.results.unmatched import outcome_rates
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.metrics import ExpectedValueScores, Report, Scores
+from ppdm.common.model.metrics import ExpectedValuePerformance, Performance, Report
 from ppdm.common.model.results import OutcomeRates, Results
 from ppdm.report.unmatched import bias_warning
 
@@ -20,8 +20,8 @@ class OwnMetrics(Frozen):
     """Kept, as they need the whole copy, which erasure and retention take away."""
 
     format: Literal[1] = 1
-    alone: dict[str, Scores] | None = None
-    expected_values: dict[str, ExpectedValueScores] | None = None
+    alone: dict[str, Performance] | None = None
+    expected_values: dict[str, ExpectedValuePerformance] | None = None
     rates: OutcomeRates | None = None
 
 
@@ -48,8 +48,8 @@ def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
     if (label := workspace.label()) is None:
         return OwnMetrics()
     found = OwnMetrics(
-        alone=scores_alone(workspace, report) if workspace.record.release else None,
-        expected_values=expected_value_scores(workspace, report),
+        alone=performance_alone(workspace, report) if workspace.record.release else None,
+        expected_values=expected_value_performance(workspace, report),
         rates=outcome_rates(label, workspace.rows("matched")),
     )
     write_atomically(path, found.model_dump_json().encode(), private=True)

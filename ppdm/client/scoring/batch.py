@@ -88,7 +88,7 @@ class _Scoring(Participation):
         document = self._server.fetch(trained.config.name, wire.DOWNLOAD_KIND_SCORING_PLAN)
         plan = parse_document(ScoringPlan, document, "The server's models")
         check_plan(plan, party, earlier.workspace)
-        columns = needed_columns(plan, party, earlier.sent.mask)
+        columns = needed_columns(plan, party, earlier.sent.disguise)
         policy.check_columns(columns)
 
         dataset = batch_table.read(submission, earlier, columns, policy)

@@ -35,7 +35,7 @@ class EarlierStudy:
         if workspace.exists and workspace.record.config.name == name and workspace.record.release:
             return cls(workspace, workspace.record.release)
         raise InputError(
-            f"Scoring new people with the models of {name!r} needs this party's mask from "
+            f"Scoring new people with the models of {name!r} needs this party's disguise from "
             f"that study, and {home} does not hold it. Use the --home that took part in it."
         )
 
@@ -64,11 +64,13 @@ class EarlierStudy:
         if names and workspace.has_table:
             cells = workspace.cells(workspace.rows("matched"), names)
             table = as_categories(cells, names)
-        else:  # Once the copy is deleted, a rare category that the mask lacks counts as unseen.
+        else:  # Once the copy is deleted, a rare category that the disguise lacks counts as unseen.
             table = self.some_rows().select(names) if names else Table({})
-        masked = {name: mask.codes for name, mask in self.sent.mask.categories.items()}
+        disguised = {
+            name: disguise.codes for name, disguise in self.sent.disguise.categories.items()
+        }
         return {
-            name: tuple(dict.fromkeys([*column.compact().names, *masked.get(name, ())]))
+            name: tuple(dict.fromkeys([*column.compact().names, *disguised.get(name, ())]))
             for name, column in table.categories.items()
         }
 

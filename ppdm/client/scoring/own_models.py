@@ -9,7 +9,7 @@ import numpy as np
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import qualified
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Table
 from ppdm.common.model.units import in_real_units
 from ppdm.common.protocol.scoring import ScoringPlan
@@ -40,34 +40,36 @@ def check_plan(plan: ScoringPlan, party: str, trained: Workspace) -> None:
         raise PrivacyRefusal(f"{refusal}: a tree has more rules than its people could fill.")
 
 
-def needed_columns(plan: ScoringPlan, party: str, mask: Mask) -> list[str]:
+def needed_columns(plan: ScoringPlan, party: str, disguise: Disguise) -> list[str]:
     """A rotated column is a mix of all that were rotated with it."""
     used = list(plan.columns_of(party))
-    if mask.rotation and not set(used).isdisjoint(mask.rotation.columns):
-        used += mask.rotation.columns
+    if disguise.rotation and not set(used).isdisjoint(disguise.rotation.columns):
+        used += disguise.rotation.columns
     return list(dict.fromkeys(used))
 
 
 def for_true_values(
-    plan: ScoringPlan, party: str, mask: Mask, true: Table
+    plan: ScoringPlan, party: str, disguise: Disguise, true: Table
 ) -> tuple[ScoringPlan, Table, Table]:
     """The plan with the party's conditions in real units, and what its trees and its terms read.
 
     The thresholds are those of the party's model file, so `ppdm predict` agrees to the last bit.
     """
-    if mask.rotation and not set(mask.rotation.columns) <= set(true):
-        mask = mask.replace(rotation=None)  # No model uses those columns.
-    masked = mask.apply(true)
+    if disguise.rotation and not set(disguise.rotation.columns) <= set(true):
+        disguise = disguise.replace(rotation=None)  # No model uses those columns.
+    disguised = disguise.apply(true)
     for name, column in true.categories.items():
-        if (codes := mask.categories.get(name)) and codes.pooled is None:
-            # The mask would make an unseen category a missing value, which has its own weight.
+        if (codes := disguise.categories.get(name)) and codes.pooled is None:
+            # The disguise would make an unseen category a missing value, which has its own weight.
             renamed = column.renamed([codes.codes.get(each, _UNSEEN) for each in column.names])
-            masked = masked.updated({name: renamed})
+            disguised = disguised.updated({name: renamed})
     # Rotated columns have no real units, so there it is the values that change.
-    true = true.updated({name: masked[name] for name in true if not mask.has_units(name)})
-    units = mask.replace(numbers={n: m for n, m in mask.numbers.items() if mask.has_units(n)})
+    true = true.updated({name: disguised[name] for name in true if not disguise.has_units(name)})
+    units = disguise.replace(
+        numbers={n: m for n, m in disguise.numbers.items() if disguise.has_units(n)}
+    )
     trees = {name: in_real_units(tree, party, units) for name, tree in plan.trees.items()}
-    return plan.replace(trees=trees), _qualified(party, true), _qualified(party, masked)
+    return plan.replace(trees=trees), _qualified(party, true), _qualified(party, disguised)
 
 
 def count_unseen(true: Table, known: Mapping[str, Sequence[str]]) -> int:

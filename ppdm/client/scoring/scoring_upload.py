@@ -31,7 +31,7 @@ def send_parts(
     workspace, party, config = turn.workspace, turn.party, turn.workspace.record.config
     plan, digest = turn.request(wire.DOWNLOAD_KIND_SCORING_PLAN, ScoringPlan)
     check_plan(plan, party, trained.workspace)
-    columns = needed_columns(plan, party, trained.sent.mask)
+    columns = needed_columns(plan, party, trained.sent.disguise)
     if not set(columns) <= set(values):
         raise PrivacyRefusal("The server's models are not those that this party agreed to apply.")
     true = values.select(columns)
@@ -54,7 +54,7 @@ def send_parts(
 
     def write(file: BinaryIO) -> None:
         progress.step("Scoring")
-        own, real, masked = for_true_values(plan, party, trained.sent.mask, true)
+        own, real, masked = for_true_values(plan, party, trained.sent.disguise, true)
         scoring = MaskedScoring(workspace.record.key, own, len(rows))
         unseen = Scored.load(workspace).unseen_told
         for words in scoring.parts(party, config.parties, real, masked, unseen):

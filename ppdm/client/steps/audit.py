@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ppdm.client.governance.audit_checks import check_plan
 from ppdm.client.steps.context import Turn
-from ppdm.client.steps.masked_scores import masked_scores, scores_of_release
+from ppdm.client.steps.masked_scores import densities_of_release, masked_scores
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import qualified
@@ -48,7 +48,7 @@ class _Respondent:
         assert record.release is not None
         self._party, self._plan, self._key = party, plan, record.key
         self._label, self._test_share = release.label(), record.config.test_share
-        self._mask = record.release.mask
+        self._mask = record.release.disguise
         audited = np.arange(plan.rows)
         self._dataset = workspace.released_original(workspace.rows("matched")[audited])
         self._original = self._dataset.labelled()
@@ -58,7 +58,7 @@ class _Respondent:
         self._answer_pairs(file)
         self._answer_rules(file)
         if grid := self._plan.grid:
-            file.write(masked_scores(self._turn, 0, scores_of_release(self._turn), grid))
+            file.write(masked_scores(self._turn, 0, densities_of_release(self._turn), grid))
         if self._party in self._plan.tallying:
             write_note(file, self._own_patterns())
 

@@ -1,4 +1,4 @@
-"""Send masked information scores, for each strength and each set of the best columns."""
+"""Send masked information densities, for each strength and each set of the best columns."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import check_measurable
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.sanitizers.tuning.ladder import check_bounded, nested_scores
+from ppdm.sanitizers.tuning.ladder import check_bounded, nested_densities
 
 
 def take(turn: Turn) -> wire.StudyState:
@@ -39,7 +39,7 @@ def take(turn: Turn) -> wire.StudyState:
         people, rng, queries = drawn_people(len(rows)), draws_for(turn), count()
         population = Population(dataset)
         for strength in plan.strengths:
-            for scores in nested_scores(
+            for densities in nested_densities(
                 population,
                 sizes,
                 sanitizer,
@@ -49,7 +49,7 @@ def take(turn: Turn) -> wire.StudyState:
                 counts_label=counts_label(turn),
                 ceiling=workspace.record.config.max_joint_risk,
             ):
-                file.write(masked_scores(turn, next(queries), scores, plan.grid))
+                file.write(masked_scores(turn, next(queries), densities, plan.grid))
         kinds = {name: column.kind for name, column in dataset.features.items()}
         calibrated = Calibrated(
             method=options.method,
@@ -60,4 +60,4 @@ def take(turn: Turn) -> wire.StudyState:
         workspace.update(calibrated=calibrated)
 
     commit = wire.Commit(rows=len(rows))
-    return turn.send(write, commit, is_masked=True, sent="masked scores", columns=plan.columns)
+    return turn.send(write, commit, is_masked=True, sent="masked densities", columns=plan.columns)

@@ -77,7 +77,7 @@ class FailedRelease:
         assert sent is not None
         release = Release(
             stored.features(places, self.columns),
-            sent.mask,
+            sent.disguise,
             sent.metrics,
             spread=stored.spread(places),
             noise=stored.manifest.noise,

@@ -9,7 +9,7 @@ from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.data.table import Floats
 from ppdm.common.protocol.calibration import drawn_people, rounded_up
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for, settings_of
@@ -38,7 +38,7 @@ def draws_for(turn: Turn) -> Generator:
 
 
 @one_blas_thread
-def scores_of_release(turn: Turn) -> Floats:
+def densities_of_release(turn: Turn) -> Floats:
     """For fresh draws of the columns that left, with the settings that they left with."""
     workspace = turn.workspace
     sent, rows = workspace.record.release, workspace.rows("matched")
@@ -49,7 +49,7 @@ def scores_of_release(turn: Turn) -> Floats:
     if sent.reused_from and sanitizer.draws_nothing:
         release = ReleaseFile(workspace.release_file)
         dataset, sanitizer = as_shown(dataset, release.features(), release.spread()), NoProtection()
-    scores: Floats = information_scores(
+    scores: Floats = information_densities(
         Population(dataset),
         sanitizer,
         drawn_people(len(rows)),

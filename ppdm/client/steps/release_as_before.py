@@ -1,4 +1,4 @@
-"""Release new people for an earlier study's trees: its mask, and at least its protection."""
+"""Release new people for an earlier study's trees: its disguise, and at least its protection."""
 
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ def take(turn: Turn) -> wire.StudyState:
                 dataset,
                 protection,
                 rng,
-                mask=sent.mask,
+                disguise=sent.disguise,
                 at_least=settings_of(sent.metrics),
                 earlier=cells,
             )

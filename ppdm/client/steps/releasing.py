@@ -82,7 +82,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         )
     sent = Sent(
         sha256=sha256_of(workspace.release_file).hex(),
-        mask=release.mask,
+        disguise=release.disguise,
         metrics=release.metrics,
         column_risks=release.column_risks,
         kinds={name: column.kind for name, column in dataset.features.items()},

@@ -18,7 +18,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.files import replacing, write_atomically
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.mask import RARE
+from ppdm.common.data.disguise import RARE
 from ppdm.common.data.table import Categories, Column, Flags, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.protocol.steps import PARTS

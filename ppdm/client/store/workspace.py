@@ -35,7 +35,7 @@ from ppdm.common.basics.integrity import Damaged, check_file, damage_in, damage_
 from ppdm.common.data.blanking import blank_rows
 from ppdm.common.data.cells import Texts, flags
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.table import Categories, Flags, Kind, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
@@ -74,7 +74,7 @@ class Sent(Frozen):
     """The release, once it is approved. From then on it never changes."""
 
     sha256: str
-    mask: Mask
+    disguise: Disguise = Field(alias="mask")
     metrics: PartyMetrics
     column_risks: tuple[ColumnRisk, ...]
     kinds: dict[str, Kind]
@@ -150,7 +150,7 @@ class Record(Migrating):
     release_plan: ReleasePlan | None = None
     release: Sent | None = None
     masked_uploads: dict[str, str] = Field(default_factory=dict)
-    """By upload, the SHA-256 of the masked bytes that a retry must send again."""
+    """By upload, the SHA-256 of the disguised bytes that a retry must send again."""
     requests: dict[str, str] = Field(default_factory=dict)
     """By upload, the SHA-256 of the one request that the party answers."""
     exact_counts: dict[str, int] = Field(default_factory=dict)

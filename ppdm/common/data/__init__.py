@@ -1,1 +1,1 @@
-"""Tables, and the masks on their columns."""
+"""Tables, and the disguises on their columns."""

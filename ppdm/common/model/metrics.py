@@ -136,14 +136,14 @@ class SelectionMetrics(Frozen):
     note: str | None = None
 
 
-class ClassScores(Frozen):
+class ClassPerformance(Frozen):
     precision: Share | None
     recall: Share | None
     f1: Share | None
     rows: NonNegativeInt
 
 
-class Scores(Frozen):
+class Performance(Frozen):
     """Precision, recall, F1 and AUC are macro averages."""
 
     accuracy: Share
@@ -154,8 +154,8 @@ class Scores(Frozen):
     f1: Share
     auc: Share | None
     majority_rate: Share
-    weighted: ClassScores
-    per_class: dict[str, ClassScores]
+    weighted: ClassPerformance
+    per_class: dict[str, ClassPerformance]
     confusion: tuple[tuple[NonNegativeInt, ...], ...]
     """A row for each true class and a column for each predicted one, in the report's order."""
     rows: NonNegativeInt
@@ -190,7 +190,7 @@ class PredictionGroup(Frozen):
     """Both by class: how many are in it, and its mean probability without class weights."""
 
 
-class ExpectedValueScores(Frozen):
+class ExpectedValuePerformance(Frozen):
     r2: float | None
     mean_absolute_error: float
     error_of_the_mean: float
@@ -203,8 +203,8 @@ class ModelMetrics(Frozen):
     """Of the tree as it was mined."""
     corrected_rules: Annotated[NonNegativeInt | None, Since(2)] = None
     """The mined rules that the audit's true counts merged, or gave another class."""
-    on_released: Scores | None = None
-    on_original: Scores | None = None
+    on_released: Performance | None = None
+    on_original: Performance | None = None
     risk_bands: Annotated[RiskBands | None, Since(2)] = None
     prediction_groups: Annotated[tuple[PredictionGroup, ...] | None, Since(2)] = None
     """With label_bands."""
@@ -243,9 +243,9 @@ class Report(Frozen):
     patterns: JointPatterns
     audit: AuditMetrics
     models: dict[str, ModelMetrics]
-    baseline: dict[str, Scores] | None = None
-    alone: Annotated[dict[str, Scores] | None, Since(2)] = None
-    expected_values: Annotated[dict[str, ExpectedValueScores] | None, Since(2)] = None
+    baseline: dict[str, Performance] | None = None
+    alone: Annotated[dict[str, Performance] | None, Since(2)] = None
+    expected_values: Annotated[dict[str, ExpectedValuePerformance] | None, Since(2)] = None
     """A label holder adds these two to its own copy."""
     joint_risk: JointRisk | None = None
     odds_ratios: Annotated[tuple[OddsRatio, ...] | None, Since(2)] = None

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import Field
 
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
 
@@ -30,7 +30,7 @@ class LevelNoise(Frozen):
 class Release:
     table: Table
     """The features exactly as they leave: the dataset's columns and rows, in its order."""
-    mask: Mask
+    disguise: Disguise
     metrics: PartyMetrics
     column_risks: tuple[ColumnRisk, ...] = ()
     spread: GroupStatistics = field(default_factory=GroupStatistics)

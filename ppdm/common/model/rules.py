@@ -242,7 +242,9 @@ def _number(cut: float, is_near: Callable[[float], bool]) -> str:
     """Few digits, rounded down, so that a value with no more decimals keeps its side of the cut."""
     if abs(cut) >= _MAX_TIDIED:
         return repr(cut).removesuffix(".0")
-    tidy = float(f"{cut:.{_SURE_DIGITS}g}")  # Without what undoing a mask left in the last bits.
+    tidy = float(
+        f"{cut:.{_SURE_DIGITS}g}"
+    )  # Without what undoing a disguise left in the last bits.
     is_short = float(f"{cut:.{_SHORT_DIGITS}g}") == tidy
     for digits in range(_SHORT_DIGITS if is_short else _MIN_DIGITS, 17):
         exact = repr(tidy if digits <= _SURE_DIGITS else cut)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from ppdm.common.data.mask import CategoryMask, Mask
+from ppdm.common.data.disguise import CategoryDisguise, Disguise
 from ppdm.common.model.tree import Feature, Tree
 
 
-def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] = ()) -> Tree:
+def in_real_units(
+    tree: Tree, party: str, disguise: Disguise, blended: tuple[str, ...] = ()
+) -> Tree:
     """`blended` columns have no real units, so they show as percentiles."""
 
     def feature_of(feature: Feature) -> Feature:
@@ -14,8 +16,8 @@ def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] =
         if name in blended:
             return feature.replace(units="hidden")
         if feature.kind == "category":
-            return _with_real_names(feature, mask.categories.get(name)).replace(units="real")
-        units = mask.numbers.get(name)
+            return _with_real_names(feature, disguise.categories.get(name)).replace(units="real")
+        units = disguise.numbers.get(name)
         if units and units.is_date:
             return feature.replace(units="real", kind="date")
         single_values = units.levels.single_values() if units and units.levels else ()
@@ -24,7 +26,7 @@ def in_real_units(tree: Tree, party: str, mask: Mask, blended: tuple[str, ...] =
     def threshold_of(feature: Feature, threshold: float) -> float | None:
         if feature.column in blended:
             return None
-        units = mask.numbers.get(feature.column)
+        units = disguise.numbers.get(feature.column)
         return units.real_threshold(threshold) if units else threshold
 
     return _converted(tree, party, feature_of, threshold_of)
@@ -41,7 +43,7 @@ def with_hidden_units(tree: Tree, party: str, opaque: Mapping[str, Mapping[str, 
 
 
 def without_units(tree: Tree, party: str) -> Tree:
-    """For a party that has lost its mask: percentiles, and categories as they were released."""
+    """For a party that has lost its disguise: percentiles, and categories as they were released."""
     return _converted(tree, party, lambda feature: feature.replace(units="hidden"), lambda *_: None)
 
 
@@ -78,14 +80,14 @@ def _converted(
     return tree.replace(features=tuple(features), nodes=tuple(nodes))
 
 
-def _with_real_names(feature: Feature, mask: CategoryMask | None) -> Feature:
-    if mask is None:
+def _with_real_names(feature: Feature, disguise: CategoryDisguise | None) -> Feature:
+    if disguise is None:
         return feature
-    members = mask.members()
+    members = disguise.members()
     codes = ["".join(names) for names in feature.categories]
-    if mask.pooled not in codes:
+    if disguise.pooled not in codes:
         return feature.replace(categories=tuple(members.get(code, ()) for code in codes))
     # Every name that is not listed counts as rare, so the common ones must all be listed.
     codes += sorted(members.keys() - set(codes), key=members.__getitem__)
     categories = tuple(members.get(code, ()) for code in codes)
-    return feature.replace(categories=categories, pooled=codes.index(mask.pooled))
+    return feature.replace(categories=categories, pooled=codes.index(disguise.pooled))

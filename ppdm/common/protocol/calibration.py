@@ -1,4 +1,4 @@
-"""How the parties' information scores are summed, and the plans that rest on those sums.
+"""How the parties' information densities are summed, and the plans that rest on those sums.
 
 The parties draw their noise independently, so a merged row's score is the sum of theirs, and the
 sums give the merged table's linkage bound. A sum at full precision could be decoded into a
@@ -77,9 +77,9 @@ def drawn_people(people: int) -> Positions:
     return np.arange(DRAWS) % people
 
 
-def rounded_up(scores: Floats, grid: float) -> NDArray[np.uint32]:
+def rounded_up(densities: Floats, grid: float) -> NDArray[np.uint32]:
     """In steps of the grid. A negative one wraps around."""
-    steps = np.ceil(np.clip(scores, -_MAX_SCORE, _MAX_SCORE) / grid)
+    steps = np.ceil(np.clip(densities, -_MAX_SCORE, _MAX_SCORE) / grid)
     return steps.astype("<i4").view(SCORE_TYPE)
 
 

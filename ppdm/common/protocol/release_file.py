@@ -14,8 +14,8 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL, Since, json_for
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.metrics import PartyMetrics
@@ -37,7 +37,7 @@ class Manifest(Frozen):
     level_noise: Annotated[dict[str, LevelNoise], Since(2)] = Field(default_factory=dict)
     blended: tuple[str, ...] = ()
     """Features that a rotation has mixed, so that they have no real units."""
-    shared_units: Mask | None = None
+    shared_units: Disguise | None = None
     item_widths: Annotated[dict[str, PositiveInt] | None, Since(2)] = None
     """How many codes each column, the label included, would show in the audit."""
     metrics: PartyMetrics = Field(alias="figures")
@@ -66,8 +66,10 @@ def write_release(
         columns[name] = Numbers(values)
         return name
 
-    spread, mask = release.spread, release.mask
-    plain_numbers = {name: units for name, units in mask.numbers.items() if mask.has_units(name)}
+    spread, disguise = release.spread, release.disguise
+    plain_numbers = {
+        name: units for name, units in disguise.numbers.items() if disguise.has_units(name)
+    }
     manifest = Manifest(
         features=tuple(release.table),
         label=None if dataset.label is None else dataset.label_name,
@@ -79,9 +81,11 @@ def write_release(
         },
         noise=dict(release.noise),
         level_noise=dict(release.level_noise),
-        blended=mask.rotation.columns if mask.rotation else (),
+        blended=disguise.rotation.columns if disguise.rotation else (),
         # Never the rotation: it is all that protects the columns that it mixes.
-        shared_units=mask.replace(numbers=plain_numbers, rotation=None) if share_units else None,
+        shared_units=disguise.replace(numbers=plain_numbers, rotation=None)
+        if share_units
+        else None,
         item_widths=item_widths,
         metrics=release.metrics,
     )

@@ -1,1 +1,1 @@
-"""Internal. Stubs generated from proto/ by `make stubs`."""
+"""Stubs generated from proto/ by `make stubs`."""

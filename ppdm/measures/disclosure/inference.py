@@ -14,14 +14,14 @@ from ppdm.measures.utility.patterns import bins, quartile_cuts
 _MAX_ROWS, _MIN_ROWS, _MAX_CLASSES = 3000, 10, 50
 
 
-def inference_gain(original: Table, unmasked: Table, name: str) -> float | None:
+def inference_gain(original: Table, undisguised: Table, name: str) -> float | None:
     """The forest's accuracy, less that of always guessing the commonest value.
 
     It learns from half of the released rows, and is tried on the true rows of the other half;
     then the halves swap. A number is guessed by its quartile. Both tables include the label.
     """
     rows = sample_rows(original.rows, _MAX_ROWS)
-    both, people = original.take(rows).followed_by(unmasked.take(rows)), len(rows)
+    both, people = original.take(rows).followed_by(undisguised.take(rows)), len(rows)
     if isinstance(column := both[name], Numbers):
         classes = bins(column, quartile_cuts(column.take(slice(people)))).astype(np.intp)
     else:

@@ -11,14 +11,14 @@ _MIN_HOLDERS = 2
 _GLANCE_ROWS = 2000
 
 
-def rare_values_read(original: Column, unmasked: Column) -> float | None:
+def rare_values_read(original: Column, undisguised: Column) -> float | None:
     """The highest disclosure of a rare value, where its own released cell is taken at its word.
 
     None where the column has no rare value. This needs no classifier, so it suits every column.
     """
     if is_continuous(original):
         return None
-    values = SensitiveValues.of(original, unmasked)
+    values = SensitiveValues.of(original, undisguised)
     holders = values.holders()
     rare = (holders >= _MIN_HOLDERS) & (holders <= _RARE_SHARE * len(original))
     return float(values.read_off()[rare].max()) if rare.any() else None

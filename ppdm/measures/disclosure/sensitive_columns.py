@@ -52,10 +52,10 @@ class _Fold(NamedTuple):
 class Disclosure:
     """Of one sensitive column. The arrays have an entry for each of its values that is measured."""
 
-    def __init__(self, dataset: Dataset, unmasked: Table, name: str) -> None:
-        """Row i of the dataset and of `unmasked` is one person. The label leaves as it is."""
+    def __init__(self, dataset: Dataset, undisguised: Table, name: str) -> None:
+        """Row i of the dataset and of `undisguised` is one person. The label leaves as it is."""
         self.column, self._label_name = name, None if dataset.label is None else dataset.label_name
-        released = dataset.labelled(unmasked)
+        released = dataset.labelled(undisguised)
         original = {**dataset.labelled(), **dataset.withheld_sensitive}[name]
         values = SensitiveValues.of(original, released.get(name, _emptied(original)))
         if len(values) > _MAX_VALUES:
@@ -242,10 +242,10 @@ def holders_flagged(scores: Floats, holds: Flags, weights: Floats) -> float:
     return float(np.interp(flags, np.append(0, people), np.append(0, holders)))
 
 
-def disclosures(dataset: Dataset, unmasked: Table) -> dict[str, Disclosure]:
+def disclosures(dataset: Dataset, undisguised: Table) -> dict[str, Disclosure]:
     if not dataset.labelled():  # Nothing leaves.
         return {}
-    return {name: Disclosure(dataset, unmasked, name) for name in dataset.protected}
+    return {name: Disclosure(dataset, undisguised, name) for name in dataset.protected}
 
 
 def highest_disclosure(found: Mapping[str, Disclosure]) -> float | None:
@@ -254,7 +254,10 @@ def highest_disclosure(found: Mapping[str, Disclosure]) -> float | None:
 
 
 def with_disclosure(
-    risks: Iterable[ColumnRisk], found: Mapping[str, Disclosure], dataset: Dataset, unmasked: Table
+    risks: Iterable[ColumnRisk],
+    found: Mapping[str, Disclosure],
+    dataset: Dataset,
+    undisguised: Table,
 ) -> tuple[ColumnRisk, ...]:
     """The per-column view, with the figures of each sensitive column added."""
     by_name = {risk.column: risk for risk in risks}
@@ -263,7 +266,7 @@ def with_disclosure(
             disclosure=each.highest, disclosure_by_label=float(each.by_label.max(initial=0.0))
         )
         if name in dataset.sensitive:
-            gain = inference_gain(dataset.labelled(), dataset.labelled(unmasked), name)
+            gain = inference_gain(dataset.labelled(), dataset.labelled(undisguised), name)
             risk = risk.replace(inference=gain)
         by_name[name] = risk.replace(guessed_exactly=1.0) if name == dataset.label_name else risk
     return tuple(by_name.values())

@@ -27,7 +27,7 @@ class SensitiveValues:
 
     @classmethod
     def of(cls, original: Column, released: Column) -> SensitiveValues:
-        """Each category or code; a number's top and bottom tenth. `released` is unmasked."""
+        """Each category or code; a number's top and bottom tenth. `released` is undisguised."""
         if isinstance(original, Numbers) and isinstance(released, Numbers):
             true, shown, runs = _of_numbers(original.values, released.values)
         elif isinstance(original, Categories) and isinstance(released, Categories):
@@ -36,7 +36,7 @@ class SensitiveValues:
             true, shown = (each.astype(np.intp) + 1 for each in codes)
             runs = [(code, code) for code in range(1, size + 1)]
         else:
-            raise TypeError("A column and its unmasked release must be of one kind.")
+            raise TypeError("A column and its undisguised release must be of one kind.")
         counts = np.bincount(true, minlength=max((last for _, last in runs), default=0) + 1)
         if 2 * counts[0] > len(true):  # Where most lack a value, having one at all says something.
             runs.append((1, len(counts) - 1))

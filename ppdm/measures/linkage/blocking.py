@@ -71,7 +71,7 @@ class BlockingKeys:
 
 
 def _keeps_order(original: Numbers, released: Numbers) -> bool:
-    """Whether the release is a rising function of the original, as a mask or banding is."""
+    """Whether the release is a rising function of the original, as a disguise or banding is."""
     tried = slice(_TRIAL_ROWS), slice(None)
     return all(_is_rising(original.at(rows), released.at(rows)) for rows in tried)
 

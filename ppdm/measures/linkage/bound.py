@@ -1,12 +1,12 @@
 """A bound on the linkage of every attacker who compares one released row with all n people.
 
 It is the meta-converse of Polyanskiy, Poor and Verdú, "Channel Coding Rate in the Finite
-Blocklength Regime". A score is i = log P(y | person) − log Q(y), for a random person, a fresh
-release y of that person, and any fixed distribution Q. For every threshold t,
+Blocklength Regime". An information density is i = log P(y | person) − log Q(y), for a random
+person, a fresh release y of that person, and any fixed distribution Q. For every threshold t,
 
     linkage ≤ e^t / n + E[max(0, 1 − e^(t − i))].
 
-The best t is the score at which the sum of e^(−i) / N, from the highest score down, reaches 1/n.
+The best t is the density at which the sum of e^(−i) / N, from the highest down, reaches 1/n.
 The right side then equals the share of the draws passed. Written this way it is the mean of terms
 between 0 and 1, so it has a confidence interval however skewed the weights e^(−i) are.
 """
@@ -24,9 +24,9 @@ _CONFIDENCE = 0.975
 _EVENNESS = (0.0, 0.5, 0.75, 1.0)
 
 
-def linkage_bound(scores: ArrayLike, people: int) -> float:
+def linkage_bound(densities: ArrayLike, people: int) -> float:
     """The bound for a table of so many people, at the top of its confidence interval."""
-    falling = np.sort(np.asarray(scores, np.float64).ravel())[::-1]
+    falling = np.sort(np.asarray(densities, np.float64).ravel())[::-1]
     if not len(falling) or np.isnan(falling).any() or people < 1:
         raise ValueError("A linkage bound needs people, and scores that are numbers.")
     # At log n the first term is 1 already, and far below it one draw alone reaches 1/n.
@@ -41,7 +41,7 @@ def linkage_bound(scores: ArrayLike, people: int) -> float:
     return min(math.exp(threshold - log_people) + excess, 1.0)
 
 
-def stratified_bound(scores: Floats, strata: Positions, sizes: Positions) -> float:
+def stratified_bound(densities: Floats, strata: Positions, sizes: Positions) -> float:
     """The bound where a release shows each draw's stratum, and Q gave each its share of people.
 
     That Q is loose where many strata are small, as missing cells make them: it can give three
@@ -53,7 +53,7 @@ def stratified_bound(scores: Floats, strata: Positions, sizes: Positions) -> flo
     bounds = []
     for evenness in _EVENNESS:
         weights = shares ** (1 - evenness)
-        reweighed = scores + np.log(shares * weights.sum() / weights)[strata]
+        reweighed = densities + np.log(shares * weights.sum() / weights)[strata]
         bounds.append(linkage_bound(reweighed, people))
     return min(bounds)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.common.data.mask import RARE
+from ppdm.common.data.disguise import RARE
 from ppdm.common.data.table import MISSING, Categories, Codes, Positions
 
 _FEW = 5
@@ -48,7 +48,7 @@ class CategoryTransitions:
     def is_one_to_one(self) -> bool:
         return self.is_fixed and len(self._counts) == np.count_nonzero(self.shown)
 
-    def unmasked(self) -> Categories:
+    def undisguised(self) -> Categories:
         """The release under the original's names: each code's commonest owner, or "(rare)"."""
         if not self.rows or not self._is_renamed():
             return self.released

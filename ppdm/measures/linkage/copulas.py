@@ -2,7 +2,7 @@
 
 Normal copulas are exact for noise on levels, and near for most other methods. The bands are those
 of rank swapping (Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical
-Datasets"). Working on ranks, none is misled by a rising mask or an extreme value.
+Datasets"). Working on ranks, none is misled by a rising disguise or an extreme value.
 """
 
 from __future__ import annotations

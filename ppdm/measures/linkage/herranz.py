@@ -15,9 +15,9 @@ _MAX_VALUES = 50_000
 _ROWS_AT_ONCE = 8192
 
 
-def disclosure_risk(original: Table, unmasked: Table) -> float | None:
+def disclosure_risk(original: Table, undisguised: Table) -> float | None:
     """The mean of linkage and interval disclosure over the numeric columns, if any has a value."""
-    shown = unmasked.numbers
+    shown = undisguised.numbers
     pairs = [
         (column.values, shown[name].values)
         for name, column in original.numbers.items()
@@ -59,7 +59,7 @@ def _interval(pairs: list[tuple[Floats, Floats]]) -> float:
     inside = known = 0
     for whole_x, whole_y in pairs:
         x, y = whole_x[sample], whole_y[sample]
-        # Undoing a mask can leave a 0 a hair off, where the interval has no width.
+        # Undoing a disguise can leave a 0 a hair off, where the interval has no width.
         errors = np.abs(x - y) - 1e-12 * np.sqrt(summarise(x).variance)
         inside += sum(int(np.count_nonzero(errors <= np.abs(y) * p / 100)) for p in range(1, 11))
         known += 10 * int(np.count_nonzero(~np.isnan(x)))

@@ -1,4 +1,4 @@
-"""How the attacker undoes a mask on numbers, and weighs what is left: by least squares."""
+"""How the attacker undoes a disguise on numbers, and weighs what is left: by least squares."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from ppdm.measures.linkage.blocking import BlockingKeys
 from ppdm.measures.linkage.category_transitions import CategoryTransitions
 from ppdm.measures.linkage.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage.regression import ROWS_PER_COLUMN, Regression, Standardised
-from ppdm.measures.linkage.unmasking import by_quantiles, in_real_units
+from ppdm.measures.linkage.undisguising import by_quantiles, in_real_units
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.utility.performance import wilson_interval
 
@@ -124,16 +124,16 @@ class Attack:
 
     @cached_property
     def _guesses(self) -> list[Floats]:
-        """The fit's estimates, and two ways of merely unmasking, which no outlier misleads."""
+        """The fit's estimates, and two ways of merely undisguising, which no outlier misleads."""
         if not self._before:
             return [np.zeros((len(self._sample), 0))]
         sides = [
             [column.at(self._sample) for column in side] for side in (self._before, self._after)
         ]
-        unmasked = in_real_units(*sides), list(map(by_quantiles, *sides))
+        undisguised = in_real_units(*sides), list(map(by_quantiles, *sides))
         before, after = (Standardised(list(map(Numbers, side)), slice(None)) for side in sides)
         fit = Regression(before, after)
-        return [fit.estimates(), *(np.stack(columns).T for columns in unmasked)]
+        return [fit.estimates(), *(np.stack(columns).T for columns in undisguised)]
 
     @cached_property
     def _recovered(self) -> Recovered:

@@ -18,9 +18,9 @@ _HALF_STEP = 0.025
 _ROUNDING = 1e-8
 
 
-def information_loss(original: Table, unmasked: Table) -> float | None:
+def information_loss(original: Table, undisguised: Table) -> float | None:
     """From 0 to 1, over the numeric columns that vary. None where there are none."""
-    sample, shown = sample_rows(original.rows, MAX_ROWS), unmasked.numbers
+    sample, shown = sample_rows(original.rows, MAX_ROWS), undisguised.numbers
     pairs = []
     for name, column in original.numbers.items():
         x, y = column.at(sample), shown[name].at(sample)

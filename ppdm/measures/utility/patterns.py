@@ -26,18 +26,18 @@ Items: TypeAlias = NDArray[np.signedinteger[Any]]
 Bits: TypeAlias = NDArray[np.uint64]
 
 
-def items(original: Column, unmasked: Column) -> tuple[Items, Items]:
+def items(original: Column, undisguised: Column) -> tuple[Items, Items]:
     """Each cell's item in both tables, under one numbering.
 
     -1 is no item: a missing value, or an item that under 5% of that table's rows hold.
     """
-    if isinstance(original, Numbers) and isinstance(unmasked, Numbers):
+    if isinstance(original, Numbers) and isinstance(undisguised, Numbers):
         cuts = quartile_cuts(original)
-        return _frequent(bins(original, cuts)), _frequent(bins(unmasked, cuts))
-    if isinstance(original, Categories) and isinstance(unmasked, Categories):
-        names = sorted({*_frequent_names(original), *_frequent_names(unmasked)})
-        return _frequent(original.codes_in(names)), _frequent(unmasked.codes_in(names))
-    raise TypeError("A column and its unmasked release must be of one kind.")
+        return _frequent(bins(original, cuts)), _frequent(bins(undisguised, cuts))
+    if isinstance(original, Categories) and isinstance(undisguised, Categories):
+        names = sorted({*_frequent_names(original), *_frequent_names(undisguised)})
+        return _frequent(original.codes_in(names)), _frequent(undisguised.codes_in(names))
+    raise TypeError("A column and its undisguised release must be of one kind.")
 
 
 def quartile_cuts(column: Numbers) -> Floats:
@@ -91,18 +91,20 @@ def tally_pair(original: Flags, released: Flags, *, sensitive: bool) -> Counts:
     return tally
 
 
-def tally_table(original: Table, unmasked: Table, sensitive: Collection[str]) -> Counts:
+def tally_table(original: Table, undisguised: Table, sensitive: Collection[str]) -> Counts:
     """A table's patterns, by whether they are sensitive, in the original, and in the release."""
-    columns = [_ItemBits.of(original[name], unmasked[name]) for name in original]
+    columns = [_ItemBits.of(original[name], undisguised[name]) for name in original]
     tally = _tally(columns, np.array([name in sensitive for name in original], bool), original.rows)
     tally[:, 0, 0] = 0  # Pairs of items that are no pattern at all.
     return tally
 
 
-def pattern_metrics(original: Table, unmasked: Table, sensitive: Collection[str]) -> PatternMetrics:
+def pattern_metrics(
+    original: Table, undisguised: Table, sensitive: Collection[str]
+) -> PatternMetrics:
     """The metrics of one party's own columns. Both tables include the label."""
     any_sensitive = any(name in sensitive for name in original)
-    return metrics_of_tally(tally_table(original, unmasked, sensitive), any_sensitive)
+    return metrics_of_tally(tally_table(original, undisguised, sensitive), any_sensitive)
 
 
 def metrics_of_tally(counts: Counts, any_sensitive: bool) -> PatternMetrics:
@@ -143,8 +145,8 @@ class _ItemBits:
     """By table (original, release), item and word."""
 
     @classmethod
-    def of(cls, original: Column, unmasked: Column) -> _ItemBits:
-        both = items(original, unmasked)
+    def of(cls, original: Column, undisguised: Column) -> _ItemBits:
+        both = items(original, undisguised)
         count = max(int(codes.max(initial=MISSING)) for codes in both) + 1
         packed = np.zeros((2, count, -(-len(original) // 64) * 8), np.uint8)
         for table, codes in enumerate(both):

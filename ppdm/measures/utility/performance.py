@@ -6,14 +6,14 @@ import numpy as np
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Codes, Floats, Positions
-from ppdm.common.model.metrics import ClassScores, Interval, Scores
+from ppdm.common.model.metrics import ClassPerformance, Interval, Performance
 
 _Z_95 = 1.959963984540054
 
 
-def score(
+def evaluate(
     classes: Sequence[str], truth: Codes, probabilities: Floats, counts: Positions | None = None
-) -> Scores:
+) -> Performance:
     """The predicted class is the first most probable one. Rows with no true class are left out.
 
     `counts` says how many people each row stands for. Averages cover the classes that occur or
@@ -31,12 +31,12 @@ def score(
     right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     rows, hits = int(actual.sum()), int(right.sum())
     per_class = [
-        _class_scores(*three)
+        _class_performance(*three)
         for three in zip(right.tolist(), actual.tolist(), predicted.tolist(), strict=True)
     ]
     precision, recall, f1 = _averages(per_class, (actual + predicted > 0).astype(int))
     weighted = _averages(per_class, actual)
-    return Scores(
+    return Performance(
         accuracy=hits / rows,
         accuracy_ci=wilson_interval(hits, rows),
         error_rate=(rows - hits) / rows,
@@ -45,7 +45,9 @@ def score(
         f1=f1,
         auc=macro_auc(truth, probabilities, counts),
         majority_rate=int(actual.max()) / rows,
-        weighted=ClassScores(precision=weighted[0], recall=weighted[1], f1=weighted[2], rows=rows),
+        weighted=ClassPerformance(
+            precision=weighted[0], recall=weighted[1], f1=weighted[2], rows=rows
+        ),
         per_class=dict(zip(classes, per_class, strict=True)),
         confusion=confusion.tolist(),
         rows=rows,
@@ -86,8 +88,8 @@ def _auc(values: Floats, positive: np.ndarray, counts: Positions | None) -> floa
     return float(np.average((below + up_to) / 2, weights=weights) / running[-1])
 
 
-def _class_scores(right: int, actual: int, predicted: int) -> ClassScores:
-    return ClassScores(
+def _class_performance(right: int, actual: int, predicted: int) -> ClassPerformance:
+    return ClassPerformance(
         precision=right / predicted if predicted else None,
         recall=right / actual if actual else None,
         f1=2 * right / (actual + predicted) if actual + predicted else None,
@@ -95,6 +97,6 @@ def _class_scores(right: int, actual: int, predicted: int) -> ClassScores:
     )
 
 
-def _averages(per_class: Sequence[ClassScores], weights: Positions) -> list[float]:
+def _averages(per_class: Sequence[ClassPerformance], weights: Positions) -> list[float]:
     metrics = [[one.precision or 0, one.recall or 0, one.f1 or 0] for one in per_class]
     return [min(float(mean), 1.0) for mean in np.average(metrics, axis=0, weights=weights)]

@@ -30,7 +30,7 @@ _PILOT_DRAWS = 256
 _BLENDS = np.array([0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99])
 
 
-def information_scores(
+def information_densities(
     population: Population,
     sanitizer: Sanitizer,
     people: Positions,
@@ -41,7 +41,7 @@ def information_scores(
     rivals: int | None = None,
     ceiling: float | None = None,
 ) -> Floats:
-    """A score for each of `people`, who are row positions, and a row of them for each prefix.
+    """A density for each of `people`, who are row positions, and a row of them for each prefix.
 
     A prefix k is a release of the dataset's first k features; without any, all are released.
     `counts_label` adds what the label itself tells, which one party alone must do. `rivals` caps
@@ -66,7 +66,7 @@ def information_scores(
             [channel for column in columns[start:stop] for channel in column]
             for start, stop in zip([0, *wanted], wanted, strict=False)
         ]
-        found = _scores(steps, classes, people, rng, _WORK, rivals)
+        found = _densities(steps, classes, people, rng, _WORK, rivals)
         by_width.update(zip(wanted, found, strict=True))
         if ceiling and (rivals or MIN_RIVALS) >= MAX_CLASS:
             for width in wanted:
@@ -74,14 +74,16 @@ def information_scores(
     else:
         for width in wanted:
             step = [channel for column in channels_of(width) for channel in column]
-            by_width[width] = _scores([step], classes, people, rng, _WORK // len(wanted), rivals)[0]
-    scores = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
+            by_width[width] = _densities(
+                [step], classes, people, rng, _WORK // len(wanted), rivals
+            )[0]
+    densities = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
     if counts_label or dataset.has_record is not None:
-        scores -= np.log(classes.sizes[classes.codes[people]] / dataset.rows)
-    return scores
+        densities -= np.log(classes.sizes[classes.codes[people]] / dataset.rows)
+    return densities
 
 
-def stratified_scores(
+def stratified_densities(
     population: Population,
     sanitizer: Sanitizer,
     people: Positions,
@@ -94,11 +96,11 @@ def stratified_scores(
     """
     channels = list(chain(*sanitizer.channels(population.prepared(sanitizer), rng)))
     strata, blocks = population.strata(channels)
-    within = _scores([channels], blocks, people, rng, _WORK, rivals)[0]
+    within = _densities([channels], blocks, people, rng, _WORK, rivals)[0]
     return within - np.log(blocks.sizes[blocks.codes[people]] / len(strata)), strata
 
 
-def _scores(
+def _densities(
     steps: list[list[Channel]],
     blocks: Blocks,
     people: Positions,
@@ -109,16 +111,16 @@ def _scores(
     """A row for each step, which adds its channels to those of the steps before."""
     cost = sum(len(step) + _COLUMNS_PER_SUM for step in steps) * max(len(people), 1)
     most_rivals = rivals or max(work // cost, MIN_RIVALS)
-    scores = np.zeros((len(steps), len(people)))
+    densities = np.zeros((len(steps), len(people)))
     for code in np.unique(blocks.codes[people]).tolist():
         members, own = blocks.members(code), blocks.codes[people] == code
         if len(steps) == len(steps[0]) == 1 and steps[0][0].marginal_is_exact:
-            scores[:, own] = -_Draws(steps, people[own], rng).product_ratios(members)
+            densities[:, own] = -_Draws(steps, people[own], rng).product_ratios(members)
         elif len(members.rows) <= most_rivals:
-            scores[:, own] = -_Draws(steps, people[own], rng).mixture_ratios(members.rows)
+            densities[:, own] = -_Draws(steps, people[own], rng).mixture_ratios(members.rows)
         else:
-            scores[:, own] = -_blended_ratios(steps, members, most_rivals, people[own], rng)
-    return scores
+            densities[:, own] = -_blended_ratios(steps, members, most_rivals, people[own], rng)
+    return densities
 
 
 def _blended_ratios(

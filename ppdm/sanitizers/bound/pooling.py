@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from ppdm.common.data.mask import RARE, CategoryMask, Mask
+from ppdm.common.data.disguise import RARE, CategoryDisguise, Disguise
 from ppdm.common.data.table import Categories, Table
 
 MIN_HOLDERS = 5
 
 
-def pooled(table: Table, earlier: Mask | None = None) -> Table:
-    """Pool the rare categories. After an earlier release, pool those that its mask lacks."""
+def pooled(table: Table, earlier: Disguise | None = None) -> Table:
+    """Pool the rare categories. After an earlier release, pool those that its disguise lacks."""
     listed = earlier.categories if earlier else {}
     return table.updated(
         {
@@ -19,14 +19,16 @@ def pooled(table: Table, earlier: Mask | None = None) -> Table:
     )
 
 
-def with_pooling(mask: Mask, pooled_table: Table) -> Mask:
-    """Complete a mask, so that it takes a rare name in the original to the pooled one."""
-    unmasked = {
-        name: CategoryMask(codes={kept: kept for kept in column.names if kept != RARE}, pooled=RARE)
+def with_pooling(disguise: Disguise, pooled_table: Table) -> Disguise:
+    """Complete a disguise, so that it takes a rare name in the original to the pooled one."""
+    undisguised = {
+        name: CategoryDisguise(
+            codes={kept: kept for kept in column.names if kept != RARE}, pooled=RARE
+        )
         for name, column in pooled_table.categories.items()
-        if name not in mask.categories
+        if name not in disguise.categories
     }
-    return mask.replace(categories={**mask.categories, **unmasked})
+    return disguise.replace(categories={**disguise.categories, **undisguised})
 
 
 def _common(column: Categories) -> set[str]:

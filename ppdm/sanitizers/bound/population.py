@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.base import Sanitizer
@@ -33,15 +33,15 @@ class Blocks:
 
 
 class Population:
-    def __init__(self, dataset: Dataset, mask: Mask | None = None) -> None:
-        """`mask` is an earlier release's, whose levels and categories are kept."""
-        self.dataset, self._mask = dataset, mask
+    def __init__(self, dataset: Dataset, disguise: Disguise | None = None) -> None:
+        """`disguise` is an earlier release's, whose levels and categories are kept."""
+        self.dataset, self._disguise = dataset, disguise
         self._prepared: dict[bool, Dataset] = {}
         self._stratified: tuple[list[Values], Positions, Blocks] | None = None
 
     def prepared(self, sanitizer: Sanitizer) -> Dataset:
         if (pools := sanitizer.pools_rare_categories) not in self._prepared:
-            self._prepared[pools] = prepared(self.dataset, sanitizer, self._mask)
+            self._prepared[pools] = prepared(self.dataset, sanitizer, self._disguise)
         return self._prepared[pools]
 
     @cached_property

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Table
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.bound.pooling import pooled
 
 
-def prepared(dataset: Dataset, sanitizer: Sanitizer, earlier: Mask | None = None) -> Dataset:
+def prepared(dataset: Dataset, sanitizer: Sanitizer, earlier: Disguise | None = None) -> Dataset:
     """Rare categories are pooled, and after an earlier release numbers keep its levels."""
     if sanitizer.pools_rare_categories:
         dataset = dataset.with_features(pooled(dataset.features, earlier))
@@ -23,11 +23,11 @@ def prepared(dataset: Dataset, sanitizer: Sanitizer, earlier: Mask | None = None
     )
 
 
-def _on_levels(table: Table, mask: Mask) -> Table:
+def _on_levels(table: Table, disguise: Disguise) -> Table:
     return table.updated(
         {
             name: column.with_values(levels.snapped(column.values))
             for name, column in table.numbers.items()
-            if name in mask.numbers and (levels := mask.numbers[name].levels)
+            if name in disguise.numbers and (levels := disguise.numbers[name].levels)
         }
     )

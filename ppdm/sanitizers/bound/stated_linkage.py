@@ -10,7 +10,7 @@ from ppdm.common.model.metrics import LinkageBasis
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.linkage.bound import stratified_bound
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.bound.likelihood import stratified_scores
+from ppdm.sanitizers.bound.likelihood import stratified_densities
 from ppdm.sanitizers.bound.population import Population
 
 _DRAWS = 4000
@@ -37,12 +37,12 @@ class BoundedLinkage:
             population, rng = self._population, np.random.default_rng(_SEED)
             own = _own_people(population.dataset)
             people = own[rng.integers(len(own), size=_DRAWS)]
-            scores, strata = stratified_scores(population, sanitizer, people, rng, rivals)
+            densities, strata = stratified_densities(population, sanitizer, people, rng, rivals)
             sizes = np.bincount(strata if len(own) == len(strata) else strata[own])
             held = np.flatnonzero(sizes)
-            scores += np.log(len(own) / len(strata))
+            densities += np.log(len(own) / len(strata))
             places = held.searchsorted(strata[people])
-            self._found[key] = stratified_bound(scores, places, sizes[held])
+            self._found[key] = stratified_bound(densities, places, sizes[held])
         return self._found[key]
 
 

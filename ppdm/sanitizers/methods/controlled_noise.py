@@ -1,6 +1,6 @@
-"""Noise on each column's levels, then the mask of Rathi and Rajavat's Tables 5 to 7.
+"""Noise on each column's levels, then the disguise of Rathi and Rajavat's Tables 5 to 7.
 
-The mask has no randomness in it, and two known records undo it. It hides units and category
+The disguise has no randomness in it, and two known records undo it. It hides units and category
 names from a casual reader; only the noise protects people.
 
 How the paper is read: the `&` between Table 7's letters and digits is the word "and", as it counts
@@ -19,7 +19,7 @@ from pydantic import JsonValue, model_validator
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import RARE, CategoryMask, Mask, NumberMask
+from ppdm.common.data.disguise import RARE, CategoryDisguise, Disguise, NumberDisguise
 from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers
 from ppdm.common.data.table import Categories, Column, Numbers, Table
 from ppdm.common.model.release import MAX_STRENGTH, LevelNoise
@@ -118,7 +118,7 @@ class ControlledNoise(AdditiveNoise):
     def search_range(self, dataset: Dataset) -> SearchRange:
         return SearchRange(super().search_range(dataset).lowest, MAX_STRENGTH)
 
-    def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
+    def disguise_for(self, perturbed: Table, rng: Generator) -> Disguise:
         factor = noise_factor(perturbed)
         if factor == 0 and self.strength == 0:
             raise PrivacyRefusal(
@@ -133,7 +133,7 @@ class ControlledNoise(AdditiveNoise):
                 "with. Rescale its columns, or use a strength above 0."
             )
         numbers = {
-            name: _number_mask(column, factor if is_measurable else 1.0)
+            name: _number_disguise(column, factor if is_measurable else 1.0)
             for name, column in perturbed.numbers.items()
         }
         categories = {
@@ -142,7 +142,7 @@ class ControlledNoise(AdditiveNoise):
             else _random_codes(column, rng)
             for name, column in perturbed.categories.items()
         }
-        return Mask(numbers=numbers, categories=categories)
+        return Disguise(numbers=numbers, categories=categories)
 
 
 def _channel(column: Column, noise: LevelNoise | None) -> Channel:
@@ -169,26 +169,26 @@ def _variance(column: Column) -> float:
     return summarise(lengths[lengths >= 0].astype(np.float64)).variance
 
 
-def _number_mask(column: Numbers, factor: float) -> NumberMask:
+def _number_disguise(column: Numbers, factor: float) -> NumberDisguise:
     summary = summarise_column(column)
     span = summary.highest - summary.lowest
-    return NumberMask(low=summary.lowest, span=span, factor=factor, is_date=column.is_date)
+    return NumberDisguise(low=summary.lowest, span=span, factor=factor, is_date=column.is_date)
 
 
-def _printed_codes(column: Categories, factor: float) -> CategoryMask:
+def _printed_codes(column: Categories, factor: float) -> CategoryDisguise:
     """Table 7: only a name's length survives."""
     names = column.compact().names
     # The nudge keeps a whole ξ from rounding down.
     start, longest = int(factor + 1e-9) % len(ALPHABET), max(map(len, names), default=0)
     letters = ALPHABET[start:] + ALPHABET * (longest // len(ALPHABET) + 1)
-    return CategoryMask(codes={name: letters[: len(name)] for name in names})
+    return CategoryDisguise(codes={name: letters[: len(name)] for name in names})
 
 
-def _random_codes(column: Categories, rng: Generator) -> CategoryMask:
+def _random_codes(column: Categories, rng: Generator) -> CategoryDisguise:
     names = sorted(set(column.names) - {RARE})
     # A letter comes first, so that no reader of the release takes a code for a number.
     shape = (len(string.ascii_lowercase), *[len(ALPHABET)] * (CODE_WIDTH - 1))
     drawn = rng.choice(np.prod(shape), len(names) + 1, replace=False)
     letters = np.array(list(ALPHABET))[np.stack(np.unravel_index(drawn, shape), axis=1)]
     pooled, *codes = letters.view(f"U{CODE_WIDTH}").ravel().tolist()
-    return CategoryMask(codes=dict(zip(names, codes, strict=True)), pooled=pooled)
+    return CategoryDisguise(codes=dict(zip(names, codes, strict=True)), pooled=pooled)

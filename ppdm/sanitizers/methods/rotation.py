@@ -15,7 +15,7 @@ from pydantic import Field
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.mask import Mask, NumberMask, Rotation
+from ppdm.common.data.disguise import Disguise, NumberDisguise, Rotation
 from ppdm.common.data.table import Floats, Numbers, Positions, Table
 from ppdm.sanitizers.base import Perturbed, Sanitizer
 from ppdm.sanitizers.methods.replacement import redraw
@@ -37,12 +37,14 @@ class RandomRotation(Sanitizer):
         redrawn = {n: redraw(c, _CATEGORY_STRENGTH, rng) for n, c in table.categories.items()}
         return Perturbed(table.updated(redrawn))
 
-    def mask_for(self, perturbed: Table, rng: Generator) -> Mask:
+    def disguise_for(self, perturbed: Table, rng: Generator) -> Disguise:
         numbers = {n: c for n, c in perturbed.numbers.items() if not c.missing.all()}
         if not numbers:
-            return Mask()
-        masks = {name: _to_unit_range(column) for name, column in numbers.items()}
-        scaled = np.stack([masks[name].apply(column.values) for name, column in numbers.items()])
+            return Disguise()
+        disguises = {name: _to_unit_range(column) for name, column in numbers.items()}
+        scaled = np.stack(
+            [disguises[name].apply(column.values) for name, column in numbers.items()]
+        )
         fill = np.nanmean(scaled, axis=1)
         scaled -= fill[:, None]
         np.nan_to_num(scaled, copy=False)
@@ -55,7 +57,7 @@ class RandomRotation(Sanitizer):
         rotation = Rotation(
             columns=tuple(numbers), matrix=tuple(map(tuple, matrix.tolist())), fill=tuple(fill)
         )
-        return Mask(numbers=masks, rotation=rotation)
+        return Disguise(numbers=disguises, rotation=rotation)
 
 
 def best_rotation(covariance: Floats, rng: Generator) -> tuple[Floats, float]:
@@ -89,6 +91,6 @@ def _best_order(changes: Floats) -> Positions:
         order[[weakest, other]] = order[[other, weakest]]
 
 
-def _to_unit_range(column: Numbers) -> NumberMask:
+def _to_unit_range(column: Numbers) -> NumberDisguise:
     low, high = np.nanmin(column.values), np.nanmax(column.values)
-    return NumberMask(low=low, span=high - low, is_date=column.is_date)
+    return NumberDisguise(low=low, span=high - low, is_date=column.is_date)

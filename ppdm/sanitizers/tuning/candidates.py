@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
 from ppdm.common.model.release import LevelNoise
@@ -29,16 +29,16 @@ _MAX_CELLS_KEPT = 20_000_000
 
 
 def sanitize_once(
-    dataset: Dataset, sanitizer: Sanitizer, rng: Generator, mask: Mask | None = None
-) -> tuple[Perturbed, Mask]:
-    """Pool, perturb and choose the mask, with no measuring. `mask.apply(table)` is what leaves."""
-    dataset = prepared(dataset, sanitizer, mask)
+    dataset: Dataset, sanitizer: Sanitizer, rng: Generator, disguise: Disguise | None = None
+) -> tuple[Perturbed, Disguise]:
+    """Pool, perturb and choose the disguise. `disguise.apply(table)` is what leaves."""
+    dataset = prepared(dataset, sanitizer, disguise)
     perturbed = sanitizer.perturb(dataset, rng)
-    if mask is None:
-        mask = sanitizer.mask_for(perturbed.table, rng).with_levels(perturbed.levels)
+    if disguise is None:
+        disguise = sanitizer.disguise_for(perturbed.table, rng).with_levels(perturbed.levels)
         if sanitizer.pools_rare_categories:
-            mask = with_pooling(mask, dataset.features)
-    return perturbed, mask
+            disguise = with_pooling(disguise, dataset.features)
+    return perturbed, disguise
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class CandidateRelease:
     sanitizer: Sanitizer
     table: Table
     """Exactly as it would leave."""
-    mask: Mask
+    disguise: Disguise
     spread: GroupStatistics
     noise: Mapping[str, float]
     level_noise: Mapping[str, LevelNoise]
@@ -86,7 +86,7 @@ class CandidateRelease:
     @cached_property
     def attack(self) -> Attack:
         # With few rows least squares cannot undo a rotation, though other attacks can.
-        shown = self.unmasked if self.mask.rotation else self.table
+        shown = self.undisguised if self.disguise.rotation else self.table
         return Attack(
             self.dataset.features,
             shown,
@@ -96,17 +96,17 @@ class CandidateRelease:
         )
 
     @cached_property
-    def unmasked(self) -> Table:
-        return self.mask.invert(self.table)
+    def undisguised(self) -> Table:
+        return self.disguise.invert(self.table)
 
     @cached_property
     def disclosures(self) -> dict[str, Disclosure]:
-        return disclosures(self.dataset, self.unmasked) if self.dataset.protected else {}
+        return disclosures(self.dataset, self.undisguised) if self.dataset.protected else {}
 
     @cached_property
     def patterns(self) -> PatternMetrics:
         labelled = self.dataset.labelled
-        return pattern_metrics(labelled(), labelled(self.unmasked), self.dataset.sensitive)
+        return pattern_metrics(labelled(), labelled(self.undisguised), self.dataset.sensitive)
 
     @cached_property
     def changes_nothing(self) -> bool:
@@ -124,12 +124,12 @@ class CandidateReleases:
         self,
         dataset: Dataset,
         rng: Generator,
-        mask: Mask | None = None,
+        disguise: Disguise | None = None,
         *,
         approximate: bool = False,
     ) -> None:
-        self.dataset, self.mask, self._approximate = dataset, mask, approximate
-        self.population = Population(dataset, mask)
+        self.dataset, self.disguise, self._approximate = dataset, disguise, approximate
+        self.population = Population(dataset, disguise)
         self.bounded_linkage = BoundedLinkage(self.population)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []
@@ -146,8 +146,8 @@ class CandidateReleases:
         # Let go before the next is made: a large table has room for one candidate only.
         del self._kept[min(_MAX_CELLS_KEPT // max(cells, 1), 3) :]
         rng = np.random.default_rng(self._seed)
-        perturbed, mask = sanitize_once(self.dataset, sanitizer, rng, self.mask)
-        table = mask.apply(perturbed.table)
+        perturbed, disguise = sanitize_once(self.dataset, sanitizer, rng, self.disguise)
+        table = disguise.apply(perturbed.table)
         table = table.updated({name: column.compact() for name, column in table.categories.items()})
         self._kept.insert(
             0,
@@ -155,7 +155,7 @@ class CandidateReleases:
                 self.dataset,
                 sanitizer,
                 table,
-                mask,
+                disguise,
                 perturbed.spread,
                 perturbed.noise,
                 perturbed.level_noise,

@@ -20,7 +20,7 @@ from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Floats, Numbers, Table
 from ppdm.common.model.release import Release
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.tuning.reuse import CannotReuse
@@ -83,12 +83,14 @@ def _roles(dataset: Dataset) -> tuple[list[str], set[str]]:
 
 
 def _excesses(dataset: Dataset, sanitizer: Sanitizer) -> Floats:
-    """The bound's second term at every threshold, as the others' scores may shift it to any."""
+    """The bound's second term at every threshold, as the others' densities may shift it to any."""
     rows, rng = dataset.rows, np.random.default_rng(_SEED)
     people = np.arange(rows) if sanitizer.draws_nothing else rng.integers(rows, size=_DRAWS)
-    scores = information_scores(Population(dataset), sanitizer, people, rng, counts_label=True)[0]
+    densities = information_densities(
+        Population(dataset), sanitizer, people, rng, counts_label=True
+    )[0]
     thresholds = np.linspace(0, math.log(rows), _THRESHOLDS)
-    return np.array([-np.expm1(np.minimum(t - scores, 0)).mean() for t in thresholds])
+    return np.array([-np.expm1(np.minimum(t - densities, 0)).mean() for t in thresholds])
 
 
 def _raised(sanitizer: Sanitizer, dataset: Dataset) -> dict[str, JsonValue]:

@@ -13,7 +13,7 @@ from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Floats, Positions
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 
@@ -48,7 +48,7 @@ def at_strength(strength: float, sanitizer: Sanitizer, dataset: Dataset) -> Sani
     return sanitizer.replace(**unset, **setting_at(strength, sanitizer, dataset))
 
 
-def nested_scores(
+def nested_densities(
     population: Population,
     sizes: Sequence[int],
     sanitizer: Sanitizer,
@@ -59,12 +59,12 @@ def nested_scores(
     counts_label: bool,
     ceiling: float | None = None,
 ) -> Floats:
-    """A row of information scores for each size, which counts the dataset's first features."""
+    """A row of information densities for each size, which counts the dataset's first features."""
     dataset = population.dataset
 
-    def scores_of(prefixes: list[int]) -> Floats:
+    def densities_of(prefixes: list[int]) -> Floats:
         first = dataset.releasing_only(list(dataset.features)[: prefixes[-1]])
-        return information_scores(
+        return information_densities(
             population,
             at_strength(strength, sanitizer, first),
             people,
@@ -77,5 +77,5 @@ def nested_scores(
 
     distinct, places = np.unique(sizes, return_inverse=True)
     if sanitizer.independent_columns:
-        return scores_of(distinct.tolist())[places]
-    return np.concatenate([scores_of([size]) for size in distinct.tolist()])[places]
+        return densities_of(distinct.tolist())[places]
+    return np.concatenate([densities_of([size]) for size in distinct.tolist()])[places]

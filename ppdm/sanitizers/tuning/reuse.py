@@ -14,8 +14,8 @@ from numpy.random import Generator
 
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.mask import Mask
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Risk
 from ppdm.common.model.options import Protection
@@ -68,15 +68,15 @@ def reused(
     protection: Protection,
     earlier: EarlierCells,
     rng: Generator,
-    mask: Mask | None,
+    disguise: Disguise | None,
 ) -> CandidateRelease:
-    """Columns that the earlier release lacks get noise of their own. `mask` is a fixed one."""
+    """Columns that the earlier release lacks get noise of their own. `disguise` is a fixed one."""
     kept = [name for name in dataset.features if name in earlier.release.table]
     _check_method(asked, protection, earlier)
-    _check_fit(dataset, asked, earlier, kept, mask)
+    _check_fit(dataset, asked, earlier, kept, disguise)
     fault = None
     for sanitizer in _settings(dataset, asked, protection, earlier, kept):
-        candidate = _assembled(dataset, sanitizer, earlier, kept, rng, mask)
+        candidate = _assembled(dataset, sanitizer, earlier, kept, rng, disguise)
         if not (fault := _fault(candidate, protection, earlier)):
             return candidate
     raise CannotReuse(fault)
@@ -93,11 +93,15 @@ def _check_method(asked: Sanitizer, protection: Protection, earlier: EarlierCell
 
 
 def _check_fit(
-    dataset: Dataset, asked: Sanitizer, earlier: EarlierCells, kept: list[str], mask: Mask | None
+    dataset: Dataset,
+    asked: Sanitizer,
+    earlier: EarlierCells,
+    kept: list[str],
+    disguise: Disguise | None,
 ) -> None:
-    own = earlier.release.mask
-    if mask is not None and (mask != own or len(kept) < len(dataset.features)):
-        raise CannotReuse("the trees need another mask")
+    own = earlier.release.disguise
+    if disguise is not None and (disguise != own or len(kept) < len(dataset.features)):
+        raise CannotReuse("the trees need another disguise")
     if asked.independent_columns:
         return
     is_mix_broken = own.rotation is not None and not set(own.rotation.columns) <= set(kept)
@@ -156,7 +160,7 @@ def _assembled(
     earlier: EarlierCells,
     kept: list[str],
     rng: Generator,
-    fixed_mask: Mask | None,
+    fixed_disguise: Disguise | None,
 ) -> CandidateRelease:
     old = earlier.release
 
@@ -164,19 +168,22 @@ def _assembled(
         return {name: by_column[name] for name in kept if name in by_column}
 
     columns, noise, level_noise = of_kept(old.table), of_kept(old.noise), of_kept(old.level_noise)
-    numbers, categories = of_kept(old.mask.numbers), of_kept(old.mask.categories)
+    numbers, categories = of_kept(old.disguise.numbers), of_kept(old.disguise.categories)
     if new := [name for name in dataset.features if name not in columns]:
         part = dataset.with_features(dataset.features.select(new))
         drawn = CandidateReleases(part, rng).of(sanitizer)
         columns.update(drawn.table)
         noise, level_noise = {**noise, **drawn.noise}, {**level_noise, **drawn.level_noise}
-        numbers, categories = numbers | drawn.mask.numbers, categories | drawn.mask.categories
-    mask = old.mask.replace(numbers=numbers, categories=categories)
+        numbers, categories = (
+            numbers | drawn.disguise.numbers,
+            categories | drawn.disguise.categories,
+        )
+    disguise = old.disguise.replace(numbers=numbers, categories=categories)
     return _Reused(
         dataset=dataset,
         sanitizer=sanitizer,
         table=Table(columns, dataset.rows).select(dataset.features),
-        mask=mask,
+        disguise=disguise,
         spread=GroupStatistics(of_kept(old.spread.variances), of_kept(old.spread.shares)),
         noise=noise,
         level_noise=level_noise,
@@ -184,7 +191,7 @@ def _assembled(
         distinct_groups=None,
         # With fewer people, the levels are still those that the cells were drawn on.
         bounded_linkage=BoundedLinkage(
-            Population(dataset, fixed_mask if earlier.has_everyone else mask)
+            Population(dataset, fixed_disguise if earlier.has_everyone else disguise)
         ),
         approximate=False,
         earlier_linkage=0.0 if sanitizer.independent_columns else old.metrics.risk.linkage or 0.0,

@@ -14,7 +14,7 @@ from ppdm.common.data.table import Flags, Numbers
 from ppdm.measures.levels import FEW_VALUES
 from ppdm.measures.moments import summarise
 from ppdm.sanitizers.base import Sanitizer, SearchRange
-from ppdm.sanitizers.bound.likelihood import stratified_scores
+from ppdm.sanitizers.bound.likelihood import stratified_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.tuning.search import lowest_passing
 
@@ -91,7 +91,7 @@ def _tail_linkage(
     """
     rng = np.random.default_rng(_SEED)
     people = rng.choice(np.flatnonzero(np.any(list(tails.values()), axis=0)), _DRAWS)
-    scores, _ = stratified_scores(population, sanitizer, people, rng)
+    scores, _ = stratified_densities(population, sanitizer, people, rng)
     linked = np.exp(np.minimum(scores - math.log(population.dataset.rows / 2), 0))
     return {
         name: float(linked[tail[people]].mean())

@@ -174,7 +174,7 @@ def _perturbed(
     release = protect(merged, protection.replace(max_risk=tuned_to), rng)
     # These methods can carry a trace of one party's column into another's.
     _refuse_over(ceiling, release.metrics.risk.linkage, "the parties together", method)
-    table = release.mask.invert(release.table)
+    table = release.disguise.invert(release.table)
     progress.step("Attacking the table with each party's columns")
     linkage = {}
     for party, names in _by_party(table).items():

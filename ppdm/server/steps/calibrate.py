@@ -48,45 +48,45 @@ def _upload_size(study: Study, party: str) -> int:
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
     if path.stat().st_size != _upload_size(study, party):
-        raise InputError("The masked scores are not the size that the calibration calls for.")
+        raise InputError("The masked densities are not the size that the calibration calls for.")
 
 
 def _conclude(study: Study) -> None:
     ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
     assert ceiling is not None
     uploads = (
-        np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants
+        np.fromfile(study.file_of(party, "densities"), SCORE_TYPE) for party in study.participants
     )
     shape = len(ranking.strengths), len(ranking.sizes), DRAWS
-    scores = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
+    densities = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
     correlations, options = ranking.correlations, []
     for place, size in list(enumerate(ranking.sizes))[1:]:
-        if found := _least_strength(scores[:, place], study.matched_rows, ceiling):
+        if found := _least_strength(densities[:, place], study.matched_rows, ceiling):
             strength, bound = ranking.strengths[found[0]], found[1]
             choice = Choice(columns=ranking.columns[:size], strength=strength, bound=bound)
             options.append((correlations.worth(size, strength, study.matched_rows), choice))
     if not options:
-        raise StudyFailed(_what_would_pass(study, ranking, scores, ceiling))
+        raise StudyFailed(_what_would_pass(study, ranking, densities, ceiling))
     max(options, key=lambda option: option[0])[1].store(study)
 
 
-def _least_strength(scores: Floats, people: int, ceiling: float) -> tuple[int, float] | None:
+def _least_strength(densities: Floats, people: int, ceiling: float) -> tuple[int, float] | None:
     """Its place on the ladder, and its bound.
 
     The search goes down from the strongest noise and stops at the first failure, so one lucky
     sample among many weaker strengths cannot be the one that is picked.
     """
     found = None
-    for rung in reversed(range(len(scores))):
-        bound = linkage_bound(scores[rung], people)
+    for rung in reversed(range(len(densities))):
+        bound = linkage_bound(densities[rung], people)
         if bound > ceiling:
             break
         found = rung, bound
     return found
 
 
-def _what_would_pass(study: Study, ranking: Ranking, scores: Floats, ceiling: float) -> str:
-    people, label_alone, best_column = study.matched_rows, scores[-1, 0], scores[-1, 1]
+def _what_would_pass(study: Study, ranking: Ranking, densities: Floats, ceiling: float) -> str:
+    people, label_alone, best_column = study.matched_rows, densities[-1, 0], densities[-1, 1]
     least = linkage_bound(best_column, people)
     if (of_label := linkage_bound(label_alone, people)) > ceiling:
         cause = f"the label alone gives a linkage bound of {of_label:.3f}"

@@ -20,7 +20,7 @@ from ppdm.common.model.metrics import (
 )
 from ppdm.common.model.predictions import write_predictions
 from ppdm.common.model.study_config import MiningSettings
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.steps.auditing.alternatives import trees_to_audit
@@ -52,7 +52,7 @@ def mine(
         alternatives=alternatives,
     )
     scores = {
-        name: score(label.names, label.codes[testing], probabilities)
+        name: evaluate(label.names, label.codes[testing], probabilities)
         for name, probabilities in _predict(trained, merge, testing).items()
     }
     if len(unlabelled):

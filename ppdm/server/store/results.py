@@ -48,7 +48,7 @@ class StoredResults(Frozen):
         write_atomically(path, noted.model_dump_json().encode())
 
     def trees_for(self, reader: str | None) -> dict[str, Tree]:
-        """A party's own conditions stay in released units, for it to unmask."""
+        """A party's own conditions stay in released units, for it to undisguise."""
         if reader is None:
             return self.shown_trees
         return {

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-from tests.client.governance.test_erasure import erase, holding
 
 from ppdm.client.governance import retention
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.protocol.release_file import ReleaseFile
+from tests.client.governance.test_erasure import erase, holding
 from tests.support.clinic import COLUMNS
 from tests.support.people import population
 

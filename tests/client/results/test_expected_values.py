@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from ppdm.client.results.expected_values import scores_from_groups
+from ppdm.client.results.expected_values import performance_of_groups
 from ppdm.mining.prediction_groups import prediction_groups
 
 
@@ -26,8 +26,8 @@ def test_the_estimates_are_near_the_true_scores(noise, is_skewed, bands):
 
     groups = prediction_groups(leaves, leaves.argmax(axis=1), people, min_leaf=10)
     by_band = [values[codes == band] for band in range(bands)]
-    found, errors = scores_from_groups(groups, by_band, means, 0.0), values - shares @ means
+    found, errors = performance_of_groups(groups, by_band, means, 0.0), values - shares @ means
     assert min(sum(group.people) for group in groups) >= 10
     assert found.r2 == pytest.approx(1 - np.mean(errors**2) / values.var(), abs=0.02)
     assert found.mean_absolute_error == pytest.approx(np.abs(errors).mean(), rel=0.04)
-    assert scores_from_groups(groups[1:], by_band, means, 0.0) is None
+    assert performance_of_groups(groups[1:], by_band, means, 0.0) is None

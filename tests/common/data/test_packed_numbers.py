@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ppdm.common.data import packing
-from ppdm.common.data.mask import Mask, NumberMask
+from ppdm.common.data.disguise import Disguise, NumberDisguise
 from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers, packed
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.tree import Feature, Split
@@ -29,16 +29,16 @@ def assert_same(first, second):
 
 def test_a_packed_column_behaves_as_its_numbers_do(twins):
     small, plain = twins
-    mask = Mask(numbers={"x": NumberMask(low=3, span=7, factor=2, is_date=True)})
+    disguise = Disguise(numbers={"x": NumberDisguise(low=3, span=7, factor=2, is_date=True)})
     for read in (
         lambda column: column.values,
         lambda column: column.missing,
         lambda column: column.ordered(),
         lambda column: column.at(np.array([5, 5, 999, 0])),
         lambda column: column.take(plain.values > 0).values,
-        lambda column: mask.apply(Table({"x": column}))["x"].values,
-        lambda column: mask.invert(Table({"x": column}))["x"].values,
-        lambda column: mask.invert(Table({"x": column}))["x"].kind,
+        lambda column: disguise.apply(Table({"x": column}))["x"].values,
+        lambda column: disguise.invert(Table({"x": column}))["x"].values,
+        lambda column: disguise.invert(Table({"x": column}))["x"].kind,
         lambda column: items(plain, column),
     ):
         assert_same(read(small), read(plain))

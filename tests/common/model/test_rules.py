@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from ppdm.common.data.mask import Mask, NumberMask
+from ppdm.common.data.disguise import Disguise, NumberDisguise
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.model.rules import branch_texts, rules_of
 from ppdm.common.model.tree import Feature, Node, Split, Tree
@@ -111,10 +111,10 @@ def test_rare_values_and_odd_names():
 def test_a_level_of_one_value_is_named_by_it():
     def shown(values, *thresholds):
         levels = levelled(Numbers(np.repeat(*np.array(values).T) * 1.0)).levels
-        mask = Mask(numbers={"x": NumberMask()}).with_levels({"x": levels})
-        masked = mask.numbers["x"].apply(np.array(thresholds, float)) + 1e-6
-        tree = chain(number(party="a", units="released"), *({"threshold": t} for t in masked))
-        return texts(in_real_units(tree, "a", mask))
+        disguise = Disguise(numbers={"x": NumberDisguise()}).with_levels({"x": levels})
+        disguised = disguise.numbers["x"].apply(np.array(thresholds, float)) + 1e-6
+        tree = chain(number(party="a", units="released"), *({"threshold": t} for t in disguised))
+        return texts(in_real_units(tree, "a", disguise))
 
     counts = [(0, 300), (1, 60), (2, 30), (3, 20), (4, 8), (9, 1)]
     assert shown(counts, 0, 1, 3) == ["a.x = 0", "a.x = 1", "1 < a.x <= 3", "a.x > 3"]

@@ -5,7 +5,7 @@ from scipy.stats import beta, norm
 from ppdm.measures.linkage.bound import linkage_bound, stratified_bound
 
 
-def gaussian_scores(information, draws, rng):
+def gaussian_densities(information, draws, rng):
     """The log ratio of two normal densities, whose bound has a closed form."""
     return information + np.sqrt(2 * information) * rng.standard_normal(draws)
 
@@ -15,7 +15,7 @@ def gaussian_scores(information, draws, rng):
 def test_it_covers_the_true_meta_converse_and_is_close_with_many_draws(information, people, draws):
     true = norm.cdf(norm.ppf(1 / people) + np.sqrt(2 * information))
     rng = np.random.default_rng(0)
-    found = [linkage_bound(gaussian_scores(information, draws, rng), people) for _ in range(200)]
+    found = [linkage_bound(gaussian_densities(information, draws, rng), people) for _ in range(200)]
     assert np.mean(np.array(found) >= true) >= 0.95
     assert np.mean(found) < true + 1.6 / np.sqrt(draws)
 
@@ -28,8 +28,8 @@ def test_equal_groups_give_their_number_over_the_people(groups):
 
 
 def test_a_few_people_who_are_named_for_sure_count_by_clopper_and_pearson():
-    scores = np.r_[np.full(3, np.inf), np.zeros(97)]
-    assert linkage_bound(scores, 10**9) == pytest.approx(beta.ppf(0.975, 4, 97))
+    densities = np.r_[np.full(3, np.inf), np.zeros(97)]
+    assert linkage_bound(densities, 10**9) == pytest.approx(beta.ppf(0.975, 4, 97))
 
 
 @pytest.mark.parametrize("score", [np.log(100), 800, np.inf])
@@ -41,15 +41,15 @@ def test_one_very_low_score_cannot_hide_the_high_ones():
     assert linkage_bound(np.r_[np.full(999, 30.0), -900], 1000) > 0.999
 
 
-@pytest.mark.parametrize("scores", [[], [1.0, np.nan]])
-def test_scores_that_are_no_numbers_are_an_error(scores):
-    with pytest.raises(ValueError, match="scores"):
-        linkage_bound(scores, 10)
+@pytest.mark.parametrize("densities", [[], [1.0, np.nan]])
+def test_densities_that_are_no_numbers_are_an_error(densities):
+    with pytest.raises(ValueError, match="densities"):
+        linkage_bound(densities, 10)
 
 
 def test_small_strata_cost_one_person_each_and_no_more():
     sizes = np.array([900, *[5] * 20])
     strata = np.repeat(np.arange(21), sizes * 4)
-    scores = -np.log(sizes / 1000)[strata]
-    assert linkage_bound(scores, 1000) > 0.1
-    assert 0.021 <= stratified_bound(scores, strata, sizes) < 0.023
+    densities = -np.log(sizes / 1000)[strata]
+    assert linkage_bound(densities, 1000) > 0.1
+    assert 0.021 <= stratified_bound(densities, strata, sizes) < 0.023

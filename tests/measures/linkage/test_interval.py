@@ -30,18 +30,20 @@ def test_an_extreme_code_does_not_widen_the_spread_however_many_hold_it(values, 
 
 
 @pytest.mark.parametrize("zeros", [0, 0.9])
-@pytest.mark.parametrize("mask", [lambda x: x, lambda x: (x + 3) / 7000], ids=["real", "masked"])
+@pytest.mark.parametrize(
+    "disguise", [lambda x: x, lambda x: (x + 3) / 7000], ids=["real", "disguised"]
+)
 @pytest.mark.parametrize("leaves_as", [CODE, 0])
-def test_one_extreme_value_does_not_blind_interval_risk(zeros, mask, leaves_as):
+def test_one_extreme_value_does_not_blind_interval_risk(zeros, disguise, leaves_as):
     values = amounts(zeros)
     noisy = values + np.random.default_rng(1).normal(0, 0.05 * values.std(), len(values))
-    without = interval(values, mask(noisy))
+    without = interval(values, disguise(noisy))
     assert without > 0.6
-    found = interval(np.r_[values, CODE], mask(np.r_[noisy, leaves_as]))
+    found = interval(np.r_[values, CODE], disguise(np.r_[noisy, leaves_as]))
     assert found == pytest.approx(without, abs=0.03)
 
 
-def test_a_mask_that_is_not_linear_is_undone():
+def test_a_disguise_that_is_not_linear_is_undone():
     assert interval(amounts(0), np.exp(amounts(0) / 1000)) == 1
 
 

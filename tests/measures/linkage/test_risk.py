@@ -73,7 +73,7 @@ def test_on_normal_data_the_figures_are_those_of_the_exact_likelihood():
 @pytest.mark.parametrize(
     ("method", "settings"), [("controlled-noise", {"strength": 0}), ("rotation", {})]
 )
-def test_a_mask_alone_has_full_risk_and_loses_nothing(method, settings, rows):
+def test_a_disguise_alone_has_full_risk_and_loses_nothing(method, settings, rows):
     frame = numbers(rows, 6)
     release = ppdm.sanitize(frame, method, label="y", seed=0, **settings)
     for found in (release, ppdm.assess(frame, release.table, label="y")):

@@ -37,14 +37,14 @@ def test_a_resample_loses_about_half_of_every_statistic():
 
 
 @pytest.mark.parametrize("strength", [0.1, 0.5, 2])
-def test_assess_undoes_a_mask_and_leaves_the_noise_in(strength):
+def test_assess_undoes_a_disguise_and_leaves_the_noise_in(strength):
     frame = numbers(1000)
     plain = ppdm.sanitize(frame, "additive-noise", label="y", strength=strength, seed=0)
     assert ppdm.assess(frame, plain.table, label="y").information_loss == plain.information_loss
-    masked = ppdm.sanitize(frame, label="y", strength=strength, scale="raw", seed=0)
-    assert masked.information_loss == pytest.approx(plain.information_loss)
+    disguised = ppdm.sanitize(frame, label="y", strength=strength, scale="raw", seed=0)
+    assert disguised.information_loss == pytest.approx(plain.information_loss)
     rotated = ppdm.sanitize(plain.table, "rotation", label="y", seed=0)
-    for release in (masked, rotated) if strength < 1 else (masked,):
+    for release in (disguised, rotated) if strength < 1 else (disguised,):
         found = ppdm.assess(frame, release.table, label="y").information_loss
         # The fit hides the error of the means, which is one statistic in five.
         assert plain.information_loss - 0.2 < found < plain.information_loss + 0.1

@@ -45,8 +45,8 @@ def test_both_ways_of_counting_equal_the_definition(sensitive):
     marked = {pattern for pattern in before if any(name in sensitive for name, _ in pattern)}
     hidden, plain = (marked, before - marked) if sensitive else (before, before)
 
-    original, unmasked = table_from_frame(frame), table_from_frame(released)
-    metrics = pattern_metrics(original, unmasked, sensitive)
+    original, undisguised = table_from_frame(frame), table_from_frame(released)
+    metrics = pattern_metrics(original, undisguised, sensitive)
     assert metrics.hiding_failure == len(hidden & after) / len(hidden)
     assert metrics.misses_cost == len(plain - after) / len(plain)
     assert metrics.artifactual_patterns == len(after - before) / len(after)
@@ -54,7 +54,9 @@ def test_both_ways_of_counting_equal_the_definition(sensitive):
 
     tally = 0
     for a, b in combinations(original, 2):
-        pairs = zip(items(original[a], unmasked[a]), items(original[b], unmasked[b]), strict=True)
+        pairs = zip(
+            items(original[a], undisguised[a]), items(original[b], undisguised[b]), strict=True
+        )
         found = [patterns_in(contingency(*pair)) for pair in pairs]
         tally += tally_pair(*found, sensitive=a in sensitive or b in sensitive)
     assert metrics_of_tally(tally, bool(sensitive)) == metrics

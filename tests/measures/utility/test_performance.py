@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics
 
 from ppdm.common.basics.errors import InputError
-from ppdm.measures.utility.performance import score, wilson_interval
+from ppdm.measures.utility.performance import evaluate, wilson_interval
 
 
 def guesses(classes, seed, rows=200):
@@ -19,7 +19,7 @@ def guesses(classes, seed, rows=200):
 def test_agrees_with_scikit_learn(classes):
     truth, probabilities = guesses(classes, classes)
     predicted = probabilities.argmax(axis=1)
-    scores = score(list("abcdefg"[:classes]), truth, probabilities)
+    scores = evaluate(list("abcdefg"[:classes]), truth, probabilities)
 
     def theirs(average):
         return metrics.precision_recall_fscore_support(truth, predicted, average=average)[:3]
@@ -40,14 +40,14 @@ def test_agrees_with_scikit_learn(classes):
 def test_counts_stand_for_repeated_rows(classes):
     truth, probabilities = guesses(classes, 0, rows=40)
     counts, names = np.random.default_rng(1).integers(5, size=40), list("abcd"[:classes])
-    counted = score(names, truth, probabilities, counts)
-    repeated = score(names, truth.repeat(counts), probabilities.repeat(counts, axis=0))
+    counted = evaluate(names, truth, probabilities, counts)
+    repeated = evaluate(names, truth.repeat(counts), probabilities.repeat(counts, axis=0))
     assert counted.auc == pytest.approx(repeated.auc)
     assert counted.replace(auc=None) == repeated.replace(auc=None)
 
 
 def test_a_class_never_predicted_lowers_the_average_and_an_absent_one_does_not():
-    scores = score("abc", np.array([0, 0, 0, 1, -1]), np.tile([0.5, 0.5, 0], (5, 1)))
+    scores = evaluate("abc", np.array([0, 0, 0, 1, -1]), np.tile([0.5, 0.5, 0], (5, 1)))
     assert (scores.rows, scores.accuracy, scores.auc) == (4, 0.75, 0.5)
     assert (scores.precision, scores.recall) == (0.375, 0.5)
     assert (scores.per_class["b"].precision, scores.per_class["b"].recall) == (None, 0)
@@ -55,12 +55,12 @@ def test_a_class_never_predicted_lowers_the_average_and_an_absent_one_does_not()
 
 
 def test_one_class_has_no_auc():
-    assert score("ab", np.array([1, 1]), np.array([[0.0, 1], [1, 0]])).auc is None
+    assert evaluate("ab", np.array([1, 1]), np.array([[0.0, 1], [1, 0]])).auc is None
 
 
 def test_no_rows_is_an_error_with_a_remedy():
     with pytest.raises(InputError, match="test_share"):
-        score("ab", np.empty(0, np.int32), np.empty((0, 2)))
+        evaluate("ab", np.empty(0, np.int32), np.empty((0, 2)))
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 1), (7, 10), (50, 50), (850, 1000)])

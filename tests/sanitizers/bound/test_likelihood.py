@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal, norm
 
 from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.sanitizers.bound import likelihood
-from ppdm.sanitizers.bound.likelihood import information_scores, stratified_scores
+from ppdm.sanitizers.bound.likelihood import information_densities, stratified_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import dataset_of, people, perturbed
@@ -27,7 +27,7 @@ def scores(frame, method, settings, draws=3000, counts_label=True, **options):
     rng = np.random.default_rng(7)
     drawn = rng.integers(len(frame), size=draws)
     sanitizer = sanitizer_for(method, settings)
-    return information_scores(
+    return information_densities(
         Population(dataset_of(frame)), sanitizer, drawn, rng, counts_label=counts_label, **options
     )
 
@@ -104,7 +104,7 @@ def test_a_prefix_scores_like_a_table_of_those_columns_alone(method):
 def test_without_noise_a_score_is_how_rare_the_row_is():
     frame = pd.DataFrame({"x": [1, 1, 1, 2, np.nan, 1], "y": list("aaaaab")})
     found = [
-        information_scores(
+        information_densities(
             Population(dataset_of(frame)),
             sanitizer_for("none", {}),
             np.arange(6),
@@ -121,7 +121,7 @@ def test_strata_are_the_label_and_the_missing_cells_and_leave_the_scores_as_they
     frame, rng = people(3000, missing=0.03), np.random.default_rng(7)
     sanitizer = sanitizer_for("controlled-noise", {"strength": 1})
     drawn = rng.integers(len(frame), size=3000)
-    found, strata = stratified_scores(Population(dataset_of(frame)), sanitizer, drawn, rng)
+    found, strata = stratified_densities(Population(dataset_of(frame)), sanitizer, drawn, rng)
     assert strata.max() + 1 == len(frame.isna().assign(y=frame.y).drop_duplicates())
     plain = scores(frame, "controlled-noise", {"strength": 1})
     assert found.mean() == pytest.approx(plain.mean(), abs=0.08)

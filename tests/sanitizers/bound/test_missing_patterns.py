@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ppdm.measures.linkage.bound import linkage_bound
-from ppdm.sanitizers.bound.likelihood import information_scores
+from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.registry import sanitizer_for
 from tests.sanitizers.frames import dataset_of
@@ -19,7 +19,7 @@ def scores(ceiling, strength):
     frame.loc[:11, "age"] = np.nan
     noise, rng = sanitizer_for("controlled-noise", {"strength": strength}), np.random.default_rng(0)
     everyone = np.arange(30 * ROWS) % ROWS
-    return information_scores(
+    return information_densities(
         Population(dataset_of(frame)), noise, everyone, rng, counts_label=True, ceiling=ceiling
     )[0]
 

@@ -47,7 +47,7 @@ def test_a_noise_factor_of_0_is_refused_at_strength_0_only():
     assert released["month"].nunique() == 2 and (released["n"] == 0).all()
 
 
-def test_on_the_raw_scale_the_mask_comes_from_the_noisy_table():
+def test_on_the_raw_scale_the_disguise_comes_from_the_noisy_table():
     frame = numbers().drop(columns="y")
     noisy = ppdm.sanitize(frame, "additive-noise", strength=0.5, seed=3).table
     expected = (noisy - noisy.min()) / (noisy.max() - noisy.min()) * noisy.var(ddof=0).mean()

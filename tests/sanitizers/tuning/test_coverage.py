@@ -10,7 +10,7 @@ from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.sanitizers.tuning.coverage import Coverage
-from ppdm.sanitizers.tuning.ladder import nested_scores
+from ppdm.sanitizers.tuning.ladder import nested_densities
 from ppdm.sanitizers.tuning.reuse import CannotReuse
 from tests.sanitizers.frames import dataset_of
 
@@ -30,7 +30,7 @@ def protecting(dataset, method, **settings):
 def test_calibration_does_not_count_on_a_setting_that_the_party_may_lower():
     def scores(**settings):
         sanitizer, rng = sanitizer_for("controlled-noise", settings), np.random.default_rng(0)
-        return nested_scores(
+        return nested_densities(
             Population(twins(("x",))), [1], sanitizer, 0.5, np.arange(300), rng, counts_label=False
         )
 

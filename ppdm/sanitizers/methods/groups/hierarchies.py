@@ -7,7 +7,7 @@ import numpy as np
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column
-from ppdm.common.data.mask import RARE
+from ppdm.common.data.disguise import RARE
 from ppdm.common.data.table import Categories, Codes, Table
 from ppdm.readers.formats.delimited import text_rows
 

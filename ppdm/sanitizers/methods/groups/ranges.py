@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.common.data.cells import moments_of, text_of
-from ppdm.common.data.mask import RARE
+from ppdm.common.data.disguise import RARE
 from ppdm.common.data.table import MISSING, Categories, Flags, Floats, Numbers, Positions, Table
 from ppdm.measures.anonymity.tally import Tally
 

@@ -10,11 +10,11 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.files import replacing
 from ppdm.common.data.split import class_weights, split_rows, unweighted
 from ppdm.common.data.table import Floats, Positions
-from ppdm.common.model.metrics import PredictionGroup, Report, RiskBands, Scores
+from ppdm.common.model.metrics import Performance, PredictionGroup, Report, RiskBands
 from ppdm.common.model.predictions import read_predictions, write_predictions
 from ppdm.common.model.rules import DENOISED, DENOISED_AND_CORRECTED
 from ppdm.common.model.tree import Tree
-from ppdm.measures.utility.performance import score
+from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.correction import Correction, artifactual_patterns, correct
 from ppdm.mining.prediction_groups import groups_of_two_classes, prediction_groups
 from ppdm.mining.risk_bands import risk_bands
@@ -56,7 +56,7 @@ def with_corrected_trees(
             artifactual_patterns=artifactual_patterns(mined, counts, weights, sampled=sampled),
             corrected_rules=correction.corrected_rules,
             on_original=_on_true_values(correction, covered[name][:, :, _TEST]),
-            on_released=score(label.names, label.codes[testing], _applied(tree, merge, testing)),
+            on_released=evaluate(label.names, label.codes[testing], _applied(tree, merge, testing)),
         )
         if len(label.names) == 2:
             bands = _risk_bands(correction, covered[name][:, :, _TEST], weights, rarer, min_leaf)
@@ -74,12 +74,12 @@ def with_corrected_trees(
     return results.replace(report=report.replace(models=models), trees=trees, shown_trees=shown)
 
 
-def _on_true_values(correction: Correction, testing: Positions) -> Scores | None:
+def _on_true_values(correction: Correction, testing: Positions) -> Performance | None:
     leaf, truth = np.nonzero(testing)
     if not len(leaf):
         return None
     probabilities = correction.tree.node_probabilities()[correction.node_of[leaf]]
-    return score(
+    return evaluate(
         correction.tree.classes, truth.astype(np.int32), probabilities, testing[leaf, truth]
     )
 

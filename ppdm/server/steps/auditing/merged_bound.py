@@ -1,4 +1,4 @@
-"""The merged table's linkage bound, from the masked scores that end the audit's answers."""
+"""The merged table's linkage bound, from the masked densities that end the audit's answers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Undo a mask without knowing it, and leave the noise in.
+"""Undo a disguise without knowing it, and leave the noise in.
 
 The release is fitted to the original and that fit is inverted. Fitting the other way round would
 shrink the noise away.
@@ -15,8 +15,8 @@ from ppdm.measures.moments import Summary, summarise
 _FITTED_ROWS = 200_000
 
 
-def unmasked_blindly(original: Table, released: Table) -> Table:
-    """The release in real units and names, as far as they can be told without its mask."""
+def undisguised_blindly(original: Table, released: Table) -> Table:
+    """The release in real units and names, as far as they can be told without its disguise."""
     shown = released.numbers
     before = [column.values for column in original.numbers.values()]
     after = [shown[name].values for name in original.numbers]
@@ -25,7 +25,7 @@ def unmasked_blindly(original: Table, released: Table) -> Table:
     renamed = released.categories
     numbers = {name: Numbers(values) for name, values in zip(original.numbers, undone, strict=True)}
     categories = {
-        name: CategoryTransitions(column, renamed[name]).unmasked()
+        name: CategoryTransitions(column, renamed[name]).undisguised()
         for name, column in original.categories.items()
     }
     return released.updated(numbers).updated(categories)
@@ -38,7 +38,7 @@ def in_real_units(before: list[Floats], after: list[Floats]) -> list[Floats]:
 
 
 def by_quantiles(original: Floats, released: Floats) -> Floats:
-    """For each released value, the original value of the same rank. It undoes any rising mask."""
+    """For each released value, the original value of the same rank. It undoes any rising map."""
     ordered, known = np.sort(original[~np.isnan(original)]), ~np.isnan(released)
     matched = np.full(len(released), np.nan)
     if len(ordered):
@@ -55,8 +55,10 @@ def _by_column(before: list[Floats], after: list[Floats], real: list[bool]) -> l
 
 def _already_real(before: list[Floats], after: list[Floats]) -> list[bool]:
     real = [_looks_real(x, y) for x, y in zip(before, after, strict=True)]
-    # A mask covers the whole table, though heavy noise can hide it in a column or two.
-    if 2 * sum(real) < len(real) or (_has_printed_mask(after) and not _has_printed_mask(before)):
+    # A disguise covers the whole table, though heavy noise can hide it in a column or two.
+    if 2 * sum(real) < len(real) or (
+        _has_printed_disguise(after) and not _has_printed_disguise(before)
+    ):
         return [False] * len(real)
     return real
 
@@ -84,7 +86,7 @@ def _looks_real(x: Floats, y: Floats) -> bool:
     return bool(centred and error.variance <= 3 * left * max(before.variance, after.variance))
 
 
-def _has_printed_mask(columns: list[Floats]) -> bool:
+def _has_printed_disguise(columns: list[Floats]) -> bool:
     """Whether every column that varies runs from 0 to one and the same ξ."""
     ranges = {(s.lowest, s.highest) for s in map(summarise, columns) if s.variance}
     return len(ranges) == 1 and ranges.pop()[0] == 0

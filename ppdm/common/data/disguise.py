@@ -1,4 +1,4 @@
-"""The mask: the fixed map from a party's real units to the released ones, with no noise in it."""
+"""The disguise: a fixed map from real units to the released ones, with no noise in it."""
 
 from __future__ import annotations
 
@@ -48,11 +48,11 @@ class Levels(Frozen):
         return np.where(np.isnan(values), np.nan, np.array(self.values)[self.holding(values)])
 
 
-class NumberMask(Frozen):
+class NumberDisguise(Frozen):
     """x becomes factor · (x − low) / span, or 0 where the span is 0.
 
     With levels, x is first replaced by the value of its level. So a tree that was grown on the
-    release sorts masked true values exactly as the levels do.
+    release sorts disguised true values exactly as the levels do.
     """
 
     low: float = 0.0
@@ -74,7 +74,7 @@ class NumberMask(Frozen):
         return np.where(np.isnan(values), np.nan, own[nearest])
 
     def real_threshold(self, threshold: float) -> float:
-        """The t for which x ≤ t holds just where the masked x is at most `threshold`."""
+        """The t for which x ≤ t holds just where the disguised x is at most `threshold`."""
         if self.levels:
             admitted = np.count_nonzero(self._scaled(np.array(self.levels.values)) <= threshold)
             if 0 < admitted < len(self.levels.values):
@@ -90,10 +90,10 @@ class NumberMask(Frozen):
         return values / self.factor * self.span + self.low
 
 
-class CategoryMask(Frozen):
+class CategoryDisguise(Frozen):
     """Real names to released ones. Any other name becomes `pooled`, or missing without it.
 
-    Pooled names are not listed, so sharing the mask does not give them away.
+    Pooled names are not listed, so sharing the disguise does not give them away.
     """
 
     codes: dict[str, str]
@@ -115,7 +115,7 @@ class CategoryMask(Frozen):
 
 
 class Rotation(Frozen):
-    """An orthonormal mix of columns, after their number masks. Missing values count as `fill`."""
+    """An orthonormal mix of columns, after each is rescaled. Missing values count as `fill`."""
 
     columns: tuple[str, ...]
     matrix: tuple[tuple[float, ...], ...]
@@ -133,18 +133,18 @@ class Rotation(Frozen):
         return table.updated({name: Numbers(mixed[i]) for i, name in enumerate(self.columns)})
 
 
-class Mask(Frozen):
+class Disguise(Frozen):
     """A column that is not listed is released in its real units."""
 
-    numbers: dict[str, NumberMask] = Field(default_factory=dict)
-    categories: dict[str, CategoryMask] = Field(default_factory=dict)
+    numbers: dict[str, NumberDisguise] = Field(default_factory=dict)
+    categories: dict[str, CategoryDisguise] = Field(default_factory=dict)
     rotation: Rotation | None = None
 
     def has_units(self, column: str) -> bool:
         """Whether a released value of this column stands for a real one."""
         return self.rotation is None or column not in self.rotation.columns
 
-    def with_levels(self, levels: Mapping[str, Levels]) -> Mask:
+    def with_levels(self, levels: Mapping[str, Levels]) -> Disguise:
         """These columns get levels, and their range is that of the levels' values."""
         numbers = dict(self.numbers)
         for name, own in levels.items():
@@ -156,13 +156,13 @@ class Mask(Frozen):
         return self.replace(numbers=numbers)
 
     def apply(self, table: Table) -> Table:
-        masked: dict[str, Column] = {}
+        disguised: dict[str, Column] = {}
         for name, column in table.items():
             if isinstance(column, Numbers) and name in self.numbers:
-                masked[name] = column.mapped(self.numbers[name].apply)
+                disguised[name] = column.mapped(self.numbers[name].apply)
             elif isinstance(column, Categories) and name in self.categories:
-                masked[name] = self.categories[name].apply(column)
-        table = table.updated(masked)
+                disguised[name] = self.categories[name].apply(column)
+        table = table.updated(disguised)
         return self.rotation.apply(table) if self.rotation else table
 
     def invert(self, table: Table) -> Table:
@@ -171,8 +171,8 @@ class Mask(Frozen):
         real: dict[str, Column] = {}
         for name, column in table.items():
             if isinstance(column, Numbers) and name in self.numbers:
-                mask = self.numbers[name]
-                real[name] = column.mapped(mask.invert, is_date=mask.is_date)
+                disguise = self.numbers[name]
+                real[name] = column.mapped(disguise.invert, is_date=disguise.is_date)
             elif isinstance(column, Categories) and name in self.categories:
                 real[name] = self.categories[name].invert(column)
         return table.updated(real)
