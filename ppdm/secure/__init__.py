@@ -1,0 +1,1 @@
+"""Keys, tokens, the masked sum, the count, noise and budgets: all that an auditor must read."""
