@@ -16,7 +16,6 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from ppdm.client.keyed_hashes import blake2b_digests, cmac_tags
 from ppdm.client.store.home import ClientHome
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
@@ -26,6 +25,7 @@ from ppdm.common.data.table import Categories, Positions
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.masked_sum import Words, masked
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.secure.keyed_hashes import blake2b_digests, cmac_tags
 
 CodeArray = TypeVar("CodeArray", bound=NDArray[Any])
 

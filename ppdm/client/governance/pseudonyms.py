@@ -17,10 +17,10 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from ppdm.client.governance.id_lists import loosely
-from ppdm.client.keyed_hashes import blake2b_digests
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.files import checked_folder, recorded_digests, replacing, write_atomically
 from ppdm.common.basics.integrity import check_file
+from ppdm.secure.keyed_hashes import blake2b_digests
 
 Pseudonyms: TypeAlias = NDArray[np.uint64]
 

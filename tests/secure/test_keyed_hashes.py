@@ -6,8 +6,8 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import algorithms
 from cryptography.hazmat.primitives.cmac import CMAC
 
-from ppdm.client import keyed_hashes
-from ppdm.client.keyed_hashes import blake2b_digests, cmac_tags
+from ppdm.secure import keyed_hashes
+from ppdm.secure.keyed_hashes import blake2b_digests, cmac_tags
 
 
 def texts_of_every_length(rng):
