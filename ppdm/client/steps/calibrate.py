@@ -60,4 +60,4 @@ def take(turn: Turn) -> wire.StudyState:
         workspace.update(calibrated=calibrated)
 
     commit = wire.Commit(rows=len(rows))
-    return turn.send(write, commit, is_masked=True, sent="masked densities", columns=plan.columns)
+    return turn.send(write, commit, is_masked=True, sent="masked scores", columns=plan.columns)

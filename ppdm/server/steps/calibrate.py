@@ -55,7 +55,7 @@ def _conclude(study: Study) -> None:
     ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
     assert ceiling is not None
     uploads = (
-        np.fromfile(study.file_of(party, "densities"), SCORE_TYPE) for party in study.participants
+        np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants
     )
     shape = len(ranking.strengths), len(ranking.sizes), DRAWS
     densities = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
