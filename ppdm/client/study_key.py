@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from ppdm.client.store.home import ClientHome
 from ppdm.common.basics import progress
+from ppdm.common.basics.decoding import encoding_of
 from ppdm.common.basics.errors import InputError, NotAccepted, StudyFailed
 from ppdm.common.basics.kernels import kernel
 from ppdm.common.basics.limits import TOKEN_BYTES
@@ -122,8 +123,8 @@ def _fisher_yates(codes: CodeArray, draws: NDArray[np.uint32]) -> CodeArray:
 
 def stretched_secret(path: Path) -> bytes:
     data = path.read_bytes()
-    # The same words, whichever editor saved them.
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+    # The same words, whichever editor saved them. With no mark, the bytes are the secret.
+    if encoding_of(data[:2]) == "utf-16":
         data = data.decode("utf-16", "replace").encode()
     data = data.removeprefix(b"\xef\xbb\xbf").strip().replace(b"\r\n", b"\n")
     if not data:

@@ -9,11 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ppdm.common.basics.decoding import decoded
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import flags
 from ppdm.common.data.table import Flags
 from ppdm.readers.cells.normalization import tidy, tidy_text, unguarded
-from ppdm.readers.formats.decoding import marked_encoding
 
 # From seven digits on. In a shorter one, such as a household's 1-23 and 12-3, the marks matter.
 _GROUPED_DIGITS = r"^[ ./()+-]*([0-9][ ./()+-]*){7,}$"
@@ -21,13 +21,7 @@ _GROUPED_DIGITS = r"^[ ./()+-]*([0-9][ ./()+-]*){7,}$"
 
 def read_id_list(path: Path) -> pa.Array:
     """One ID to a line."""
-    data = path.read_bytes()
-    try:
-        text = data.decode(marked_encoding(data[:4]) or "utf-8")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    if re.search(r"[\x00-\x08]", text):
-        raise InputError(f"{path} is not a text file. Save it as text, with one ID to a line.")
+    text = decoded(path.read_bytes(), path)
     ids = []
     for number, line in enumerate(map(tidy_text, re.split(r"\r\n|\r|\n", text)), 1):
         if re.search(r"[,;\t]", line.rstrip(",;")) or line.startswith('"'):

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from ppdm.common.basics.decoding import decoded
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.scratch import is_scratch
 
@@ -133,13 +134,8 @@ def sha256_of(path: Path) -> bytes:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    data = path.read_bytes()
-    # Windows editors and PowerShell write byte order marks.
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        return tomllib.loads(data.decode(encoding))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        return tomllib.loads(decoded(path.read_bytes(), path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 

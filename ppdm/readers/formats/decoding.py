@@ -6,6 +6,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from ppdm.common.basics import limits
+from ppdm.common.basics.decoding import encoding_of
 from ppdm.common.basics.errors import InputError
 from ppdm.readers.formats.streams import Stream
 
@@ -13,15 +14,8 @@ GUESSED_CP1252 = (
     "Its text is not UTF-8, and is read as cp1252, which suits Western European languages only. "
     "For others give --encoding, such as cp1250 or cp1251."
 )
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f\ufffd]")
 _NUL_PADDING = re.compile(rb'(?<!\0)\0{1,255}+(?=[,;|"\t\n])')
+codecs.register_error("ppdm.zero", lambda error: ("\0?", error.end))  # type: ignore[attr-defined]
 
 
 class _Undecodable(Exception):
@@ -30,24 +24,15 @@ class _Undecodable(Exception):
 
 
 class TextFile:
-    """Goes by the byte-order mark, then strict UTF-8, then cp1252."""
-
     def __init__(self, stream: Stream, encoding: str | None) -> None:
         self._stream = stream
-        self._stated = known_encoding(encoding) if encoding else None
-        marked = marked_encoding(stream.head())
-        if marked and (self._stated or marked).startswith(marked):
-            self._stated = marked
-        self._guessed: str | None = None
+        self._is_stated = bool(encoding)
+        self.encoding = known_encoding(encoding) if encoding else _found_encoding(stream)
         self.stored_bytes_read = 0
 
     @property
-    def encoding(self) -> str:
-        return self._stated or self._guessed or "utf-8"
-
-    @property
     def warnings(self) -> list[str]:
-        return [GUESSED_CP1252] if self._guessed == "cp1252" else []
+        return [GUESSED_CP1252] if self.encoding == "cp1252" and not self._is_stated else []
 
     def blocks(self, size: int = 2**22) -> Generator[bytes]:
         """Each ends with a line feed, the only line ending that is left."""
@@ -60,10 +45,8 @@ class TextFile:
         for number, block in enumerate(self._whole_lines(size)):
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            if self._stated in (None, "utf-8") and not block.isascii():
-                block = self._as_utf8(block)
             if b"\0" in block:
-                block = _NUL_PADDING.sub(b"", block) if self._stated in (None, "utf-8") else block
+                block = _NUL_PADDING.sub(b"", block) if self.encoding == "utf-8" else block
                 if (nul := block.find(b"\0")) >= 0:
                     raise _Undecodable(block.count(b"\n", 0, nul))
             yield block if number else block.removeprefix(codecs.BOM_UTF8)
@@ -88,8 +71,7 @@ class TextFile:
                 )
 
     def _pieces(self, size: int) -> Generator[tuple[bytes, bool]]:
-        recoded = self._stated not in (None, "utf-8")
-        decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+        decoder = codecs.getincrementaldecoder(self.encoding)("ppdm.zero")
         with closing(self._stream.pieces(size)) as pieces:
             following, stored = next(pieces, (b"", 0))
             while piece := following:
@@ -98,24 +80,7 @@ class TextFile:
                 # A short end joins the piece before it, so a footer is seen below its table.
                 if len(following) < size:
                     piece, following = piece + following, b""
-                yield _recode(decoder, piece, not following) if recoded else piece, not following
-
-    def _as_utf8(self, block: bytes) -> bytes:
-        try:
-            block.decode()
-        except UnicodeDecodeError as error:
-            leniently = block.decode(errors="replace")
-            # cp1252 text is valid UTF-8 here and there by chance, but not in most places.
-            mixed = len(_BEYOND_ASCII.findall(leniently)) >= leniently.count("\ufffd")
-            if mixed or "utf-8" in (self._stated, self._guessed):
-                raise _Undecodable(block.count(b"\n", 0, error.start)) from None
-            self._guessed = "cp1252"
-            return _recode(codecs.getincrementaldecoder("cp1252")("replace"), block)
-        if self._guessed == "cp1252":
-            ascii_start = re.match(rb"[\x00-\x7f]*", block)
-            raise _Undecodable(ascii_start[0].count(b"\n") if ascii_start else 0)
-        self._guessed = "utf-8"
-        return block
+                yield _recode(decoder, piece, not following), not following
 
     def _explain(self, size: int) -> InputError:
         """Lines are counted only once something has gone wrong."""
@@ -131,21 +96,19 @@ class TextFile:
         )
 
 
-def marked_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by a zero byte beside each digit and delimiter.
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(len(head) / 10, 10 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _found_encoding(stream: Stream) -> str:
+    """A large file is judged by its first 4 MiB that are not all ASCII."""
+    with closing(stream.pieces(2**22)) as pieces:
+        telling = next((p for p, _ in pieces if not p.isascii() or b"\0" in p[:4]), None)
+    if (found := "utf-8" if telling is None else encoding_of(telling.rstrip(b"\x1a"))) is None:
+        raise InputError("It is not text, and not a table. If it is text, give --encoding.")
+    return found.removesuffix("-sig")
 
 
 def _recode(decoder: codecs.IncrementalDecoder, piece: bytes, final: bool = True) -> bytes:
-    """What cannot be decoded becomes a zero byte, which is then reported by its line."""
+    """What cannot be decoded becomes zero bytes, which are then reported by their line."""
     try:
-        return decoder.decode(piece, final).replace("\ufffd", "\0").encode()
+        return decoder.decode(piece, final).encode()
     except UnicodeError:
         return b"\0\n"
 

@@ -7,7 +7,6 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import DatabaseUrl, Location
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.formats.arff import ArffFile
-from ppdm.readers.formats.decoding import marked_encoding
 from ppdm.readers.formats.delimited import DelimitedFile
 from ppdm.readers.formats.source import Source, damage_explained
 from ppdm.readers.formats.streams import Stream
@@ -61,7 +60,7 @@ def _open_database(location: Location, options: ReaderOptions) -> Source:
 
 
 def _open_text(stream: Stream, head: bytes, options: ReaderOptions) -> Source:
-    text = head.decode(marked_encoding(head) or "latin-1", "replace").lstrip("\ufeff")
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").decode("latin-1")
     if re.match(_ARFF, text.replace("\r", "\n")):
         return ArffFile(stream, options)
     for kind, signature in _OTHER.items():

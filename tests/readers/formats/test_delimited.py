@@ -95,7 +95,7 @@ def test_quotes(read):
         ("\n\n", "empty"),
         ('[{"id": "SECRET"}]', "JSON"),
         (bytes(range(256)) * 4, "--encoding"),
-        ("a,b\nZoë,1\nZoë,2\n".encode() + b"Zo\xeb,3\n", "line 4"),
+        (b"a,b\nZo\xeb,1\nZo\xeb,2\nZo\x81,3\n", "line 4"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     ],
     ids=lambda value: "",
@@ -136,7 +136,9 @@ def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, small_bloc
     assert len(read(body + "Total,5\n")["a"]) == 1999
     assert "line 2001" in refusal(body + "many,x\n")
     assert "line 2001" in refusal(body + "5,x,y\n")
-    assert "line 2002" in refusal(("a,b\n0,Zoë\n" + body[4:]).encode() + b"5,Zo\xeb\n")
+    assert "line 2002" in refusal(
+        ("a,b\n0,Zoë\n" + body[4:]).encode() + b"5,Zo\xeb\n", encoding="utf-8"
+    )
 
 
 def test_text_that_seldom_repeats(read, monkeypatch):
