@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
@@ -15,8 +15,9 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.names import folded, unknown, unqualified
+from ppdm.common.basics.names import folded, unknown
 from ppdm.common.basics.versions import Since, protocol_needed
+from ppdm.common.model.analysis_plan import AnalysisPlan
 from ppdm.common.model.count_answers import ROUNDING
 from ppdm.common.model.match_keys import MAX_FIELDS, MIN_FIELDS
 
@@ -104,7 +105,7 @@ class MiningSettings(Frozen):
         return tuple(dict.fromkeys(names))
 
 
-class StudyConfig(MiningSettings):
+class StudyConfig(MiningSettings, AnalysisPlan):
     classifiers: tuple[str, ...] = ("cart", "c45")
     """With none, the study answers from counts alone, and no row is released."""
     name: Annotated[str, AfterValidator(check_any_name)]
@@ -120,15 +121,6 @@ class StudyConfig(MiningSettings):
     model_from: StudyName | None = None
     purpose: Annotated[str | None, Since(2)] = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
     max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
-    tables: Annotated[tuple[tuple[str, ...], ...], Since(2, needed=True)] = Field(
-        (), max_length=limits.MAX_TABLES
-    )
-    odds_ratios: Annotated[tuple[str, ...], Since(2, needed=True)] = ()
-
-    @property
-    def counted_columns(self) -> tuple[str, ...]:
-        """Those of `tables` and `odds_ratios`, each once, as PARTY.COLUMN."""
-        return tuple(dict.fromkeys(chain(*self.tables, self.odds_ratios)))
 
     @property
     def min_band(self) -> int:
@@ -201,22 +193,6 @@ class StudyConfig(MiningSettings):
     def _on_one_line(cls, text: str | None) -> str | None:
         """Or its second line could pass for another of the terms that a party is shown."""
         return " ".join((text or "").split()) or None
-
-    @field_validator("tables", mode="before")
-    @classmethod
-    def _pairs(cls, tables: Any) -> Any:
-        if not isinstance(tables, list | tuple) or any(
-            not isinstance(pair, list | tuple) or len(pair) != 2 for pair in tables
-        ):
-            raise ValueError('give two columns a table, as in [["hospital.age", "insurer.plan"]]')
-        return tables
-
-    @field_validator("odds_ratios", mode="before")
-    @classmethod
-    def _few_covariates(cls, names: Any) -> Any:
-        if isinstance(names, list | tuple) and len(names) > limits.MAX_COVARIATES:
-            raise ValueError(f"there are too many covariates: the limit is {limits.MAX_COVARIATES}")
-        return [names] if isinstance(names, str) else names
 
     @field_validator("label_bands", mode="wrap")
     @classmethod
@@ -293,24 +269,5 @@ class StudyConfig(MiningSettings):
             raise ValueError("classifiers is empty, so give tables or odds_ratios to answer")
         if self.counted_columns and self.model_from and not self.batch:
             raise ValueError("a study with model_from counts no tables and no odds_ratios")
-        for name in self.counted_columns:
-            party, column = unqualified(name)
-            if party not in self.parties or not 0 < len(column) <= limits.MAX_NAME_LENGTH:
-                raise ValueError(
-                    f"write {name[:80]!r} as PARTY.COLUMN, with one of the parties "
-                    f"{', '.join(self.parties)}"
-                )
-            if name in self.odds_ratios and folded(column) == folded(self.label):
-                raise ValueError(f"{name!r} is the label, so it cannot be among odds_ratios")
-            if party in self.optional_parties and folded(column) == folded(self.label):
-                raise ValueError(f"{name!r} cannot be counted, as an optional party sends no label")
-            if folded(column) in map(folded, self.match_on):
-                raise ValueError(
-                    f"{name!r} cannot be counted, as a field of match_on never leaves. Count a "
-                    "coarser column made from it, such as an age or a region"
-                )
-        if any(len(set(names)) < len(names) for names in (*self.tables, self.odds_ratios)):
-            raise ValueError("a table, or odds_ratios, names a column twice")
-        if len(set(map(frozenset, self.tables))) < len(self.tables):
-            raise ValueError("tables lists a pair of columns twice")
+        self.check_against(self.label, self.parties, self.optional_parties, self.match_on)
         return self
