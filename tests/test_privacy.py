@@ -72,8 +72,8 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
     # The search can find a token: those under the study's key are there, and no other key's.
     key = Workspace(federation.homes["hospital"].path, study.uid).record.key
     someone = pa.array([people["id"][100]], pa.large_string())
-    assert key.sorted_tokens(someone, 1)[0] in b"".join(received)
-    secrets += [StudyKey(drawn).sorted_tokens(someone, 1)[0] for drawn in (b"", bytes(32))]
+    assert key.sorted_tokens(someone)[0] in b"".join(received)
+    secrets += [StudyKey(drawn).sorted_tokens(someone)[0] for drawn in (b"", bytes(32))]
     secrets += [struct.pack("<d", number) for number in (*NUMBERS, *people["claims"])]
     secrets += [str(number)[:7].encode() for number in NUMBERS]
     for home in federation.homes.values():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,7 @@ from ppdm.api.outcomes import StudyOutcome
 from ppdm.api.party_options import party_options
 from ppdm.api.vertical_split import read_each
 from ppdm.common.basics import progress
-from ppdm.common.basics.compiling import compiling_beside
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.kernels import cores
 from ppdm.common.basics.locations import locate
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.basics.names import qualified
@@ -37,7 +34,6 @@ from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.linkage.undisguising import undisguised_blindly
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import preflight
-from ppdm.mining.trees import rehearsal
 from ppdm.mining.unsanitized import unsanitized_performance
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
@@ -129,7 +125,7 @@ def _simulated(
     options = options.replace(max_risk=ceiling_for(options.method, options.settings, asked))
 
     return_freed_memory()
-    with _trees_compiled_ahead(datasets, config), federation(config, seed, out) as running:
+    with federation(config, seed, out) as running:
         running.submit(datasets, options)
         if not config.classifiers:  # No row left, so there is nothing to attack or to compare.
             return _written(running.results().view_for(None), out), {}, None
@@ -150,15 +146,6 @@ def _simulated(
     )
     results = results.replace(report=report.replace(notes=notes_for(report)))
     return _written(results, out), trees, predictions
-
-
-def _trees_compiled_ahead(
-    datasets: Mapping[str, Dataset], config: StudyConfig
-) -> AbstractContextManager[None]:
-    if cores() == 1 or not config.classifiers:
-        return nullcontext()
-    has_categories = any(each.features.categories for each in datasets.values())
-    return compiling_beside(rehearsal.__name__, "category" if has_categories else "number")
 
 
 def _written(results: Results, out: Path | None) -> Results:

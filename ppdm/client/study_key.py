@@ -26,7 +26,7 @@ from ppdm.common.data.table import Categories, Positions
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.masked_sum import Words, masked
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.secure.keyed_hashes import blake2b_digests, cmac_tags
+from ppdm.secure.keyed_hashes import blake2b_digests
 
 CodeArray = TypeVar("CodeArray", bound=NDArray[Any])
 
@@ -50,15 +50,9 @@ class StudyKey:
     def check(self) -> bytes:
         return self._for(b"check")
 
-    def sorted_tokens(self, ids: pa.Array, protocol: int) -> tuple[bytes, Positions]:
-        """The IDs' tokens in ascending order, and the row that each one came from.
-
-        `protocol` is the oldest that the study admits. Release 1 knows only the slower BLAKE2b.
-        """
-        if protocol >= 2:
-            tokens = cmac_tags(self._for(b"cmac tokens"), ids)
-        else:
-            tokens = blake2b_digests(self._for(b"tokens"), b"ID ", ids, TOKEN_BYTES)
+    def sorted_tokens(self, ids: pa.Array) -> tuple[bytes, Positions]:
+        """The IDs' tokens in ascending order, and the row that each one came from."""
+        tokens = blake2b_digests(self._for(b"tokens"), b"ID ", ids, TOKEN_BYTES)
         halves = tokens.view(">u8")
         order = _ascending(halves)
         return halves.take(order, axis=0).tobytes(), order

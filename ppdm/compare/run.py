@@ -7,9 +7,9 @@ from pathlib import Path
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
-from ppdm.common.basics.kernels import cores
 from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.text import counted
+from ppdm.common.basics.threads import cores
 from ppdm.common.basics.versions import library_versions
 from ppdm.common.data.frames import write_csv
 from ppdm.common.model.options import ReaderOptions

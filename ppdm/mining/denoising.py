@@ -16,9 +16,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers, packed, unpacked
-from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers, Positions, Table
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.levels import redrawn_share, transition_matrix
@@ -107,7 +106,7 @@ def _noisy_levels(column: Numbers, noise: Noise) -> _NoisyLevels | None:
     if not len(known) or len(values := np.unique(np.quantile(known, shares))) < 2:
         return None
     edges = values[:-1] / 2 + values[1:] / 2
-    cells = np.where(column.missing, MISSING_BYTE, places_among(edges, column.values))
+    cells = np.where(column.missing, MISSING_BYTE, np.searchsorted(edges, column.values))
     released = PackedNumbers(cells.astype(np.uint8), values, column.is_date)
     deviation = known.std() * noise / np.hypot(1, noise)
     matrix = np.diff(ndtr((edges - values[:, None]) / deviation), prepend=0, append=1)
@@ -182,7 +181,7 @@ def _on_true_levels(
         shares = _deconvolved(guess + levels.true_shares, seen, levels.matrix, _CLASS_ROUNDS)
         reached = np.floor(np.cumsum(shares)[:-1] * len(ordered) + 0.5).astype(np.intp)
         highest = np.where(reached > 0, ordered.take(reached - 1, mode="clip"), -np.inf)
-        cells[:, own] = places_among(highest, drawn.ravel()).reshape(copies, -1)
+        cells[:, own] = np.searchsorted(highest, drawn.ravel()).reshape(copies, -1)
     return PackedNumbers(cells.ravel(), released.levels, released.is_date)
 
 

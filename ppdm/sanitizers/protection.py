@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.basics.kernels import one_blas_thread
 from ppdm.common.basics.names import unknown
+from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.model.idle_limits import idle_limits

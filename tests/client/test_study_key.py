@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.cmac import CMAC
 
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.table import Categories
@@ -26,8 +25,8 @@ TOKENS = [
 ORDERS = ["030a01050402060b07080900", "05060108090200030b040a07", "030b0104020906000705080a"]
 
 
-def token(key, text, protocol=1):
-    return key.sorted_tokens(pa.array([text], pa.large_string()), protocol)[0]
+def token(key, text):
+    return key.sorted_tokens(pa.array([text], pa.large_string()))[0]
 
 
 def subkey(key, purpose):
@@ -41,19 +40,12 @@ def test_tokens_are_keyed_blake2b_and_depend_on_the_key_and_the_secret():
         assert token(key, "Zoë-1") == plain.digest()
 
 
-def test_a_study_without_release_1_has_cmac_tokens_under_a_key_of_their_own():
-    for key in (KEY, *OTHERS):
-        plain = CMAC(algorithms.AES(subkey(key, b"cmac tokens")))
-        plain.update("Zoë-1".encode())
-        assert token(key, "Zoë-1", protocol=2) == plain.finalize()
-
-
 @pytest.mark.parametrize("shared_bytes", [0, 7, 8, 12])
 def test_tokens_are_sorted_however_much_they_have_in_common(monkeypatch, shared_bytes):
     tags = np.random.default_rng(0).integers(256, size=(3000, 16), dtype=np.uint8)
     tags[::3, :shared_bytes] = 200
-    monkeypatch.setattr("ppdm.client.study_key.cmac_tags", lambda key, ids: tags)
-    tokens, order = KEY.sorted_tokens(None, 2)
+    monkeypatch.setattr("ppdm.client.study_key.blake2b_digests", lambda *_: tags)
+    tokens, order = KEY.sorted_tokens(None)
     assert tokens == b"".join(sorted(map(bytes, tags))) == tags[order].tobytes()
 
 

@@ -86,7 +86,7 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
     ids = normalised_ids(people, record.config.id_matching)
     if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
-    tokens, order = record.key.sorted_tokens(ids, record.config.protocol)
+    tokens, order = record.key.sorted_tokens(ids)
     workspace.store_rows("token_order", order)
 
     def write(file: BinaryIO) -> None:

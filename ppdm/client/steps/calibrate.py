@@ -9,7 +9,7 @@ from ppdm.client.steps.context import Turn
 from ppdm.client.steps.masked_scores import counts_label, draws_for, masked_scores
 from ppdm.client.store.workspace import Calibrated
 from ppdm.common.basics import progress
-from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.protocol.calibration import CalibrationPlan, drawn_people
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.bound.population import Population

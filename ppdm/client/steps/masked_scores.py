@@ -5,7 +5,7 @@ from __future__ import annotations
 from numpy.random import Generator, default_rng
 
 from ppdm.client.steps.context import Turn
-from ppdm.common.basics.kernels import one_blas_thread
+from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.data.table import Floats
 from ppdm.common.protocol.calibration import drawn_people, rounded_up
 from ppdm.common.protocol.release_file import ReleaseFile

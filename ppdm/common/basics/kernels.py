@@ -1,34 +1,33 @@
-"""Compiled loops: built once, cached on disk, and free of the GIL so that threads can share them.
+"""Loops that numba compiles and caches, free of the GIL so that threads can share them.
 
-numba's own `parallel=True` is not used: its default thread pool aborts when two threads enter it.
+numba is slow to import, so it is left until the first call of a kernel.
 """
 
+import inspect
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack, suppress
-from functools import cache
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.extending import register_jitable
-from threadpoolctl import ThreadpoolController
-
-from ppdm.common.basics.compiling import announce_compiling
-from ppdm.common.basics.kernel_cache import KernelCache
+from ppdm import __version__
+from ppdm.common.basics import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+
+_new_parts: list[Callable[..., Any]] = []
+_setting_up = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
-    return _compiled(function)
+    return cast(Function, _Kernel(function))
 
 
 def fast_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered so that they vectorize. NaN keeps its meaning."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}))
 
 
 def kernel_part(function: Function) -> Function:
@@ -36,57 +35,57 @@ def kernel_part(function: Function) -> Function:
 
     With no entry from Python to build and no references to count, it compiles sooner.
     """
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    _new_parts.append(function)
+    return function
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._options = function, options
+        # numba notices a change to the kernel's own file only, though it compiles in what the
+        # kernel takes from others. It names its cache files after the function.
+        function.__qualname__ += _edition(Path(inspect.getfile(function)).parent)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.compiled(*arguments, **named)
+
+    @cached_property
+    def compiled(self) -> Any:
+        with _setting_up:
+            numba = _numba()
+            while _new_parts:
+                numba.extending.register_jitable(error_model="numpy", _nrt=False)(_new_parts.pop())
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        compiled = numba.njit(**options, **self._options)(self.py_func)
+        with suppress(RuntimeError):  # No folder can be written, so each run compiles.
+            compiled.enable_caching()
+        return compiled
 
 
 @cache
-def cores() -> int:
-    """How many this process may use. A container's CPU quota counts, which affinity ignores."""
-    import joblib  # Here, since most commands never ask.
-
-    return int(joblib.cpu_count())
+def _edition(folder: Path) -> str:
+    sources = b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))
+    return f"_{zlib.crc32(__version__.encode() + sources):08x}"
 
 
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map in order, on threads. It pays only where `work` releases the GIL."""
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(work, items))
+@cache
+def _numba() -> Any:
+    import numba.extending
+    from numba.core import event
 
+    class Notice(event.Listener):  # type: ignore[misc]
+        is_due = True
 
-class _OneBlasThread(ContextDecorator):
-    """For many small matrix products, between which BLAS's own threads only spin.
+        def on_start(self, started: Any) -> None:
+            if self.is_due and started.data["dispatcher"].py_func.__module__.startswith("ppdm."):
+                self.is_due = False
+                progress.note("Compiling for this machine. Later runs start faster.")
 
-    The limit is the whole process's, so it is lifted when the last thread leaves.
-    """
+        def on_end(self, ended: Any) -> None:
+            pass
 
-    def __init__(self) -> None:
-        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._limit.enter_context(_thread_pools.limit(limits=1, user_api="blas"))
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limit.close()
-
-
-one_blas_thread = _OneBlasThread()
-# Found now: listing libraries can deadlock with another thread that is loading one.
-_thread_pools = ThreadpoolController()
-
-
-def _compiled(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    # In a read-only install numba turns to the user's cache folder, and raises if that fails too.
-    with suppress(RuntimeError):
-        compiled._cache = KernelCache(function, options)
-    return cast(Function, compiled)
-
-
-announce_compiling()
+    event.register("numba:compile", Notice())
+    # One kernel may call another.
+    numba.extending.typeof_impl.register(_Kernel, lambda called, _: numba.typeof(called.compiled))
+    return numba

@@ -11,7 +11,6 @@ from pydantic import Field, model_validator
 
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import Since
-from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 
 RARE = "(rare)"
@@ -41,7 +40,7 @@ class Levels(Frozen):
         return tuple((cuts[i], cuts[i + 1], x) for i, x in enumerate(self.values) if i in single)
 
     def holding(self, values: Floats) -> Positions:
-        return places_among(np.array(self.cuts), values)
+        return np.searchsorted(np.array(self.cuts), values)
 
     def snapped(self, values: Floats) -> Floats:
         """Each value as its level leaves."""
@@ -70,7 +69,7 @@ class NumberDisguise(Frozen):
             return real
         # The nearest level's own value, as arithmetic would leave a whole number slightly off.
         own = np.array(self.levels.values)
-        nearest = places_among(own[:-1] / 2 + own[1:] / 2, real)
+        nearest = np.searchsorted(own[:-1] / 2 + own[1:] / 2, real)
         return np.where(np.isnan(values), np.nan, own[nearest])
 
     def real_threshold(self, threshold: float) -> float:

@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 
-from ppdm.common.basics.kernels import cores, on_all_cores, one_blas_thread
+from ppdm.common.basics.threads import cores, on_all_cores, one_blas_thread
 from ppdm.common.data.table import Floats, Positions, Rows
 from ppdm.measures.linkage.assignment import named_rightly
 from ppdm.measures.linkage.blocking import BlockingKeys

@@ -14,7 +14,6 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ppdm.common.data.searching import places_among
 from ppdm.common.data.table import Codes, Floats, Positions
 
 _TAIL = np.r_[0, ndtr(np.linspace(-3.7, -1.9, 11))]
@@ -60,7 +59,7 @@ class RankBins:
         return len(self.lows)
 
     def codes(self, values: Floats) -> Codes:
-        bins = places_among(self.cuts, values)
+        bins = np.searchsorted(self.cuts, values)
         return np.where(np.isnan(values), -1, bins).astype(np.int32)
 
 

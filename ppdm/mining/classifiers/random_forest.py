@@ -4,7 +4,7 @@ from typing import Literal
 
 from sklearn.ensemble import RandomForestClassifier
 
-from ppdm.common.basics.kernels import cores
+from ppdm.common.basics.threads import cores
 from ppdm.mining.classifiers.encoded import Learned, from_estimator, on_points
 from ppdm.mining.encoding import Points
 from ppdm.mining.examples import Examples, RowLimit

@@ -4,7 +4,7 @@ They apply Pearson's r to every column, which would make a score depend on how c
 numbered. Against two classes, a number's correlation ratio is |r|.
 """
 
-from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.basics.threads import on_all_cores
 from ppdm.measures.utility.association import adjusted_association
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Selector, Threshold

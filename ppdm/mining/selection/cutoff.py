@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.basics.threads import on_all_cores
 from ppdm.common.data.table import Flags, Floats
 from ppdm.mining.examples import Examples
 from ppdm.mining.selection.base import Selection, Threshold

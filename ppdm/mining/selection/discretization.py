@@ -10,7 +10,7 @@ from math import log2
 
 import numpy as np
 
-from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.basics.threads import on_all_cores
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Positions
 from ppdm.mining.encoding import by_frequency
 from ppdm.mining.examples import Examples, RowLimit

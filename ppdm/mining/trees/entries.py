@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.kernels import cores, on_all_cores
+from ppdm.common.basics.threads import cores, on_all_cores
 from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Positions, Rows, Table
 
 Entries: TypeAlias = NDArray[np.int64]

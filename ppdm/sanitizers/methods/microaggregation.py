@@ -17,7 +17,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from ppdm.common.basics.kernels import on_all_cores
+from ppdm.common.basics.threads import on_all_cores
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions, Table
 from ppdm.sanitizers.base import Perturbed

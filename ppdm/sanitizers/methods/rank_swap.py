@@ -14,7 +14,8 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ppdm.common.basics.errors import PrivacyRefusal
-from ppdm.common.basics.kernels import kernel, on_all_cores
+from ppdm.common.basics.kernels import kernel
+from ppdm.common.basics.threads import on_all_cores
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Column, Numbers, Positions, Table
 from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange

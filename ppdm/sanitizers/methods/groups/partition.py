@@ -15,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from ppdm.common.basics.kernels import cores, on_all_cores
+from ppdm.common.basics.threads import cores, on_all_cores
 from ppdm.common.data.table import Categories, Codes, Flags, Numbers, Positions, Table
 from ppdm.measures.anonymity.classes import value_codes
 from ppdm.sanitizers.methods.groups.guarantee import Guarantee

@@ -1,7 +1,10 @@
 import importlib
+import subprocess
 import sys
 
 import pytest
+
+from ppdm.common.basics import kernels
 
 KERNELS = """
 from ppdm.common.basics.kernels import kernel
@@ -9,8 +12,12 @@ from release import limits
 from release.parts import scaled
 
 @kernel
+def shifted(x):
+    return x + limits.OFFSET
+
+@kernel
 def answer(x):
-    return scaled(x) + limits.OFFSET
+    return shifted(scaled(x))
 """
 PARTS = """
 from ppdm.common.basics.kernels import kernel_part
@@ -35,9 +42,10 @@ def start(tmp_path, monkeypatch):
         (package / "limits.py").write_text(f"SCALE, OFFSET = {scale}, {offset}")
         (package / "parts.py").write_text(PARTS.format(operator))
         importlib.invalidate_caches()
+        kernels._edition.cache_clear()
         answer = importlib.import_module("release.kernels").answer
         try:
-            return answer(10), bool(answer.stats.cache_hits)
+            return answer(10), bool(answer.compiled.stats.cache_hits)
         finally:
             for name in [name for name in sys.modules if name.partition(".")[0] == "release"]:
                 del sys.modules[name]
@@ -53,13 +61,13 @@ def test_an_upgrade_of_another_file_compiles_the_kernel_again(start):
     assert start(scale=3, offset=1, operator="-") == (8, False)
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize(
-    "damage", [lambda data: b"", lambda data: data[:-600] + bytes(64) + data[-536:]]
-)
-def test_a_damaged_entry_is_compiled_again_and_replaced(start, tmp_path, suffix, damage):
-    start()
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(damage(path.read_bytes()))
-    assert start() == (20, False)
-    assert start() == (20, True)
+def test_what_a_private_study_imports_brings_no_heavy_library():
+    script = """
+import importlib, pkgutil, sys
+for name in ("common", "secure", "readers", "api"):
+    package = importlib.import_module(f"ppdm.{name}")
+    for module in pkgutil.walk_packages(package.__path__, f"ppdm.{name}."):
+        importlib.import_module(module.name)
+print(*{"numba", "sklearn", "matplotlib"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
