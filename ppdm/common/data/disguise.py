@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.versions import Since
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 
 RARE = "(rare)"
@@ -58,7 +57,7 @@ class NumberDisguise(Frozen):
     span: float = Field(1.0, ge=0)
     factor: float = Field(1.0, gt=0)
     is_date: bool = False
-    levels: Annotated[Levels | None, Since(2)] = None
+    levels: Levels | None = None
 
     def apply(self, values: Floats) -> Floats:
         return self._scaled(self.levels.snapped(values) if self.levels else values)

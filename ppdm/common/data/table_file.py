@@ -20,7 +20,6 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.integrity import Damaged, check_file
-from ppdm.common.basics.versions import Since
 from ppdm.common.data.arrow_frames import check_frames
 from ppdm.common.data.packing import MISSING_BYTE, Bytes, PackedNumbers, packed, unpacked
 from ppdm.common.data.table import MISSING, Categories, Column, Kind, Numbers, Positions, Table
@@ -36,8 +35,8 @@ class ColumnLayout(Frozen):
     categories: tuple[Annotated[str, Field(max_length=limits.MAX_CELL_LENGTH)], ...] = Field(
         (), max_length=limits.MAX_CATEGORIES
     )
-    is_packed: Annotated[bool, Since(2)] = False
-    levels: Annotated[tuple[float, ...], Since(2)] = Field((), max_length=MISSING_BYTE)
+    is_packed: bool = False
+    levels: tuple[float, ...] = Field((), max_length=MISSING_BYTE)
 
     @model_validator(mode="after")
     def _fits_a_byte(self) -> Self:

@@ -8,7 +8,6 @@ from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.versions import Since
 from ppdm.common.model.count_answers import CrossTable, OddsModel, OddsRatio
 
 REPORT_FORMAT = 1
@@ -25,9 +24,9 @@ class Risk(Frozen):
     interval: Share | None
     linkage_ci: Interval | None = None
     interval_ci: Interval | None = None
-    linkage_basis: Annotated[LinkageBasis | None, Since(2)] = None
+    linkage_basis: LinkageBasis | None = None
     """A bound on every attacker, an exact count, or what one attack found, as in release 1."""
-    disclosure: Annotated[Share | None, Since(2)] = None
+    disclosure: Share | None = None
     """The highest among the sensitive columns. Its limit is apart from the ceiling."""
 
     @property
@@ -46,9 +45,9 @@ class JointRisk(Risk):
 
     linkage: Share | None = None
     interval: Share | None = None
-    bound: Annotated[Share | None, Since(2)] = None
+    bound: Share | None = None
     """On linkage, at the top of its confidence interval."""
-    max_risk: Annotated[Share | None, Since(2)] = None
+    max_risk: Share | None = None
     """A joint study's ceiling."""
 
 
@@ -78,9 +77,9 @@ class PatternMetrics(Frozen):
 class JointPatterns(PatternMetrics):
     """The intervals are there where the pairs across parties were sampled."""
 
-    hiding_failure_ci: Annotated[Interval | None, Since(2)] = None
-    misses_cost_ci: Annotated[Interval | None, Since(2)] = None
-    artifactual_patterns_ci: Annotated[Interval | None, Since(2)] = None
+    hiding_failure_ci: Interval | None = None
+    misses_cost_ci: Interval | None = None
+    artifactual_patterns_ci: Interval | None = None
 
 
 class PartyMetrics(PatternMetrics):
@@ -88,16 +87,16 @@ class PartyMetrics(PatternMetrics):
 
     method: str = Field(max_length=64)
     settings: dict[str, JsonValue]
-    forms_groups: Annotated[bool, Since(2)] = False
+    forms_groups: bool = False
     max_risk: Share | None = None
     """The ceiling that this release was held to, if any."""
-    max_disclosure: Annotated[Share | None, Since(2)] = None
+    max_disclosure: Share | None = None
     """The limit on disclosure, given or default, where a column is marked sensitive."""
     risk: Risk
     information_loss: Share | None
     unchanged_columns: Share | None
-    people: Annotated[NonNegativeInt | None, Since(2)] = None
-    released_columns: Annotated[NonNegativeInt | None, Since(2)] = None
+    people: NonNegativeInt | None = None
+    released_columns: NonNegativeInt | None = None
     """Its head count before matching, and its columns but the label. The aggregator counts both."""
 
     @property
@@ -127,7 +126,7 @@ class FeatureScore(Frozen):
     column: str
     score: float | None
     selected: bool
-    released: Annotated[bool, Since(2)] = True
+    released: bool = True
 
 
 class SelectionMetrics(Frozen):
@@ -201,12 +200,12 @@ class ModelMetrics(Frozen):
     leaves: NonNegativeInt | None = None
     artifactual_patterns: Share | None = None
     """Of the tree as it was mined."""
-    corrected_rules: Annotated[NonNegativeInt | None, Since(2)] = None
+    corrected_rules: NonNegativeInt | None = None
     """The mined rules that the audit's true counts merged, or gave another class."""
     on_released: Performance | None = None
     on_original: Performance | None = None
-    risk_bands: Annotated[RiskBands | None, Since(2)] = None
-    prediction_groups: Annotated[tuple[PredictionGroup, ...] | None, Since(2)] = None
+    risk_bands: RiskBands | None = None
+    prediction_groups: tuple[PredictionGroup, ...] | None = None
     """With label_bands."""
     variant: str | None = None
     """What ran, where that differs from the classifier's usual form."""
@@ -220,10 +219,10 @@ class AuditMetrics(Frozen):
     sampled: bool = False
     reason: str | None = None
     """Why there was no audit."""
-    exact_counts: Annotated[NonNegativeInt | None, Since(2)] = None
+    exact_counts: NonNegativeInt | None = None
     """The free counts in all of the study's tables of columns."""
-    pairs: Annotated[NonNegativeInt | None, Since(2)] = None
-    counted_pairs: Annotated[NonNegativeInt | None, Since(2)] = None
+    pairs: NonNegativeInt | None = None
+    counted_pairs: NonNegativeInt | None = None
     """The pairs of columns across parties, and how many of them the budget paid for."""
 
 
@@ -235,7 +234,7 @@ class Report(Frozen):
     label: str
     classes: tuple[str, ...]
     rows: RowCounts
-    matching: Annotated[Matching | None, Since(2)] = None
+    matching: Matching | None = None
     parties: dict[str, PartyMetrics]
     features: tuple[FeatureScore, ...]
     """Best first."""
@@ -244,13 +243,13 @@ class Report(Frozen):
     audit: AuditMetrics
     models: dict[str, ModelMetrics]
     baseline: dict[str, Performance] | None = None
-    alone: Annotated[dict[str, Performance] | None, Since(2)] = None
-    expected_values: Annotated[dict[str, ExpectedValuePerformance] | None, Since(2)] = None
+    alone: dict[str, Performance] | None = None
+    expected_values: dict[str, ExpectedValuePerformance] | None = None
     """A label holder adds these two to its own copy."""
     joint_risk: JointRisk | None = None
-    odds_ratios: Annotated[tuple[OddsRatio, ...] | None, Since(2)] = None
-    odds_model: Annotated[OddsModel | None, Since(2)] = None
-    tables: Annotated[tuple[CrossTable, ...] | None, Since(2)] = None
+    odds_ratios: tuple[OddsRatio, ...] | None = None
+    odds_model: OddsModel | None = None
+    tables: tuple[CrossTable, ...] | None = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     warnings: tuple[str, ...] = ()

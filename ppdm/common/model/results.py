@@ -1,11 +1,8 @@
 """All that a finished study gives one reader."""
 
-from typing import Annotated
-
 from pydantic import Field, PositiveInt
 
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.versions import Since
 from ppdm.common.model.metrics import Cost, Report, Share
 from ppdm.common.model.tree import Tree
 
@@ -24,7 +21,7 @@ class Results(Frozen):
     report: Report
     trees: dict[str, Tree] = Field(default_factory=dict)
     costs: dict[str, Cost] = Field(default_factory=dict)
-    is_scored: Annotated[bool, Since(2)] = False
+    is_scored: bool = False
     """The people without a label were scored on their true values."""
-    outcome_rates: Annotated[OutcomeRates | None, Since(2)] = None
+    outcome_rates: OutcomeRates | None = None
     """A label holder adds this to its own copy."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
@@ -12,7 +12,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, mod
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
-from ppdm.common.basics.versions import Since
 from ppdm.common.data.packing import PackedNumbers
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Positions, Table
 
@@ -34,7 +33,7 @@ class Feature(Frozen):
     """The code of every name that is not listed."""
     has_gaps: bool = False
     """Whether the training rows had any. If not, rules leave out the branch of a missing value."""
-    single_values: Annotated[tuple[tuple[float | None, float | None, float], ...], Since(2)] = ()
+    single_values: tuple[tuple[float | None, float | None, float], ...] = ()
     """Ranges (low, high] in which the column had one value, and that value. None is no bound."""
 
     @property
@@ -113,7 +112,7 @@ class Tree(Frozen):
     features: tuple[Feature, ...]
     """Only those that some split uses."""
     nodes: tuple[Node, ...] = Field(min_length=1)
-    class_weights: Annotated[tuple[PositiveFloat, ...] | None, Since(2)] = None
+    class_weights: tuple[PositiveFloat, ...] | None = None
     """What one training row of each class weighed, unless all weighed the same."""
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -12,7 +12,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.versions import PROTOCOL, Since, json_for
+from ppdm.common.basics.versions import PROTOCOL, json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
@@ -34,11 +34,11 @@ class Manifest(Frozen):
     shares: dict[str, dict[str, str]] = Field(default_factory=dict)
     """By feature and category, the column that holds its groups' share."""
     noise: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-    level_noise: Annotated[dict[str, LevelNoise], Since(2)] = Field(default_factory=dict)
+    level_noise: dict[str, LevelNoise] = Field(default_factory=dict)
     blended: tuple[str, ...] = ()
     """Features that a rotation has mixed, so that they have no real units."""
     shared_units: Disguise | None = None
-    item_widths: Annotated[dict[str, PositiveInt] | None, Since(2)] = None
+    item_widths: dict[str, PositiveInt] | None = None
     """How many codes each column, the label included, would show in the audit."""
     metrics: PartyMetrics = Field(alias="figures")
 
