@@ -62,6 +62,18 @@ def test_a_study_with_no_overlap_is_explained_and_goes_on_once_it_is_amended(fed
         federation.studies.amend(config)
 
 
+def test_ids_that_lost_their_zeros_stop_the_study_although_most_match(federation):
+    tables = split(population(), absent=0)
+    for party, spelled in (("hospital", "{:03}"), ("insurer", "{}")):
+        tables[party]["id"] = [spelled.format(int(i[-5:])) for i in tables[party]["id"]]
+    federation.open(tables={party: tables[party] for party in ("hospital", "insurer")})
+    failure = federation.run()["hospital"]
+    assert "insurer's IDs seem to have lost" in str(failure)
+    assert 'id_matching = "number"' in str(failure)
+    participants = federation.studies.named("study").participants.values()
+    assert {upload for each in participants for upload in each.uploads} <= {"tokens"}
+
+
 def test_the_matching_is_fixed_once_a_party_has_released(federation):
     tables = split(population())
     config = federation.open(tables={p: tables[p] for p in ("hospital", "insurer")}).config

@@ -1,7 +1,7 @@
 """Find the people whom every required party holds, from their keyed tokens alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +22,10 @@ from ppdm.common.protocol.alignment import (
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Columns, Handler
-from ppdm.server.steps.matching.matches import Matches, find_matches
-from ppdm.server.steps.matching.overlap import low_overlap, no_overlap
+from ppdm.server.steps.matching.matches import Matches, find_matches, store_counts
+from ppdm.server.steps.matching.overlap import check_overlap
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile, token_files
-
-_LOW_OVERLAP = 0.5
 
 
 def read_entrance(path: Path, people: int) -> Entrance:
@@ -63,7 +61,7 @@ def _conclude(study: Study) -> Columns:
     _check_participants(study)
     files, config = token_files(study), study.config
     matches = find_matches(study, files)
-    warning = _check_overlap(study, files, matches)
+    warning = check_overlap(study, {party: file.entrance for party, file in files.items()}, matches)
     unlabelled = _unlabelled(study, files, matches)
     # Left out here, they are in none of the screening, the calibration and the release.
     stay_home = unlabelled if config.kind == "joint" else np.zeros(len(matches), bool)
@@ -76,9 +74,7 @@ def _conclude(study: Study) -> Columns:
                 write_atomically(study.file_of(party, kind), listed)
             else:  # An alignment that was started again may have listed some.
                 discard(study.file_of(party, kind))
-    if config.match_on or config.optional_parties:
-        metrics = matches.metrics(config.optional_parties)
-        write_atomically(study.matching_file, metrics.model_dump_json().encode())
+    store_counts(study, matches)
     return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
 
@@ -107,24 +103,6 @@ def _check_participants(study: Study) -> None:
             f"No party holds the label column {study.config.label!r}. Check its spelling in the "
             f"study file, and that its holder did not drop it.{optional}"
         )
-
-
-def _check_overlap(study: Study, files: Mapping[str, TokenFile], matches: Matches) -> str:
-    """The result is a warning, or empty."""
-
-    def warning(parties: Iterable[str], matched: int, possible: int) -> str:
-        entrances = {party: files[party].entrance for party in parties}
-        if not matched:
-            raise StudyFailed(no_overlap(study, entrances))
-        return low_overlap(study, entrances, matched) if matched < _LOW_OVERLAP * possible else ""
-
-    required = study.config.required_parties
-    warnings = [warning(required, len(matches), min(files[party].people for party in required))]
-    # It is no fault if an optional party has none of the few people who are to be scored.
-    for party in () if study.config.batch else study.config.optional_parties:
-        held = int(np.count_nonzero(matches.places[party] >= 0))
-        warnings.append(warning((*required, party), held, min(len(matches), files[party].people)))
-    return " ".join(filter(None, warnings))
 
 
 HANDLER = Handler(max_upload_bytes=_max_upload_bytes, check=_check, conclude=_conclude)

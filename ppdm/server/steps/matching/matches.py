@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
+from ppdm.common.basics.files import write_atomically
 from ppdm.common.data.cells import flags
 from ppdm.common.data.table import Flags, Positions
 from ppdm.common.model.metrics import Matching
@@ -16,6 +17,8 @@ from ppdm.server.steps.matching.linking import Links
 from ppdm.server.store.merge import refuse_disagreement
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile
+
+_PEOPLE = "people"
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,21 @@ def _agree_on_label(
             refuse_disagreement(study, first, second, differs[has_key])
         agree |= has_key & ~differs
     return agree
+
+
+def store_counts(study: Study, matches: Matches) -> None:
+    write_atomically(study.folder / _PEOPLE, str(len(matches)).encode())
+    if study.config.match_on or study.config.optional_parties:
+        metrics = matches.metrics(study.config.optional_parties)
+        write_atomically(study.matching_file, metrics.model_dump_json().encode())
+
+
+def matched_people(study: Study) -> int:
+    """As the report counts them: `matched_rows`, and those who stay at home to be scored."""
+    try:
+        return int((study.folder / _PEOPLE).read_bytes()) if study.matched_rows else 0
+    except (OSError, ValueError):  # A failed study keeps no files.
+        return study.matched_rows
 
 
 def matching_of(study: Study) -> Matching | None:

@@ -1,31 +1,56 @@
 """Say why few people matched, or none, and what to try."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import permutations
+from typing import NoReturn
 
+import numpy as np
+
+from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.protocol.alignment import Entrance
 from ppdm.common.protocol.id_forms import IdForm
+from ppdm.server.steps.matching.matches import Matches
 from ppdm.server.store.study import Study
 
+_LOW_OVERLAP = 0.5
 _AMEND = (
     "The operator can change the matching with `ppdm-server open STUDY.toml --amend`, and every "
     "party then submits again."
 )
 
 
-def no_overlap(study: Study, entrances: Mapping[str, Entrance]) -> str:
-    """`entrances` are those of the parties that have nobody in common."""
-    sentences = [
-        f"There is no overlap between the parties' {'people' if study.config.match_on else 'IDs'}.",
-        _same_columns(entrances),
-        _explained(study, entrances, 0),
-        "" if study.config.batch else _AMEND,
-    ]
-    return " ".join(filter(None, sentences))
+def check_overlap(study: Study, entrances: Mapping[str, Entrance], matches: Matches) -> str:
+    """Stop a study of nobody, or of a part that the IDs' form chose. The result is any warning."""
+    config, people = study.config, {party: study.participants[party].people for party in entrances}
 
+    def stop(*sentences: str) -> NoReturn:
+        raise StudyFailed(" ".join(filter(None, [*sentences, "" if config.batch else _AMEND])))
 
-def low_overlap(study: Study, entrances: Mapping[str, Entrance], matched: int) -> str:
-    return f"The overlap is low. {_explained(study, entrances, matched)}"
+    def warning(parties: Iterable[str], matched: int, possible: int) -> str:
+        theirs = {party: entrances[party] for party in parties}
+        if not matched:
+            what = "people" if config.match_on else "IDs"
+            none = f"There is no overlap between the parties' {what}."
+            stop(none, _same_columns(theirs), _explained(study, theirs, 0))
+        is_low = matched < _LOW_OVERLAP * possible
+        return f"The overlap is low. {_explained(study, theirs, matched)}" if is_low else ""
+
+    required = config.required_parties
+    warnings = [warning(required, len(matches), min(people[party] for party in required))]
+    # It is no fault if an optional party has none of the few people who are to be scored.
+    for party in () if config.batch else config.optional_parties:
+        held = int(np.count_nonzero(matches.places[party] >= 0))
+        warnings.append(warning((*required, party), held, min(len(matches), people[party])))
+    forms = {party: each.id_form for party, each in entrances.items() if each.id_form}
+    for bare, padded in permutations(forms, 2):
+        if config.id_matching != "number" and forms[bare].lacks_zeros_of(forms[padded]):
+            stop(
+                f"{bare}'s IDs seem to have lost the leading zeros that {padded}'s have, as in a "
+                f'spreadsheet. Under id_matching = "{config.id_matching}" those people would be '
+                'left out. Export the IDs again as text, or use id_matching = "number".'
+            )
+    return " ".join(filter(None, warnings))
 
 
 def _same_columns(entrances: Mapping[str, Entrance]) -> str:
@@ -49,7 +74,7 @@ def _explained(study: Study, entrances: Mapping[str, Entrance], matched: int) ->
             f"columns hold the same things for {', '.join(study.config.match_on)}, and that "
             "--match and --date-format are right."
         )
-    forms = {party: each.id_form for party, each in entrances.items() if each.id_form}
+    forms = {p: form for p, each in entrances.items() if (form := each.id_form) and form.longest}
     return (
         f"Of the IDs, {counts}, and {matched:,} are common to all. The study has "
         f'id_matching = "{study.config.id_matching}". {_forms(forms, study.config.id_matching)}'
@@ -63,10 +88,10 @@ def _forms(forms: Mapping[str, IdForm], id_matching: str) -> str:
             '"casefold" letter case, and "digits" all but the digits.'
         )
     other_kind = "Check that each party gave the same kind of ID. Without one, use match_on."
-    if len(distinct := set(forms.values())) == 1:
+    if len(distinct := set(map(str, forms.values()))) == 1:
         return f"The IDs are alike in form: {distinct.pop()}. {other_kind}"
     described = "; ".join(f"{party}'s are {form}" for party, form in forms.items())
-    better = _likely_matching(distinct)
+    better = _likely_matching(forms.values())
     advice = other_kind if better in (None, id_matching) else f'Try id_matching = "{better}".'
     return f"The IDs differ in form: {described}. {advice}"
 
