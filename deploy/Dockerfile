@@ -11,6 +11,7 @@ RUN useradd --uid 10001 --home-dir /data --no-create-home ppdm \
 ENV PATH=/opt/ppdm/bin:$PATH \
     PPDM_SERVER_HOME=/data/server \
     PPDM_CLIENT_HOME=/data/client \
+    MALLOC_ARENA_MAX=2 \
     NUMBA_CACHE_DIR=/data/kernels
 USER 10001:10001
 WORKDIR /data

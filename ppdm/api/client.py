@@ -28,6 +28,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions, ReaderOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.invitation import Invitation
+from ppdm.report.notebook import NotebookPreview
 from ppdm.report.preview import Preview
 
 Place = str | os.PathLike[str]
@@ -131,7 +132,7 @@ class _Approval:
         self._ask(request)
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
-        self._ask(preview)
+        self._ask(NotebookPreview(**dict(preview)))
 
     def approve_scoring(self, request: ScoringRequest) -> None:
         if request.people is not None:

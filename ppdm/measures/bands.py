@@ -1,11 +1,69 @@
 """Columns cut into a few bands, and how strongly a table of such bands ties two columns."""
 
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, Decimal
+from itertools import pairwise
+
 import numpy as np
 
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Positions
 
 MIN_BAND = 5
 """A count about a smaller band would be a count about particular people."""
+
+
+def band_ends(ordered: Floats, least: int, *, bands: int = 0, size: float = 0) -> list[int]:
+    """How many people there are up to the end of each band: at most `bands`, or of `size` each.
+
+    Equal values stay together, and no band has under `least` people. What a common value leaves
+    over is shared out evenly again.
+    """
+    known, placed, ends = len(ordered), 0, list[int]()
+    while placed < known:
+        left = bands - len(ends) if bands else max(round((known - placed) / size), 1)
+        share = (known - placed) / left if bands or size > least else least
+        goal = placed + max(share, least)
+        holders = holders_of(ordered, min(math.ceil(goal), known))
+        before, end = holders.start, holders.stop
+        # A value that fills a band by itself, such as the zeros of a mostly-zero column, gets one.
+        stands_alone = len(holders) >= (size or share) or (bands and known - end < least)
+        if before - placed >= least and (stands_alone or goal - before < end - goal):
+            end = before
+        placed = known if known - end < least or len(ends) + 1 == bands else end
+        ends.append(placed)
+    return ends
+
+
+def quantile_cuts(values: Floats, bands: int, min_people: int) -> list[float]:
+    """Round numbers between the bands. A value on a cut is in the band below it."""
+    ordered = np.sort(values)
+    ends = band_ends(ordered, min_people, bands=bands)[:-1]
+    return [roundest(ordered.item(end - 1), ordered.item(end)) for end in ends]
+
+
+def interval_names(cuts: Sequence[str]) -> list[str]:
+    """The outer bands are open, so neither the least nor the greatest value shows."""
+    if not cuts:
+        return ["any value"]
+    inner = [f"over {low} to {high}" for low, high in pairwise(cuts)]
+    return [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}"]
+
+
+def holders_of(ordered: Floats, rank: int) -> range:
+    """The places of all who have the value of this rank, counted from 1."""
+    value = ordered[rank - 1]
+    return range(ordered.searchsorted(value), ordered.searchsorted(value, side="right"))
+
+
+def roundest(low: float, above: float) -> float:
+    """The number of fewest digits from `low` up to, but not including, `above`."""
+    exact = Decimal(repr(low))
+    for power in range(max(exact.adjusted(), Decimal(repr(above)).adjusted()) + 1, -400, -1):
+        rounded = float(exact.scaleb(-power).to_integral_value(ROUND_CEILING).scaleb(power))
+        if rounded < above:
+            return rounded + 0.0
+    return low
 
 
 def bands_of(column: Column, most: int) -> Codes:
@@ -15,11 +73,11 @@ def bands_of(column: Column, most: int) -> Codes:
         rank = np.argsort(np.argsort(-counts, kind="stable"))
         bands = np.where(counts < MIN_BAND, most - 1, np.minimum(rank, most - 1))[column.codes + 1]
     else:
-        known = np.sort(column.values[~column.missing])
+        known = column.ordered()
         missing = len(column) - len(known)
         # With two bands only, the values keep both unless they are the smaller part.
         is_apart = missing >= MIN_BAND and (most > 2 or missing > len(known))
-        bands = np.searchsorted(_upper_ends(known, most - is_apart), column.values)
+        bands = np.searchsorted(quantile_cuts(known, most - is_apart, MIN_BAND), column.values)
         bands[column.missing] = most - 1 if is_apart else 0
     sizes = np.bincount(bands, minlength=most)
     return np.where(sizes[bands] < MIN_BAND, sizes.argmax(), bands).astype(np.int32)
@@ -59,18 +117,3 @@ def _beyond(squared: Floats, chance: float) -> Floats:
     """Rounded, as a figure in full could be worked back into its table."""
     excess = np.clip((squared - chance) / max(1 - chance, 1e-9), 0, 1)
     return np.asarray(np.round(np.sqrt(excess), 3), np.float64)
-
-
-def _upper_ends(ordered: Floats, bands: int) -> list[float]:
-    """Of all bands but the last. What a common value leaves over is shared out evenly again."""
-    ends: list[float] = []
-    start = 0
-    for left in range(bands, 1, -1):
-        if start == len(ordered) or ordered[start] == ordered[-1]:
-            break
-        goal = start + -(-(len(ordered) - start) // left)
-        below, through = (np.searchsorted(ordered, ordered[goal - 1], s) for s in ("left", "right"))
-        is_nearer_below = through == len(ordered) or goal - below < through - goal
-        start = int(below if below > start and is_nearer_below else through)
-        ends.append(float(ordered[start - 1]))
-    return ends

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Decimal
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
@@ -15,6 +14,7 @@ from scipy.special import ndtr, ndtri
 from ppdm.common.data.disguise import Levels
 from ppdm.common.data.table import MISSING, Floats, Numbers, Positions
 from ppdm.common.model.release import LevelNoise
+from ppdm.measures.bands import band_ends, holders_of, roundest
 
 MIN_PEOPLE = 10
 MIN_PEOPLE_OF_FEW_VALUES = 5
@@ -66,11 +66,11 @@ def _levels(ordered: Floats) -> Levels:
 
     def rounded(rank: int) -> float:
         """The roundest number that sorts everyone as this value does."""
-        return _roundest(ordered.item(rank - 1), ordered.item(_holders(ordered, rank).stop))
+        return roundest(ordered.item(rank - 1), ordered.item(holders_of(ordered, rank).stop))
 
     def value_at(rank: int) -> float:
         """A value that one person alone holds is rounded, so that theirs need not leave."""
-        return ordered.item(rank - 1) if len(_holders(ordered, rank)) > 1 else rounded(rank)
+        return ordered.item(rank - 1) if len(holders_of(ordered, rank)) > 1 else rounded(rank)
 
     def cut_at(rank: int) -> float:
         """A third, say, cannot be written in a rule without changing sides."""
@@ -85,51 +85,18 @@ def _levels(ordered: Floats) -> Levels:
     )
 
 
-def _holders(ordered: Floats, rank: int) -> range:
-    """The places of all who have the value of this rank, counted from 1."""
-    value = ordered[rank - 1]
-    return range(ordered.searchsorted(value), ordered.searchsorted(value, side="right"))
-
-
 def _level_ends(ordered: Floats) -> list[int]:
     """How many people there are up to the end of each level."""
     known, passed = len(ordered), 0
     for _ in range(FEW_VALUES):
-        passed = _holders(ordered, min(passed + 1, known)).stop
+        passed = holders_of(ordered, min(passed + 1, known)).stop
     if passed == known:
-        return _walk(ordered, MIN_PEOPLE_OF_FEW_VALUES, MIN_PEOPLE_OF_FEW_VALUES)
+        return band_ends(ordered, MIN_PEOPLE_OF_FEW_VALUES, size=MIN_PEOPLE_OF_FEW_VALUES)
     wanted = min(max(math.isqrt(known // 3), MIN_LEVELS), MAX_LEVELS)
     size = max(known / wanted, MIN_PEOPLE)
-    while len(ends := _walk(ordered, size, MIN_PEOPLE)) > MAX_LEVELS:
+    while len(ends := band_ends(ordered, MIN_PEOPLE, size=size)) > MAX_LEVELS:
         size *= 1.05
     return ends
-
-
-def _walk(ordered: Floats, size: float, least: int) -> list[int]:
-    """Close each level as near to `size` people as equal values allow, and never under `least`."""
-    known, placed, ends = len(ordered), 0, []
-    while placed < known:
-        levels_left = max(round((known - placed) / size), 1)
-        share = (known - placed) / levels_left if size > least else least
-        goal = placed + max(share, least)
-        holders = _holders(ordered, min(math.ceil(goal), known))
-        before, end = holders.start, holders.stop
-        # A value that fills a level by itself, such as the zeros of a mostly-zero column, gets one.
-        if before - placed >= least and (len(holders) >= size or goal - before < end - goal):
-            end = before
-        placed = known if known - end < least else end
-        ends.append(placed)
-    return ends
-
-
-def _roundest(low: float, above: float) -> float:
-    """The number of fewest digits from `low` up to, but not including, `above`."""
-    exact = Decimal(repr(low))
-    for power in range(max(exact.adjusted(), Decimal(repr(above)).adjusted()) + 1, -400, -1):
-        rounded = float(exact.scaleb(-power).to_integral_value(ROUND_CEILING).scaleb(power))
-        if rounded < above:
-            return rounded + 0.0
-    return low
 
 
 def state_counts(codes: NDArray[np.integer], levels: int) -> Positions:

@@ -19,8 +19,9 @@ def results_html(results: Results, reader: str | None = None) -> str:
     return _framed(study_page(results, rulebooks_of(results), reader, None), "The study's report")
 
 
-def preview_html(preview: Preview) -> str:
-    return _framed(preview_page(preview), "What would leave")
+class NotebookPreview(Preview):
+    def _repr_html_(self) -> str:
+        return _framed(preview_page(self), "What would leave")
 
 
 def tree_html(tree: Tree) -> str:

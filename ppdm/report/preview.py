@@ -141,11 +141,6 @@ class Preview(Frozen):
             terms.append(("Stays here", listed(map(shortened, self.withheld), 30)))
         return terms
 
-    def _repr_html_(self) -> str:
-        from ppdm.report.notebook import preview_html  # It imports this module.
-
-        return preview_html(self)
-
     def to_dict(self, party: str = "preview") -> dict[str, Any]:
         """The content of a preview's report.json: figures, and no cell or category name."""
         return {

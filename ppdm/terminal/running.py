@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import ctypes
 import errno
 import gc
 import logging
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130
 _PIPED_STEP_SECONDS = 5
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_M_ARENA_MAX = -8
 
 
 class _Commands(TyperGroup):
@@ -77,7 +75,7 @@ def application(purpose: str) -> typer.Typer:
 def run(app: typer.Typer) -> None:
     # gRPC would print each failed handshake, which ppdm explains better.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    _tune_memory()
+    _collect_garbage_seldom()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
@@ -103,15 +101,11 @@ def run(app: typer.Typer) -> None:
         sys.exit(1)
 
 
-def _tune_memory() -> None:
+def _collect_garbage_seldom() -> None:
     """Only in a command: a program that imports ppdm has its own say."""
     # Imports make a million lasting objects, which Python would search again and again for cycles.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    # With a heap for each thread, glibc cannot give one thread what another has freed.
-    is_open = sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ
-    if is_open and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def say(text: str) -> None:

@@ -14,7 +14,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Floats
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.measures.named_bands import interval_names, quantile_cuts
+from ppdm.measures.bands import interval_names, quantile_cuts
 
 
 class LabelBands(Frozen):
