@@ -180,7 +180,8 @@ def test_retention_deletes_releases_and_keeps_the_report_and_metrics_count(tmp_p
     with Federation(tmp_path, retention_days=0, metrics_port=port) as federation:
         study = federation.start().join().open()
         report = federation.run()["hospital"]
-        eventually(lambda: [path.name for path in study.folder.glob("[!.]*")] == ["results.json"])
+        kept = {"results.json", "people"}  # The second is a head count.
+        eventually(lambda: {path.name for path in study.folder.glob("[!.]*")} == kept)
         assert federation.submit("hospital") == report
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         metrics = direct.open(f"http://127.0.0.1:{port}/metrics").read().decode()
