@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ppdm.client.governance.id_lists import by_digits, listed, read_id_list
+from ppdm.client.governance.id_lists import OptOuts, by_digits
 from ppdm.client.governance.policy import Policy
 from ppdm.client.governance.pseudonyms import People
 from ppdm.common.basics import progress
-from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
@@ -24,13 +24,7 @@ ERASED, ERASED_DIGITS, SCORED = "erased", "erased-digits", "scored-"
 
 
 def opt_outs(policy: Policy) -> pa.Array:
-    try:
-        lists = [read_id_list(Path(name)) for name in policy.exclude_ids]
-    except (InputError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else error
-        raise PrivacyRefusal(
-            f"The site policy's opt-out list cannot be read, so nothing may leave. {cause}"
-        ) from None
+    lists = [OptOuts(Path(name)).ids for name in policy.exclude_ids]
     return pa.concat_arrays([pa.array([], pa.large_string()), *lists])
 
 
@@ -40,15 +34,13 @@ def excludes_anyone(policy: Policy, home: Path) -> bool:
 
 def excluded(policy: Policy, home: Path, ids: pa.Array, id_matching: IdMatching) -> Flags:
     """Which of these people have opted out, or were erased."""
-    people, opted_out = People(home), opt_outs(policy)
-    found = listed(ids, opted_out) if len(opted_out) else np.zeros(len(ids), bool)
+    people, found = People(home), np.zeros(len(ids), bool)
+    for name in policy.exclude_ids:
+        found |= OptOuts(Path(name)).among(ids, id_matching)
     if len(erased := people.read(ERASED)):
-        found = found | np.isin(people.pseudonyms(ids), erased)
-    if id_matching == "digits":
-        digits = by_digits(ids)
-        found = found | listed(digits, by_digits(opted_out))
-        if len(erased):
-            found = found | np.isin(people.pseudonyms(digits), people.read(ERASED_DIGITS))
+        found |= np.isin(people.pseudonyms(ids), erased)
+        if id_matching == "digits":
+            found |= np.isin(people.pseudonyms(by_digits(ids)), people.read(ERASED_DIGITS))
     return found
 
 

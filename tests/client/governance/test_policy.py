@@ -77,7 +77,7 @@ def test_an_opt_out_is_recognised_however_it_is_spelled(tmp_path, encoding):
 @pytest.mark.parametrize("data", [b"7,2024-01-01", b"7\tx", b'"7";"x"', b"PK\x03\x04\x14\x00"])
 def test_a_list_that_would_silently_match_nobody_is_refused(tmp_path, data):
     (tmp_path / "ids").write_bytes(data)
-    with pytest.raises(InputError, match=r"ID to a line|one to a line"):
+    with pytest.raises(InputError, match=r"not a text file|one to a line"):
         read_id_list(tmp_path / "ids")
 
 
