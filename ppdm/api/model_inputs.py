@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import chain
 
+import numpy as np
 import pandas as pd
 
-from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Categories, Column, Table
+from ppdm.common.data.table import Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
-from ppdm.common.model.tree import Feature, Tree
-from ppdm.readers.as_trained import as_trained, load_with_categories
+from ppdm.common.model.tree import Split, Tree
+from ppdm.readers.as_trained import Trained, as_trained, load_with_categories
 
 
 def sources_of(tree: Tree, names: Collection[str], file: str) -> dict[str, str]:
@@ -50,22 +51,47 @@ def read_inputs(
     """The table that the tree reads, and what it was made from."""
     categorical = tuple(sources[f.name] for f in tree.features if f.kind == "category")
     roles = ColumnRoles(id=id_name, keep=tuple(sources.values()), categorical=categorical)
-    known = {sources[f.name]: _named(f) for f in tree.features}
+    trained = trained_columns(tree)
+    known = {sources[name]: each.known for name, each in trained.items()}
     dataset = load_with_categories(origin, roles, reader, known)
-    columns = {f.name: _column(f, sources[f.name], dataset.features) for f in tree.features}
+    columns = {
+        name: as_trained(sources[name], dataset.features[sources[name]], *each)
+        for name, each in trained.items()
+    }
     return Table(columns, dataset.rows), dataset
 
 
-def _named(feature: Feature) -> set[str]:
-    return {name for names in feature.categories for name in names}
+def trained_columns(tree: Tree) -> dict[str, Trained]:
+    """By each feature's name. Where a model does not say what a column held, its splits hint."""
+    trained = {}
+    for place, feature in enumerate(tree.features):
+        splits = [n.split for n in tree.nodes if n.split and n.split.feature == place]
+        known = {*chain(*feature.categories, feature.other_categories or ())}
+        share = None if feature.other_categories is not None else _named_share(tree, place)
+        scale = feature.scale or _scale_around(splits) if feature.kind == "number" else None
+        trained[feature.name] = Trained(feature.kind, sorted(known), scale, share)
+    return trained
 
 
-def _column(feature: Feature, source: str, table: Table) -> Column:
-    named = _named(feature)
-    column = as_trained(source, table[source], feature.kind, named)
-    if isinstance(column, Categories) and column.names and named and named.isdisjoint(column.names):
-        progress.warn(
-            f"Column {source!r} has none of the categories that the tree names, so its rows all "
-            "count as others. Check their spelling against the rules."
-        )
-    return column
+def _named_share(tree: Tree, place: int) -> float:
+    """The share of training rows that some split on the feature sent on by their name."""
+    named = [0] * len(tree.nodes)
+    for index, node in reversed(list(enumerate(tree.nodes))):
+        if split := node.split:
+            feature = tree.features[split.feature]
+            for branch, child in enumerate(split.children):
+                codes = split.groups[branch] if split.feature == place and split.groups else ()
+                is_shared = branch == split.other or (feature.has_gaps and branch == split.missing)
+                by_name = codes and feature.pooled not in codes and not is_shared
+                named[index] += tree.nodes[child].people if by_name else named[child]
+    return 1.0 if named[0] >= tree.nodes[0].people else named[0] / tree.nodes[0].people
+
+
+def _scale_around(splits: list[Split]) -> tuple[float, float] | None:
+    """Where one in 200 would lie, were there an exponential tail beyond the outermost cuts."""
+    cuts = sorted((s.threshold, s.percentile / 100) for s in splits if s.threshold and s.percentile)
+    if not cuts or cuts[0][0] < 0:
+        return None
+    (first, below_first), (last, below_last) = cuts[0], cuts[-1]
+    low, high = np.log(np.clip([below_first, 1 - below_last], 0.07, 0.999)) / np.log(1 / 200)
+    return float(first * low), float(last / high)

@@ -261,7 +261,9 @@ def export(
     model: Annotated[Path, argument("MODEL.json", "A tree from a study's output folder.")],
     to: Annotated[str, flag("sql", "The form to write.", "--to")],
     out: Annotated[Path, flag("FILE", "The file to write.", "--out")],
-    table: Annotated[str, flag("NAME", "The table that it reads. Default: people.")] = "people",
+    table: Annotated[str, flag("[SCHEMA.]NAME", "What it reads. Default: people.")] = "people",
+    dialect: Annotated[str, flag("sqlite|postgresql", "Default: sqlite.")] = "sqlite",
+    id: Annotated[str | None, flag("COL", "Select this column, in place of all.", "--id")] = None,
 ) -> None:
     """Write a saved tree, whose parties shared their units, as one SELECT."""
     from ppdm.api.sql_export import export_sql
@@ -269,5 +271,5 @@ def export(
 
     if to.lower() != "sql":
         raise unknown("form", to, ["sql"])
-    columns = export_sql(model, table, out)
-    say(f"Wrote {out}. From the table {table!r}, it reads {quoted(columns) or 'no column'}.")
+    columns = export_sql(model, table, out, dialect.lower(), id)
+    say(f"Wrote {out}, for {dialect}. From {table!r}, it reads {quoted(columns) or 'no column'}.")

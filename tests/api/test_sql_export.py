@@ -16,6 +16,8 @@ from ppdm.common.model.tree import Feature, Node, Split, Tree
 
 TABLE = 'people"; DROP TABLE x; --'
 WARDS = ["north", "o'brien", "a\\b", "100%", ":x", 'say "no"', "'); DROP TABLE x; --", "Zoë", "7"]
+ODD_SESSION = """SET DateStyle = 'German'; SET TIME ZONE 'Asia/Kathmandu'; SET jit = off;
+    SET standard_conforming_strings = off"""
 SEEN = 18_262  # 1 January 2020.
 FEATURES = (
     Feature(party="a", column="age", kind="number", units="real"),
@@ -44,7 +46,7 @@ POSTGRES_TYPES = (
 )
 
 
-def people(rows=1500):
+def people(rows=600):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -111,8 +113,13 @@ def case(request, tmp_path_factory):
     model.write_text(TREES[request.param].model_dump_json())
     people().to_parquet(table)
     predict_file(model, table, out, reader=ReaderOptions())
-    export_sql(model, TABLE, folder / "query.sql")
-    return model, (folder / "query.sql").read_text(), pd.read_csv(out, dtype={"cart": str})
+    queries = {dialect: exported(model, dialect, TABLE) for dialect in ("sqlite", "postgresql")}
+    return model, queries, pd.read_csv(out, dtype={"cart": str})
+
+
+def exported(model, dialect, table="people", id_name=None):
+    export_sql(model, table, model.with_name("query.sql"), dialect, id_name)
+    return model.with_name("query.sql").read_text(encoding="utf-8")
 
 
 def assert_agrees(cursor, predicted):
@@ -135,7 +142,7 @@ def test_sqlite_agrees_with_predict(case, as_text):
         frame = frame.map(str).where(frame.notna(), "")
     with closing(sqlite3.connect(":memory:")) as database:
         frame.to_sql(TABLE, database, index=False)
-        assert_agrees(database.execute(case[1]), case[2])
+        assert_agrees(database.execute(case[1]["sqlite"]), case[2])
 
 
 def test_postgresql_agrees_with_predict(case, postgres):
@@ -144,11 +151,12 @@ def test_postgresql_agrees_with_predict(case, postgres):
         f"{quoted(n)} {kind}" for n, kind in zip(frame, POSTGRES_TYPES, strict=True)
     )
     with postgres.connect() as database, database.cursor() as cursor:
+        cursor.execute(ODD_SESSION)
         cursor.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
         with cursor.copy(f"COPY {quoted(TABLE)} FROM STDIN (FORMAT csv)") as copy:
             whole = frame.astype({"a.age": "Int64", "owner's code": "Int64"})
             copy.write(whole.to_csv(index=False, header=False))
-        assert_agrees(cursor.execute(case[1]), case[2])
+        assert_agrees(cursor.execute(case[1]["postgresql"]), case[2])
 
 
 def test_a_loaded_model_agrees_with_predict(case):
@@ -179,3 +187,149 @@ def test_a_model_with_hidden_units_is_refused_and_points_to_score(tmp_path):
     with pytest.raises(InputError, match="share-units"):
         export_sql(tmp_path / "model.json", "people", tmp_path / "query.sql")
     assert not (tmp_path / "query.sql").exists()
+
+
+def ladder(feature, cuts=()):
+    """A tree of one column, whose class is the category, or the number of cuts below the value."""
+    feature = Feature(column="Order", units="real", **feature)
+    names = [name for (name,) in feature.categories]
+    classes = (*(names or map(str, range(len(cuts) + 1))), "other", "missing")
+
+    def node(name="other", **split):
+        weights = [float(each == name) for each in classes]
+        return Node(people=1, weights=weights, split=Split(feature=0, **split) if split else None)
+
+    if names:
+        groups, width = [*([code] for code in range(len(names))), [], []], len(classes)
+        how = {"groups": groups, "other": width - 2, "missing": width - 1}
+        nodes = [node(children=range(1, width + 1), **how), *map(node, classes)]
+    else:
+        nodes = [node(children=(2, 1), on_gap=True, missing=1), node("missing")]
+        for place, cut in enumerate(cuts):
+            nodes += [node(children=(len(nodes) + 1, len(nodes) + 2), threshold=cut)]
+            nodes += [node(str(place))]
+        nodes.append(node(str(len(cuts))))
+    return Tree(algorithm="cart", classes=classes, features=[feature], nodes=nodes)
+
+
+def named(*names):
+    return ladder({"kind": "category", "categories": [[n] for n in names], "other_categories": ()})
+
+
+COST = ladder({"kind": "number", "scale": (0.5, 9000)}, (2, 5.3, 2000))
+DAY = ladder({"kind": "date"}, (SEEN - 1, SEEN, SEEN + 1 / 3))
+# For each tree: the cells of each class, those that cannot be read, and a clean cell.
+MESSY = {
+    "numbers": (
+        COST,
+        {
+            "0": ["2", "-3", ".5", "2.", "+1"],
+            "1": ["5.3", " 3 ", "3\xa0", "\u200b4"],
+            "2": ["1e3", "5.31"],
+            "3": ["2458"],
+            "missing": [None, "", " ", "n/a", "NA", "#N/A", "NaN", ".", "null"],
+        },
+        ["2,458", "2 458", "$3", "12abc", "<5", "5%", "0x10", "inf", "1e999", "9" * 400, "-", "1e"],
+    ),
+    "dates": (
+        DAY,
+        {
+            "0": ["2019-12-31", "1950-03-04", "2019-12-31T01:00:00+01:00"],
+            "1": ["2020-01-01", " 2020-01-01 00:00:00.000", "2020-01-01T00:30:00+01:00"],
+            "2": ["2020-01-01 08:00", "2020-01-01T00:00:01Z", "2019-12-31 23:00:00-02:00"],
+            "3": ["2020-01-01 08:00:01", "2020-02-29", "9999-12-31"],
+            "missing": [None, "", "n/a", "0000-00-00"],
+        },
+        ["45236", "20200101", "01/02/2020", "2021-02-29", "2020-13-01", "now", "2020-01-01 x"],
+    ),
+    "words": (
+        named("Female", "Zoë", "a b", "None"),
+        {
+            "Female": ["Female", "Female\xa0", "\tFemale", "\ufeffFemale"],
+            "Zoë": ["Zoë", "Zoe\u0308"],
+            "a b": ["a\xa0b"],
+            "None": ["None"],
+            "other": ["Male"],
+            "missing": [None, "", "n/a", "?", "NULL"],
+        },
+        ["F", "female", "FEMALE", "NA", '="Female"'],
+    ),
+    "codes": (
+        named("2", "1.5", "1000", "007"),
+        {"2": ["2", "2.0", "2.00"], "1.5": ["1.50"], "007": ["007"], "other": ["20", "7", "3.0"]},
+        ["1,000", "+2", "2e0", "1,5", "None"],
+    ),
+    "truth": (
+        named("true", "false"),
+        {"true": ["true", "t", "TRUE", "1", "1.0", "Yes"], "false": ["f", "False", "0", "N"]},
+        ["wahr", "2"],
+    ),
+}
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def scored(request, tmp_path):
+    """The exported query's classes for one column's cells. Its text compares without case."""
+
+    def run(tree, cells, kind="text"):
+        (model := tmp_path / "model.json").write_text(tree.model_dump_json(), encoding="utf-8")
+        if request.param == "sqlite":
+            database, marks, collation = sqlite3.connect(":memory:"), "?, ?", "NOCASE"
+        else:
+            database, marks = request.getfixturevalue("postgres").connect(), "%s, %s"
+            database.execute(ODD_SESSION)
+            database.execute(
+                f"CREATE COLLATION {(collation := 'pg_temp.blind')} "
+                "(provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+            )
+        kind += f" COLLATE {collation}" * (kind == "text")
+        with closing(database):
+            database.execute(f'CREATE TEMPORARY TABLE people (n integer, "Order" {kind})')
+            database.cursor().executemany(f"INSERT INTO people VALUES ({marks})", enumerate(cells))
+            rows = sorted(database.execute(exported(model, request.param, id_name="n")))
+        assert all((name is None) == (probability is None) for _, name, probability in rows)
+        return [name for _, name, _ in rows]
+
+    return run
+
+
+@pytest.mark.parametrize("kind", MESSY)
+def test_a_messy_cell_gets_the_class_that_predict_gives_or_null(scored, tmp_path, kind):
+    tree, by_class, unreadable = MESSY[kind]
+    cells = [cell for each in by_class.values() for cell in each]
+    expected = [name for name, each in by_class.items() for _ in each]
+    assert scored(tree, cells + unreadable) == expected + [None] * len(unreadable)
+    pd.DataFrame({"id": range(len(cells)), "Order": cells}).to_csv(tmp_path / "a.csv", index=False)
+    files = (tmp_path / name for name in ("model.json", "a.csv", "out.csv"))
+    predict_file(*files, reader=ReaderOptions())
+    predicted = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+    assert predicted.cart.tolist() == expected
+
+
+def test_cells_of_the_databases_own_types(scored):
+    assert scored(COST, [5.3, 5.4, float("inf"), None], "real") == ["1", "2", None, "missing"]
+    assert scored(named("2", "1.5"), [2, 1.5], "numeric(6, 2)") == ["2", "1.5"]
+    assert scored(named("true", "false"), [True, False], "boolean") == ["true", "false"]
+    assert scored(named("a", "b"), ["a"], "char(4)") == ["a"]
+    assert scored(DAY, [45236], "integer") == [None]
+    moments = ["2020-01-01 00:30+01:00", "2020-01-01 00:30Z", "1900-01-01 00:00Z"]
+    assert scored(DAY, moments, "timestamptz") == ["1", "2", "0"]
+
+
+def test_a_table_that_predict_refuses_gets_no_class(scored):
+    assert scored(COST, [3, *range(10_000, 10_005)], "integer") == [None] * 6
+    assert scored(COST, [3, 10_000], "integer") == ["1", "3"]
+    assert scored(named("Female", "Male"), ["1", "2"] * 4) == [None] * 8
+
+
+def test_a_reader_of_some_columns_in_another_schema(postgres, tmp_path):
+    (model := tmp_path / "model.json").write_text(COST.model_dump_json())
+    with postgres.connect() as database:
+        database.execute(
+            """CREATE SCHEMA "Export"; CREATE ROLE exporter;
+            CREATE TABLE "Export"."a.b" AS SELECT 7 AS "user", 3 AS "Order", 'x' AS secret;
+            GRANT USAGE ON SCHEMA "Export" TO exporter;
+            GRANT SELECT ("user", "Order") ON "Export"."a.b" TO exporter; SET ROLE exporter"""
+        )
+        query = exported(model, "postgresql", 'Export."a.b"', "user")
+        assert database.execute(query).fetchall() == [(7, "1", 1.0)]

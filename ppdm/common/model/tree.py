@@ -35,6 +35,10 @@ class Feature(Frozen):
     """Whether the training rows had any. If not, rules leave out the branch of a missing value."""
     single_values: tuple[tuple[float | None, float | None, float], ...] = ()
     """Ranges (low, high] in which the column had one value, and that value. None is no bound."""
+    other_categories: tuple[str, ...] | None = None
+    """The common names that no rule lists. None where they are not known."""
+    scale: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """Sizes far below and far above the training values, to one digit."""
 
     @property
     def name(self) -> str:

@@ -1,6 +1,8 @@
 """Put a tree's conditions into real units, or hide them, one party's columns at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from decimal import ROUND_DOWN, ROUND_UP, Context
+from statistics import median
 
 from ppdm.common.data.disguise import CategoryDisguise, Disguise
 from ppdm.common.model.tree import Feature, Tree
@@ -20,8 +22,14 @@ def in_real_units(
         units = disguise.numbers.get(name)
         if units and units.is_date:
             return feature.replace(units="real", kind="date")
-        single_values = units.levels.single_values() if units and units.levels else ()
-        return feature.replace(units="real", single_values=single_values)
+        if units is None:
+            return feature.replace(units="real")
+        levels = units.levels
+        return feature.replace(
+            units="real",
+            single_values=levels.single_values() if levels else (),
+            scale=scale_of(levels.values if levels else (units.low, units.low + units.span)),
+        )
 
     def threshold_of(feature: Feature, threshold: float) -> float | None:
         if feature.column in blended:
@@ -30,6 +38,22 @@ def in_real_units(
         return units.real_threshold(threshold) if units else threshold
 
     return _converted(tree, party, feature_of, threshold_of)
+
+
+def scale_of(typical: Sequence[float]) -> tuple[float, float] | None:
+    """Sizes beyond which most of a cohort can only be in other units, from values low to high.
+
+    Each is at least twice as far out as those, and further where the column has a long tail.
+    One digit shows nobody's value.
+    """
+    sizes = [abs(float(value)) for value in typical]
+    least, middle, most = min(sizes), median(sizes), max(sizes)
+    if not 0 < most < 1e300:
+        return None
+    low = least * (least / middle) / 2 if min(typical) > 0 else 0
+    high = 2 * most * (most / max(middle, most / 10))
+    down, up = (Context(prec=1, rounding=way) for way in (ROUND_DOWN, ROUND_UP))
+    return float(down.create_decimal(low)), float(up.create_decimal(high))
 
 
 def with_hidden_units(tree: Tree, party: str, opaque: Mapping[str, Mapping[str, str]]) -> Tree:
@@ -86,8 +110,15 @@ def _with_real_names(feature: Feature, disguise: CategoryDisguise | None) -> Fea
     members = disguise.members()
     codes = ["".join(names) for names in feature.categories]
     if disguise.pooled not in codes:
-        return feature.replace(categories=tuple(members.get(code, ()) for code in codes))
+        # A disguise that pools nothing also holds the rare names, which must not be shown.
+        others = sorted(name for name, code in disguise.codes.items() if code not in codes)
+        return feature.replace(
+            categories=tuple(members.get(code, ()) for code in codes),
+            other_categories=None if disguise.pooled is None else tuple(others),
+        )
     # Every name that is not listed counts as rare, so the common ones must all be listed.
     codes += sorted(members.keys() - set(codes), key=members.__getitem__)
     categories = tuple(members.get(code, ()) for code in codes)
-    return feature.replace(categories=categories, pooled=codes.index(disguise.pooled))
+    return feature.replace(
+        categories=categories, pooled=codes.index(disguise.pooled), other_categories=()
+    )
