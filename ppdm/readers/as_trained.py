@@ -16,6 +16,7 @@ from ppdm.common.basics.names import find_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Numbers
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
+from ppdm.common.model.units import scale_of
 from ppdm.readers.cells import missing_values
 from ppdm.readers.loading import Origin, load_dataset
 
@@ -113,6 +114,13 @@ def as_trained(
     elif scale:
         _check_scale(name, np.abs(column.values[~column.missing]), *scale)
     return column
+
+
+def scale_in(trained: Column | None) -> tuple[float, float] | None:
+    """For `as_trained`, from a party's own copy of the column."""
+    if not isinstance(trained, Numbers) or trained.is_date or trained.missing.all():
+        return None
+    return scale_of(np.nanquantile(trained.values, [0.05, 0.5, 0.95]).tolist())
 
 
 def by_meaning(known: Collection[str]) -> dict[str, str]:

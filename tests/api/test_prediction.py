@@ -2,9 +2,11 @@ import copy
 import json
 import random
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import ppdm
 from ppdm.api.prediction import predict_file
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.options import ReaderOptions
@@ -88,6 +90,31 @@ def test_categories_spelled_another_way_are_pointed_out(predict, caplog):
     assert "'region' has none of the categories" in caplog.text
 
 
+def test_a_model_without_a_scale_judges_by_its_thresholds(predict):
+    header = "clinic.age,insurer.age,region,seen\n"
+    assert len(predict(people=header + "99,18,2,2030-01-01\n" * 9)) == 9
+    with pytest.raises(InputError, match=r"'clinic\.age' seems to be on another scale"):
+        predict(people=header + "600,50,2,2020-01-01\n" * 9)
+
+
+def test_a_trained_model_tells_another_cohort_from_another_coding(tmp_path):
+    rng = np.random.default_rng(0)
+    stage = rng.choice(["I", "II", "III", "IV"], 900, p=[0.4, 0.2, 0.2, 0.2]).astype(object)
+    stage[0] = "one of a kind"
+    people = pd.DataFrame({"id": range(900), "age": rng.uniform(18, 90, 900), "stage": stage})
+    people["y"] = (people.age > 50) & (stage != "I")
+    parties = {"a": people[["id", "age", "y"]], "b": people[["id", "stage"]]}
+    ppdm.simulate(parties, label="y", max_joint_risk=1, classifiers=["cart"], seed=1, out=tmp_path)
+    text = (tmp_path / "model-cart.json").read_text()
+    assert "one of a kind" not in text and f"{people.age.max():.3f}" not in text
+    model = ppdm.load_model(tmp_path / "model-cart.json")
+    assert set(model.predict(people[(people.age > 80) & (stage >= "III")])) == {"true"}
+    with pytest.raises(InputError, match="'age' seems to be on another scale"):
+        model.predict(people.assign(age=people.age * 12))
+    with pytest.raises(InputError, match="'stage' has categories that the model does not know"):
+        model.predict(people.assign(stage="stage " + people.stage))
+
+
 def test_an_empty_column_is_gaps(predict):
     frame = predict(people="clinic.age,insurer.age,region,seen\n70,,,\n30,,,\n")
     assert list(frame["cart P(=sick)"]) == ["0.8", "0.1"]
@@ -100,7 +127,7 @@ def test_an_empty_column_is_gaps(predict):
         (PEOPLE.replace("region", "area"), "lacks columns .* 'shop.region'"),
         (PEOPLE.replace(",30,", ",young,"), "'clinic.age' holds numbers, but"),
         (PEOPLE.replace(",30,", ",young,").replace(",70,", ",old,"), "'clinic.age' holds text"),
-        (PEOPLE.replace("-01-01", ""), "'seen' holds numbers, and the model needs dates"),
+        (PEOPLE.replace("-01-01", ""), "'seen' holds numbers, .* Excel's serial numbers"),
     ],
 )
 def test_a_table_that_does_not_fit(predict, people, message):

@@ -168,7 +168,7 @@ class Tree(Frozen):
     def _fault(self) -> str | None:
         """Found once, though pydantic asks again for every document that holds the tree."""
         children: list[int] = []
-        if len(self.class_weights or self.classes) != len(self.classes):
+        if self.class_weights is not None and len(self.class_weights) != len(self.classes):
             return "its class weights do not fit its classes"
         for index, node in enumerate(self.nodes):
             if len(node.weights) != len(self.classes) or not 0 < sum(node.weights) < np.inf:
