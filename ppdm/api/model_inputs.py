@@ -79,8 +79,9 @@ def _named_share(tree: Tree, place: int) -> float:
     for index, node in reversed(list(enumerate(tree.nodes))):
         if split := node.split:
             feature = tree.features[split.feature]
+            is_own = split.feature == place and feature.kind == "category"
             for branch, child in enumerate(split.children):
-                codes = split.groups[branch] if split.feature == place and split.groups else ()
+                codes = split.groups[branch] if is_own else ()
                 is_shared = branch == split.other or (feature.has_gaps and branch == split.missing)
                 by_name = codes and feature.pooled not in codes and not is_shared
                 named[index] += tree.nodes[child].people if by_name else named[child]

@@ -104,7 +104,16 @@ def test_a_trained_model_tells_another_cohort_from_another_coding(tmp_path):
     people = pd.DataFrame({"id": range(900), "age": rng.uniform(18, 90, 900), "stage": stage})
     people["y"] = (people.age > 50) & (stage != "I")
     parties = {"a": people[["id", "age", "y"]], "b": people[["id", "stage"]]}
-    ppdm.simulate(parties, label="y", max_joint_risk=1, classifiers=["cart"], seed=1, out=tmp_path)
+    ppdm.simulate(
+        parties,
+        id="id",
+        label="y",
+        max_joint_risk=1,
+        classifiers=["cart"],
+        seed=1,
+        share_units=True,
+        out=tmp_path,
+    )
     text = (tmp_path / "model-cart.json").read_text()
     assert "one of a kind" not in text and f"{people.age.max():.3f}" not in text
     model = ppdm.load_model(tmp_path / "model-cart.json")

@@ -30,7 +30,7 @@ from ppdm.common.data.table import Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers.as_trained import as_trained, keeping_categories
+from ppdm.readers.as_trained import as_trained, keeping_categories, scale_in
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.people.roles import ROW_NUMBERS
 
@@ -59,8 +59,15 @@ def read(
             f"The models of {earlier.workspace.record.config.name!r} need {quoted(absent)}, which "
             "this table lacks. Name each column as it was in the study."
         )
+    own = earlier.some_rows().numbers if "number" in map(kinds.get, columns) else {}
     features = {
-        name: as_trained(name, dataset.features[source], kinds[name], known.get(name, ()))
+        name: as_trained(
+            name,
+            dataset.features[source],
+            kinds[name],
+            known.get(name, ()),
+            scale_in(own.get(name)),
+        )
         for name, source in found.items()
         if source is not None
     }
