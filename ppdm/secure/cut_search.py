@@ -10,13 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ppdm.common.data.table import Floats, Positions
+from ppdm.common.data.table import Floats
 from ppdm.common.model.bands import just_above
 from ppdm.secure import grid
 
 _MAX_BANDS = 100
 _FEW_VALUES = 10
-_MIN_ROUNDS = 3
 _CLEAR = 2.5
 """A cell clearly holds people if its size is so many standard deviations of the noise."""
 _SLACK = 0.04
@@ -35,6 +34,7 @@ class CutSearch:
         self._bands = min(bands, _MAX_BANDS)
         self._few = min(2 * self._bands + 2, max(self._bands, _FEW_VALUES))
         self._rounds: list[tuple[Floats, Floats, float]] = []
+        self._is_settled = False
 
     def learn(self, counts: Floats, rho: float) -> None:
         self._rounds.append((self.edges, counts, rho))
@@ -42,7 +42,7 @@ class CutSearch:
         self._ranks = np.append(0, np.cumsum(self._sizes))
         # Under a fifth of a person, what matters is only whether a cell is empty.
         self._noise = max(sum(rho for *_, rho in self._rounds[-2:]) ** -0.5, 0.2)
-        self._least = max(self._min_people - 0.5, 2 * self._noise)
+        self._least = max(self._min_people - 0.5, _CLEAR * self._noise)
 
     def refine(self) -> bool:
         """Choose the next round's cells. False if another round would add little."""
@@ -54,17 +54,24 @@ class CutSearch:
         for target in targets:
             if np.abs(self._ranks - target).min() > max(_SLACK * size, self._noise / 2):
                 is_wanted[np.searchsorted(self._ranks, target) - 1] = True
+        # A value such as a third is on no grid, and a cell this narrow holds nothing else.
+        low, high = np.searchsorted(self._ranks[1:], self._ranks[-1] * np.array([0.1, 0.9]))
+        spread = self.edges[high + 1] - self.edges[low]
+        is_wanted &= np.diff(self.edges) >= np.minimum(1e-6 * abs(self.edges[1:]), 1e-4 * spread)
         added = [
             mark
             for cell in np.flatnonzero(is_clear & is_wanted)
             for mark in grid.marks(
-                *self.edges[cell : cell + 2].tolist(),
+                float(self.edges[cell]),
+                float(self.edges[cell + 1]),
                 pieces=min(1.5 * sizes[cell] / noise, 12.5),
                 is_date=self._is_date,
             )
         ]
-        if not added and len(self._rounds) >= _MIN_ROUNDS:
+        if not added and self._is_settled:
             return False
+        # One more round, on fewer cells, makes their sizes surer.
+        self._is_settled = not added and len(self._rounds) > 1
         # Each cell adds noise, so neighbours that seem empty become one.
         is_held = sizes > self._noise
         self.edges = np.union1d(self.edges[np.r_[True, is_held[:-1] | is_held[1:], True]], added)
@@ -73,39 +80,52 @@ class CutSearch:
     def values(self) -> list[float]:
         """The few values that nearly everyone has, if there are such."""
         edges, sizes = self._rounds[-1][0], self._sizes
-        is_common = sizes > max(self._least, _CLEAR * self._noise)
+        is_common = sizes > self._least
         is_single = np.nextafter(edges[:-1], np.inf) == edges[1:]
         rest = sizes[~is_common].sum()
         if is_common.sum() > self._few or (is_common & ~is_single).any():
             return []
-        is_nearly_all = rest < min(0.1 * sizes.sum(), self._least + self._few * self._min_people)
+        is_nearly_all = rest < min(0.1 * sizes.sum(), self._least * is_common.sum())
         return list(edges[:-1][is_common].tolist()) if is_nearly_all else []
 
     def cuts(self) -> list[float]:
         edges, ranks = self._rounds[-1][0].tolist(), self._ranks
         size, fixed, targets = self._plan()
-
-        def detail(place: int) -> float:
-            return grid.detail(edges[place], is_date=self._is_date)
-
-        places = {0, len(edges) - 1, *map(self._past_a_gap, fixed.tolist())}
+        places = {0, len(edges) - 1, *fixed}
+        is_plain = [place in places or not grid.is_above(edge) for place, edge in enumerate(edges)]
         for target in targets:
-            miss = np.abs(ranks - target)
+            miss = np.where(is_plain, np.abs(ranks - target), np.inf)
             near = np.flatnonzero(miss <= max(_SLACK * size, self._noise / 2, miss.min() + 0.25))
-            places.add(min(near.tolist(), key=lambda place: (detail(place), miss[place])))
+            places.add(min(near.tolist(), key=lambda at: (self._detail(edges[at]), miss[at])))
         kept = sorted(places)
         while len(kept) > 2 and (sizes := np.diff(ranks[kept])).min() < self._least:
             thin = int(sizes.argmin())
             inner = [place for place in kept[thin : thin + 2] if place in kept[1:-1]]
-            kept.remove(max(inner, key=lambda place: (place not in fixed, detail(place))))
-        if len(kept) == 2 and self._bands > 1:  # A cut that may be of no use is better than none.
-            kept[1:1] = [place for place in fixed[-2:].tolist() if 0 < place < len(edges) - 1]
-        cuts = (edges[place] for place in kept[1:-1])
-        return sorted(
-            {just_above(math.nextafter(c, -math.inf)) if grid.is_above(c) else c for c in cuts}
-        )
+            kept.remove(max(inner, key=lambda at: (at not in fixed, self._detail(edges[at]))))
+        inner = [place for place in fixed if 0 < place < len(edges) - 1]
+        if len(kept) == 2 and self._bands > 1 and inner:
+            # A cut that may be of no use is better than none. Rare values are mostly the high ones.
+            are_low = ranks[inner[0]] > ranks[-1] - ranks[inner[-1]] + 1.5 * self._noise
+            kept.insert(1, inner[0 if are_low else -1])
+        return sorted({self._roundest(place) for place in kept[1:-1]})
 
-    def _plan(self) -> tuple[float, Positions, list[float]]:
+    def _roundest(self, place: int) -> float:
+        """The roundest cut that parts the same people as this edge, as far as the noise shows."""
+        edges = self._rounds[-1][0]
+        same = edges[np.abs(self._ranks - self._ranks[place]) < self._noise / 2]
+        tried = np.unique(np.concatenate([edges for edges, *_ in self._rounds]))
+        cut = float(edges[place])
+        if np.isfinite(same).all():
+            gap = tried[(same[0] <= tried) & (tried <= same[-1])].tolist()
+            if cut == grid.above(0):  # Zeros stay apart, but counts read better "from 1".
+                gap = [1.0] if 1 in gap else []
+            cut = min([cut, *reversed(gap)], key=self._detail)
+        return just_above(math.nextafter(cut, -math.inf)) if grid.is_above(cut) else cut
+
+    def _detail(self, mark: float) -> float:
+        return grid.detail(mark, is_date=self._is_date)
+
+    def _plan(self) -> tuple[float, list[int], list[float]]:
         """A band's size, the edges of cells that fill a band alone, and the other cuts' ranks."""
         size = self._ranks[-1] / self._bands
         for large, cell in enumerate(np.sort(self._sizes)[::-1][: self._bands - 1].tolist(), 1):
@@ -113,19 +133,13 @@ class CutSearch:
                 size -= (cell - size) / (self._bands - large)
         size = max(size, 1.5 * self._least)
         full = np.flatnonzero(self._sizes > size)
-        fixed = np.union1d(full, full + 1)
+        fixed = np.union1d(full, full + 1).tolist()
         targets: list[float] = []
-        for start, stop in pairwise([0, *fixed.tolist(), len(self._sizes)]):
+        for start, stop in pairwise([0, *fixed, len(self._sizes)]):
             low, high = self._ranks[start], self._ranks[stop]
             bands = round((high - low) / size) if stop > start + 1 else 1
             targets += (low + (high - low) * band / bands for band in range(1, bands))
         return size, fixed, targets
-
-    def _past_a_gap(self, place: int) -> int:
-        """Where nobody is between 0 and 1, "from 1" reads better than "over 0"."""
-        following = self._sizes[place : place + 2]
-        is_gap = len(following) == 2 and following[0] < self._noise and following[1] > self._least
-        return place + bool(is_gap and grid.is_above(self._rounds[-1][0][place]))
 
 
 def _fitted(rounds: list[tuple[Floats, Floats, float]], people: int) -> Floats:

@@ -14,11 +14,12 @@ _POWERS = sorted(
         abs(math.log10(power) - 2) if power > 0 else 2 * abs(math.log10(-power) - 0.5) + 1.5
     ),
 )
-_POWERS_AT_ONCE = 20
+_FIRST_POWERS = 20
 _DAYS_IN = {"Y": 365.25, "M": 30.4, "D": 1, "h": 1 / 24, "m": 1 / 1440}
 _CALENDAR = (
     *(("Y", years) for years in (5000, 1000, 500, 100, 50, 10, 5, 1)),
-    *(("M", 6), ("M", 3), ("M", 1), ("D", 7), ("D", 1), ("h", 6), ("h", 1), ("m", 15), ("m", 1)),
+    *(("M", 6), ("M", 3), ("M", 1), ("D", 7), ("D", 1), ("h", 6), ("h", 1), ("m", 15)),
+    *(("m", 5), ("m", 1)),
 )
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
 
@@ -31,7 +32,7 @@ def above(value: float) -> float:
 def first_marks(*, is_date: bool) -> list[float]:
     if is_date:
         return _dates(-25_568, 29_220, "Y", 10)  # From 1900 to 2040.
-    return [*_POWERS[:_POWERS_AT_ONCE], 0.0, above(0), above(1)]
+    return [*_POWERS[:_FIRST_POWERS], 0.0, above(0), above(1)]
 
 
 def marks(low: float, high: float, pieces: float, *, is_date: bool) -> list[float]:
@@ -41,7 +42,7 @@ def marks(low: float, high: float, pieces: float, *, is_date: bool) -> list[floa
         steps = [(unit, n) for unit, n in _CALENDAR if last - first <= pieces * n * _DAYS_IN[unit]]
         inside = _dates(first, last, *steps[-1]) if steps and first < last else []
     elif low <= 0 <= high or not 0.099 < low / high < 10.1:
-        inside = [0.0, *[power for power in _POWERS if low < power < high][:_POWERS_AT_ONCE]]
+        inside = [0.0, *[power for power in _POWERS if low < power < high][: int(pieces)]]
     else:
         least = max((high - low) / pieces, abs(high) * 1e-14, 1e-290)
         exponent = math.floor(math.log10(least))
@@ -49,7 +50,7 @@ def marks(low: float, high: float, pieces: float, *, is_date: bool) -> list[floa
         step = digit * 10.0**exponent
         multiples = range(math.floor(low / step), math.ceil(high / step))
         inside = [float(f"{multiple * digit}e{exponent}") for multiple in multiples]
-    if math.isfinite(low) and float(f"{low:.11g}") == low != above(0):
+    if _is_short(low):
         inside.append(above(low))  # Many people may have this very value.
     return [mark for mark in inside if low < mark < high]
 
@@ -57,16 +58,21 @@ def marks(low: float, high: float, pieces: float, *, is_date: bool) -> list[floa
 @lru_cache(4096)
 def detail(mark: float, *, is_date: bool) -> float:
     """The less, the rounder."""
+    if math.isinf(mark) or is_above(mark):
+        return math.inf
     if is_date:
         fits = (mark in _dates(mark, mark, *step) for step in _CALENDAR)
-        return next((place for place, fit in enumerate(fits) if fit), 99)
+        return next((place for place, fit in enumerate(fits) if fit), math.inf)
     digits = f"{abs(mark):.14e}".partition("e")[0].replace(".", "").rstrip("0")
-    return 99 if is_above(mark) else len(digits) - digits.endswith("5") / 2 - (digits == "1") * 0.6
+    return len(digits) - digits.endswith("5") / 2 - (digits == "1") * 0.6
 
 
 def is_above(mark: float) -> bool:
-    below = math.nextafter(mark, -math.inf)
-    return math.isfinite(mark) and float(f"{below:.11g}") == below
+    return _is_short(math.nextafter(mark, -math.inf))
+
+
+def _is_short(value: float) -> bool:
+    return value == 0 or (1e-300 < abs(value) < 1e300 and float(f"{value:.11g}") == value)
 
 
 def _dates(first: float, last: float, unit: str, every: int) -> list[float]:

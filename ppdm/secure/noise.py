@@ -26,7 +26,7 @@ _AT_ONCE = 2**16
 def discrete_gaussian(stream: Keystream, variance: float, size: int) -> Integers:
     """Independent integers x, each with a chance in proportion to exp(-x² / 2 variance).
 
-    The variance is rounded up, by at most two millionths of itself or of 1.
+    The variance is rounded up, by at most four millionths of itself or of 1.
     """
     scale, top, bottom = _rounded_up(variance)
     noise, filled = np.empty(size, np.int64), 0
@@ -98,7 +98,7 @@ def _exp_coins(stream: Keystream, tops: Integers, bottom: int) -> Flags:
 
 def _uniform(stream: Keystream, bound: int, size: int) -> Integers:
     """From 0 to under `bound`. A word past the last whole multiple of it is drawn again."""
-    drawn = (stream.words(size) // np.uint64((2**64 - 1) // bound)).view(np.int64)
+    drawn: Integers = (stream.words(size) // np.uint64((2**64 - 1) // bound)).view(np.int64)
     if len(over := np.flatnonzero(drawn.view(np.uint64) >= bound)):
         drawn[over] = _uniform(stream, bound, len(over))
     return drawn

@@ -15,7 +15,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
 from ppdm.common.data.cells import days_of, moments_of, text_of
-from ppdm.common.data.table import Categories, Codes, Column, Kind
+from ppdm.common.data.table import Categories, Codes, Column, Kind, Positions
 
 OTHER, MISSING = "(other)", "(missing)"
 MAX_NAMED = 1_000
@@ -115,6 +115,7 @@ class Bands(Frozen):
 
     def codes(self, column: Column) -> Codes:
         """Each cell's band, which depends on that cell alone."""
+        codes: Codes | Positions
         if isinstance(column, Categories):
             assert self.categories is not None
             codes = column.codes_in(self.categories, absent=self.other)
