@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.harness import SHARED
 from benchmarks.papers import alishahi, chelvan, herranz, ilavarasi, rathi
 from ppdm.common.model.options import ReaderOptions
-from ppdm.compare import compare
 from ppdm.compare.comparison import Comparison
 from ppdm.compare.grid import read_grid
+from ppdm.compare.run import compare
 
 HERE = Path(__file__).parent
 PAPERS = {

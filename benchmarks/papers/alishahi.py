@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.papers.beside import beside, mean_of, table
 from ppdm.compare.comparison import Comparison
-from ppdm.compare.contests import Contest, contest
+from ppdm.compare.significance import Contest, contest
 from ppdm.compare.verdict import p_value
 
 CLASSIFIERS = {

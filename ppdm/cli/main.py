@@ -222,7 +222,7 @@ def compare(
     reader: ReaderFlags,
 ) -> None:
     """Compare sanitizers, selectors and classifiers by cross-validation."""
-    from ppdm.compare import compare as run_comparison
+    from ppdm.compare.run import compare as run_comparison
     from ppdm.compare.summary import show_comparison
 
     comparison = run_comparison(

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from ppdm import __version__
 from ppdm.common.basics import progress
 from ppdm.common.basics.addresses import is_loopback
 from ppdm.common.basics.errors import InputError, PpdmError, Unreachable
@@ -30,6 +31,7 @@ def run_on_cluster(
     except ImportError:
         raise InputError('--scheduler needs Dask. Install ppdm with its extra "dask".') from None
     with _client_quiet(), _connect(distributed, address) as client:
+        _check_ppdm(client)
         if not client.nthreads():
             progress.note("The cluster has no workers yet. Waiting for one.")
         with warnings.catch_warnings():
@@ -61,6 +63,17 @@ def run_on_cluster(
                     "versions of Python, ppdm and Dask on its scheduler and on every worker."
                 ) from None
             yield cell, outcome
+
+
+def _check_ppdm(client: Any) -> None:
+    """Before any row is sent. Another release may misread a cell, or fail to unpack it."""
+    found = client.get_versions(packages=["ppdm"])
+    for place, versions in {"The scheduler": found["scheduler"], **found["workers"]}.items():
+        if (version := versions["packages"].get("ppdm")) != __version__:
+            raise InputError(
+                f"{place} has {f'ppdm {version}' if version else 'no ppdm'}, and this machine has "
+                f"{__version__}. Install the same versions on the scheduler and on every worker."
+            )
 
 
 def _connect(distributed: Any, address: str) -> Any:

@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from ppdm.common.model.options import ReaderOptions
-from ppdm.compare import contests, tables
-from ppdm.compare.contests import Contest
+from ppdm.compare import significance, tables
 from ppdm.compare.datasets import PreparedDataset
 from ppdm.compare.grid import Grid, Metric
 from ppdm.compare.rankings import Ranking, rankings_of
 from ppdm.compare.recommendation import Recommendation, recommend
+from ppdm.compare.significance import Contest
 
 PAGE = "comparison.html"
 _LOPSIDED = 0.85
@@ -56,7 +56,7 @@ class Comparison:
     @property
     def tests(self) -> pd.DataFrame:
         on_folds = (own.contest for own in self.by_dataset if own.contest)
-        return contests.tests_table([*self.contests, *on_folds])
+        return significance.tests_table([*self.contests, *on_folds])
 
 
 def comparison_of(
@@ -81,14 +81,14 @@ def comparison_of(
                 dataset=dataset,
                 rankings=rankings,
                 recommendation=recommend(dataset, rankings, grid, reader),
-                contest=contests.variants_on_folds(dataset.name, rankings, metric, grid.folds),
+                contest=significance.variants_on_folds(dataset.name, rankings, metric, grid.folds),
                 warnings=tuple(dict.fromkeys(w for _, outcome in own for w in outcome.warnings)),
             )
         )
-    overall = contests.variants_on_datasets(
+    overall = significance.variants_on_datasets(
         {f.dataset.name: f.rankings for f in by_dataset}, metric
     )
-    across = (*filter(None, [overall]), *contests.models_on_datasets(summary, metric))
+    across = (*filter(None, [overall]), *significance.models_on_datasets(summary, metric))
     parties = tables.parties_table(finished)
     return Comparison(grid, metric, out, tuple(by_dataset), across, results, summary, parties)
 

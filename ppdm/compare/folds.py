@@ -3,7 +3,7 @@
 From Herranz, Matwin, Nin and Torra, "Classifying Data from Protected Statistical Datasets", 4.3.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -12,8 +12,7 @@ from numpy.random import Generator
 
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.split import class_weights
-from ppdm.common.data.table import Categories, Flags, Positions, Table
-from ppdm.common.model.release import LevelNoise
+from ppdm.common.data.table import Categories, Flags, Floats, Positions, Table
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Failure, Fit, FitMetrics
@@ -69,26 +68,17 @@ def sanitized_fold(
         disguise.apply(own.features)
         for own, (_, disguise) in zip(sample.parties(), drawn, strict=True)
     )
-    noise: dict[str, LevelNoise | float] = {}
+    noise: dict[str, Noise] = {}
+    variances: dict[str, Floats] = {}
+    shares: dict[str, Mapping[str, Floats]] = {}
     for perturbed, _ in drawn:
-        noise.update(perturbed.noise)
-        noise.update(perturbed.level_noise)
-    by_party = [perturbed.spread for perturbed, _ in drawn]
+        noise |= {**perturbed.noise, **perturbed.level_noise}
+        variances |= perturbed.spread.variances
+        shares |= perturbed.spread.shares
     return Fold(
         number=number,
         released=released.updated({n: own.compact() for n, own in released.categories.items()}),
-        group_statistics=GroupStatistics(
-            {
-                name: values
-                for group_statistics in by_party
-                for name, values in group_statistics.variances.items()
-            },
-            {
-                name: shares
-                for group_statistics in by_party
-                for name, shares in group_statistics.shares.items()
-            },
-        ),
+        group_statistics=GroupStatistics(variances, shares),
         noise=noise,
         label=training.label,
         true_training=disguised.take(~is_test),
@@ -143,11 +133,11 @@ def _metrics(fold: Fold, model: Model, mining: MiningSettings) -> FitMetrics:
     started = perf_counter()
     probabilities = (tree or model).probabilities(fold.true_test)
     predict_seconds = perf_counter() - started
-    scores = evaluate(fold.label.names, fold.test_label.codes, probabilities)
+    performance = evaluate(fold.label.names, fold.test_label.codes, probabilities)
     return FitMetrics(
-        **scores.model_dump(include=set(FitMetrics.model_fields)),
-        weighted_precision=scores.weighted.precision,
-        weighted_f1=scores.weighted.f1,
+        **performance.model_dump(include=set(FitMetrics.model_fields)),
+        weighted_precision=performance.weighted.precision,
+        weighted_f1=performance.weighted.f1,
         leaves=len(tree.leaves) if tree else None,
         tree_artifactual_patterns=artifactual,
         sanitize_seconds=fold.seconds,

@@ -8,8 +8,8 @@ from markupsafe import Markup
 from ppdm.common.basics.versions import library_versions
 from ppdm.compare import charts, verdict
 from ppdm.compare.comparison import Comparison, DatasetResults
-from ppdm.compare.contests import Contest, Difference
 from ppdm.compare.recommendation import SIGNIFICANCE
+from ppdm.compare.significance import Contest, Difference
 from ppdm.report.pages import render
 from ppdm.report.verdict import Answer
 

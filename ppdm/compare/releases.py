@@ -26,7 +26,7 @@ from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.protection import protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
 
-_MEASURED, _DRAWN_AGAIN, _SCORED = 1, 2, 4
+_MEASURED, _DRAWN_AGAIN, _BOUNDED = 1, 2, 4
 _DRAWS = 4000
 
 
@@ -97,14 +97,14 @@ def _merged_linkage(
     if not all(sanitizer.states_likelihood for sanitizer in sanitizers):
         undisguised = joined(release.disguise.invert(release.table) for release in releases)
         return Attack(data.features, undisguised, data.label).risk.linkage
-    people = cell.rng(_SCORED).integers(data.rows, size=_DRAWS)
-    scores = [
+    people = cell.rng(_BOUNDED).integers(data.rows, size=_DRAWS)
+    densities = [
         information_densities(
-            Population(own), sanitizer, people, cell.rng(_SCORED, i), counts_label=i == 0
+            Population(own), sanitizer, people, cell.rng(_BOUNDED, i), counts_label=i == 0
         )
         for i, (own, sanitizer) in enumerate(zip(sample.parties(), sanitizers, strict=True))
     ]
-    return linkage_bound(np.sum(scores, axis=0), data.rows)
+    return linkage_bound(np.sum(densities, axis=0), data.rows)
 
 
 def _papers_metrics(

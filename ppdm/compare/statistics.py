@@ -13,7 +13,6 @@ from scipy import stats
 
 from ppdm.common.data.table import Floats
 
-_MAX_EXACT = 50
 # Means of the same scores, summed in another order, must still tie.
 _DECIMALS = 12
 
@@ -47,20 +46,15 @@ class Friedman:
 
 def wilcoxon(first: Floats, second: Floats) -> Verdict:
     """Two-sided signed-rank test. The ranks of zero differences are split between the signs."""
-    differences = np.round(first - second, _DECIMALS)
-    ranks = stats.rankdata(np.abs(differences))
-    smaller = float(min(ranks[differences > 0].sum(), ranks[differences < 0].sum()))
-    statistic = smaller + float(ranks[differences == 0].sum()) / 2
-    if len(ranks) <= _MAX_EXACT:
-        tail = _share_of_signings(ranks[differences != 0], at_most=smaller)
-    else:
-        # The squared ranks sum to n(n + 1)(2n + 1)/6, less the correction for ties.
-        tail = stats.norm.cdf((statistic - ranks.sum() / 2) / math.sqrt((ranks**2).sum() / 4))
-    return Verdict(statistic, min(1.0, 2 * float(tail)))
+    found = stats.wilcoxon(np.round(first - second, _DECIMALS), zero_method="zsplit")
+    return Verdict(float(found.statistic), float(found.pvalue))
 
 
 def friedman(scores: Floats) -> Friedman:
-    """A row for each dataset and a column for each contender, at least two of both."""
+    """A row for each dataset and a column for each contender, at least two of both.
+
+    scipy's test takes three contenders or more, and has no F form.
+    """
     datasets, contenders = scores.shape
     ranks = stats.rankdata(-np.round(scores, _DECIMALS), axis=1)
     centred = ranks - (contenders + 1) / 2
@@ -112,16 +106,6 @@ def stability(selections: Sequence[Collection[Hashable]]) -> float | None:
     """The mean Jaccard index of all pairs (Chelvan and Perumal, equation 2)."""
     indices = [jaccard(*pair) for pair in combinations(selections, 2)]
     return sum(indices) / len(indices) if indices else None
-
-
-def _share_of_signings(ranks: Floats, at_most: float) -> float:
-    """Of all ways to sign these ranks, the share whose positive ones sum to at most this."""
-    # Tied ranks end in a half, so sums are counted in halves.
-    ways = np.zeros(round(2 * at_most) + 1)
-    ways[0] = 1
-    for step in np.rint(2 * ranks).astype(int):
-        ways[step:] = ways[step:] + ways[:-step]
-    return float(ways.sum() / 2.0 ** len(ranks))
 
 
 def _chance_of_order(ranks: Floats) -> float:

@@ -2,9 +2,9 @@
 
 from ppdm.common.basics.text import counted
 from ppdm.compare.comparison import Comparison, DatasetResults
-from ppdm.compare.contests import Contest
 from ppdm.compare.rankings import Ranking
 from ppdm.compare.recommendation import SIGNIFICANCE, Recommendation
+from ppdm.compare.significance import Contest
 from ppdm.report.formatting import listed, number, percent
 from ppdm.report.verdict import Answer
 

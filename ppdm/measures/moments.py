@@ -1,10 +1,9 @@
-"""A numeric column's basic figures in one pass, and the fixed samples that measures work on."""
+"""A numeric column's basic figures, and the fixed samples that measures work on."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ppdm.common.basics.kernels import kernel
 from ppdm.common.data.packing import PackedNumbers
 from ppdm.common.data.table import Floats, Numbers, Positions
 
@@ -20,10 +19,15 @@ class Summary(NamedTuple):
 
 
 def summarise(values: Floats) -> Summary:
-    # Read-only for every caller, so that the kernel is compiled for one signature.
-    view = np.ascontiguousarray(values, np.float64).view()
-    view.flags.writeable = False
-    return Summary(*_summarise(view))
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return Summary(0, 0.0, 0.0, 0.0, 0.0)
+    lowest, highest, origin = float(known.min()), float(known.max()), float(known[0])
+    with np.errstate(over="ignore", invalid="ignore"):
+        known = known - origin  # So that a constant's variance is exactly 0.
+        return Summary(
+            len(known), origin + float(known.mean()), float(known.var()), lowest, highest
+        )
 
 
 def summarise_column(column: Numbers) -> Summary:
@@ -47,21 +51,3 @@ def sample_rows(rows: int, most: int, stream: int = 0) -> Positions:
         return np.arange(rows)
     drawn = np.random.default_rng(stream).choice(rows, most, replace=False, shuffle=False)
     return np.sort(drawn)
-
-
-@kernel
-def _summarise(values: Floats) -> tuple[int, float, float, float, float]:
-    known, origin, total, squares, lowest, highest = 0, 0.0, 0.0, 0.0, 0.0, 0.0
-    for value in values:
-        if np.isnan(value):
-            continue
-        if known == 0:
-            # Sums about one of the values keep their precision where all are far from 0.
-            origin = lowest = highest = value
-        known += 1
-        total += value - origin
-        squares += (value - origin) ** 2
-        lowest = value if value < lowest else lowest
-        highest = value if value > highest else highest
-    shift = total / max(known, 1)
-    return known, origin + shift, max(squares / max(known, 1) - shift**2, 0.0), lowest, highest

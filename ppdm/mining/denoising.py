@@ -68,13 +68,9 @@ def posterior_samples(
         if name in noise and (levels := _noisy_levels(column, noise[name]))
     }
     if numbers:
+        by_level = [(each.released.cells, each.scores()) for each in numbers.values()]
         scores = [
-            np.stack(
-                [
-                    unpacked(e.released.cells[own], e.scores(), 0, np.float64)
-                    for e in numbers.values()
-                ]
-            )
+            np.stack([unpacked(cells[own], values, 0, np.float64) for cells, values in by_level])
             for own in classes
         ]
         samples = _normal_samples(scores, copies, rng)
@@ -170,7 +166,9 @@ def _on_true_levels(
         samples = [drawn[:, kept] for drawn, kept in zip(samples, known, strict=True)]
         classes = [own[kept] for own, kept in zip(classes, known, strict=True)]
     rising = [np.sort(drawn, axis=None) for drawn in samples]
-    cuts = _quantiles(np.sort(np.concatenate(rising)), np.cumsum(levels.true_shares)[:-1])
+    every = np.sort(np.concatenate(rising))
+    places = np.cumsum(levels.true_shares)[:-1] * (len(every) - 1)
+    cuts = np.interp(places, np.arange(len(every)), every)
     for own, drawn, ordered in zip(classes, samples, rising, strict=True):
         if not len(own):
             continue
@@ -183,12 +181,6 @@ def _on_true_levels(
         highest = np.where(reached > 0, ordered.take(reached - 1, mode="clip"), -np.inf)
         cells[:, own] = np.searchsorted(highest, drawn.ravel()).reshape(copies, -1)
     return PackedNumbers(cells.ravel(), released.levels, released.is_date)
-
-
-def _quantiles(ordered: Floats, shares: Floats) -> Floats:
-    below, way = np.divmod(shares.clip(0, 1) * (len(ordered) - 1), 1)
-    lows, highs = (ordered.take(below.astype(np.intp) + step, mode="clip") for step in (0, 1))
-    return np.asarray(lows + way * (highs - lows))
 
 
 def _category_samples(

@@ -8,6 +8,7 @@ are exact at every size, for up to 2,048 classes and 67 million rows.
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -114,6 +115,7 @@ class _TreeClassifier(_TableClassifier):
         return self._tree.probabilities(features)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(_TreeClassifier):
     """Quinlan's C4.5, release 8. The defaults give the trees of Weka's J48.
 
@@ -138,22 +140,12 @@ class C45Classifier(_TreeClassifier):
     class_weight : dict, "balanced" or None
     """
 
-    def __init__(
-        self,
-        *,
-        confidence: float = 0.25,
-        min_samples_leaf: float = 2,
-        prune: bool = True,
-        subtree_raising: bool = True,
-        max_depth: int | None = None,
-        class_weight: ClassWeight = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_samples_leaf = min_samples_leaf
-        self.prune = prune
-        self.subtree_raising = subtree_raising
-        self.max_depth = max_depth
-        self.class_weight = class_weight
+    confidence: float = 0.25
+    min_samples_leaf: float = 2
+    prune: bool = True
+    subtree_raising: bool = True
+    max_depth: int | None = None
+    class_weight: ClassWeight = None
 
     def _learn(self, sample: TrainingRows) -> None:
         confidence = real_number("confidence", self.confidence, 1e-15, 0.5)
@@ -172,6 +164,7 @@ class C45Classifier(_TreeClassifier):
         self._tree = tree
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CARTClassifier(_TreeClassifier):
     """CART by Gini impurity, with subsets of categories and a learned branch for missing values.
 
@@ -190,20 +183,11 @@ class CARTClassifier(_TreeClassifier):
 
     _uses_entropy = False
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        ccp_alpha: float = 0.0,
-        class_weight: ClassWeight = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.ccp_alpha = ccp_alpha
-        self.class_weight = class_weight
+    max_depth: int | None = None
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    ccp_alpha: float = 0.0
+    class_weight: ClassWeight = None
 
     def _learn(self, sample: TrainingRows) -> None:
         alpha = real_number("ccp_alpha", self.ccp_alpha, 0)
@@ -211,6 +195,7 @@ class CARTClassifier(_TreeClassifier):
         self._tree = cost_complexity.prune(tree, alpha * tree.counts[0].sum()) if alpha else tree
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BoostedID3Classifier(_TableClassifier):
     """Ilavarasi and Sathiyabhama's improved ID3 under AdaBoost.
 
@@ -230,22 +215,12 @@ class BoostedID3Classifier(_TableClassifier):
     estimator_weights_ : the weight of each tree's vote
     """
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = boosting.ROUNDS,
-        max_depth: int | None = boosting.MAX_DEPTH,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        improved: bool = True,
-        class_weight: ClassWeight = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.improved = improved
-        self.class_weight = class_weight
+    n_estimators: int = boosting.ROUNDS
+    max_depth: int | None = boosting.MAX_DEPTH
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    improved: bool = True
+    class_weight: ClassWeight = None
 
     def get_n_leaves(self) -> int:
         """The number of leaves in all the trees, which is the number of rules."""

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ppdm.common.model.options import ReaderOptions
-from ppdm.compare import compare
+from ppdm.compare.run import compare
 
 QUICK = """
 folds = 3

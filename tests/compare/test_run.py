@@ -110,7 +110,7 @@ def test_a_failed_cell_is_recorded_beside_the_rest(run, tmp_path):
 
 def test_a_crash_is_tried_again_and_all_failing_is_an_error(run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ppdm.compare.folds.score", lambda *_: 1 / 0)
+        patch.setattr("ppdm.compare.folds.evaluate", lambda *_: 1 / 0)
         with pytest.raises(InputError, match="The first: ZeroDivisionError"):
             run("methods = []")
     assert set(run("methods = []").results["status"]) == {"ok"}

@@ -24,26 +24,6 @@ def test_wilcoxon_on_worked_cases(differences, statistic, p):
     assert (verdict.statistic, verdict.p) == pytest.approx((statistic, p))
 
 
-@pytest.mark.parametrize(
-    ("pairs", "tied", "method"),
-    [
-        (6, False, "exact"),
-        (30, False, "exact"),
-        (7, True, stats.PermutationMethod()),
-        (80, False, "asymptotic"),
-        (80, True, "asymptotic"),
-    ],
-)
-def test_wilcoxon_agrees_with_scipy(pairs, tied, method):
-    rng = np.random.default_rng(pairs)
-    for _ in range(5):
-        scores = rng.normal(size=(2, pairs)) * 2
-        first, second = np.round(scores) if tied else scores
-        theirs = stats.wilcoxon(first, second, zero_method="zsplit", method=method)
-        ours = wilcoxon(first, second)
-        assert (ours.statistic, ours.p) == pytest.approx((theirs.statistic, theirs.pvalue))
-
-
 def test_wilcoxon_uses_the_standard_variance_and_not_the_printed_one():
     differences = np.arange(1.0, 61) * np.where(np.arange(60) < 30, -1, 1)
     z = (465 - 60 * 61 / 4) / math.sqrt(60 * 61 * 121 / 24)

@@ -1,6 +1,6 @@
 """Real processes, and a real Dask cluster on loopback."""
 
-import multiprocessing
+import os
 import socket
 import sys
 
@@ -25,34 +25,36 @@ def alone(run, metrics, tmp_path):
     return metrics(run(GRID, out="alone"))
 
 
-def test_a_killed_worker_costs_one_cell_and_the_figures_match_one_core(
+def pool_processes():
+    return [child for child in psutil.Process().children() if "popen_loky" in str(child.cmdline())]
+
+
+def test_a_cell_that_kills_its_worker_fails_alone_and_the_figures_match_one_core(
     run, metrics, alone, monkeypatch
 ):
-    real = workers._Worker.begin
+    real = workers.evaluate
 
-    def begin(worker, sample, cell):
-        real(worker, sample, cell)
-        if cell.variant.is_tuned:
-            worker._process.kill()
+    def deadly(sample, cell):
+        return os._exit(1) if cell.variant.is_tuned else real(sample, cell)
 
     with monkeypatch.context() as patch:
-        patch.setattr(workers._Worker, "begin", begin)
+        patch.setattr(workers, "evaluate", deadly)
         results = run(GRID, workers=2).results
     died = results["error"].str.contains("worker died", na=False)
     assert set(results["variant"][died]) == {"controlled-noise (tuned)"}
-    assert not multiprocessing.active_children()
+    assert not pool_processes()
     pd.testing.assert_frame_equal(metrics(run(GRID)), alone, check_exact=True)
 
 
 def test_ctrl_c_ends_the_workers(run, monkeypatch):
-    def interrupt(pipes):
-        assert len(multiprocessing.active_children()) == 2
+    def interrupt(running):
+        assert len(pool_processes()) == 2
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workers, "wait", interrupt)
+    monkeypatch.setattr(workers, "as_completed", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run('methods = ["ipso"]', workers=2)
-    assert not multiprocessing.active_children()
+    assert not pool_processes()
 
 
 def test_a_cluster_gives_identical_figures_without_our_files(
@@ -87,6 +89,11 @@ def test_a_cluster_gives_identical_figures_without_our_files(
 
         monkeypatch.setattr(steps, "library_versions", lambda: {"numpy": "1.0"})
         with pytest.raises(InputError, match="same versions"):
+            run("methods = []", scheduler=local.scheduler_address)
+
+        monkeypatch.setattr("ppdm.__version__", "9.0")  # The scheduler is in this process.
+        monkeypatch.setattr(cluster, "__version__", "9.0")
+        with pytest.raises(InputError, match=r"127.0.0.1.* has ppdm 0.*this machine has 9.0"):
             run("methods = []", scheduler=local.scheduler_address)
 
 

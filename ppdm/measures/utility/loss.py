@@ -7,6 +7,7 @@ the release does. Five kinds of statistic count equally.
 import math
 
 import numpy as np
+from scipy.special import erf
 
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
 from ppdm.measures.moments import sample_rows, summarise
@@ -68,10 +69,7 @@ def _column_losses(x: Floats, y: Floats) -> tuple[float, float, float]:
 
 
 def _quantiles(ordered: Floats, shift: float = 0.0) -> Floats:
-    places = (_LEVELS + shift) * (len(ordered) - 1)
-    below = places.astype(np.intp)
-    above = np.minimum(below + 1, len(ordered) - 1)
-    return ordered[below] + (places - below) * (ordered[above] - ordered[below])
+    return np.interp((_LEVELS + shift) * (len(ordered) - 1), np.arange(len(ordered)), ordered)
 
 
 def _pair_losses(x: Floats, y: Floats) -> list[float]:
@@ -102,5 +100,4 @@ def _standard(table: Floats) -> tuple[Floats, Floats]:
 
 def _loss(errors: Floats | float, variances: Floats | float) -> float:
     beyond_rounding = np.maximum(np.abs(errors) - _ROUNDING, 0)
-    scores = np.atleast_1d(beyond_rounding / np.sqrt(2 * np.maximum(variances, 1e-30)))
-    return float(np.mean([math.erf(score) for score in scores.tolist()]))
+    return float(np.mean(erf(beyond_rounding / np.sqrt(2 * np.maximum(variances, 1e-30)))))

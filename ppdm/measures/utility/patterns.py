@@ -5,14 +5,12 @@ The three figures are Rathi and Rajavat's hiding failure, misses cost and artifa
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm.common.basics.kernels import kernel
 from ppdm.common.data.packing import PackedNumbers, unpacked
 from ppdm.common.data.table import MISSING, Categories, Column, Flags, Floats, Numbers, Table
 from ppdm.common.model.metrics import PatternMetrics
@@ -71,10 +69,8 @@ def contingency(first: Items, second: Items) -> Counts:
 
 def patterns_in(counts: Counts) -> Flags:
     """Which pairs of items are patterns, from a table as `contingency` gives it."""
-    rows, both = counts.sum(), counts[:-1, :-1]
     margins = np.outer(counts.sum(axis=1)[:-1], counts.sum(axis=0)[:-1])
-    supported = (both > 0) & (both * ROWS_PER_SUPPORT >= rows)
-    return np.asarray(supported & (4 * both * rows >= 5 * margins))
+    return _are_patterns(counts[:-1, :-1], margins, counts.sum())
 
 
 def item_width(column: Column) -> int:
@@ -93,8 +89,18 @@ def tally_pair(original: Flags, released: Flags, *, sensitive: bool) -> Counts:
 
 def tally_table(original: Table, undisguised: Table, sensitive: Collection[str]) -> Counts:
     """A table's patterns, by whether they are sensitive, in the original, and in the release."""
-    columns = [_ItemBits.of(original[name], undisguised[name]) for name in original]
-    tally = _tally(columns, np.array([name in sensitive for name in original], bool), original.rows)
+    tally = np.zeros((2, 2, 2), np.int64)
+    if not original:
+        return tally
+    columns = [_item_bits(original[name], undisguised[name]) for name in original]
+    bits, sizes = np.concatenate(columns), [len(column) for column in columns]
+    held = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
+    marked = np.repeat([name in sensitive for name in original], sizes)
+    for item, later in enumerate(np.repeat(np.cumsum(sizes), sizes)):
+        both = np.bitwise_count(bits[item] & bits[later:]).sum(axis=2, dtype=np.int64)
+        found = _are_patterns(both, held[item] * held[later:], original.rows)
+        kinds = 4 * (marked[item] | marked[later:]) + 2 * found[:, 0] + found[:, 1]
+        tally += np.bincount(kinds, minlength=8).reshape(tally.shape)
     tally[:, 0, 0] = 0  # Pairs of items that are no pattern at all.
     return tally
 
@@ -137,59 +143,17 @@ def _frequent(codes: Items) -> Items:
     return codes
 
 
-@dataclass(frozen=True)
-class _ItemBits:
-    """A column as one bit per row for each item, so that a pair is counted 64 rows at a time."""
-
-    bits: Bits
-    """By table (original, release), item and word."""
-
-    @classmethod
-    def of(cls, original: Column, undisguised: Column) -> _ItemBits:
-        both = items(original, undisguised)
-        count = max(int(codes.max(initial=MISSING)) for codes in both) + 1
-        packed = np.zeros((2, count, -(-len(original) // 64) * 8), np.uint8)
-        for table, codes in enumerate(both):
-            for item in range(count):
-                held = np.packbits(codes == item)
-                packed[table, item, : len(held)] = held
-        return cls(packed.view(np.uint64))
+def _are_patterns(both: Counts, margins: Counts, rows: int) -> Flags:
+    """From the rows that hold both items, and the product of those that hold each."""
+    return (both > 0) & (both * ROWS_PER_SUPPORT >= rows) & (4 * both * rows >= 5 * margins)
 
 
-def _tally(columns: Sequence[_ItemBits], marked: Flags, rows: int) -> Counts:
-    if not columns:
-        return np.zeros((2, 2, 2), np.int64)
-    bits = np.concatenate([column.bits for column in columns], axis=1)
-    owner = np.repeat(np.arange(len(columns)), [column.bits.shape[1] for column in columns])
-    held = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
-    return _tally_pairs(bits, held, owner, marked[owner], rows)
-
-
-@kernel
-def _tally_pairs(bits: Bits, held: Counts, owner: Counts, marked: Flags, rows: int) -> Counts:
-    counts = np.zeros((2, 2, 2), np.int64)
-    found = np.zeros(2, np.int64)
-    for a in range(len(owner)):
-        for b in range(a + 1, len(owner)):
-            if owner[a] == owner[b]:
-                continue
-            for table in range(2):
-                both = _shared_bits(bits[table, a], bits[table, b])
-                lifted = 4 * both * rows >= 5 * held[table, a] * held[table, b]
-                found[table] = lifted and both * ROWS_PER_SUPPORT >= rows
-            counts[1 if marked[a] or marked[b] else 0, found[0], found[1]] += 1
-    return counts
-
-
-@kernel
-def _shared_bits(first: Bits, second: Bits) -> int:
-    total = 0
-    for i in range(len(first)):
-        # The compiler knows this sequence, and emits the processor's own bit count.
-        word = first[i] & second[i]
-        word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-        pairs = np.uint64(0x3333333333333333)
-        word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        total += np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[assignment]
-    return total
+def _item_bits(original: Column, undisguised: Column) -> Bits:
+    """By item, table and word: a bit for each row, so that a pair is counted 64 rows at a time."""
+    both = items(original, undisguised)
+    count = max(int(codes.max(initial=MISSING)) for codes in both) + 1
+    packed = np.zeros((count, 2, -(-len(original) // 64) * 8), np.uint8)
+    for item, table in np.ndindex(count, 2):
+        held = np.packbits(both[table] == item)
+        packed[item, table, : len(held)] = held
+    return packed.view(np.uint64)

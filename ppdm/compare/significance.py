@@ -1,9 +1,9 @@
 """Which differences are more than chance: among methods, classifiers and selections.
 
 Over several datasets: Friedman's test, corrected for ties, and its F form ask whether the ranks
-differ at all; Holm's asks who is behind the best ranked; and Wilcoxon's signed-rank test, exact up
-to 50 datasets and with zero differences split, compares two. Where every dataset gives the same
-order F is infinite, and its p is the exact chance of that agreement.
+differ at all; Holm's asks who is behind the best ranked; and Wilcoxon's signed-rank test, with
+zero differences split, compares two. Where every dataset gives the same order F is infinite, and
+its p is the exact chance of that agreement.
 
 Over one dataset's folds: a paired t, with the variance widened for shared training rows.
 
