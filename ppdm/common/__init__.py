@@ -1,1 +1,1 @@
-"""What every other package shares: tables, settings, the wire and the report."""
+"""What every other package shares: errors and files, tables, settings and the wire."""

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from ppdm import __version__
 from ppdm.common.basics import progress
 from ppdm.common.basics.addresses import is_loopback
 from ppdm.common.basics.errors import InputError, PpdmError, Unreachable
@@ -68,11 +67,12 @@ def run_on_cluster(
 def _check_ppdm(client: Any) -> None:
     """Before any row is sent. Another release may misread a cell, or fail to unpack it."""
     found = client.get_versions(packages=["ppdm"])
+    ours = found["client"]["packages"]["ppdm"]
     for place, versions in {"The scheduler": found["scheduler"], **found["workers"]}.items():
-        if (version := versions["packages"].get("ppdm")) != __version__:
+        if (version := versions["packages"].get("ppdm")) != ours:
             raise InputError(
                 f"{place} has {f'ppdm {version}' if version else 'no ppdm'}, and this machine has "
-                f"{__version__}. Install the same versions on the scheduler and on every worker."
+                f"{ours}. Install the same versions on the scheduler and on every worker."
             )
 
 

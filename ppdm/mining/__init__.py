@@ -1,1 +1,1 @@
-"""Feature selection, trees and the other classifiers."""
+"""Feature selection, trees, the other classifiers, and the analyses from counts."""

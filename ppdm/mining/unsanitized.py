@@ -23,7 +23,7 @@ def unsanitized_performance(
     trained = train(features_of(training), label.take(training), settings)
     audited = training[training < limits.AUDIT_ROWS]
     weights = class_weights(label.take(training), balanced=settings.class_weight == "balanced")
-    test_rows, scores = features_of(testing), {}
+    test_rows, performance = features_of(testing), {}
     for name, model in trained.models.items():
         if model.tree is None:
             probabilities = model.probabilities(test_rows)
@@ -31,5 +31,5 @@ def unsanitized_performance(
             counts = leaf_counts(model.tree, features_of(audited), label.take(audited))
             tree = correct(model.tree, counts, weights, settings.leaf_size(len(training))).tree
             probabilities = tree.probabilities(test_rows)
-        scores[name] = evaluate(label.names, label.codes[testing], probabilities)
-    return scores
+        performance[name] = evaluate(label.names, label.codes[testing], probabilities)
+    return performance

@@ -1,1 +1,1 @@
-"""What the three commands share."""
+"""What the three commands share: flags, progress, errors and summaries on a terminal."""

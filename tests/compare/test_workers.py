@@ -91,9 +91,9 @@ def test_a_cluster_gives_identical_figures_without_our_files(
         with pytest.raises(InputError, match="same versions"):
             run("methods = []", scheduler=local.scheduler_address)
 
-        monkeypatch.setattr("ppdm.__version__", "9.0")  # The scheduler is in this process.
-        monkeypatch.setattr(cluster, "__version__", "9.0")
-        with pytest.raises(InputError, match=r"127.0.0.1.* has ppdm 0.*this machine has 9.0"):
+        # The client and the scheduler are in this process, and the worker is not.
+        monkeypatch.setattr("distributed.versions._version_cached", lambda package: "9.0")
+        with pytest.raises(InputError, match=r"127.0.0.1.* has .*ppdm.*this machine has 9.0"):
             run("methods = []", scheduler=local.scheduler_address)
 
 

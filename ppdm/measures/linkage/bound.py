@@ -28,7 +28,7 @@ def linkage_bound(densities: ArrayLike, people: int) -> float:
     """The bound for a table of so many people, at the top of its confidence interval."""
     falling = np.sort(np.asarray(densities, np.float64).ravel())[::-1]
     if not len(falling) or np.isnan(falling).any() or people < 1:
-        raise ValueError("A linkage bound needs people, and scores that are numbers.")
+        raise ValueError("A linkage bound needs people, and densities that are numbers.")
     # At log n the first term is 1 already, and far below it one draw alone reaches 1/n.
     log_people = math.log(people)
     weights = np.exp(np.minimum(log_people - falling, math.log(len(falling)) + 1))

@@ -20,7 +20,7 @@ Singles: TypeAlias = NDArray[np.float32]
 Keys: TypeAlias = NDArray[np.uint64]
 
 TIE = 1e-7
-"""Performance this close, relative to their size, differ by rounding alone."""
+"""Scores this close, relative to their size, differ by rounding alone."""
 MAX_TIES = 2000
 """Counting stops here, which overstates one person's share by less than 1/2000."""
 _PAIRS_AT_ONCE = 200_000

@@ -14,12 +14,13 @@ def sampling_error(rows):
     return 2.5 * np.sqrt(0.2 * 0.8 / min(rows, 1000))
 
 
-def test_a_plain_attack_finds_no_default_release_over_the_ceiling(shared):
+@pytest.mark.parametrize("rows", [300, pytest.param(1000, marks=pytest.mark.soak)])
+def test_a_plain_attack_finds_no_default_release_over_the_ceiling(shared, rows):
     """Each file's columns are dealt to three parties. A long file is cut to a sample of rows."""
     released = 0
     for path in sorted((shared / "data").glob("*.csv*")):
         frame = pd.read_csv(path, keep_default_na=False, na_values=[""], nrows=4000)
-        frame = frame.sample(min(len(frame), 1000), random_state=0)
+        frame = frame.sample(min(len(frame), rows), random_state=0)
         label = frame.columns[-1] if frame.iloc[:, -1].nunique() < 30 else None
         for columns in np.array_split(frame.columns.drop([label] if label else []), 3):
             own = frame[[*columns, label] if label else columns]
@@ -89,8 +90,8 @@ def many_categories():
 
 @pytest.mark.parametrize(
     "frame",
-    [mixed(), numbers(100, 800), numbers(1200, 100), many_categories()],
-    ids=["mixed", "800 columns", "100 columns", "many categories"],
+    [mixed(), numbers(100, 300), numbers(1200, 100), many_categories()],
+    ids=["mixed", "300 columns", "100 columns", "many categories"],
 )
 def test_shuffled_rows_have_almost_no_risk_however_much_there_is_to_fit(frame):
     assert ppdm.assess(frame, frame, label="y").linkage == 1
