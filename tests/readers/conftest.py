@@ -41,5 +41,4 @@ def refusal(read):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """So that a small file crosses many blocks."""
-    monkeypatch.setattr("ppdm.readers.formats.delimited.BLOCK_BYTES", 257)
-    monkeypatch.setattr("ppdm.readers.formats.delimited._HEAD_BYTES", 401)
+    monkeypatch.setattr("ppdm.readers.formats.decoding.BLOCK_BYTES", 257)

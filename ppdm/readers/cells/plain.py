@@ -1,4 +1,4 @@
-"""The fast way from text to numbers. It declines any stretch that needs a closer look."""
+"""The fast way from text to numbers. It declines any batch that needs a closer look."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,16 +26,17 @@ class PlainNumbers:
     has_na: bool = False
 
 
-def plain_numbers(cells: pa.Array, *, proven: bool = False) -> PlainNumbers | None:
-    """From a string array. None for words, grouped digits, leading zeros or too many digits.
+def plain_numbers(cells: pa.Array, above: PlainNumbers) -> PlainNumbers | None:
+    """A batch's values, with what it and the batches `above` it show of the column.
 
-    `proven` saves looking for proof of the mark where an earlier stretch has given it.
+    None for words, grouped digits, leading zeros, too many digits, or a change of decimal mark.
     """
-    numbers, mark, has_na = _cast(cells), ".", False
+    numbers, mark, has_na = _cast(cells), ".", above.has_na
     if numbers is None:
         cells = pc.ascii_trim_whitespace(cells)
-        has_na = bool(pc.any(pc.equal(cells, "NA")).as_py())
-        cells = _without_missing(cells)
+        has_na |= bool(pc.any(pc.equal(cells, "NA")).as_py())
+        # Taking, unlike masking, leaves no bytes behind under the nulls.
+        cells = cells.take(pa.array(np.arange(len(cells)), mask=flags(pc.is_in(cells, _MISSING))))
         if b"," in (data := _bytes(cells)) and b"." not in data:
             cells, mark = pc.replace_substring(cells, ",", "."), ","
         numbers = _cast(cells)
@@ -45,9 +46,9 @@ def plain_numbers(cells: pa.Array, *, proven: bool = False) -> PlainNumbers | No
     if _padded_or_signed(cells, data) or (np.abs(values) >= 1e15).any():
         return None
     if b"." not in data:
-        return PlainNumbers(values, has_na=has_na)
-    proven = proven or _proves_mark(cells[:16]) or _proves_mark(cells)
-    return PlainNumbers(values, mark, proven, has_na)
+        return PlainNumbers(values, above.mark, above.proven, has_na)
+    proven = above.proven or _proves_mark(cells[:16]) or _proves_mark(cells)
+    return PlainNumbers(values, mark, proven, has_na) if above.mark in (None, mark) else None
 
 
 def has_two_spellings(cells: pa.Array) -> bool:
@@ -64,14 +65,8 @@ def _cast(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def _without_missing(cells: pa.Array) -> pa.Array:
-    # Taking, unlike masking, leaves no bytes behind under the nulls.
-    return cells.take(pa.array(np.arange(len(cells)), mask=flags(pc.is_in(cells, _MISSING))))
-
-
 def _bytes(cells: pa.Array) -> bytes:
-    data = cells.buffers()[2]
-    return b"" if data is None else bytes(data.to_pybytes())
+    return bytes(cells.buffers()[2] or b"")
 
 
 def _padded_or_signed(cells: pa.Array, data: bytes) -> bool:

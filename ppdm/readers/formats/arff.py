@@ -16,7 +16,7 @@ from ppdm.common.data.table import Numbers, Positions
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.cells.dates import read_formatted
 from ppdm.readers.cells.places import place
-from ppdm.readers.formats.collecting import TextCollector
+from ppdm.readers.formats.batches import ColumnBuilder
 from ppdm.readers.formats.decoding import TextFile
 from ppdm.readers.formats.expansion import check_cells
 from ppdm.readers.formats.source import (
@@ -68,8 +68,7 @@ class ArffFile(Source):
         return self._attributes[self._places[name]].kind == "string"
 
     def _lines(self) -> Generator[tuple[int, str]]:
-        lines = (line for block in self._text.blocks() for line in block.decode().split("\n")[:-1])
-        for number, line in enumerate(lines, 1):
+        for number, line in self._text.lines():
             if "%" in line and (kept := _BEFORE_COMMENT.match(line)):
                 line = kept[0]
             if line := line.strip():
@@ -82,19 +81,19 @@ class ArffFile(Source):
 
     def read(self, wanted: Wanted) -> RawTable:
         lines = np.fromiter(self._line_numbers(), np.intp)
-        collectors = {name: TextCollector() for name in wanted.names}
+        collectors = {name: ColumnBuilder() for name in wanted.names}
         rows = (self._row(number, line) for number, line in self._data_lines())
         while batch := list(islice(rows, 1 + _BATCH_CELLS // len(self.names))):
             by_place = list(zip(*batch, strict=True))
             for name, collector in collectors.items():
-                collector.add(Texts.of(pa.array(by_place[self._places[name]], pa.string())))
+                collector.add(pa.array(by_place[self._places[name]], pa.string()))
         if not len(lines):
             return RawTable({}, 0)
         self.detected = self.detected.replace(encoding=self._text.encoding)
         self.warnings += self._text.warnings
-        ids = None if wanted.id is None else collectors.pop(wanted.id).result().cells()
+        ids = None if wanted.id is None else collectors.pop(wanted.id).texts().cells()
         columns = {
-            name: _column(self._attributes[self._places[name]], collector.result(), lines)
+            name: _column(self._attributes[self._places[name]], collector.texts(), lines)
             for name, collector in collectors.items()
         }
         return RawTable(columns, len(lines), ids, lines)

@@ -142,7 +142,7 @@ def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, small_bloc
 
 
 def test_text_that_seldom_repeats(read, monkeypatch):
-    monkeypatch.setattr("ppdm.readers.formats.delimited.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("ppdm.readers.formats.decoding.BLOCK_BYTES", 20_000)
     cells = [f"k{n}" for n in range(15_000)] + [None, "k0"]
     assert read("a,b\n" + "".join(f"{cell or ''},1\n" for cell in cells))["a"] == cells
 
