@@ -1,6 +1,6 @@
 """Between rho, in which costs add up (zCDP), and the epsilon that people are told.
 
-The conversion is corollary 13 of Canonne, Kamath and Steinke (2020), which OpenDP uses too.
+The conversion is that of Canonne, Kamath and Steinke (2020), which OpenDP uses too.
 """
 
 import math

@@ -102,8 +102,10 @@ class CutSearch:
             thin = int(sizes.argmin())
             inner = [place for place in kept[thin : thin + 2] if place in kept[1:-1]]
             kept.remove(max(inner, key=lambda at: (at not in fixed, self._detail(edges[at]))))
-        inner = [place for place in fixed if 0 < place < len(edges) - 1]
-        if len(kept) == 2 and self._bands > 1 and inner:
+        median = int(np.abs(ranks - ranks[-1] / 2).argmin())
+        inner = [place for place in fixed or [median] if 0 < place < len(edges) - 1]
+        is_enough = ranks[-1] > max(self._least, 2 * self._min_people)
+        if len(kept) == 2 and self._bands > 1 and inner and is_enough:
             # A cut that may be of no use is better than none. Rare values are mostly the high ones.
             are_low = ranks[inner[0]] > ranks[-1] - ranks[inner[-1]] + 1.5 * self._noise
             kept.insert(1, inner[0 if are_low else -1])

@@ -1,6 +1,6 @@
 """The discrete Gaussian, sampled exactly from a keystream.
 
-These are algorithms 1 to 3 of Canonne, Kamath and Steinke, "The Discrete Gaussian for Differential
+This is the sampler of Canonne, Kamath and Steinke, "The Discrete Gaussian for Differential
 Privacy" (2020), on whole arrays. Every decision compares integers.
 """
 
