@@ -1,7 +1,9 @@
 """Parquet files, read one column at a time."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -14,7 +16,7 @@ from ppdm.common.data.cells import Texts
 from ppdm.common.data.frames import texts_from
 from ppdm.common.data.table import MISSING
 from ppdm.common.model.options import ReaderOptions
-from ppdm.readers.formats.batches import joined
+from ppdm.readers.formats.batches import ColumnBuilder
 from ppdm.readers.formats.expansion import check_cells, check_unpacked
 from ppdm.readers.formats.in_memory import SeriesSource
 from ppdm.readers.formats.source import (
@@ -37,6 +39,7 @@ class ParquetFile(SeriesSource):
         with self._open() as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
         self._ranges = _named_ranges(self._schema, self._rows())
+        self._categoricals = _categoricals(self._schema, self._metadata)
         # pandas stores its unnamed index as a column.
         stored = [n for n in self._schema.names if not re.match(r"__index_level_\d+__", n)]
         stored += self._ranges
@@ -47,7 +50,9 @@ class ParquetFile(SeriesSource):
 
     def _open(self, **how: Any) -> pq.ParquetFile:
         # Spark's timestamps would wrap round after the year 2262 as nanoseconds.
-        return pq.ParquetFile(self._file, coerce_int96_timestamp_unit="us", **how)
+        return pq.ParquetFile(
+            self._file, coerce_int96_timestamp_unit="us", page_checksum_verification=True, **how
+        )
 
     def _rows(self) -> int:
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
@@ -85,7 +90,11 @@ class ParquetFile(SeriesSource):
         return bool(is_text or leaf.length > _MAX_NUMBER_BYTES)
 
     def _column(self, name: str) -> RawColumn:
-        return self._texts(name) if self._holds_bytes(name) else super()._column(name)
+        if self._holds_bytes(name):
+            return self._texts(name)
+        if self._stored[name] in self._categoricals:
+            return texts_from(self._series(name))
+        return super()._column(name)
 
     def _ids(self, name: str) -> pa.Array:
         if not self._holds_bytes(name):
@@ -109,16 +118,12 @@ class ParquetFile(SeriesSource):
 
     def _texts(self, name: str) -> Texts:
         """A text that is stored once for many rows is never copied into each."""
-        parts, size = [], 0
+        builder, size = ColumnBuilder(), 0
         for cells in self._text_batches(name):
             indices = cells.indices.cast(pa.int32()).fill_null(MISSING).to_numpy()
-            parts.append(Texts.coded(indices, _as_text(cells.dictionary, name)))
-            check_unpacked(size := size + parts[-1].spellings.nbytes, self._stored_bytes)
-        if len(parts) == 1:
-            return Texts(parts[0].codes, parts[0].spellings, declared=True)
-        whole = joined([*parts, Texts.of(pa.array([], pa.string()))])
-        assert isinstance(whole, Texts)
-        return Texts(whole.codes, whole.spellings, declared=True)
+            builder.add_texts(part := Texts.coded(indices, _as_text(cells.dictionary, name)))
+            check_unpacked(size := size + part.spellings.nbytes, self._stored_bytes)
+        return replace(builder.texts(), declared=True)
 
     def _text_batches(self, name: str) -> Iterator[pa.DictionaryArray]:
         stored, chunks = self._stored[name], self._chunks(name)
@@ -141,6 +146,16 @@ def _as_text(cells: pa.Array, name: str) -> pa.Array:
         return cells.cast(pa.large_string())
     except pa.ArrowException:
         return texts_from(pd.Series(cells.to_pylist(), dtype=object, name=name)).cells()
+
+
+def _categoricals(schema: pa.Schema, metadata: pq.FileMetaData) -> set[str]:
+    """Arrow gives back only categories of text as such. The others show in the writer's notes."""
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    names = {c.get("field_name", c["name"]) for c in described if c["pandas_type"] == "categorical"}
+    if written := (metadata.metadata or {}).get(b"ARROW:schema"):
+        fields = pa.ipc.read_schema(pa.py_buffer(b64decode(written)))
+        names |= {field.name for field in fields if pa.types.is_dictionary(field.type)}
+    return names
 
 
 def _named_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:

@@ -19,11 +19,15 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
 from ppdm.readers.formats.expansion import check_unpacked
-from ppdm.readers.formats.sheet_extents import Extent, ods_extents, xlsx_extent
+from ppdm.readers.formats.sheet_survey import OdsSurveys, Survey, XlsxSurvey
 from ppdm.readers.formats.source import chosen_part
 from ppdm.readers.formats.streams import Stream, check_bytes
 
 _NO_WORKBOOK = "This is a document, and not a workbook. Save its table as CSV or as a workbook."
+
+
+class NeverCalculated(float):
+    """Stands in a formula's cell. It counts as a number while the table is being found."""
 
 
 class Sheets:
@@ -32,7 +36,8 @@ class Sheets:
         # From the bytes, as calamine would trust a path's suffix.
         content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
         self._archive = zipfile.ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
-        self._ods: dict[str, Extent] = {}
+        self._ods: dict[str, Survey] = {}
+        self._loaded: dict[str, tuple[CalamineSheet, Survey]] = {}
         if self._archive:
             self._check_archive(self._archive)
         elif not any(name.encode("utf-16-le") in content for name in ("ook", "OOK", "Encrypted")):
@@ -62,9 +67,9 @@ class Sheets:
             raise InputError(_NO_WORKBOOK)
         manifest = "META-INF/manifest.xml"
         if manifest not in names or b"encryption-data" not in archive.read(manifest):
-            self._ods = ods_extents(archive)
-        for name, extent in self._ods.items():  # All sheets of this format load at once.
-            extent.check(name, self._stored_bytes)
+            self._ods = OdsSurveys(archive).sheets
+        for name, survey in self._ods.items():  # All sheets of this format load at once.
+            survey.check(name, self._stored_bytes)
 
     def choose(self, stated: str | None) -> tuple[str, list[str]]:
         """A sheet's name, and a warning if there were others."""
@@ -77,15 +82,20 @@ class Sheets:
         if len(visible) == 1:
             return visible[0], []
         # A cover sheet, or one of notes, is seldom more than one column wide.
-        tables = (s.name for s in map(self._load, visible) if s.height > 1 and s.width > 1)
+        tables = (s.name for s, _ in map(self._load, visible) if s.height > 1 and s.width > 1)
         chosen = next(tables, (visible or names)[0])
         others = quoted([name for name in visible if name != chosen])
         return chosen, [f"Sheet {chosen!r} is read. To read another ({others}), give --sheet."]
 
     def grid(self, name: str) -> list[list[Any]]:
-        sheet = self._load(name)
-        grid = sheet.to_python(skip_empty_area=False)
-        merges = self._ods[name].merges if name in self._ods else sheet.merged_cell_ranges
+        sheet, survey = self._load(name)
+        grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+        if cells := survey.never_calculated():  # They may lie beyond the last value.
+            grid += [[] for _ in range(survey.rows - len(grid))]
+            grid = [row + [""] * (survey.columns - len(row)) for row in grid]
+            for line, column in cells:
+                grid[line][column] = NeverCalculated()
+        merges = survey.merges if self._ods else sheet.merged_cell_ranges
         # A cell that is merged down a column stands for each of its rows.
         for (top, left), (bottom, right) in merges or ():
             if left == right and top < len(grid) and left < len(grid[top]):
@@ -93,10 +103,15 @@ class Sheets:
                     row[left] = grid[top][left]
         return grid
 
-    def _load(self, name: str) -> CalamineSheet:
-        if self._archive and not self._ods:
-            xlsx_extent(self._archive, name).check(name, self._stored_bytes)
-        return self._book.get_sheet_by_name(name)
+    def _load(self, name: str) -> tuple[CalamineSheet, Survey]:
+        if name not in self._loaded:
+            survey = self._ods.get(name, Survey())
+            if self._archive and not self._ods:
+                survey = XlsxSurvey(self._archive, name)
+            survey.check(name, self._stored_bytes)
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=not self._ods)
+            self._loaded = {name: (sheet, survey)}
+        return self._loaded[name]
 
 
 def _repacked(archive: zipfile.ZipFile) -> BytesIO:

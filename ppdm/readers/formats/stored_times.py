@@ -15,8 +15,8 @@ _1582 = -141_428
 # The first that fits counts.
 _FORMATS: dict[str, tuple[tuple[str, int, int | None], ...]] = {
     "sas": (
-        (r"DATETIME|DATEAMPM|DT\w+|MDYAMPM|NLDATM\w*|\w{3}DFDT", _SECONDS, _1960),
-        (r"(E|B|IS)8601(D[NTXZ]|LX)", _SECONDS, _1960),
+        (r"DATETIME|DATEAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC|WEEKV)|MDYAMPM", _SECONDS, _1960),
+        (r"NLDATM\w*|\w{3}DFDT|(E|B|IS)8601(D[NTXZ]|LX)", _SECONDS, _1960),
         (r"TIME|TIMEAMPM|HHMM|HOUR|MMSS|(E|B|IS)8601(T[MXZ]|LZ)|NLTIM\w+", _SECONDS, None),
         (
             r"DATE|DAY|DOWNAME|(DDMMYY|MMDDYY|MMYY|YYMMDD|YYMM|YYQR?)[BCDNPS]?|(E|B|IS)8601DA"

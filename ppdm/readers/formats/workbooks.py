@@ -6,6 +6,7 @@ Hidden rows are read, and number formats are not applied. A formula gives its sa
 from dataclasses import replace
 from datetime import time, timedelta
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import Texts, text_of
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.cells.normalization import PADDING
+from ppdm.readers.cells.places import place
 from ppdm.readers.formats.footers import TAIL_ROWS, footer_rows, footer_warning
 from ppdm.readers.formats.headers import SAMPLE_ROWS, find_layout
 from ppdm.readers.formats.in_memory import SeriesSource
-from ppdm.readers.formats.sheets import Sheets
+from ppdm.readers.formats.sheets import NeverCalculated, Sheets
 from ppdm.readers.formats.source import Detected, RawColumn
 from ppdm.readers.formats.streams import Stream
 
@@ -46,38 +48,38 @@ class Workbook(SeriesSource):
         self.lines = np.array(body, np.intp)
         self._grid = [grid[line - 1] for line in body]
         self._positions = layout.positions
-        self._refuse_strays(body, sorted(set(range(len(grid[0]))) - set(layout.positions.values())))
-
-    def _refuse_strays(self, lines: list[int], unnamed: list[int]) -> None:
-        for place in unnamed:
-            for line, row in zip(lines, self._grid, strict=True):
-                if _is_filled(row[place]):
-                    raise InputError(
-                        f"The row on line {line} has a value in unnamed column {place + 1}. "
-                        "Give that column a heading, clear the cell, or end the table with "
-                        f"--last-row {line - 1}."
-                    )
+        for column in sorted(set(range(len(grid[0]))) - set(layout.positions.values())):
+            if strays := [line for line in body if _is_filled(grid[line - 1][column])]:
+                raise InputError(
+                    f"The row on line {strays[0]} has a value in unnamed column {column + 1}. "
+                    "Give that column a heading, clear the cell, or end the table with "
+                    f"--last-row {strays[0] - 1}."
+                )
 
     def _rows(self) -> int:
         return len(self._grid)
 
     def _series(self, name: str) -> "pd.Series[Any]":
-        place = self._positions[name]
-        series = pd.Series([row[place] for row in self._grid], dtype=object, name=name)
-        series = series.mask(series == "")
-        if pd.api.types.infer_dtype(series) in ("mixed", "mixed-integer"):
-            has_durations = any(isinstance(cell, timedelta) for cell in series)
-            series = series.map(_as_duration) if has_durations else series
-            # True equals 1, and would be merged with it.
-            return series.map(lambda cell: text_of(cell) if isinstance(cell, bool) else cell)
-        return series
+        cells = list(map(itemgetter(self._positions[name]), self._grid))
+        types = set(map(type, cells))
+        if NeverCalculated in types:
+            rows = [row for row, cell in enumerate(cells) if isinstance(cell, NeverCalculated)]
+            raise InputError(
+                f"Column {name!r} has formulas that were never calculated, so they hold nothing "
+                f"or only 0: {place(self.lines, rows)}. Open the workbook in a spreadsheet, "
+                "recalculate all of it and save it, or replace the formulas by their values."
+            )
+        if timedelta in types:
+            cells = list(map(_as_duration, cells))
+        if bool in types:  # True equals 1, and would be merged with it.
+            cells = [text_of(cell) if isinstance(cell, bool) else cell for cell in cells]
+        series = pd.Series(cells, dtype=object, name=name)
+        return series.mask(series == "")
 
     def _column(self, name: str) -> RawColumn:
-        column = super()._column(name)
-        if isinstance(column, Texts):
-            place = self._positions[name]
-            if any(isinstance(row[place], float) and row[place] % 1 for row in self._grid):
-                return replace(column, decimal=".")
+        column, cells = super()._column(name), map(itemgetter(self._positions[name]), self._grid)
+        if isinstance(column, Texts) and any(isinstance(c, float) and c % 1 for c in cells):
+            return replace(column, decimal=".")
         return column
 
 
