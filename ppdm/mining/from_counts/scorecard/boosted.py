@@ -1,0 +1,136 @@
+"""What a label holder learns alone: gradient boosting on its own true columns. It never leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from pydantic import NonNegativeInt
+from scipy.special import logit
+
+from ppdm.common.basics import limits
+from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Table
+
+_MOST_CELLS = 10_000_000
+_MANY_ROWS = 10_000
+_FOLDS = 4
+_FEWEST_IN_A_CATEGORY = 5
+
+Node = tuple[float, NonNegativeInt, bool, NonNegativeInt, NonNegativeInt]
+"""A threshold, its input, whether a missing value goes left, and the places of the two branches.
+
+A leaf has no branches, and its log odds in place of the threshold.
+"""
+
+
+class Input(Frozen):
+    column: str
+    categories: tuple[str, ...] | None = None
+    """In the order of their risk. Any other is read as missing."""
+
+    def values(self, column: Column) -> Floats:
+        if not isinstance(column, Categories):
+            return column.values
+        codes = column.codes_in(self.categories or ())
+        return np.where(codes < 0, np.nan, codes)
+
+
+class Boosted(Frozen):
+    """For each outcome, trees whose leaves add up to its log odds against the rest."""
+
+    inputs: tuple[Input, ...]
+    trees: tuple[tuple[tuple[Node, ...], ...], ...]
+
+    @classmethod
+    def fit(cls, own: Table, truth: Codes, outcomes: list[int]) -> Self:
+        """The rows come in random order, so the first are a fair sample of too many."""
+        most = min(limits.ALONE_ROWS, max(_MOST_CELLS // max(len(own), 1) // len(outcomes), 5000))
+        own, truth = own.take(slice(most)), truth[:most]
+        inputs = [_input(name, column, truth) for name, column in own.items()]
+        inputs = [each for each in inputs if _varies(each.values(own[each.column]))]
+        cells = np.array([each.values(own[each.column]) for each in inputs]).T
+        return cls(inputs=inputs, trees=[list(_trees(cells, truth == k)) for k in outcomes])
+
+    def log_odds(self, own: Table) -> Floats:
+        """A column for each outcome."""
+        cells = [each.values(own[each.column]) for each in self.inputs]
+        found = np.zeros((len(self.trees), own.rows))
+        for total, trees in zip(found, self.trees, strict=True):
+            for tree in trees:
+                pending = [(0, np.arange(own.rows))]
+                while pending:
+                    node, rows = pending.pop()
+                    threshold, place, is_missing_left, left, right = tree[node]
+                    if not left:
+                        total[rows] += threshold
+                        continue
+                    values = cells[place].take(rows)
+                    is_left = ~(values > threshold) if is_missing_left else values <= threshold
+                    pending += [(left, rows.compress(is_left)), (right, rows.compress(~is_left))]
+        return found.T
+
+
+def _varies(values: Floats) -> bool:
+    return len(np.unique(values)) > 1
+
+
+def _input(name: str, column: Column, truth: Codes) -> Input:
+    if not isinstance(column, Categories):
+        return Input(column=name)
+    common = np.flatnonzero(column.counts() >= _FEWEST_IN_A_CATEGORY)
+    if len(common) > 1:
+        codes, width = column.codes_in([column.names[code] for code in common]), truth.max() + 1
+        table = np.bincount((codes * width + truth)[codes >= 0], minlength=len(common) * width)
+        sizes = table.reshape(-1, width).sum(axis=1, keepdims=True)
+        excess = (table.reshape(-1, width) - sizes * np.bincount(truth) / len(truth)) / (sizes + 20)
+        leading = np.linalg.svd(excess * np.sqrt(sizes), full_matrices=False)[2][0]
+        common = common[np.argsort(excess @ leading, kind="stable")]
+    return Input(column=name, categories=[column.names[code] for code in common])
+
+
+def _trees(cells: Floats, has_outcome: Flags) -> Iterator[list[Node]]:
+    """Each fit stops early on a fold of its own. With few rows, several fits are averaged."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    rows, cases = len(has_outcome), int(has_outcome.sum())
+    if not cells.size or min(cases, rows - cases) < 2 * _FOLDS:
+        yield [_leaf(float(logit((cases + 0.5) / (rows + 1))))]
+        return
+    is_large = rows > _MANY_ROWS
+    fits, folds = (1, 2 * _FOLDS) if is_large else (_FOLDS, _FOLDS)
+    fold = np.argsort(np.argsort(has_outcome, kind="stable")) % folds
+    for is_held in (fold == each for each in range(fits)):
+        # A column that is all missing in one fold cannot be binned.
+        used = np.flatnonzero(~np.isnan(cells[~is_held]).all(axis=0))
+        model = HistGradientBoostingClassifier(
+            max_iter=300,
+            max_leaf_nodes=24 if is_large else 6,
+            min_samples_leaf=int(np.clip(rows // 30, 3, 20)),
+            l2_regularization=3,
+            max_features=0.5,
+            early_stopping=True,
+            random_state=0,
+        ).fit(
+            cells[~is_held][:, used],
+            has_outcome[~is_held],
+            X_val=cells[is_held][:, used],
+            y_val=has_outcome[is_held],
+        )
+        # scikit-learn has no public way to store a model but pickle.
+        yield [_leaf(model._baseline_prediction.item() / fits)]
+        for (tree,) in model._predictors[: int(np.argmax(model.validation_score_))]:
+            yield [_node(node, used, 1 / fits) for node in tree.nodes]
+
+
+def _leaf(log_odds: float) -> Node:
+    return log_odds, 0, False, 0, 0
+
+
+def _node(node: Any, used: np.ndarray, scale: float) -> Node:
+    if node["is_leaf"]:
+        return _leaf(float(node["value"]) * scale)
+    threshold = float(min(node["num_threshold"], np.finfo(float).max))
+    branches = int(node["left"]), int(node["right"])
+    return threshold, int(used[node["feature_idx"]]), bool(node["missing_go_to_left"]), *branches

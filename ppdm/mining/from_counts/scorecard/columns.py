@@ -1,0 +1,134 @@
+"""Agreeing on bands, counting every column against the label, and counting the best again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppdm.common.basics.names import unqualified
+from ppdm.common.data.table import Floats
+from ppdm.common.model.asking import Asking, PublicFacts, count, cut, together
+from ppdm.common.model.bands import Bands
+from ppdm.common.model.queries import Band, Banding, Count
+from ppdm.mining.from_counts.event import chosen_event
+from ppdm.mining.from_counts.scorecard.evidence import Candidate, Evidence, merged, shares_of, weigh
+from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
+from ppdm.secure.accounting import FURTHER_DELTA
+
+_LEAST_CLARITY_OF_BANDS = 28
+"""With fewer people for each standard deviation of noise, no cut or category is found."""
+_MOST_FOR_BANDS, _LEAST_FOR_BANDS, _FOR_FINER_BANDS, _BANDING = 0.4, 0.07, 0.06, 0.6
+_SCREENING, _LABEL = 0.4, 0.02
+_MOST_BANDS, _MOST_COLUMNS = 32, 36
+_FINALISTS, _GROUPS = 1.0, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    classes: Floats
+    """The training rows of each."""
+    outcomes: list[int]
+    """The event, or with more than two classes all of them."""
+    columns: list[Evidence]
+    """From the strongest."""
+
+
+def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], float]]:
+    """The bands of as many columns as the budget can tell anything of, and what they cost."""
+    config = facts.config
+    time = config.time_at(facts.label.party)
+    names = list(config.predictors or (name for name in facts.columns if name != time))
+    fixed = [facts.bands[name] for name in names if name in facts.bands]
+    names = [name for name in names if name not in facts.bands]
+    least = (_LEAST_CLARITY_OF_BANDS / max(facts.people, 1)) ** 2
+    if not config.predictors:
+        screening = Round(rho * _SCREENING / 2, WORDS / 2).most_tables(2 * facts.label.named)
+        most = max(min(int(_MOST_FOR_BANDS * rho / least), screening), 3)
+        # Nothing is known of any column yet, so the choice is by lot.
+        drawn = np.random.default_rng(0).permutation(len(names))[:most]
+        names = [names[place] for place in np.sort(drawn)]
+    if not names:
+        return fixed, 0.0
+    wanted = max(least * len(names), _BANDING * (least * len(names) * rho) ** 0.5)
+    cost = float(np.clip(wanted, _LEAST_FOR_BANDS * rho, _MOST_FOR_BANDS * rho))
+    return fixed + (yield from _cut(facts, names, cost)), cost
+
+
+def _cut(facts: PublicFacts, names: Sequence[str], rho: float) -> Asking[list[Bands]]:
+    each = rho / len(names) * (1 - 1e-9)
+    bands = int(np.clip(facts.people * each**0.5 / 10, 3, _MOST_BANDS))
+    delta = FURTHER_DELTA / 8 / len(names) * (1 - 1e-9)
+    return cut(
+        [
+            Banding(party=party, column=column, bands=bands, rho=each, delta=delta)
+            for party, column in map(unqualified, names)
+        ]
+    )
+
+
+def _groups(clarity: float) -> int:
+    return int(np.clip(round(_GROUPS * clarity**0.5), 2, _MOST_BANDS))
+
+
+def count_columns(
+    facts: PublicFacts, bands: Sequence[Bands], rho: float, rho_of_bands: float
+) -> Asking[tuple[Findings, float]]:
+    """Two rounds. Also gives what finer bands cost, which all rows pay out of `rho`."""
+    label, training = Band.named(facts.label), facts.people * (1 - facts.config.test_share)
+    screening = Round(rho * _SCREENING, WORDS / 2)
+    clarity = screening.clarity(training / label.width, max(len(bands), 1), facts.people)
+    affordable = screening.most_tables(2 * label.width) / max(len(bands), 1)
+    groups = max(2, min(_groups(clarity / 2), int(2 * affordable**1.5)))
+    candidates = [Candidate(each) for each in bands]
+    [classes], _ = yield from together(
+        count([Count(digits=[label], rho=rho * _LABEL, rows="training")]),
+        _tally(facts, screening, candidates, [shares_of(each) for each in bands], groups),
+    )
+    sizes = np.maximum(classes.cells, max(classes.variance**0.5 / 2, 0.5))
+    event = chosen_event(facts.config, facts.label.replace(sizes=[*classes.cells, 0, 0]))
+    outcomes = [event] if label.width == 2 else list(range(label.width))
+    candidates = [each for each in candidates if each.tallies]
+    if not candidates:
+        return Findings(sizes, outcomes, []), 0.0
+    found = weigh(candidates, sizes, outcomes)
+
+    refining = Round(rho * (1 - _SCREENING - _LABEL), WORDS / 5)
+    shares = sizes / sizes.sum()
+    telling = sizes.sum() * np.sqrt(shares @ (1 - shares) / label.width / (label.width - 1))
+    wanted = _FINALISTS * refining.clarity(telling, 1, facts.people) ** 0.5
+    most = len(found) if facts.config.predictors else int(np.clip(wanted, 2, _MOST_COLUMNS))
+    best = np.argsort([-each.promise for each in found], kind="stable")[:most]
+    finalists, known = [candidates[place] for place in best], [found[p].shares for p in best]
+    finer = 0.0
+    own = [p for p, each in enumerate(finalists) if each.bands.name not in facts.bands]
+    is_rough = facts.people * (rho_of_bands / len(bands)) ** 0.5 < 10 * _MOST_BANDS
+    if own and is_rough and _FOR_FINER_BANDS * rho / len(own) > 6 * rho_of_bands / len(bands):
+        finer = _FOR_FINER_BANDS * rho
+        recut = yield from _cut(facts, [finalists[place].bands.name for place in own], finer)
+        for place, each in zip(own, recut, strict=True):
+            if each.named:
+                finalists[place], known[place] = Candidate(each), shares_of(each)
+    refining = Round(refining.rho - finer, refining.words)
+    groups = _groups(refining.clarity(telling, len(finalists), facts.people))
+    yield from _tally(facts, refining, finalists, known, groups)
+    for place, finalist in zip(best, finalists, strict=True):
+        if finalist.tallies:
+            candidates[place] = finalist
+    found = weigh(candidates, sizes, outcomes)
+    return Findings(sizes, outcomes, sorted(found, key=lambda each: -each.strength)), finer
+
+
+def _tally(
+    facts: PublicFacts,
+    this: Round,
+    candidates: Sequence[Candidate],
+    shares: Sequence[Floats],
+    groups: int,
+) -> Asking[None]:
+    digits = [merged(c.bands, known, groups) for c, known in zip(candidates, shares, strict=True)]
+    useful = [(c, digit) for c, digit in zip(candidates, digits, strict=True) if digit.width > 1]
+    tables = yield from this.ask(facts, [(digit, Band.named(facts.label)) for _, digit in useful])
+    for (candidate, digit), table in zip(useful, tables, strict=True):
+        candidate.tallies.append((digit, table))
