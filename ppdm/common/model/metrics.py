@@ -142,8 +142,27 @@ class ClassPerformance(Frozen):
     rows: NonNegativeInt
 
 
-class Performance(Frozen):
-    """Precision, recall, F1 and AUC are macro averages."""
+class CalibrationPoint(Frozen):
+    people: NonNegativeInt
+    predicted: Share
+    observed: Share
+    observed_ci: Interval
+
+
+class RiskScores(Frozen):
+    """With more than two classes there is only the AUC, of each against the rest, averaged."""
+
+    auc: Share | None = None
+    auc_ci: Interval | None = None
+    brier: Share | None = None
+    calibration_slope: float | None = None
+    calibration_slope_ci: tuple[float, float] | None = None
+    calibration: tuple[CalibrationPoint, ...] = ()
+    """From the lowest predicted risk."""
+
+
+class Performance(RiskScores):
+    """Precision, recall and F1 are macro averages."""
 
     accuracy: Share
     accuracy_ci: Interval
@@ -151,7 +170,6 @@ class Performance(Frozen):
     precision: Share
     recall: Share
     f1: Share
-    auc: Share | None
     majority_rate: Share
     weighted: ClassPerformance
     per_class: dict[str, ClassPerformance]
@@ -203,7 +221,8 @@ class ModelMetrics(Frozen):
     corrected_rules: NonNegativeInt | None = None
     """The mined rules that the audit's true counts merged, or gave another class."""
     on_released: Performance | None = None
-    on_original: Performance | None = None
+    on_original: Performance | RiskScores | None = None
+    """No count shows which of many classes a scorecard predicts, so it then has no accuracy."""
     risk_bands: RiskBands | None = None
     prediction_groups: tuple[PredictionGroup, ...] | None = None
     """With label_bands."""
@@ -243,9 +262,10 @@ class Report(Frozen):
     audit: AuditMetrics
     models: dict[str, ModelMetrics]
     baseline: dict[str, Performance] | None = None
-    alone: dict[str, Performance] | None = None
+    alone: dict[str, Performance | RiskScores] | None = None
+    combined: RiskScores | None = None
     expected_values: dict[str, ExpectedValuePerformance] | None = None
-    """A label holder adds these two to its own copy."""
+    """A label holder adds these three to its own copy."""
     joint_risk: JointRisk | None = None
     odds_ratios: tuple[OddsRatio, ...] | None = None
     odds_model: OddsModel | None = None
@@ -261,7 +281,7 @@ class Report(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        optional = ["baseline", "alone", "expected_values", "joint_risk"]
+        optional = ["baseline", "alone", "combined", "expected_values", "joint_risk"]
         optional += ["odds_ratios", "odds_model", "tables"]
         absent = {key for key in ("matching", *optional) if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
