@@ -80,7 +80,10 @@ class Deal:
         rows = random.permutation(len(frame))[:MOST_ROWS]
         fresh, study = np.split(rows, [len(rows) // 5])
         fresh = fresh[label.iloc[fresh].isin(label.iloc[study]).to_numpy()]
-        table, columns = table_from_frame(frame.assign(label=label)), random.permutation(frame.columns)
+        table, columns = (
+            table_from_frame(frame.assign(label=label)),
+            random.permutation(frame.columns),
+        )
         dealt = {party: list(columns[place::3]) for place, party in enumerate(PARTIES)}
         dealt["holder"].append("label")
         parties = {party: table.select(own).take(study) for party, own in dealt.items()}
@@ -96,14 +99,18 @@ class Deal:
 
     def measure(self, epsilon, noise=0):
         config = StudyConfig(name="benchmark", label="label", parties=PARTIES, epsilon=epsilon)
-        counter = Counter(self.parties, "label", config, seed=self.seed + noise, split_seed=self.seed)
+        counter = Counter(
+            self.parties, "label", config, seed=self.seed + noise, split_seed=self.seed
+        )
         result = counter.run(analyse(counter.facts, rho_of(epsilon)))
         assert counter.rho <= rho_of(epsilon)
         card = Scorecard.model_validate(result["scorecard"])
         outcomes = [card.classes.index(each.outcome) for each in card.cards]
         tables = counter.tables
         truth = tables["holder"]["label"].codes_in(card.classes)
-        pooled = Table({f"{p}.{c}": tables[p][c] for p in tables for c in tables[p] if c != "label"})
+        pooled = Table(
+            {f"{p}.{c}": tables[p][c] for p in tables for c in tables[p] if c != "label"}
+        )
         own = pooled.select(name for name in pooled if name.startswith("holder."))
         training = ~counter.is_test
         alone, pooled = (
@@ -119,7 +126,9 @@ class Deal:
             "alone": model.probabilities_alone(fresh),
             "pooled": by_class(expit(pooled.log_odds(fresh)), outcomes[0]),
             "scorecard": card.probabilities_of(totals),
-            "combined": model.probabilities(fresh, totals - card.points(codes, fresh.rows, "holder")),
+            "combined": model.probabilities(
+                fresh, totals - card.points(codes, fresh.rows, "holder")
+            ),
         }
         truth = np.searchsorted(card.classes, self.fresh_label)
         found = {name: macro_auc(truth, each) for name, each in predicted.items()}

@@ -67,7 +67,7 @@ def judged_models(report: Report) -> list[Judged]:
     return [
         Judged(name, metrics, scores, (report.baseline or {}).get(name))
         for name, metrics in report.models.items()
-        if (scores := metrics.on_original or metrics.on_released)
+        if isinstance(scores := metrics.on_original or metrics.on_released, Performance)
     ]
 
 

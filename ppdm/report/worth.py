@@ -38,7 +38,8 @@ class Gain:
 
 def gain_of(report: Report) -> Gain | None:
     """By AUC for two classes, where accuracy misses a better ranking, and otherwise by accuracy."""
-    sides = [model.scores for model in judged_models(report)], [*(report.alone or {}).values()]
+    own = [scores for scores in (report.alone or {}).values() if isinstance(scores, Performance)]
+    sides = [model.scores for model in judged_models(report)], own
     if not all(sides):
         return None
     by_auc = len(report.classes) == 2 and all(s.auc is not None for side in sides for s in side)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from ppdm.common.data.table import Floats
-from ppdm.common.model.asking import Asking, Counts, PublicFacts, together
+from ppdm.common.model.asking import Asking, Counts, PublicFacts
 from ppdm.common.model.bands import Bands
-from ppdm.common.model.queries import Band, Term
+from ppdm.common.model.queries import Term
 from ppdm.common.model.scorecard import LOG_ODDS_PER_POINT, Card, Scorecard
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.utility.risk_scores import calibration_line
@@ -27,7 +25,6 @@ from ppdm.mining.from_counts.scorecard.drafts import (
     levels_for,
     whole_part,
 )
-from ppdm.mining.from_counts.scorecard.evidence import Evidence
 from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
 from ppdm.mining.from_counts.scorecard.weights import Overlap, coarse_score
 
@@ -118,7 +115,9 @@ def _calibrated(
 def _card(draft: Draft, outcome: str, kept: Sequence[Bands]) -> Card:
     """The study file's `predictors` are all listed, even those that earn no points."""
     scored = {term.columns[0].name for term in draft.terms}
-    idle = [Term(columns=[each], points=[0] * each.width) for each in kept if each.name not in scored]
+    idle = [
+        Term(columns=[each], points=[0] * each.width) for each in kept if each.name not in scored
+    ]
     parts = [whole_part(terms) for terms in by_party([*draft.terms, *idle]).values()]
     totals = np.arange(sum(part.low for part in parts), sum(part.high for part in parts) + 1)
     risks = expit(np.clip(draft.intercept + LOG_ODDS_PER_POINT * totals, -25, 25))

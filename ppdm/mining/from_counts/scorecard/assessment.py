@@ -11,7 +11,7 @@ from scipy.special import expit
 from ppdm.common.data.table import Floats
 from ppdm.common.model.asking import Asking, PublicFacts, together
 from ppdm.common.model.metrics import RiskScores
-from ppdm.common.model.queries import Band
+from ppdm.common.model.queries import Band, Digit
 from ppdm.measures.utility.performance import evaluate
 from ppdm.measures.utility.risk_scores import (
     macro_scores,
@@ -90,7 +90,8 @@ def _others_points(
     facts: PublicFacts, found: Findings, drafts: Sequence[Draft], this: Round
 ) -> Asking[list[OthersPoints]]:
     """For each outcome to which other parties give points."""
-    holder, planned, digits = facts.label.party, [], []
+    holder, planned = facts.label.party, []
+    digits: list[list[Digit]] = []
     for draft in drafts:
         theirs = [term for term in draft.terms if term.columns[0].party != holder]
         if not theirs:

@@ -8,7 +8,7 @@ model. That gives their weight, and the scores that the sum would get.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
@@ -83,7 +83,9 @@ def combine(
     scorecard's classes, and `codes_of` their bands in the holder's columns.
     """
     outcomes = [scorecard.classes.index(card.outcome) for card in scorecard.cards]
-    boosted = Boosted.fit(own.take(np.flatnonzero(~is_test)[: limits.ALONE_ROWS]), truth[~is_test], outcomes)
+    boosted = Boosted.fit(
+        own.take(np.flatnonzero(~is_test)[: limits.ALONE_ROWS]), truth[~is_test], outcomes
+    )
     return with_points(boosted, outcomes, tables, own, truth, is_test, codes_of)
 
 
@@ -153,9 +155,13 @@ class _Joint:
         """The chance of each code, by label and step. `terms` are standard normal a priori."""
         table, scaled = self.table, self.scaled
         separation = table.separation + terms[0] * (_DOUBT_D * abs(table.separation) + 0.1)
-        correlation = np.tanh(np.arctanh(np.clip(table.correlation + _MORE_R, -0.9, 0.9)) + _DOUBT_R * terms[1])
+        correlation = np.tanh(
+            np.arctanh(np.clip(table.correlation + _MORE_R, -0.9, 0.9)) + _DOUBT_R * terms[1]
+        )
         tilt = separation * np.array([[0], [1]]) + correlation * self.placed
-        tilted = (tilt[..., None] * scaled - (correlation * scaled) ** 2 / 2) / (1.01 - correlation**2)
+        tilted = (tilt[..., None] * scaled - (correlation * scaled) ** 2 / 2) / (
+            1.01 - correlation**2
+        )
         free = 0.3 * terms[2] * scaled + 0.15 * terms[3] * scaled**2 + 0.4 * terms[4:]
         return np.asarray(softmax(np.log(self.shares) + free + tilted, axis=-1))
 
@@ -163,7 +169,7 @@ class _Joint:
         mixed = self.people / np.maximum(self.people.sum(axis=2, keepdims=True), 1)
         expected = self.sizes[..., None] * (mixed @ self.codes(terms))
         spread = np.sqrt(self.table.variance + 1 + np.maximum(expected + self.cells, 0) / 2)
-        return np.append((self.cells - expected) / spread, terms)
+        return np.asarray(np.append((self.cells - expected) / spread, terms))
 
     def line(self, terms: Floats, own: Floats) -> Floats:
         """The sum that is nearest to the log odds of Bayes' rule."""
@@ -177,7 +183,9 @@ class _Joint:
 
     def area(self, terms: Floats, line: Floats) -> tuple[float, float]:
         cells = (self.by_step[..., None] * self.codes(terms)).reshape(2, -1).T
-        return area_under_curve(cells, np.add.outer(line[1] * self.steps, line[2] * self.points).ravel())
+        return area_under_curve(
+            cells, np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
+        )
 
     def best_sum(self) -> tuple[tuple[float, float, float], float, float]:
         """The line, its gain in AUC over the holder's own model, and the AUC's standard error."""

@@ -134,7 +134,9 @@ class Coarse:
     def sharpening(self, log_odds: Floats) -> float:
         """How much further the exact sum parts the classes than the codes do, in probits."""
         cells = np.column_stack([expit(-log_odds), expit(log_odds)])
-        exact, rounded = (area_under_curve(cells, by)[0] for by in (self.sums, self.codes * 1.0))
+        exact, rounded = (
+            area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes])
+        )
         return float(np.clip(ndtri(exact) / ndtri(rounded), 1, 1.3)) if rounded > 0.501 else 1.0
 
     def log_odds(self, slope: float, intercept: float) -> Floats:

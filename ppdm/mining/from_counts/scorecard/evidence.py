@@ -52,7 +52,7 @@ class Evidence:
 def shares_of(bands: Bands) -> Floats:
     """A first guess at the share of people in each band. Most OTHER and MISSING bands are empty."""
     if not bands.sizes:
-        return np.array([1] * bands.named + [0.1, 0.1]) / (bands.named + 0.2)
+        return np.asarray(np.append(np.ones(bands.named), [0.1, 0.1]) / (bands.named + 0.2))
     sizes = np.maximum(bands.sizes, bands.variance**0.5 / 2)
     sizes[-2:] *= np.array(bands.sizes[-2:]) > 2 * bands.variance**0.5
     return np.asarray((sizes + 1e-3) / (sizes + 1e-3).sum())

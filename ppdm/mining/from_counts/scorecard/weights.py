@@ -34,7 +34,9 @@ def coarse_score(evidence: Evidence, levels: int) -> Band:
         best = max(([*cuts, cut] for cut in range(1, len(order)) if cut not in cuts), key=kept)
         if not cuts or kept(best) > 1.03 * kept(cuts):
             cuts = best
-    return Band.of(evidence.bands, np.searchsorted(sorted(cuts), np.argsort(order), "right").tolist())
+    return Band.of(
+        evidence.bands, np.searchsorted(sorted(cuts), np.argsort(order), "right").tolist()
+    )
 
 
 class Overlap:
