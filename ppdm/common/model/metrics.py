@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.count_answers import CrossTable, OddsModel, OddsRatio
+from ppdm.common.model.count_answers import CrossTable, OddsRatio, RatioModel
 
 REPORT_FORMAT = 1
 _GROUP_METHODS_OF_RELEASE_1 = ("microaggregation", "mondrian", "slicing", "overlapped-slicing")
@@ -268,7 +268,7 @@ class Report(Frozen):
     """A label holder adds these three to its own copy."""
     joint_risk: JointRisk | None = None
     odds_ratios: tuple[OddsRatio, ...] | None = None
-    odds_model: OddsModel | None = None
+    odds_model: RatioModel | None = None
     tables: tuple[CrossTable, ...] | None = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]

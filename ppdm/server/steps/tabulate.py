@@ -9,7 +9,7 @@ from pathlib import Path
 from ppdm.common.basics.errors import InputError, StudyFailed
 from ppdm.common.basics.names import unqualified
 from ppdm.common.data.table import Positions
-from ppdm.common.model.count_answers import CrossTable, OddsModel
+from ppdm.common.model.count_answers import CrossTable, RatioModel
 from ppdm.common.protocol.counts import CELL_BYTES, counted_table
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES, read_note
 from ppdm.common.protocol.tabulation import Banding, Bands, OwnTables, Tabulation, TabulationPlan
@@ -162,7 +162,7 @@ def _with_odds_ratios(
             "The budget of exact counts did not pay for all three-way tables, so an odds ratio "
             "may be a standard error or more from the pooled fit's. Fewer covariates fit closer."
         )
-    model = OddsModel(outcome=outcome.name, people=outcome.people, order=order)
+    model = RatioModel(outcome=outcome.name, people=outcome.people, order=order)
     return found.replace(odds_ratios=ratios, odds_model=model, warnings=warnings)
 
 

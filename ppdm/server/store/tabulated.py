@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ppdm.common.basics.versions import library_versions
-from ppdm.common.model.count_answers import CrossTable, OddsModel, OddsRatio
+from ppdm.common.model.count_answers import CrossTable, OddsRatio, RatioModel
 from ppdm.common.model.metrics import (
     AuditMetrics,
     JointPatterns,
@@ -39,7 +39,7 @@ class Tabulated(StepRecord):
     file_name: ClassVar = "tabulated.json"
     tables: tuple[CrossTable, ...] | None = None
     odds_ratios: tuple[OddsRatio, ...] | None = None
-    odds_model: OddsModel | None = None
+    odds_model: RatioModel | None = None
     exact_counts: int
     warnings: tuple[str, ...] = ()
 

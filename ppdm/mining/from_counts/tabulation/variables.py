@@ -1,0 +1,156 @@
+"""From a study file and its columns' noisy bands to the variables that are counted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ppdm.common.basics.names import folded, unqualified
+from ppdm.common.data.cells import text_of
+from ppdm.common.model.analysis_plan import Range, number_of, span_of
+from ppdm.common.model.asking import PublicFacts
+from ppdm.common.model.bands import MISSING, OTHER, Bands
+from ppdm.common.model.count_answers import Variable
+from ppdm.mining.from_counts.tabulation.log_linear import MAX_CELLS, parameters_of_pairs
+from ppdm.mining.from_counts.tabulation.plan import (
+    CURVE_TIME,
+    FINE,
+    LABEL,
+    LINEAR,
+    TIME,
+    covariate_keys,
+)
+from ppdm.mining.from_counts.tabulation.scale import Scale
+
+_QUARTILES, _FEW_VALUES, _FINEST = 4, 10, 100
+_MOST_IN_A_MODEL = {LINEAR: 20, TIME: 32}
+_QUICK_CELLS, _QUICK_PARAMETERS = MAX_CELLS // 2, 1_000
+
+
+class Variables:
+    """`noise` is the standard deviation in a usual cell. The less there is, the finer the bands."""
+
+    def __init__(self, facts: PublicFacts, keys: Collection[str], noise: float) -> None:
+        self._facts, self._config, self._keys = facts, facts.config, keys
+        self._time = facts.config.time_at(facts.label.party) or ""
+        # Noise grows with the number of bands, and what banding loses falls with its square.
+        self._fineness = (facts.people / noise**2) ** (1 / 3)
+        self.scales: dict[str, Scale] = {}
+
+    def to_cut(self) -> dict[str, int]:
+        """The columns whose bands their parties must find, and how many each needs."""
+        wanted: dict[str, int] = {}
+        for key in self._keys:
+            name = self._column(key)
+            if key != LABEL and (key != name or not self._listed(name)):
+                is_fine = key != name or name in self._config.cohort
+                bands = self._bands(4, _FINEST, least=12) if is_fine else _QUARTILES
+                wanted[name] = max(bands, wanted.get(name, 0))
+        return wanted
+
+    def built(self, found: Mapping[str, Bands]) -> dict[str, Variable]:
+        widths = {
+            key: self._bands(2, most)
+            for key in self._keys
+            for start, most in _MOST_IN_A_MODEL.items()
+            if key == TIME == start or (start == LINEAR and key.startswith(LINEAR))
+        }
+        variables = {key: self._variable(key, found, widths.get(key)) for key in self._keys}
+        for model in self.models():
+            while _is_slow([likely_width(variables[key], found) for key in model]):
+                flexible = [key for key in model if widths.get(key, 0) > _QUARTILES]
+                if not flexible:
+                    break
+                widest = max(flexible, key=widths.__getitem__)
+                widths[widest] -= 1
+                variables[widest] = self._variable(widest, found, widths[widest])
+        return variables
+
+    def models(self) -> list[list[str]]:
+        config = self._config
+        asked = (([LABEL], config.odds_ratios), ([TIME, LABEL], config.hazard_ratios))
+        return [[*outcome, *covariate_keys(config, names)] for outcome, names in asked if names]
+
+    def _bands(self, factor: float, most: int, least: int = _QUARTILES) -> int:
+        return int(np.clip(round(factor * self._fineness), least, most))
+
+    def _column(self, key: str) -> str:
+        if key in (TIME, CURVE_TIME):
+            return self._time
+        return key.removeprefix(LINEAR).removeprefix(FINE)
+
+    def _variable(self, key: str, found: Mapping[str, Bands], width: int | None) -> Variable:
+        name = self._column(key)
+        if key == LABEL:
+            label = self._facts.label.replace(sizes=(), variance=0)
+            return Variable(bands=label, levels=range(label.named))
+        if key == name:
+            return self._shown(self._listed(name) or self._coarse(found[name]))
+        fine, width = Scale.of(found[name], self._span(name)), width or self._bands(3, _FINEST)
+        evenness = 1 if not key.startswith(LINEAR) else 1 / 3 if width > 8 else 2 / 3
+        scale = fine.merged(width, evenness)
+        centres = fine.means(scale).tolist()
+        if key == CURVE_TIME and name in self._config.bands:
+            scale, centres = scale.split_after(np.array(self._config.bands[name], float)), []
+        self.scales[key], bands = scale, _cut_at(found[name], scale)
+        missing = [bands.missing] * (name != self._time and name not in self._config.cohort)
+        return Variable(bands=bands, levels=[*range(bands.named), *missing], centres=centres)
+
+    def _listed(self, name: str) -> Bands | None:
+        """Bands that the study file gives, and that so cost nothing."""
+        kind, condition = self._facts.columns[name], self._config.cohort.get(name)
+        entry = self._config.bands.get(name)
+        if not entry and isinstance(condition, tuple) and kind != "date":
+            entry = tuple(dict.fromkeys(map(text_of, condition)))
+        return Bands.listed(*unqualified(name), kind, entry) if entry else None
+
+    def _coarse(self, bands: Bands) -> Bands:
+        if bands.categories is not None:
+            wanted = text_of(self._config.reference.get(bands.name, OTHER))
+            is_there = folded(wanted) in map(folded, (*bands.categories, OTHER, MISSING))
+            names = bands.categories if is_there else sorted((*bands.categories, wanted))
+            return bands.replace(categories=names, named=len(names), sizes=(), source="")
+        if bands.values is not None and bands.named <= _FEW_VALUES:
+            return bands.replace(sizes=(), source="")
+        return _cut_at(bands, Scale.of(bands, self._span(bands.name)).merged(_QUARTILES))
+
+    def _shown(self, bands: Bands) -> Variable:
+        is_possible = np.ones(bands.width, bool)
+        is_possible[bands.other] = bands.cuts is None
+        is_possible[bands.missing] = bands.name not in self._config.cohort
+        low, high = self._span(bands.name)
+        if bands.cuts is not None:
+            is_possible[: bands.named - 1] &= np.array(bands.cuts) > low
+            is_possible[1 : bands.named] &= np.array(bands.cuts) <= high
+        elif bands.values is not None:
+            is_possible[: bands.named] = [low <= value <= high for value in bands.values]
+        elif isinstance(inside := self._config.cohort.get(bands.name), tuple):
+            is_possible[: bands.named] = np.isin(bands.names[:-2], [*map(text_of, inside)])
+        return Variable(bands=bands, levels=np.flatnonzero(is_possible).tolist())
+
+    def _span(self, name: str) -> tuple[float, float]:
+        condition, kind = self._config.cohort.get(name, Range()), self._facts.columns[name]
+        if isinstance(condition, Range):
+            return span_of(condition, kind)
+        values = [number_of(value, kind) or 0 for value in condition]
+        return min(values), max(values)
+
+
+def likely_width(variable: Variable, found: Mapping[str, Bands]) -> int:
+    """OTHER and MISSING count only where the column's banding saw people in them."""
+    bands = found.get(variable.bands.name)
+    rest = np.array(bands.sizes[-2:] if bands else ()) - 0.5
+    return max(
+        1, variable.named + int((rest > 3 * math.sqrt(bands.variance if bands else 0)).sum())
+    )
+
+
+def _is_slow(widths: Sequence[int]) -> bool:
+    return math.prod(widths) > _QUICK_CELLS or parameters_of_pairs(widths) > _QUICK_PARAMETERS
+
+
+def _cut_at(bands: Bands, scale: Scale) -> Bands:
+    units = {"named": len(scale.cuts) + 1, "cuts": scale.cuts.tolist()}
+    return Bands(party=bands.party, column=bands.column, kind=bands.kind, **units)
