@@ -16,8 +16,20 @@ from tests.support.cohorts import EXACT, counted, kaplan_meier, logs_of, pooled_
 
 # The label, the time, the covariates, those that are also tried as linear, and the curves' column.
 PUBLIC = {
-    "rotterdam.csv.gz": ("death", "dtime", "age size grade nodes hormon chemo", "age nodes", "size"),
-    "gbsg.csv.gz": ("status", "rfstime", "age meno size grade nodes pgr hormon", "age pgr", "grade"),
+    "rotterdam.csv.gz": (
+        "death",
+        "dtime",
+        "age size grade nodes hormon chemo",
+        "age nodes",
+        "size",
+    ),
+    "gbsg.csv.gz": (
+        "status",
+        "rfstime",
+        "age meno size grade nodes pgr hormon",
+        "age pgr",
+        "grade",
+    ),
     "nwtco.csv.gz": ("rel", "edrel", "histol stage age study", "age", "stage"),
     "heart-failure.csv": ("DEATH_EVENT", "time", "age ejection_fraction anaemia", "age", "anaemia"),
     "diabetes.csv": ("class", None, "preg plas pres skin insu mass pedi age", "plas", None),

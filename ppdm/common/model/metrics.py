@@ -8,7 +8,15 @@ from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.count_answers import CrossTable, OddsRatio, RatioModel
+from ppdm.common.model.count_answers import (
+    CrossTable,
+    Described,
+    HazardRatio,
+    NoisyTables,
+    OddsRatio,
+    RatioModel,
+    SurvivalCurve,
+)
 
 REPORT_FORMAT = 1
 _GROUP_METHODS_OF_RELEASE_1 = ("microaggregation", "mondrian", "slicing", "overlapped-slicing")
@@ -270,6 +278,11 @@ class Report(Frozen):
     odds_ratios: tuple[OddsRatio, ...] | None = None
     odds_model: RatioModel | None = None
     tables: tuple[CrossTable, ...] | None = None
+    description: tuple[Described, ...] | None = None
+    hazard_ratios: tuple[HazardRatio, ...] | None = None
+    hazard_model: RatioModel | None = None
+    survival_curves: tuple[SurvivalCurve, ...] | None = None
+    noisy_tables: NoisyTables | None = None
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     warnings: tuple[str, ...] = ()
@@ -283,6 +296,8 @@ class Report(Frozen):
         """The content of report.json."""
         optional = ["baseline", "alone", "combined", "expected_values", "joint_risk"]
         optional += ["odds_ratios", "odds_model", "tables"]
+        optional += ["description", "hazard_ratios", "hazard_model"]
+        optional += ["survival_curves", "noisy_tables"]
         absent = {key for key in ("matching", *optional) if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 

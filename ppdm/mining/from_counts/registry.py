@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from pydantic_core import to_jsonable_python
+
 from ppdm.common.model.asking import Asking, PublicFacts, together
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.mining.from_counts import scorecard
 from ppdm.mining.from_counts.tabulation import counting, plan
 from ppdm.secure.accounting import rho_of
 
@@ -19,6 +22,7 @@ class Analysis(Protocol):
 
 ANALYSES: list[tuple[Analysis, float]] = [
     (counting, 1.0),
+    (scorecard, 1.0),
 ]
 """Each with its weight in the budget."""
 
@@ -29,11 +33,12 @@ def shares(config: StudyConfig) -> dict[Analysis, float]:
 
 
 def answers(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
-    """The keys of all that the study asks for. `warnings` gathers those of them all."""
+    """The keys of all that the study asks for, as plain JSON, with the `warnings` of them all."""
     asked = (each.analyse(facts, rho * share) for each, share in shares(facts.config).items())
     found = yield from together(*asked)
     warnings = [warning for keys in found for warning in keys.get("warnings", ())]
-    return {key: value for keys in found for key, value in keys.items()} | {"warnings": warnings}
+    merged = {key: value for keys in found for key, value in keys.items()}
+    return dict(to_jsonable_python(merged | {"warnings": warnings}))
 
 
 def drowning_warning(config: StudyConfig, people: int | None) -> str | None:
