@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from markupsafe import Markup
-
 from ppdm.common.basics.versions import library_versions
 from ppdm.compare import charts, verdict
-from ppdm.compare.comparison import Comparison, DatasetResults
+from ppdm.compare.comparison import Comparison
 from ppdm.compare.recommendation import SIGNIFICANCE
 from ppdm.compare.significance import Contest, Difference
 from ppdm.report.pages import render
-from ppdm.report.verdict import Answer
 
 _MAX_IN_A_MAP = 12
 _SHADES = (0.2, SIGNIFICANCE, 0.01, 0.001)
@@ -31,19 +28,6 @@ class HeatMap:
     rows: dict[str, list[Square | None]]
 
 
-@dataclass(frozen=True)
-class Section:
-    results: DatasetResults
-    answers: list[Answer]
-    notes: list[str]
-    warnings: list[str]
-    frontier: Markup | None
-    merged_frontier: Markup | None
-    key: list[tuple[str, str, str]]
-    curves: list[charts.Curve]
-    heat_map: HeatMap | None
-
-
 def page_of(comparison: Comparison) -> str:
     risky = _risky(comparison)
     return render(
@@ -52,28 +36,13 @@ def page_of(comparison: Comparison) -> str:
         comparison=comparison,
         grid=comparison.grid,
         score_name=verdict.metric_name(comparison.metric),
-        sections=[_section(comparison, results) for results in comparison.by_dataset],
+        charts=charts,
+        heat_map_of=_heat_map,
         across=[_heat_map(own, _contenders(own, risky)) for own in comparison.contests],
         risky=risky,
         colours=charts.CURVE_COLOURS,
         words=verdict,
         versions=library_versions(),
-    )
-
-
-def _section(comparison: Comparison, results: DatasetResults) -> Section:
-    ceiling, contest = comparison.grid.max_risk, results.contest
-    score_name = verdict.metric_name(comparison.metric)
-    return Section(
-        results=results,
-        answers=verdict.answers_of(comparison, results),
-        notes=verdict.notes_of(comparison, results),
-        warnings=verdict.warnings_of(comparison, results),
-        frontier=charts.frontier_chart(results, ceiling, score_name),
-        merged_frontier=charts.frontier_chart(results, ceiling, score_name, merged=True),
-        key=charts.key_of(results),
-        curves=charts.curves(results, ceiling),
-        heat_map=_heat_map(contest, list(contest.means)) if contest else None,
     )
 
 

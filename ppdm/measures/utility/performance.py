@@ -21,7 +21,7 @@ def evaluate(
     """
     scored = truth >= 0 if counts is None else (truth >= 0) & (counts > 0)
     if not scored.any():
-        raise InputError("There are no test rows to score. Raise test_share, or add people.")
+        raise InputError("There are no test rows to evaluate on. Raise test_share, or add people.")
     if not scored.all():
         truth, probabilities = truth[scored], probabilities[scored]
         counts = None if counts is None else counts[scored]
@@ -75,17 +75,11 @@ def wilson_interval(hits: float, trials: int) -> Interval:
 
 def _auc(values: Floats, positive: np.ndarray, counts: Positions | None) -> float:
     """The chance that a positive row outranks a negative one, with a tie as half."""
-    negatives, positives = values[~positive], values[positive]
-    if counts is None:
-        negatives, positives, weights = np.sort(negatives), np.sort(positives), None
-        running = np.arange(len(negatives) + 1)
-    else:
-        order = np.argsort(negatives)
-        negatives, weights = negatives[order], counts[positive]
-        running = np.append(0, np.cumsum(counts[~positive][order]))
-    below = running[np.searchsorted(negatives, positives, "left")]
-    up_to = running[np.searchsorted(negatives, positives, "right")]
-    return float(np.average((below + up_to) / 2, weights=weights) / running[-1])
+    _, ranks = np.unique(values, return_inverse=True)
+    weights = np.ones(len(values)) if counts is None else counts
+    negatives, positives = (np.bincount(ranks, weights * own) for own in (~positive, positive))
+    outranked = negatives.cumsum() - negatives / 2
+    return float(np.average(outranked, weights=positives) / negatives.sum())
 
 
 def _class_performance(right: int, actual: int, predicted: int) -> ClassPerformance:

@@ -28,11 +28,9 @@ class Selection:
     ) -> tuple[Table, GroupStatistics]:
         """What the classifiers see of a table."""
         kept = table.select(self.selected)
-        return (
-            (self.project(kept, group_statistics), GroupStatistics())
-            if self.project
-            else (kept, group_statistics)
-        )
+        if self.project:
+            return self.project(kept, group_statistics), GroupStatistics()
+        return kept, group_statistics
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ppdm.common.data.table import Floats
 from ppdm.mining.examples import Examples
-from ppdm.mining.selection.base import Selection, Selector, Threshold
+from ppdm.mining.selection.base import Selection, Selector
 from ppdm.mining.selection.discretization import ROWS, Levels, discretized, entropies
 
 _RETRY_TIMEOUT = 5
@@ -72,10 +72,6 @@ def choose(examples: Examples, *, locally_predictive: bool = True) -> Selection:
     return Selection(scores, tuple(names[index] for index in sorted(chosen)), note=note)
 
 
-def select(examples: Examples, threshold: Threshold) -> Selection:
-    return choose(examples)
-
-
 def _best_first(correlations: _Correlations) -> frozenset[int]:
     best = _Subset()
     queue, stale = [best], 0
@@ -119,4 +115,4 @@ def _uncertainty(a: Levels, b: Levels) -> float:
     return round(uncertainty, 12) if uncertainty > _NEGLIGIBLE else 0.0
 
 
-SELECTOR = Selector(select, ROWS.forecast)
+SELECTOR = Selector(lambda examples, threshold: choose(examples), ROWS.forecast)

@@ -1,18 +1,15 @@
 """Principal components under a Gaussian kernel. From Rathi and Rajavat, equations 3 to 6."""
 
+from dataclasses import replace
+
 from ppdm.mining.encoding import Points
 from ppdm.mining.examples import Examples, RowLimit, joined
 from ppdm.mining.rbf import LANDMARKS, nystroem
-from ppdm.mining.selection.base import Selection, Selector, Threshold
-from ppdm.mining.selection.projection import Projection, principal_axes, project
+from ppdm.mining.selection.projection import Projection, principal_axes, projecting
 
 _EXACT_ROWS = 1_000
 _ROWS = RowLimit(20_000)
 _APPROXIMATED = f"approximated by Nyström's method with {LANDMARKS} landmarks"
-
-
-def select(examples: Examples, threshold: Threshold) -> Selection:
-    return project(examples, _ROWS, _fit)
 
 
 def forecast(rows: int, columns: int) -> str | None:
@@ -32,4 +29,4 @@ def _fit(training: Points, examples: Examples) -> Projection:
     )
 
 
-SELECTOR = Selector(select, forecast, projects=True)
+SELECTOR = replace(projecting(_fit, _ROWS), forecast=forecast)

@@ -6,15 +6,9 @@ from ppdm.common.basics.text import counted
 from ppdm.common.data.table import Floats
 from ppdm.mining.encoding import Matrix, Points
 from ppdm.mining.examples import Examples, RowLimit
-from ppdm.mining.selection.base import Selection, Selector, Threshold
-from ppdm.mining.selection.projection import Projection, project
+from ppdm.mining.selection.projection import Projection, projecting
 
-_ROWS = RowLimit(200_000)
 _MIN_RIDGE = 1e-3
-
-
-def select(examples: Examples, threshold: Threshold) -> Selection:
-    return project(examples, _ROWS, _fit)
 
 
 def _fit(training: Points, examples: Examples) -> Projection:
@@ -51,4 +45,4 @@ def _solve_within(residuals: Matrix, targets: Floats) -> Floats:
     return np.asarray((targets - scaled.T @ inner) / ridge)
 
 
-SELECTOR = Selector(select, _ROWS.forecast, projects=True)
+SELECTOR = projecting(_fit, RowLimit(200_000))

@@ -2,14 +2,7 @@
 
 from ppdm.mining.encoding import Points
 from ppdm.mining.examples import Examples, RowLimit
-from ppdm.mining.selection.base import Selection, Selector, Threshold
-from ppdm.mining.selection.projection import Projection, principal_axes, project
-
-_ROWS = RowLimit(200_000)
-
-
-def select(examples: Examples, threshold: Threshold) -> Selection:
-    return project(examples, _ROWS, _fit)
+from ppdm.mining.selection.projection import Projection, principal_axes, projecting
 
 
 def _fit(training: Points, examples: Examples) -> Projection:
@@ -17,4 +10,4 @@ def _fit(training: Points, examples: Examples) -> Projection:
     return Projection(lambda points: (points.means - centre) @ axes, words)
 
 
-SELECTOR = Selector(select, _ROWS.forecast, projects=True)
+SELECTOR = projecting(_fit, RowLimit(200_000))

@@ -11,7 +11,7 @@ from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Floats, Numbers, Table
 from ppdm.mining.encoding import Encoder, Points
 from ppdm.mining.examples import Examples, RowLimit, joined
-from ppdm.mining.selection.base import Selection
+from ppdm.mining.selection.base import Selection, Selector
 from ppdm.mining.selection.correlation import correlations
 
 _VARIANCE_KEPT = 0.95
@@ -25,9 +25,14 @@ class Projection:
     working_width: int = 0
 
 
-def project(
-    examples: Examples, limit: RowLimit, fit: Callable[[Points, Examples], Projection]
-) -> Selection:
+Fit = Callable[[Points, Examples], Projection]
+
+
+def projecting(fit: Fit, limit: RowLimit) -> Selector:
+    return Selector(lambda rows, _: _project(rows, limit, fit), limit.forecast, projects=True)
+
+
+def _project(examples: Examples, limit: RowLimit, fit: Fit) -> Selection:
     scores, every_column = correlations(examples), tuple(examples.features)
     if cause := examples.nothing_to_learn():
         return Selection(

@@ -14,13 +14,12 @@ def sampling_error(rows):
     return 2.5 * np.sqrt(0.2 * 0.8 / min(rows, 1000))
 
 
-@pytest.mark.parametrize("rows", [300, pytest.param(1000, marks=pytest.mark.soak)])
-def test_a_plain_attack_finds_no_default_release_over_the_ceiling(shared, rows):
+def test_a_plain_attack_finds_no_default_release_over_the_ceiling(shared):
     """Each file's columns are dealt to three parties. A long file is cut to a sample of rows."""
     released = 0
     for path in sorted((shared / "data").glob("*.csv*")):
         frame = pd.read_csv(path, keep_default_na=False, na_values=[""], nrows=4000)
-        frame = frame.sample(min(len(frame), rows), random_state=0)
+        frame = frame.sample(min(len(frame), 1000), random_state=0)
         label = frame.columns[-1] if frame.iloc[:, -1].nunique() < 30 else None
         for columns in np.array_split(frame.columns.drop([label] if label else []), 3):
             own = frame[[*columns, label] if label else columns]
