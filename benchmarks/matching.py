@@ -18,7 +18,7 @@ from benchmarks.identities import FIELDS, identities, mistyped
 from ppdm.client.entry.match_tokens import MatchTokens, check_matchable
 from ppdm.client.study_key import StudyKey
 from ppdm.common.data.cells import Texts
-from ppdm.common.model.match_keys import match_keys
+from ppdm.common.model.match_keys import key_groups
 from ppdm.readers.people.match_fields import normalised
 from ppdm.server.steps.matching.linking import Links
 
@@ -37,7 +37,7 @@ def linked(tables: Mapping[str, pd.DataFrame], match_on: Sequence[str]) -> pd.Da
                 tokens.tofile(Path(folder, f"{party}-{number}"))
         links = Links(
             {party: len(table) for party, table in tables.items()},
-            len(match_keys(match_on)),
+            key_groups(match_on),
             lambda party, number: np.fromfile(Path(folder, f"{party}-{number}"), np.uint64),
         )
     places = pd.DataFrame(links.places(next(iter(tables))))

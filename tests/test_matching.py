@@ -19,7 +19,9 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
+from ppdm.common.model.metrics import Matching
 from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.server.steps.matching.matches import matching_of
 from tests.support.federation import Federation, eventually
 from tests.support.people import population, split
 
@@ -247,11 +249,14 @@ def test_an_optional_party_refuses_a_method_that_would_show_whom_it_lacks(federa
         federation.submit("pharmacy", method="rank-swap")
 
 
-def test_two_labels_under_a_weaker_key_are_two_people(federation):
+def test_two_labels_under_a_weaker_key_are_two_people_and_so_are_twins(federation):
     people = identities(200)[list(MATCH_ON)].join(population(200)[["age", "outcome"]])
     other = people.rename(columns={"age": "years"})
-    other.loc[:19, "given_name"] = "twin"
+    other.loc[:19, "given_name"] += "x"
+    other.loc[20:24, "given_name"] = ["Mira", "Anton", "Lotte", "Pavel", "Greta"]
     other.loc[:9, "outcome"] = "moved"
     federation.open(tables={"hospital": people, "insurer": other}, match_on=MATCH_ON)
     federation.advance_to("releasing")
-    assert federation.studies.named("study").matched_rows == 190
+    study = federation.studies.named("study")
+    assert study.matched_rows == 185
+    assert matching_of(study) == Matching(full_key=175, weaker_keys=10, left_apart=5)

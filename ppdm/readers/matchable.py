@@ -39,6 +39,8 @@ def load_matchable(
         raise InputError("Each field of match_on needs a column of its own. Check --match.")
     if unused := {folded(field) for field, _ in options.match_pairs} - set(map(folded, match_on)):
         progress.warn(f"--match names {quoted(sorted(unused))}, which match_on does not list.")
+    if isinstance(source, pd.DataFrame):
+        source = _in_local_time(source, columns.values())
     id_name = id_column(roles.id, names)
     if id_name is not None and one_of_several:
         id_name = find_column(id_name, names)
@@ -61,6 +63,12 @@ def _names(source: Origin, roles: ColumnRoles, options: PartyOptions) -> tuple[s
         return column_names(source, options.reader)
     summaries = (f"{column}_{how}" for column, how in options.summaries)
     return (*names_of(with_id_column(source, roles.id)), *summaries)
+
+
+def _in_local_time(frame: pd.DataFrame, columns: Collection[str]) -> pd.DataFrame:
+    """In UTC, as other times are read, a birth could fall on another day."""
+    zoned = [n for n in columns if isinstance(frame.dtypes.get(n), pd.DatetimeTZDtype)]
+    return frame.assign(**{name: frame[name].dt.tz_localize(None) for name in zoned})
 
 
 def _column_for(

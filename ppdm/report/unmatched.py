@@ -34,6 +34,11 @@ def matching_sentences(report: Report) -> list[str]:
         f"The full key matched {counted(matching.full_key, 'person', 'people')}, and weaker keys "
         f"{matching.weaker_keys:,}. A weaker key is likelier to link two different people."
     )
+    if matching.left_apart:
+        keys += (
+            f" Left apart: {counted(matching.left_apart, 'pair')} of records with unlike given "
+            "names that agree otherwise, as twins do."
+        )
     return [keys, *sentences]
 
 

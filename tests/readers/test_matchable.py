@@ -36,6 +36,8 @@ def test_spellings_of_one_name_agree():
     [
         ("1961-03-25", None),
         ("19610325", None),
+        ("19610325.0", None),
+        ("25.03.1961, 00:00", None),
         ("25/03/61", None),
         ("3/25/1961", None),
         ("25 Mar 1961", None),
@@ -45,7 +47,29 @@ def test_spellings_of_one_name_agree():
     ],
 )
 def test_forms_of_one_birth_date_agree(cell, date_format):
-    assert forms("date_of_birth", [cell], date_format) == ["610325"]
+    for heading in ("date_of_birth", "patient_dob", "urodzony"):
+        assert forms(heading, [cell], date_format) == ["610325"]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Asia/Kolkata", "NZ", "UTC"])
+def test_a_time_zone_moves_no_birthday(tmp_path, zone):
+    born = pd.to_datetime(["1993-02-14", "1989-07-01"]).tz_localize(zone)
+    frame = pd.DataFrame({"last": "Li", "birth_date": born, "postcode": "1", "sick": ["y", "n"]})
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.assign(birth_date=born.tz_convert("UTC")).to_csv(tmp_path / "t.csv", index=False)
+    at_night = frame.assign(birth_date=born + pd.to_timedelta([7, 1430], "min"))
+    for source in (frame, at_night, tmp_path / "t.parquet", tmp_path / "t.csv"):
+        assert read(source)[1]["birth_date"] == ["930214", "890701"]
+
+
+def test_a_time_of_birth_moves_no_birthday():
+    for clocks in (["12:00"], ["23:59:59"], ["14:00", "15:00", "22:00", "23:00", "23:12"]):
+        assert set(forms("dob", [f"1961-03-25 {clock}" for clock in clocks])) == {"610325"}
+
+
+def test_a_field_with_a_few_dates_is_no_date():
+    cells = ["1 May 12", "3 High St", "4 Low Rd"]
+    assert forms("street", cells) == ["1may12", "3highst", "4lowrd"]
 
 
 def test_a_birth_date_is_never_guessed():

@@ -26,7 +26,7 @@ _SPOILED = re.compile(
     r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-\d\d",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"\d\S*\s.*[^\W\d]{3}")
+_REMARK = re.compile(r"\d\S*\s.*[^\W\d]{3}|[\x00-\x1f]")
 _AS_IT_IS = 'If the line is one ID as it stands, write it as ="ID".'
 _MARKS = r"[^\pL\pN\pM]+"
 _LONG = 7
@@ -54,7 +54,7 @@ def _read_lines(path: Path) -> pa.Array:
                     f"Export the list again, with the IDs as text. {_AS_IT_IS}"
                 )
             if _REMARK.search(line):
-                raise InputError(f"{where} has words beside an ID. Remove them. {_AS_IT_IS}")
+                raise InputError(f"{where} has more than an ID. Remove the rest. {_AS_IT_IS}")
         ids.append(line)
     return pa.array(ids, pa.large_string())
 

@@ -125,6 +125,8 @@ class Matching(Frozen):
 
     full_key: NonNegativeInt | None = None
     weaker_keys: NonNegativeInt | None = None
+    left_apart: NonNegativeInt | None = None
+    """Pairs of records that share a match key but for unlike given names, as twins do."""
     no_record: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """By optional party, the people whom it lacks."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.data.cells import flags
 from ppdm.common.data.table import Flags, Positions
+from ppdm.common.model.match_keys import key_groups
 from ppdm.common.model.metrics import Matching
-from ppdm.server.steps.matching.linking import Links
+from ppdm.server.steps.matching.linking import Links, numbered
 from ppdm.server.store.merge import refuse_disagreement
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile
@@ -29,13 +30,16 @@ class Matches:
     """Each person's place among a party's tokens, or -1 at an optional party that lacks them."""
     is_weak: Flags | None = None
     """Under `match_on`: some of the person's records differ in the full key."""
+    left_apart: int | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.places.values())))
 
     def only(self, chosen: Flags) -> Matches:
         places = {party: own[chosen] for party, own in self.places.items()}
-        return Matches(places, None if self.is_weak is None else self.is_weak[chosen])
+        return Matches(
+            places, None if self.is_weak is None else self.is_weak[chosen], self.left_apart
+        )
 
     def metrics(self, optional: tuple[str, ...]) -> Matching:
         no_record = {party: np.count_nonzero(self.places[party] < 0) for party in optional}
@@ -43,7 +47,12 @@ class Matches:
             return Matching(no_record=no_record)
         linked = np.count_nonzero(sum(own >= 0 for own in self.places.values()) > 1)
         weak = np.count_nonzero(self.is_weak)
-        return Matching(full_key=linked - weak, weaker_keys=weak, no_record=no_record)
+        return Matching(
+            full_key=linked - weak,
+            weaker_keys=weak,
+            left_apart=self.left_apart,
+            no_record=no_record,
+        )
 
 
 def find_matches(study: Study, files: Mapping[str, TokenFile]) -> Matches:
@@ -81,15 +90,16 @@ def _by_ids(study: Study, files: Mapping[str, TokenFile]) -> Matches:
 def _by_keys(study: Study, files: Mapping[str, TokenFile]) -> Matches:
     required = study.config.required_parties
     people = {party: file.people for party, file in files.items()}
-    keys = files[required[0]].entrance.match_keys
-    links = Links(people, keys, lambda party, key: files[party].key_tokens(key))
+    groups = key_groups(study.config.match_on)
+    links = Links(people, groups, lambda party, key: files[party].key_tokens(key))
     places = links.places(required[0])
     full = files[required[0]].key_tokens(0)
     is_weak = np.zeros(len(full), bool)
     for party, own in places.items():
         is_weak |= (own >= 0) & (files[party].key_tokens(0)[own] != full)
     is_everywhere = np.logical_and.reduce([places[party] >= 0 for party in required])
-    return Matches(places, is_weak).only(is_everywhere)
+    left_apart = links.left_apart() if groups[-1].is_nameless else None
+    return Matches(places, is_weak, left_apart).only(is_everywhere)
 
 
 def _agree_on_label(
@@ -98,12 +108,16 @@ def _agree_on_label(
     """Two labels under the full key are a fault in the data. Under a weaker one, two people."""
     (left, ours), (right, theirs) = ((files[p], matches.places[p]) for p in (first, second))
     agree = np.zeros(len(matches), bool)
-    for key in range(left.entrance.match_keys):
-        has_key = left.key_tokens(key)[ours] == right.key_tokens(key)[theirs]
-        differs = left.key_label_checks(key)[ours] != right.key_label_checks(key)[theirs]
-        if key == 0:
-            refuse_disagreement(study, first, second, differs[has_key])
-        agree |= has_key & ~differs
+    for _, numbers in numbered(key_groups(study.config.match_on)):
+        sent = (
+            [(file.key_tokens(n)[places], file.key_label_checks(n)[places]) for n in numbers]
+            for file, places in ((left, ours), (right, theirs))
+        )
+        for (tokens, checks), (other_tokens, other_checks) in product(*sent):
+            has_key, differs = tokens == other_tokens, checks != other_checks
+            if 0 in numbers:
+                refuse_disagreement(study, first, second, differs[has_key])
+            agree |= has_key & ~differs
     return agree
 
 

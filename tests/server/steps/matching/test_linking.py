@@ -1,12 +1,14 @@
 import numpy as np
 
+from ppdm.common.model.match_keys import KeyGroup
 from ppdm.server.steps.matching.linking import Links
 
 
 def places(**tokens):
     """Each party's tokens, with a row for each key."""
     people = {party: len(own[0]) for party, own in tokens.items()}
-    links = Links(people, len(tokens["a"]), lambda p, key: np.array(tokens[p][key], np.uint64))
+    groups = [KeyGroup(())] * len(tokens["a"])
+    links = Links(people, groups, lambda p, key: np.array(tokens[p][key], np.uint64))
     return {party: own.tolist() for party, own in links.places("a").items()}
 
 
