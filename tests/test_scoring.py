@@ -221,7 +221,7 @@ def test_a_service_reads_its_source_afresh_and_leaves_the_rest_for_a_person(trai
     configs = {p: serve_config(trained, p, split(frame, 0)[p], agreed) for p in PARTIES}
     hospital, folder = client(trained, "hospital"), trained.out("hospital")
     with served(trained, configs):  # The hospital's own service must keep out of its batches.
-        for batch, doses in (("before", 1.0), ("after", 99.0)):
+        for batch, doses in (("before", 12.0), ("after", 30.0)):
             frame = frame.assign(doses=doses)
             serve_config(trained, "pharmacy", split(frame, 0)["pharmacy"], agreed)
             found = hospital.score("study", frame[:5], batch=batch, approve=True)
@@ -236,6 +236,13 @@ def test_a_service_reads_its_source_afresh_and_leaves_the_rest_for_a_person(trai
             for party in PARTIES[1:]
         )
     assert "person-10" not in caplog.text
+
+
+def test_a_batch_in_other_units_is_refused(trained):
+    table = split(new_people(20, seed=8), 0)["pharmacy"]
+    step(trained, "hospital", split(new_people(20, seed=8), 0)["hospital"], "units")
+    with pytest.raises(InputError, match="'doses' seems to be on another scale"):
+        step(trained, "pharmacy", table.assign(doses=table.doses * 12), "units")
 
 
 def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, caplog):

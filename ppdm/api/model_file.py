@@ -5,7 +5,7 @@ from pathlib import Path
 from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.locations import Location, file_of
+from ppdm.common.basics.locations import Location, file_of, without_password
 from ppdm.common.basics.names import quoted
 from ppdm.common.model.tree import Tree
 
@@ -15,7 +15,8 @@ def read_tree(model: Path) -> Tree:
         with model.open("rb") as file:
             data = file.read(limits.MAX_DOCUMENT_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {model}: {error.strerror}. Check the path.") from None
+        shown = without_password(str(model))
+        raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from None
     if len(data) > limits.MAX_DOCUMENT_BYTES:
         raise InputError(f"{model} is too large to be a model. Give a study's model-NAME.json.")
     try:

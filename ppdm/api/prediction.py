@@ -7,11 +7,12 @@ from pathlib import Path
 from ppdm.api.model_file import read_tree, refuse_overwriting
 from ppdm.api.model_inputs import read_inputs, sources_of
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.locations import Location
+from ppdm.common.basics.locations import Location, locate
 from ppdm.common.basics.names import match_column
 from ppdm.common.data.frames import predictions_frame, write_csv
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers import column_names, id_column
+from ppdm.readers.formats.file_types import open_source
 
 
 def predict_file(
@@ -19,13 +20,14 @@ def predict_file(
 ) -> int:
     """Write each row's ID, class and probabilities to `out`, and give the number of rows.
 
-    Without `id`, a column named "id" that the tree does not use is taken for one.
+    Without `id`, a column named "id" that the tree does not use is taken for one, or else a
+    database table's primary key.
     """
     tree = read_tree(model)
     refuse_overwriting(out, model, file)
     names = column_names(file, reader)
     sources = sources_of(tree, names, str(file))
-    id_name = _id_column(id, names, sources.values())
+    id_name = _id_column(id, names, sources.values()) or _key(file, reader, sources.values())
     table, dataset = read_inputs(tree, file, sources, reader, id_name)
     leaves = tree.leaf_of(table)
     by_node = predictions_frame(
@@ -49,3 +51,16 @@ def _id_column(wanted: str | None, names: Collection[str], used: Collection[str]
     if name in used:
         raise InputError(f"The tree splits on {name!r}, so it is no ID. Give another --id.")
     return name
+
+
+def _key(file: Location, reader: ReaderOptions, used: Collection[str]) -> str | None:
+    """A file's predictions stand in its order. A database has none, so they need its key."""
+    source = open_source(locate(file), reader)
+    if not hasattr(source, "primary_key") or reader.summaries:  # --per-person asks for its ID.
+        return None
+    if (key := source.primary_key()) is None or key in used:
+        raise InputError(
+            "A database gives its rows in no fixed order, and these have no primary key of one "
+            "column. Name the column that identifies them with --id."
+        )
+    return str(key)

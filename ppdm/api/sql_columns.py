@@ -101,7 +101,7 @@ def _category(text: Sql, known: Collection[str]) -> Sql:
     meant |= {s: name for name in known if (s := unicodedata.normalize("NFD", name)) != name}
     is_numeral = [bool(re.fullmatch(r"[-.\d]+", name)) for name in known]
     # A reader takes these by what else the column holds, which one row does not show.
-    doubts = [
+    doubts: list[Sql] = [
         text.in_(sorted(set(AMONG_VALUES) - set(ANYWHERE)) if all(is_numeral) else ["NA"]),
         lower.in_(list(as_trained.near_misses(known))),
         text.like('="%"'),

@@ -157,8 +157,8 @@ def _party_files(pairs: list[str]) -> dict[str, Location]:
     files = {}
     for pair in pairs:
         name, _, path = pair.partition("=")
-        if not path or name in files or "://" in name:
-            shown = without_password(pair) if "://" in pair else pair
+        if not path or name in files or without_password(f"{name}=") != f"{name}=":
+            shown = without_password(pair)
             raise InputError(f"--party takes NAME=FILE, with each name once, and got {shown!r}.")
         files[name] = locate(path)
     return files

@@ -50,8 +50,8 @@ class ServeConfig:
             raise InputError(f"{path} agrees to nothing. Add a [studies.NAME] or [scoring.NAME].")
         options = PartyOptions.checked(config_values(file.options, folder), f"{path}, [options]")
         sanitizer_for(options.method, options.settings)
-        source = locate(file.source)
-        if isinstance(source, Path) and not (source := folder / source).exists():
+        source = locate(file.source, folder)
+        if isinstance(source, Path) and not source.exists():
             raise InputError(f"{path}: its source, {source}, does not exist.")
         studies = {
             name: StudyConfig.checked({**terms, "name": name}, f"{path}, [studies.{name}]")

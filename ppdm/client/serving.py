@@ -21,6 +21,7 @@ from ppdm.client.submission import CountsRequest, ScoringRequest
 from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import (
+    LoginRefused,
     PpdmError,
     PrivacyRefusal,
     StillWaiting,
@@ -58,13 +59,16 @@ class Service:
         self._home, self._config = ClientHome(home), config
         self._jobs: dict[str, _Job] = {}
         self._lock, self._slots = threading.Lock(), threading.Semaphore(_AT_ONCE)
+        self._refused: LoginRefused | None = None
 
     def run(self, stop: threading.Event) -> None:
-        """Until `stop`, or until the aggregator no longer accepts this party."""
+        """Until `stop`, or until the aggregator or the database no longer accepts this party."""
         known: dict[str, int] | None = None
         is_connected: bool | None = None
         tidy_at = time.monotonic() + _RETRY_SECONDS
         while not stop.is_set():
+            if self._refused:
+                raise self._refused
             asked_at = time.monotonic()
             try:
                 with Connection(self._home) as connection:
@@ -125,7 +129,7 @@ class Service:
     def _work(self, job: _Job) -> None:
         while True:
             with self._lock:
-                if job.is_over or job.due_at > time.monotonic():
+                if job.is_over or self._refused or job.due_at > time.monotonic():
                     job.is_busy = False
                     return
                 job.due_at = math.inf
@@ -145,6 +149,9 @@ class Service:
             job.is_over = True
         except PrivacyRefusal as error:  # Not retried: fresh noise might slip under the ceiling.
             self._leave(job, str(error))
+        except LoginRefused as error:  # Not retried: that would lock the account.
+            _log(f"{name}: the database refused the login, so the service stops.")
+            self._refused = error
         except (PpdmError, OSError) as error:
             if str(error) != job.last_fault:
                 _log(f"{name}: {error} It is tried again every {_RETRY_SECONDS:.0f} s or so.")

@@ -7,6 +7,7 @@ import errno
 import gc
 import logging
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from typer.core import TyperGroup
 import ppdm
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PpdmError, StillWaiting
-from ppdm.common.basics.locations import without_password
+from ppdm.common.basics.locations import locate, without_password
 from ppdm.common.basics.text import printable
 
 if TYPE_CHECKING:
@@ -34,15 +35,22 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """A usage error quotes the argument at fault, which may be a URL with a password."""
         try:
             return super().invoke(ctx)
         except Exception as error:
             if isinstance(message := vars(error).get("message"), str):
-                for url in (argument for argument in sys.argv if "://" in argument):
-                    message = message.replace(url, without_password(url))
-                vars(error)["message"] = message
+                vars(error)["message"] = _without_passwords(message)
             raise
+
+
+def _without_passwords(message: str) -> str:
+    """An error quotes the argument at fault, which may be a login in the wrong place."""
+    for argument in sys.argv[1:]:
+        given = re.sub(r"^--[\w-]+=", "", argument)
+        if (shown := without_password(given)) != given and not isinstance(locate(given), Path):
+            for spelling in (given, repr(given)[1:-1], str(Path(given))):
+                message = message.replace(spelling, shown)
+    return message
 
 
 def application(purpose: str) -> typer.Typer:
@@ -86,12 +94,14 @@ def run(app: typer.Typer) -> None:
             # Or Windows would expand ~, * and $NAME in arguments, which may be column names.
             app(windows_expand_args=False)
     except PpdmError as error:
-        tell(str(error) if isinstance(error, StillWaiting) else f"Error: {error}")
+        tell(
+            str(error) if isinstance(error, StillWaiting) else _without_passwords(f"Error: {error}")
+        )
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except OSError as error:
-        tell(f"Error: {_explain(error)}")
+        tell(_without_passwords(f"Error: {_explain(error)}"))
         sys.exit(InputError.exit_status)
     except MemoryError:
         tell("Error: This machine ran out of memory. Use fewer columns, or a larger machine.")

@@ -1,6 +1,8 @@
 import copy
 import json
 import random
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -79,6 +81,26 @@ def test_an_id_is_optional(predict):
     people = PEOPLE.replace("ID", "patient")
     assert predict(people=people).columns[0] == "cart"
     assert predict(people=people, id="Patient").columns[0] == "patient"
+
+
+def test_predictions_from_a_database_carry_its_key_or_are_refused(predict, tmp_path):
+    expected = predict(people=PEOPLE.replace("ID", "ref"), id="ref")
+    files = [tmp_path / name for name in ("model.json", "people.db", "out.csv")]
+    with closing(sqlite3.connect(files[1])) as database:
+        people = pd.read_csv(tmp_path / "people.csv")
+        people.to_sql("keyed", database, index=False, dtype={"ref": "TEXT PRIMARY KEY"})
+        people.to_sql("bare", database, index=False)
+    predict_file(*files, reader=ReaderOptions(table="keyed"))
+    assert pd.read_csv(files[2], dtype=str).equals(expected)
+    for reader in (ReaderOptions(table="bare"), ReaderOptions(query="SELECT * FROM keyed")):
+        with pytest.raises(InputError, match="--id"):
+            predict_file(*files, reader=reader)
+        assert predict_file(*files, reader=reader, id="ref") == 5
+
+
+def test_no_direction_control_stays_raw_in_the_output(predict):
+    people = PEOPLE.replace("007", "0\u202e0\u20667").replace("\nc,", "\nc\u200fc,")
+    assert list(predict(people=people).ID[:3]) == ["0\\u202e0\\u20667", "'=2+2", "c\\u200fc"]
 
 
 def test_a_tree_of_one_leaf(predict):

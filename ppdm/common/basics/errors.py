@@ -18,6 +18,10 @@ class InputError(PpdmError, ValueError):
     exit_status = 2
 
 
+class LoginRefused(InputError):
+    """A database does not let this user in. Trying again may lock the account."""
+
+
 class PrivacyRefusal(PpdmError):
     """Going on would break a privacy setting, so nothing was released."""
 

@@ -8,6 +8,12 @@ from typing import TypeAlias
 
 # A Path has lost one of the two slashes. One letter before the colon is a drive.
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9_]+(?:\+[A-Za-z0-9_]+)?):[/\\]")
+_LOGIN = re.compile(r"@|://|^\W*jdbc:|(pass\w*|pwd|secret|token)\s*=", re.IGNORECASE)
+_URL = re.compile(
+    r"(?P<scheme>[\w+]+://)((?P<user>[\w.%+-]*)(?P<password>:[^@]*)?(?P<at>@))?"
+    r"(?P<place>([\w.-]*|\[[\w:]+\])(:\d+)?(/[\w./%-]*)?)(\?[^@]*)?"
+)
+NOT_SHOWN = "(not shown, as it may hold a password)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,27 +23,30 @@ class DatabaseUrl:
     with_password: str
 
     def __str__(self) -> str:
-        return without_password(self.with_password)
+        return without_password(self.with_password, is_login=True)
 
     def __repr__(self) -> str:
         return f"DatabaseUrl({str(self)!r})"
 
     @property
     def name(self) -> str:
-        return str(self).rpartition("/")[2] or "database"
+        return str(self).replace(NOT_SHOWN, "").rpartition("/")[2] or "database"
 
 
 Location: TypeAlias = Path | DatabaseUrl
 
 
-def locate(given: "str | os.PathLike[str] | DatabaseUrl") -> Location:
+def locate(given: "str | os.PathLike[str] | DatabaseUrl", folder: Path = Path()) -> Location:
+    """What is no file in `folder` and may hold a login counts as a URL, so it is never shown."""
     if isinstance(given, DatabaseUrl):
         return given
-    text = os.fspath(given)
-    if not (scheme := _SCHEME.match(text)) or os.path.exists(text):  # noqa: PTH110
-        return Path(text).expanduser()
-    rest = text[scheme.end() :]
-    return DatabaseUrl(text if rest.startswith("/") else f"{scheme[1]}://{rest}")
+    path, text = folder / Path(given).expanduser(), os.fspath(given).strip()
+    scheme = _SCHEME.match(text)
+    if os.path.exists(path) or not (scheme or _LOGIN.search(text)):  # noqa: PTH110
+        return path
+    if scheme and not (rest := text[scheme.end() :]).startswith("/"):
+        text = f"{scheme[1]}://{rest}"
+    return DatabaseUrl(text)
 
 
 def file_of(location: Location) -> Path | None:
@@ -48,13 +57,12 @@ def file_of(location: Location) -> Path | None:
     return found and Path(found[1] or "").expanduser()
 
 
-def without_password(url: str) -> str:
-    """Hides too much sooner than too little, as a password may hold an unescaped @, / or ?."""
-    scheme, slashes, rest = url.partition("://")
-    if re.search(r"\?.*=.*@", rest):  # There is no telling where the login ends.
-        return f"{scheme}{slashes}***"
-    login, at, place = rest.rpartition("@")
-    user, colon, _ = login.partition(":")
-    # Drivers also take a password among the parameters.
-    place = re.split(r"[?;]", place)[0]
-    return f"{scheme}{slashes}{user}{colon and ':***'}{at}{place}"
+def without_password(text: str, *, is_login: bool = False) -> str:
+    """Of what may hold a login, only the parts that plainly are a URL's user and place."""
+    if not is_login and not _LOGIN.search(text):
+        return text
+    # With an @ among the parameters, there is no telling where the login ends.
+    if not (url := _URL.fullmatch(text)) or re.search(r"\?.*=.*@", text):
+        return NOT_SHOWN
+    parts = url.groupdict("") | {"password": ":***" if url["password"] else ""}
+    return "{scheme}{user}{password}{at}{place}".format_map(parts)

@@ -1,5 +1,6 @@
 """Between pandas and ppdm's own tables. A frame's types are taken at their word."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -21,10 +22,8 @@ from ppdm.common.data.table import Categories, Column, Floats, Numbers, Table
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATE_KINDS = ("datetime64", "datetime", "date")
 _DURATION_KINDS = ("timedelta64", "timedelta")
-# A CSV file may be shown on a terminal. Tabs and line feeds cannot drive one.
-_CONTROLS = {
-    code: printable(chr(code)) for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"
-}
+# A CSV file may be shown on a terminal, and direction controls reorder what stands beside them.
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 
 
 def table_from_frame(frame: Any, *, categorical: Collection[str] = ()) -> Table:
@@ -144,13 +143,13 @@ def _safe(series: "pd.Series[Any]") -> Any:
     texts = texts_from(series)
     suspects = pd.Series(texts.spellings, dtype="str")
     # Only a cell with one of these characters can need changing, so most are never visited.
-    risky = suspects.str.contains("[-=+@＝＋－＠\x00-\x1f\x7f-\x9f]")
+    risky = suspects.str.contains(f"[-=+@＝＋－＠\t\n{_CONTROLS}]")
     suspects[risky] = suspects[risky].map(_safe_cell).astype("str")
     return suspects.array.take(texts.codes, allow_fill=True)
 
 
 def _safe_cell(text: str) -> str:
-    return csv_safe(text.translate(_CONTROLS))
+    return csv_safe(re.sub(f"[{_CONTROLS}]", lambda found: printable(found[0]), text))
 
 
 def _moments(series: "pd.Series[Any]") -> NDArray[np.datetime64]:

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,15 @@ from ppdm.readers.formats.source import Detected, RawTable, Source, Wanted, chec
 
 BATCH_CELLS = 200_000
 _READS = re.compile(r"(\s|\(|--.*\n|/\*(?s:.*?)\*/)*+(select|with|values|table)\b", re.IGNORECASE)
+# Each column, and whether this user may read it.
+_GRANTS = {
+    "postgresql": "SELECT attname, has_column_privilege(attrelid, attnum, 'SELECT') FROM "
+    "pg_attribute WHERE attrelid = CAST(concat_ws('.', quote_ident(:schema), quote_ident(:name)) "
+    "AS regclass) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+    "mysql": "SELECT column_name, INSTR(privileges, 'select') FROM information_schema.columns "
+    "WHERE table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name "
+    "ORDER BY ordinal_position",
+}
 
 
 class Database(Source):
@@ -36,24 +47,48 @@ class Database(Source):
             raise InputError("Give either --table or --query, and not both.")
         if options.query is not None and not _READS.match(options.query):
             raise InputError("--query takes one SELECT statement. For a whole table give --table.")
-        self._location, self._query = location, options.query
-        self._encoding = options.encoding and known_encoding(options.encoding)
+        self._query = options.query
+        encoding = options.encoding and known_encoding(options.encoding)
+        self._connected = partial(connected, location, encoding, for_query=bool(self._query))
         self._file = file_of(location)
-        with connected(location, self._encoding) as connection:
+        with self._connected() as connection:
             self._table = None if self._query else _find_table(connection, options.table)
-            with self._select(connection, None) as result:
-                stored = list(result.keys())
+            stored, withheld = self._stored_names(connection)
             kind = connection.dialect.name
         names = [column_name(name, place) for place, name in enumerate(stored)]
         table = None if self._table is None else self._table.fullname
         super().__init__(names, Detected(format=kind, table=table))
         self._stored = dict(zip(names, stored, strict=True))
         self._not_text: set[str] = set()
+        if withheld:
+            self.warnings.append(
+                f"This user may not read {quoted(withheld)}, so they are left out."
+            )
         if not self._query and any(how in ("first", "last") for _, how in options.summaries):
             self.warnings.append(
                 "A database keeps its rows in no order. For first and last, give a --query with "
                 "ORDER BY."
             )
+
+    def _stored_names(self, connection: sa.Connection) -> tuple[list[str], list[str]]:
+        """The columns that this user may read, and those that a grant withholds."""
+        listing = _GRANTS.get(connection.dialect.name.replace("mariadb", "mysql"))
+        if self._table is not None and listing:
+            table = {"schema": self._table.schema, "name": self._table.name}
+            grants = connection.execute(sa.text(listing), table).all()
+            if granted := [name for name, may_read in grants if may_read]:
+                return granted, [name for name, may_read in grants if not may_read]
+        with self._select(connection, None) as result:
+            return list(result.keys()), []
+
+    def primary_key(self) -> str | None:
+        """The table's, if it is one column."""
+        if self._table is None:
+            return None
+        with self._connected() as connection:
+            key = sa.inspect(connection).get_pk_constraint(self._table.name, self._table.schema)
+        columns = key["constrained_columns"]
+        return find_column(columns[0], self.names) if len(columns) == 1 else None
 
     def _select(self, connection: sa.Connection, names: list[str] | None) -> sa.CursorResult[Any]:
         """Without `names`, only to learn them. Of a table, no other column leaves the database."""
@@ -63,10 +98,16 @@ class Database(Source):
             return connection.exec_driver_sql(
                 query, execution_options=how | {"no_parameters": True}
             )
-        columns: list[Any] = [sa.column(self._stored[name]) for name in names or ()]
+        columns: list[Any] = [sa.column(self._as_stored(name)) for name in names or ()]
         statement = sa.select(*columns or [sa.text("*")]).select_from(self._table)
         statement = statement if names else statement.where(sa.false())
         return connection.execute(statement, execution_options=how)
+
+    def _as_stored(self, name: str) -> str:
+        """Quoted, as SQLAlchemy misses some reserved words. It folds Oracle's names itself."""
+        return sa.quoted_name(
+            self._stored[name], None if self.detected.format == "oracle" else True
+        )
 
     def is_text(self, name: str) -> bool:
         return name not in self._not_text
@@ -76,7 +117,7 @@ class Database(Source):
         ids, rows = [pa.array([], pa.large_string())], 0
         names = list(wanted.names or self.names[:1])
         with (
-            connected(self._location, self._encoding) as connection,
+            self._connected() as connection,
             self._select(connection, names) as result,
         ):
             given = self.names if self._query else names
@@ -113,7 +154,16 @@ def _series(name: str, cells: tuple[Any, ...]) -> "pd.Series[Any]":
     series: pd.Series[Any] = pd.Series(
         np.fromiter(cells, object, len(cells)), dtype=object, name=name
     )
+    if pd.api.types.infer_dtype(series) in ("bytes", "mixed"):
+        series = pd.Series(map(_uuid_as_text, cells), dtype=object, name=name)
     return series.astype("str") if pd.api.types.infer_dtype(series) == "string" else series
+
+
+def _uuid_as_text(cell: Any) -> Any:
+    """Sixteen bytes that spell no text are a UUID, as BINARY(16) holds one."""
+    if isinstance(cell, bytes) and len(cell) == 16 and not re.fullmatch(b"[ -~]+\0*", cell):
+        return str(UUID(bytes=cell))
+    return str(cell) if isinstance(cell, UUID) else cell
 
 
 def _find_table(connection: sa.Connection, stated: str | None) -> sa.TableClause:

@@ -1,5 +1,8 @@
+import os
 import socket
 import sqlite3
+import tempfile
+import uuid
 from contextlib import closing
 from pathlib import Path
 
@@ -7,6 +10,7 @@ import pandas as pd
 import pytest
 
 import ppdm
+from ppdm.common.basics.errors import LoginRefused
 from ppdm.common.basics.locations import locate
 from ppdm.readers.formats.connections import PASSWORD_VARIABLE
 from tests.support import commands
@@ -108,6 +112,89 @@ def test_the_password_can_come_from_the_environment(postgres, monkeypatch):
         ppdm.read_table(url, query="SELECT 1 AS a")
     monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
     assert ppdm.read_table(url, query="SELECT 1 AS a")["a"].tolist() == [1]
+
+
+def test_a_refused_login_is_told_from_other_faults_with_the_drivers_cause(postgres):
+    with pytest.raises(LoginRefused, match='authentication failed for user "steward"'):
+        ppdm.read_table(postgres.url("hunter2"), table="t")
+    with pytest.raises(ppdm.InputError, match='database "postgresx" does not exist') as caught:
+        ppdm.read_table(postgres.url() + "x", table="t")
+    assert not isinstance(caught.value, LoginRefused)
+
+
+def test_column_grants_reserved_words_and_the_servers_own_settings(postgres, read, caplog):
+    with postgres.connect() as database:
+        database.execute(
+            """CREATE ROLE clerk LOGIN PASSWORD 'hunter2'; ALTER ROLE clerk SET DateStyle = German;
+            ALTER ROLE clerk SET IntervalStyle = iso_8601; ALTER ROLE clerk SET jit = on;
+            CREATE TABLE "Order %" AS SELECT 1 AS "lateral", 'x' AS hiv, interval '1 day' AS "Stay",
+                timestamptz '2020-02-01 00:00Z' AS "user";
+            GRANT SELECT ("lateral", "Stay", "user") ON "Order %" TO clerk"""
+        )
+    url = locate(postgres.url("hunter2").replace("steward", "clerk"))
+    assert read(url, table="order %") == {"lateral": [1], "Stay": [1], "user": ["2020-02-01"]}
+    assert "may not read 'hiv'" in caplog.text
+    assert read(url, query="SELECT current_setting('jit') AS jit") == {"jit": ["off"]}
+
+
+def test_a_query_is_refused_where_no_transaction_is_read_only(clinic, refusal, read, monkeypatch):
+    monkeypatch.setattr("ppdm.readers.formats.connections._READ_ONLY", {})
+    assert "view, and name that with --table" in refusal(clinic, query="SELECT * FROM visits")
+    assert read(clinic, table="visits")["cost"] == [5, 6, 1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs a folder's permissions")
+def test_wal_mode_in_a_read_only_folder(clinic, refusal):
+    ppdm.read_table(clinic, table="visits")  # The other account may be unable to import.
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(sqlite3.connect(path := Path(folder) / "a.db")) as database:
+            database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 1 AS a")
+        path.chmod(0o444)
+        path.parent.chmod(0o555)
+        os.seteuid((me := os.geteuid()) or 65534)
+        try:
+            assert "journal_mode = DELETE" in refusal(path)
+        finally:
+            os.seteuid(me)
+
+
+def test_ids_of_sixteen_bytes_are_their_text(tmp_path, read):
+    keys = [uuid.uuid4(), uuid.UUID(int=7)]
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as database, database:
+        database.execute("CREATE TABLE t (id BINARY(16), a)")
+        cells = [*(key.bytes for key in keys), b"PATIENT-00000001"]
+        database.executemany("INSERT INTO t VALUES (?, 1)", zip(cells))
+    assert read(path, id="id")["id"] == [*map(str, keys), "PATIENT-00000001"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "jdbc:postgresql://127.0.0.1:1/db?user=u&password=hunter2",
+        "jdbc:oracle:thin:u/hunter2@127.0.0.1:1:db",
+        "host=127.0.0.1 port=1 password = hunter2",
+        "Server=127.0.0.1,1;UID=u;PWD={hunter2}",
+        "u/hunter2@127.0.0.1:1/db",
+        "u:hunter2@127.0.0.1:1/db",
+        " postgresql://u:hunter2@127.0.0.1:1/db",
+        "'postgresql://u:hunter2@127.0.0.1:1/db'",
+        "URL=postgresql://u:hunter2@127.0.0.1:1/db",
+        "postgresql:u:hunter2@127.0.0.1:1/db",
+        "postgresql://u:hunter2",
+        "postgresql://127.0.0.1:1/db password=hunter2",
+        "postgresql://127.0.0.1:1/db?password=a@hunter2",
+        "postgresql://127.0.0.1:1/db?hunter2=1",
+    ],
+)
+def test_a_source_in_any_form_shows_no_password(source):
+    with pytest.raises(ppdm.InputError) as caught:
+        ppdm.read_table(source, table="t")
+    assert "hunter2" not in f"{caught.value} {locate(source)!r} {locate(source).name}"
+
+
+def test_a_file_may_be_named_like_a_login(tmp_path):
+    (tmp_path / "me@work.csv").touch()
+    assert locate("me@work.csv", tmp_path) == tmp_path / "me@work.csv"
 
 
 def test_no_error_shows_a_password(postgres):

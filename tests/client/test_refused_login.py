@@ -1,0 +1,25 @@
+import json
+import threading
+
+import pytest
+
+from ppdm.client.serve_config import ServeConfig
+from ppdm.client.serving import Service
+from ppdm.common.basics.errors import LoginRefused
+
+
+def test_a_service_stops_when_its_database_refuses_the_login(federation, postgres, tmp_path):
+    federation.open()
+    config = federation.studies.named("study").config
+    terms = config.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+    (path := tmp_path / "serve.toml").write_text(
+        f'source = "{postgres.url("wrong")}"\n[options]\ntable = "people"\n[studies.study]\n'
+        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in terms.items())
+    )
+    service = Service(federation.homes["insurer"].path, ServeConfig.read(path))
+    (patience := threading.Timer(60, (stop := threading.Event()).set)).start()
+    try:
+        with pytest.raises(LoginRefused, match="authentication failed"):
+            service.run(stop)
+    finally:
+        patience.cancel()
