@@ -86,7 +86,8 @@ def _days(microseconds: Sql) -> Sql:
 
 
 def _measured(number: Sql) -> Sql:
-    return sa.case((number.between(-1e299, 1e299), number))
+    """Whether -999 stands for "not known" depends on the rest of its column."""
+    return sa.case((number.between(-1e299, 1e299) & number.not_in([-999, -9999, -99999]), number))
 
 
 def _category(text: Sql, known: Collection[str]) -> Sql:
