@@ -149,10 +149,11 @@ class Service:
             job.is_over = True
         except PrivacyRefusal as error:  # Not retried: fresh noise might slip under the ceiling.
             self._leave(job, str(error))
-        except LoginRefused as error:  # Not retried: that would lock the account.
-            _log(f"{name}: the database refused the login, so the service stops.")
-            self._refused = error
         except (PpdmError, OSError) as error:
+            # A reader raises it again under its source's name. Retries would lock the account.
+            if isinstance(error, LoginRefused) or isinstance(error.__context__, LoginRefused):
+                self._refused = LoginRefused(str(error))
+                return _log(f"{name}: the database refused the login, so the service stops.")
             if str(error) != job.last_fault:
                 _log(f"{name}: {error} It is tried again every {_RETRY_SECONDS:.0f} s or so.")
             with self._lock:

@@ -8,7 +8,8 @@ from ppdm.client.serving import Service
 from ppdm.common.basics.errors import LoginRefused
 
 
-def test_a_service_stops_when_its_database_refuses_the_login(federation, postgres, tmp_path):
+def test_a_refused_login_stops_the_service(federation, postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppdm.server.rpc.service._LONGEST_WAIT_SECONDS", 0.2)
     federation.open()
     config = federation.studies.named("study").config
     terms = config.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)

@@ -12,7 +12,9 @@ import pytest
 import ppdm
 from ppdm.common.basics.errors import LoginRefused
 from ppdm.common.basics.locations import locate
+from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.formats.connections import PASSWORD_VARIABLE
+from ppdm.readers.formats.databases import Database
 from tests.support import commands
 from tests.support.federation import Federation
 from tests.support.people import population, split
@@ -116,9 +118,9 @@ def test_the_password_can_come_from_the_environment(postgres, monkeypatch):
 
 def test_a_refused_login_is_told_from_other_faults_with_the_drivers_cause(postgres):
     with pytest.raises(LoginRefused, match='authentication failed for user "steward"'):
-        ppdm.read_table(postgres.url("hunter2"), table="t")
+        Database(locate(postgres.url("hunter2")), ReaderOptions())
     with pytest.raises(ppdm.InputError, match='database "postgresx" does not exist') as caught:
-        ppdm.read_table(postgres.url() + "x", table="t")
+        Database(locate(postgres.url() + "x"), ReaderOptions())
     assert not isinstance(caught.value, LoginRefused)
 
 
