@@ -16,10 +16,10 @@ import pyarrow as pa
 from benchmarks.harness import SHARED, show, timed
 from benchmarks.identities import FIELDS, identities, mistyped
 from ppdm.client.entry.match_tokens import MatchTokens, check_matchable
-from ppdm.client.study_key import StudyKey
 from ppdm.common.data.cells import Texts
 from ppdm.common.model.match_keys import key_groups
 from ppdm.readers.people.match_fields import normalised
+from ppdm.secure.keys import StudyKey
 from ppdm.server.steps.matching.linking import Links
 
 FEBRL_FIELDS = ("given_name", "surname", "date_of_birth", "postcode", "address_1", "suburb")

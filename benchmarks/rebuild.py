@@ -17,6 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from ppdm.server.steps.auditing.planning import pending_audit
 from sklearn.datasets import load_breast_cancer
 
 import ppdm
@@ -25,7 +26,6 @@ from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Flags, Floats, Positions, Table
 from ppdm.common.model.tree import Tree
 from ppdm.server.steps import audit
-from ppdm.server.steps.auditing.planning import pending_audit
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
 from tests.support.attacks import level_transitions

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from ppdm.server.store.tabulated import NamedBands
 
 from ppdm.client.governance.log import Ledger
 from ppdm.client.store.workspace import Workspace
@@ -12,7 +13,6 @@ from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.server.engine import operations
-from ppdm.server.store.tabulated import NamedBands
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
 from tests.support.pooled_fits import pooled_bands, pooled_logistic

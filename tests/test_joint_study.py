@@ -6,21 +6,21 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from ppdm.common.protocol.calibration import DRAWS
+from ppdm.common.protocol.screening import OwnStatistics
 from scipy import stats
 
 import ppdm
 from ppdm.client.cli.prompts import TerminalApprover
 from ppdm.client.governance.log import Ledger
-from ppdm.client.study_key import StudyKey
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
-from ppdm.common.protocol.calibration import DRAWS
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.common.protocol.screening import OwnStatistics
+from ppdm.secure.keys import StudyKey
 from ppdm.server.rpc.uploads import Uploads
 from ppdm.server.steps import screen
-from ppdm.server.store.joint_records import Choice, Offer, Shortlist
+from ppdm.server.store.step_records import Choice, Offer, Shortlist
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 

@@ -14,7 +14,7 @@ from ppdm.client.governance import erasure
 from ppdm.client.governance.housekeeping import tidy_up
 from ppdm.client.governance.policy import Policy
 from ppdm.client.scoring import batch_table
-from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.scoring.trained import TrainedStudy
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
@@ -189,8 +189,8 @@ def test_people_whom_an_optional_party_lacks_are_scored(linked):
 
 def test_a_batch_on_match_keys_keeps_a_category_that_reads_as_missing(linked, monkeypatch):
     home, uid = linked.homes["hospital"].path, linked.studies.named("study").uid
-    earlier = EarlierStudy(workspace := Workspace(home, uid), workspace.record.release)
-    monkeypatch.setattr(EarlierStudy, "categories", lambda *_: {"ward": ("N/A", "north")})
+    earlier = TrainedStudy(workspace := Workspace(home, uid), workspace.record.release)
+    monkeypatch.setattr(TrainedStudy, "categories", lambda *_: {"ward": ("N/A", "north")})
     one = linked.tables["hospital"].dropna()[:1].assign(ward="N/A")
     one.to_csv(linked.file("hospital", "one"), index=False)
     read = batch_table.read(linked.submission("hospital", "one"), earlier, ["ward"], Policy())

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pytest
 
 from ppdm.client.store.workspace import Workspace
-from ppdm.client.study_key import StudyKey
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.secure.keys import StudyKey
 from ppdm.server.engine import operations
 from ppdm.server.rpc.guard import Guard
 from tests.support.federation import Federation

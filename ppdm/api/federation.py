@@ -71,14 +71,12 @@ class Federation:
         seed: int | None,
         out: Path | None,
     ) -> None:
-        self._studies, self._aggregator, self._seed, self._out = (
-            Studies(home),
-            aggregator,
-            seed,
-            out,
-        )
+        self._studies, self._aggregator = Studies(home), aggregator
+        self._seed, self._out = seed, out
+        if seed is not None:
+            home.noise_secret = self._derived("aggregator")
         members = Members(home)
-        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in config.parties}
+        self._homes = {p: join(folder / "parties" / p, members.invite(p)) for p in config.seats}
         self._uid = self._studies.open(config).uid
         self._threads: list[threading.Thread] = []
         self._errors: dict[str, Exception] = {}

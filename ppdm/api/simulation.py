@@ -19,7 +19,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import locate
 from ppdm.common.basics.memory import return_freed_memory
-from ppdm.common.basics.names import qualified
+from ppdm.common.basics.names import qualified, quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.split import split_rows
@@ -32,8 +32,8 @@ from ppdm.common.model.tree import Tree
 from ppdm.measures.disclosure.sensitive_columns import disclosures, highest_disclosure
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.linkage.undisguising import undisguised_blindly
+from ppdm.mining.forecasts import forecasts
 from ppdm.mining.labels import check_label
-from ppdm.mining.training import preflight
 from ppdm.mining.unsanitized import unsanitized_performance
 from ppdm.report.folder import write_results
 from ppdm.report.notes import notes_for
@@ -41,7 +41,7 @@ from ppdm.sanitizers.protection import ceiling_for
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.server.store.merge import Merge, side_by_side
 
-_STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties", "model_from"}
+_STUDY_KEYS = set(StudyConfig.model_fields) - {"label", "parties"}
 
 
 def simulate(
@@ -67,7 +67,7 @@ def simulate(
         options["classifiers"] = [options["classifiers"]]
     study = {key: options.pop(key) for key in _STUDY_KEYS & options.keys()}
     chosen = party_options({"id": id, **options}, "simulate")
-    config = config_for(list(parties), str(label), study)
+    config = config_for(list(parties), str(label), study, chosen)
     if id is None and not config.match_on:
         raise InputError("Name the column of people's IDs with id=, or give match_on.")
     sanitizer_for(chosen.method, chosen.settings)
@@ -79,10 +79,23 @@ def simulate(
     return StudyOutcome(*_simulated(datasets, config, chosen, seed, baseline, folder))
 
 
-def config_for(parties: Sequence[str], label: str, keys: Mapping[str, Any]) -> StudyConfig:
-    return StudyConfig.checked(
-        {"name": "simulation", **keys, "label": label, "parties": parties}, "The study"
+def config_for(
+    seats: Sequence[str], label: str, keys: Mapping[str, Any], options: PartyOptions
+) -> StudyConfig:
+    """An experiment with a method's own setting, or with one that has no bound, is plain."""
+    sanitizer = sanitizer_for(options.method, options.settings)
+    is_plain = sanitizer.main_setting in options.settings or not sanitizer.states_likelihood
+    defaults = {"name": "simulation", **({"max_joint_risk": 1} if is_plain else {})}
+    keys = {key: value for key, value in keys.items() if value is not None}
+    sites = keys.get("sites") if isinstance(keys.get("sites"), Mapping) else {}
+    party_of = {site: party for party, own in (sites or {}).items() for site in own}
+    parties = list(dict.fromkeys(party_of.get(seat, seat) for seat in seats))
+    config = StudyConfig.from_file(
+        {**defaults, **keys, "label": label, "parties": parties}, "The study"
     )
+    if absent := [seat for seat in config.seats if seat not in seats]:
+        raise InputError(f"sites lists {quoted(absent)}. Give each site's table under its name.")
+    return config
 
 
 def run(
@@ -111,10 +124,11 @@ def _simulated(
             if config.label_bands is None:
                 check_label(dataset.label_name, dataset.label)
             config = config.replace(label=dataset.label_name)
-    rows = round(
-        min(datasets[party].rows for party in config.required_parties) * (1 - config.test_share)
+    people = min(
+        sum(datasets[seat].rows for seat in config.sites.get(party, [party]))
+        for party in config.required_parties
     )
-    for warning in preflight(config, rows, sum(len(each.features) for each in datasets.values())):
+    for warning in forecasts(config, people, sum(len(each.features) for each in datasets.values())):
         progress.warn(warning)
     if notice := config.unbounded_notice:
         progress.note(notice)
@@ -122,12 +136,19 @@ def _simulated(
         out.mkdir(parents=True, exist_ok=True)
 
     asked = options.max_risk if "max_risk" in options.model_fields_set else None
-    options = options.replace(max_risk=ceiling_for(options.method, options.settings, asked))
+    options = options.replace(
+        max_risk=ceiling_for(options.method, options.settings, asked),
+        # A simulation's parties consent to whatever it asks.
+        max_joint_risk=1,
+        max_epsilon=config.epsilon,
+        max_total_epsilon=config.epsilon,
+        min_leaf=1,
+    )
 
     return_freed_memory()
     with federation(config, seed, out) as running:
         running.submit(datasets, options)
-        if not config.classifiers:  # No row left, so there is nothing to attack or to compare.
+        if not config.row_classifiers:  # No row left, so there is nothing to attack or to compare.
             return _written(running.results().view_for(None), out), {}, None
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
@@ -188,4 +209,4 @@ def _merged_disclosure(pooled: _Pooled, released: Table, label: Categories) -> f
 def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Performance]:
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, config.test_share)
-    return unsanitized_performance(pooled.rows, label, training, testing, config)
+    return unsanitized_performance(pooled.rows, label, training, testing, config.mining)

@@ -36,10 +36,14 @@ Id = Annotated[Text, flag("COL", "The column of people's IDs.", "--id")]
 Seed = Annotated[int | None, flag("N", "Fix all that is random, so that the figures repeat.")]
 
 
+_LISTS = {"odds_ratios", "predictors", "describe", "survival_curves", "hazard_ratios", "linear"}
+_LISTS |= {"match_on", "optional_parties"}
+
+
 @dataclass
 class StudyFlags(Flags):
     max_joint_risk: Annotated[
-        float | None, flag("R", "Hold the merged table's linkage to this, such as 0.09.")
+        float | None, flag("R", "The merged table's ceiling. Default: 0.09. 1 is none.")
     ] = None
     selection: Annotated[Text, flag("NAME", "How features are chosen. Default: correlation.")] = (
         None
@@ -47,9 +51,21 @@ class StudyFlags(Flags):
     selection_threshold: Annotated[Text, flag("CUT", "auto (the default), mean or a number.")] = (
         None
     )
-    classifiers: Annotated[Texts, flag("NAMES", "With commas, or none. Default: cart,c45.")] = None
+    classifiers: Annotated[
+        Texts, flag("NAMES", "With commas, or none. Default: scorecard,cart,c45.")
+    ] = None
     tables: Annotated[Texts, flag("A,B", "Cross two columns, each as PARTY.COL. Repeats.")] = None
     odds_ratios: Annotated[Texts, flag("COLS", "Each as PARTY.COL, with commas or repeated.")] = (
+        None
+    )
+    epsilon: Annotated[float | None, flag("E", "For all noisy counts. Default: 4.")] = None
+    event: Annotated[Text, flag("CLASS", "The class that risks and ratios are about.")] = None
+    predictors: Annotated[Texts, flag("COLS", "The only columns that models may use.")] = None
+    describe: Annotated[Texts, flag("COLS", "The columns of Table 1.")] = None
+    time: Annotated[Text, flag("COL", "The label holder's column of follow-up time.")] = None
+    survival_curves: Annotated[Texts, flag("COLS", "A curve for each band of these.")] = None
+    hazard_ratios: Annotated[Texts, flag("COLS", "Each as PARTY.COL.")] = None
+    linear: Annotated[Texts, flag("COLS", "In ratios, one per unit in place of one per band.")] = (
         None
     )
     label_bands: Annotated[
@@ -68,6 +84,10 @@ class StudyFlags(Flags):
     purpose: Annotated[Text, flag("TEXT", "What the study is for, shown to each party.")] = None
     deadline: Annotated[Text, flag("TIME", "Fail the study if it is not done by then.")] = None
 
+    study_file: Annotated[
+        Path | None, flag("FILE.toml", "A study file, for any of its keys.", "--study")
+    ] = None
+
     def keys(self) -> dict[str, Any]:
         keys = self.given()
         if self.classifiers:
@@ -77,10 +97,12 @@ class StudyFlags(Flags):
             keys["label_bands"] = self.label_bands.strip("[] ").replace(",", " ").split()
         if self.tables:
             keys["tables"] = list(map(_columns_in, self.tables))
-        if self.odds_ratios:
-            keys["odds_ratios"] = [name for each in self.odds_ratios for name in _columns_in(each)]
-        for key in keys.keys() & {"match_on", "optional_parties"}:
+        for key in keys.keys() & _LISTS:
             keys[key] = [name for each in keys[key] for name in _columns_in(each)]
+        if path := keys.pop("study_file", None):
+            from ppdm.common.basics.files import read_toml
+
+            keys = read_toml(path) | keys
         return keys
 
 
@@ -115,7 +137,7 @@ def demo(
 def simulate(
     *,
     file: Annotated[Any, table_argument("[FILE]", "One table, to split among the parties.")] = None,
-    label: Annotated[str, flag("COL", "The column to predict.")],
+    label: Annotated[Text, flag("COL", "The column to predict.")] = None,
     out: OutFolder,
     parties: Annotated[int | None, flag("N", "How many share FILE. Default: 3.")] = None,
     party: Annotated[Texts, flag("NAME=FILE", "A party and its table. Repeats.")] = None,
@@ -136,7 +158,10 @@ def simulate(
     sanitizer_for(options.method, options.settings)
     parties = 3 if parties is None else parties
     numbered = [f"party{i + 1}" for i in range(min(max(parties, 1), limits.MAX_PARTIES))]
-    config = simulation.config_for(list(files) or numbered, label, study.keys())
+    keys = study.keys()
+    if not isinstance(label := label or keys.get("label"), str):
+        raise InputError("Name the column to predict with --label.")
+    config = simulation.config_for(list(files) or numbered, label, keys, options)
     is_numeric = config.label_bands is not None
     if file is not None:
         datasets = vertical_split.read_and_split(
@@ -147,7 +172,8 @@ def simulate(
         datasets = vertical_split.read_each(
             files, label, with_id, config.match_on, numeric_label=is_numeric
         )
-    config = config.replace(parties=tuple(datasets))
+    if file is not None:
+        config = config.replace(parties=tuple(datasets))
     _show(
         simulation.run(datasets, config, options, seed=seed, baseline=not no_baseline, out=out), out
     )

@@ -54,7 +54,7 @@ class ServeConfig:
         if isinstance(source, Path) and not source.exists():
             raise InputError(f"{path}: its source, {source}, does not exist.")
         studies = {
-            name: StudyConfig.checked({**terms, "name": name}, f"{path}, [studies.{name}]")
+            name: StudyConfig.from_file({**terms, "name": name}, f"{path}, [studies.{name}]")
             for name, terms in file.studies.items()
         }
         max_people = {

@@ -28,7 +28,6 @@ from ppdm.common.basics.errors import (
     StudyFailed,
     Unreachable,
 )
-from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
@@ -89,7 +88,7 @@ class Service:
                 _log(f"Serving as {self._home.party}.")
                 self._take_up_unfinished(states)
             versions = {state.uid: state.version for state in running}
-            if versions == known:  # Release 1's aggregator answers at once, with or without news.
+            if versions == known:  # A server that is stopping answers at once.
                 stop.wait(asked_at + _RECONNECT_SECONDS - time.monotonic())
             is_connected, known = True, versions
             if not stop.is_set():
@@ -197,8 +196,7 @@ class _Consent:
         _log(f"{self.name}: agreed to match {counted(dataset.rows, 'ID')}.")
 
     def approve_counts(self, request: CountsRequest) -> None:
-        columns = quoted([*request.bands, *filter(None, [request.label])])
-        _log(f"{self.name}: agreed to count {columns} for the study's tables and odds ratios.")
+        _log(f"{self.name}: agreed to noisy counts, at epsilon {request.epsilon:g}.")
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         _log(f"{self.name}: agreed to release {counted(preview.rows, 'row')}.")

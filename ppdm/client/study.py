@@ -7,11 +7,12 @@ from importlib import import_module
 
 from ppdm.client.entry import admission as entering
 from ppdm.client.governance.consent import allow_publishing
-from ppdm.client.governance.enforcement import enforce, policy_for
+from ppdm.client.governance.enforcement import policy_for
+from ppdm.client.governance.gate import START_AGAIN, Gate, Rows
 from ppdm.client.governance.housekeeping import settle, tidy_up
 from ppdm.client.governance.limits import remember_limits
-from ppdm.client.governance.log import Ledger
-from ppdm.client.steps.context import START_AGAIN, Turn
+from ppdm.client.governance.log import Ledger, has_sent_data
+from ppdm.client.steps.turn import Turn
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import Connection, config_of
@@ -103,8 +104,11 @@ class Participation:
         has_answered = (PARTS if phase == "scoring" else ANSWERS).kind in me.committed
         # A party whose folder has lost its release has nothing to answer the audit from.
         is_lost = has_released and self.workspace.sent(me.release_sha256) is None
-        if (options.no_audit or is_lost) and not (
-            me.declined_audit or has_answered or phase == "done"
+        is_audited = bool(config_of(self._state).row_classifiers)
+        if (
+            is_audited
+            and (options.no_audit or is_lost)
+            and not (me.declined_audit or has_answered or phase == "done")
         ):
             return self._server.decline_audit(self._study)
         if options.allow_publish and has_released and not me.allows_publishing:
@@ -120,8 +124,9 @@ class Participation:
             self._server, self.workspace, self._submission, self._approver, self._state, step
         )
         self.workspace.check()
-        turn.check_policy()
-        newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{step.name}").take(turn)
+        turn.gate.check_policy()
+        module = "answer" if step.queries else step.name
+        newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{module}").take(turn)
         return newer
 
     def _resend_release(self) -> wire.StudyState:
@@ -133,11 +138,9 @@ class Participation:
                 f"The aggregator's copy of this party's release is damaged, and {workspace.folder} "
                 "does not hold it. Restore that from a backup, or ask the operator for a new study."
             )
-        enforce(workspace, self._state, self._submission)
-        commit = wire.Commit(rows=self._state.matched_rows, sha256=digest)
-        return self._server.upload(
-            self._study, wire.UPLOAD_KIND_RELEASE, workspace.release_file, commit
-        )
+        step = step_in(workspace.record.config.kind, "releasing")
+        assert step is not None
+        return Gate(self._server, workspace, self._submission, self._state, step).send(Rows())
 
     def _enter(self) -> None:
         workspace, submission, committed = self.workspace, self._submission, self._me.committed
@@ -147,7 +150,7 @@ class Participation:
             if entry.sent == "tokens"
         )
         can_start_afresh = wire.UPLOAD_KIND_TOKENS not in committed and not (
-            workspace.exists and workspace.record.has_sent_data
+            workspace.exists and has_sent_data(workspace)
         )
         if self._has_lost_its_copy and not can_start_afresh:
             raise InputError(f"This party has deleted its copy of the table. {START_AGAIN}")

@@ -72,18 +72,19 @@ class ScoringRequest:
 
 @dataclass(frozen=True)
 class CountsRequest:
-    """What a party is asked to agree to before it counts for a study's tables and odds ratios."""
+    """What a party is asked to agree to before it answers noisy counts."""
 
     study: str
     purpose: str | None
     people: int
+    epsilon: float
     tables: tuple[tuple[str, ...], ...]
     odds_ratios: tuple[str, ...]
     bands: Mapping[str, tuple[str, ...]]
-    """The party's own columns among those, with the names that every party will see."""
+    """The party's own columns in tables and ratios, with the names that every party will see."""
     label: str | None
-    """The party's label, if it is counted for the odds ratios."""
-    warnings: tuple[str, ...]
+    """The party's label, if it is the one that is counted."""
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -92,10 +93,9 @@ class CountsRequest:
         people: int,
         bands: Mapping[str, tuple[str, ...]],
         label: str | None,
-        warnings: Sequence[str],
     ) -> CountsRequest:
-        asked = config.tables, config.odds_ratios
-        return cls(config.name, config.purpose, people, *asked, bands, label, tuple(warnings))
+        asked = config.epsilon, config.tables, config.odds_ratios
+        return cls(config.name, config.purpose, people, *asked, bands, label)
 
 
 class Approver(Protocol):

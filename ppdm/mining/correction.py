@@ -84,6 +84,22 @@ def corrected_loss(tree: Tree, counts: Positions, class_weights: Floats, min_lea
     return float(loss + _LOSS_PER_RULE * len(correction.tree.leaves))
 
 
+def cut_back(tree: Tree, leaves: int) -> Tree:
+    """With at most so many rules. The splits that the fewest people reach go first."""
+    if len(tree.leaves) <= leaves:
+        return tree
+    kept, reached = {}, {0}
+    for index in sorted(range(len(tree.nodes)), key=lambda index: -tree.nodes[index].people):
+        split = tree.nodes[index].split
+        if split and index in reached and len(split.children) <= leaves:
+            kept[index], leaves = (
+                [[child] for child in split.children],
+                leaves - len(split.children) + 1,
+            )
+            reached.update(split.children)
+    return _reshaped(tree, kept)[0]
+
+
 def artifactual_patterns(
     tree: Tree, counts: Positions, class_weights: Floats, *, sampled: bool = False
 ) -> float | None:

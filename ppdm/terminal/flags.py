@@ -75,6 +75,24 @@ class ReaderFlags(Flags):
 
 
 @dataclass
+class LimitFlags(Flags):
+    """What a party accepts of a study's terms."""
+
+    max_joint_risk: Annotated[
+        float | None, flag("R", "The loosest ceiling to accept. Default: 0.09.")
+    ] = None
+    max_epsilon: Annotated[
+        float | None, flag("E", "The largest epsilon to accept. Default: 4.")
+    ] = None
+    max_total_epsilon: Annotated[
+        float | None, flag("E", "The most that a person may spend in all. Default: 16.")
+    ] = None
+    min_leaf: Annotated[int | None, flag("N", "The smallest min_leaf to accept. Default: 5.")] = (
+        None
+    )
+
+
+@dataclass
 class PartyFlags(Flags):
     id: Annotated[Text, flag("COL", "The column of people's IDs.", "--id")] = None
     match: Annotated[Texts, flag("FIELD=COL", "Your column for a field of match_on. Repeats.")] = (
@@ -106,10 +124,10 @@ class PartyFlags(Flags):
     ] = None
     config: Annotated[Path | None, flag("FILE.toml", "Read these options from a file.")] = None
 
-    def options(self, reader: ReaderFlags) -> "PartyOptions":
+    def options(self, reader: ReaderFlags, limits: LimitFlags | None = None) -> "PartyOptions":
         from ppdm.common.model.options import PartyOptions
 
-        given = self.given() | reader.given()
+        given = self.given() | reader.given() | (limits.given() if limits else {})
         if "settings" in given:
             given["settings"] = parse_settings(given["settings"])
         if self.shared_secret:

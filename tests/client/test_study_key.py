@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
-from ppdm.client.study_key import StudyKey
-from ppdm.common.data.table import Categories
 from ppdm.common.protocol.masked_sum import total
+
+from ppdm.common.data.table import Categories
+from ppdm.secure.keys import StudyKey
 
 KEY = StudyKey(bytes(range(32)))
 OTHERS = (StudyKey(bytes(range(1, 33))), StudyKey(bytes(range(32)), b"secret"))

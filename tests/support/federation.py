@@ -6,6 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import grpc
+
 from ppdm.client.results.outputs import write_outputs
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
@@ -15,6 +17,7 @@ from ppdm.common.basics.errors import PpdmError, StillWaiting
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol import certificates
+from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.protocol.steps import phase_of
 from ppdm.common.v1 import federation_pb2_grpc as stubs
 from ppdm.server.engine import operations
@@ -24,6 +27,21 @@ from ppdm.server.store.home import ServerHome
 from ppdm.server.store.settings import ServerSettings
 from ppdm.server.store.studies import Studies
 from tests.support.people import PARTIES, population, split
+
+PLAIN = {"max_joint_risk": 1, "classifiers": ("cart", "c45")}
+"""The quickest study with rows, which most tests of the transport need no more than."""
+CONSENTING = {"max_joint_risk": 1, "max_epsilon": 1e9, "max_total_epsilon": 1e12, "min_leaf": 1}
+
+
+class _Greeting(
+    grpc.UnaryUnaryClientInterceptor,
+    grpc.UnaryStreamClientInterceptor,
+    grpc.StreamUnaryClientInterceptor,
+):
+    def intercept_unary_unary(self, proceed, details, request):
+        return proceed(details._replace(metadata=details.metadata or GREETING), request)
+
+    intercept_unary_stream = intercept_stream_unary = intercept_unary_unary
 
 
 def free_ports(count):
@@ -53,6 +71,7 @@ class Federation(ExitStack):
 
     def use(self, home):
         self.home = self.enter_context(home)
+        home.noise_secret = bytes(32)
         self.members, self.studies = Members(home), Studies(home)
 
     def start(self):
@@ -76,8 +95,8 @@ class Federation(ExitStack):
         tables = split(population()) if tables is None else tables
         for party, table in tables.items():
             table.to_csv(self.file(party, name), index=False)
-        config = {"name": name, "label": "outcome", "parties": tuple(tables), **config}
-        return operations.open_study(self.home, StudyConfig.checked(config, "test"))
+        config = {"name": name, "label": "outcome", "parties": tuple(tables), **PLAIN, **config}
+        return operations.open_study(self.home, StudyConfig.from_file(config, "test"))
 
     def file(self, party, study="study"):
         return self.folder / f"{study}-{party}.csv"
@@ -91,13 +110,15 @@ class Federation(ExitStack):
         channel = Connection(home).route.channel(
             certificates.key_pem(home.key), certificates.pem(home.certificate)
         )
-        return stubs.AggregatorStub(self.enter_context(channel))
+        return stubs.AggregatorStub(
+            grpc.intercept_channel(self.enter_context(channel), _Greeting())
+        )
 
     def submission(self, party, study="study", wait=True, again=False, **options):
         return Submission(
             study,
             self.file(party, study),
-            PartyOptions(**options),
+            PartyOptions(**CONSENTING | options),
             wait,
             allow_repeat_release=again,
             noise_seed=sum(party.encode()),

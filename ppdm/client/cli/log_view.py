@@ -27,8 +27,11 @@ def _show_entries(entries: Sequence[Entry]) -> None:
     for entry in entries:
         say(f"{entry.time:%Y-%m-%d %H:%M:%S} UTC  {entry.study}: {entry.sent}")
         details = entry.model_dump(
-            exclude={"time", "study", "study_uid", "sent"}, exclude_none=True
+            exclude={"time", "study", "study_uid", "sent", "round", "request", "cost"},
+            exclude_none=True,
         )
+        if entry.cost and entry.cost.delta:
+            details["delta"] = entry.cost.delta
         if entry.risk:
             details["risk"] = entry.risk.model_dump(include={"linkage", "interval", "disclosure"})
         for name, value in details.items():

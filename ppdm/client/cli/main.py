@@ -10,6 +10,7 @@ from ppdm.common.basics.errors import StudyFailed
 from ppdm.terminal import running
 from ppdm.terminal.flags import (
     AsJson,
+    LimitFlags,
     OutFolder,
     PartyFlags,
     ReaderFlags,
@@ -110,6 +111,7 @@ def submit(
         bool, switch("--allow-repeat-release", "Release what another study was already sent.")
     ] = False,
     party: PartyFlags,
+    limits: LimitFlags,
     reader: ReaderFlags,
     home: Home = HOME,
 ) -> None:
@@ -119,7 +121,8 @@ def submit(
     from ppdm.client.study import take_part
     from ppdm.client.submission import Submission
 
-    submission = Submission(study, file, party.options(reader), not no_wait, allow_repeat_release)
+    options = party.options(reader, limits)
+    submission = Submission(study, file, options, not no_wait, allow_repeat_release)
     out.mkdir(parents=True, exist_ok=True)  # A wrong --out should show now, not after the study.
     with _connected(home, tidies=False) as connection:
         try:
@@ -221,6 +224,15 @@ def log(as_json: AsJson = False, home: Home = HOME) -> None:
     folder = ClientHome(home.expanduser()).path
     tidy_folder(folder)
     show_log(Ledger(folder), as_json=as_json)
+
+
+@app.command()
+def budget(as_json: AsJson = False, home: Home = HOME) -> None:
+    """Show each study's cost in epsilon, and the most that anyone has spent."""
+    from ppdm.client.cli.budget_view import show_budget
+    from ppdm.client.store.home import ClientHome
+
+    show_budget(ClientHome(home.expanduser()).path, as_json=as_json)
 
 
 @app.command()

@@ -1,17 +1,19 @@
 """What ppdm-client shows the data steward, and asks before anything leaves."""
 
+import json
 import sys
 
+from ppdm.client.governance.spending import planned_rho
 from ppdm.client.submission import CountsRequest
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.cells import text_of
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.model.analysis_plan import AnalysisPlan
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.steps import ANSWERS, has_upload
-from ppdm.mining.training import preflight
+from ppdm.mining.forecasts import forecasts
 from ppdm.report.preview import Preview
 from ppdm.terminal.running import console, say, tell
 from ppdm.terminal.summary import show_preview
@@ -27,23 +29,23 @@ class TerminalApprover:
     ) -> None:
         say(f"The study {config.name}")
         for topic, words in _terms(config, dataset, options, has_secret):
-            say(f"  {topic:<12}{words}")
-        # The other parties' columns are not known yet, so take each to be like this one.
-        columns = len(dataset.features) * len(config.parties)
-        for warning in preflight(config, round(dataset.rows * (1 - config.test_share)), columns):
+            say(f"  {topic:<11} {words}")
+        for warning in forecasts(config, dataset.rows, len(dataset.features) * len(config.parties)):
             progress.warn(warning)
-        then = ", and then answer the screening" if config.kind == "joint" else ""
+        then = ", and then answer counts" if config.row_classifiers else ""
         self.ask(
             f"Send keyed hashes of {dataset.rows:,} IDs, to find the people that all hold{then}?"
         )
 
     def approve_counts(self, request: CountsRequest) -> None:
-        say("\nThe aggregator gets exact counts of these, and every party sees the bands' names:")
+        if request.bands:
+            say("\nEvery party will see the names of these bands:")
         for column, names in request.bands.items():
-            say(f"  {column}: {'; '.join(names)}")
-        if request.label:
-            say(f"  {request.label}: the rarer of its two classes, for the odds ratios")
-        self.ask(f"Send these names, and then counts of {request.people:,} matched people?")
+            say(f"  {column}: {'; '.join(names) or 'none, as every category is rare'}")
+        self.ask(
+            f"Answer noisy counts of {request.people:,} matched people, "
+            f"at epsilon {request.epsilon:g}?"
+        )
 
     def approve_release(self, preview: Preview, options: PartyOptions) -> None:
         say("")
@@ -80,10 +82,10 @@ class TerminalApprover:
 
 
 def _merged_terms(config: StudyConfig) -> list[tuple[str, str]]:
-    if config.max_joint_risk is None:
+    if config.kind == "plain":
         return [("Merged", "not held to any ceiling")] if config.unbounded_notice else []
     screening = (
-        "Column names, counts of bands and masked scores leave first. You see which columns are "
+        "Column names, counts of bands and masked densities leave first. You see which columns are "
         "chosen, and are asked again, before any row leaves."
     )
     return [("Merged", f"linkage at most {config.max_joint_risk:g}"), ("Screening", screening)]
@@ -100,49 +102,87 @@ def _matching_terms(config: StudyConfig, dataset: Dataset) -> list[tuple[str, st
     return terms
 
 
+def _label_terms(config: StudyConfig, dataset: Dataset) -> str:
+    bands = config.label_bands
+    if dataset.label is None:
+        return "You do not send it."
+    if not config.row_classifiers:
+        return "You hold it. It is only counted, with noise, and its classes are named."
+    if not bands:
+        return "You hold it, and it leaves unchanged."
+    cuts = (
+        f"one of {bands}" if isinstance(bands, int) else f"cut at {', '.join(map(text_of, bands))}"
+    )
+    return f"You hold it. Each person's band leaves ({cuts}), and not the number."
+
+
+def _counting_terms(config: StudyConfig, options: PartyOptions) -> list[tuple[str, str]]:
+    if not planned_rho(config, options):
+        return []
+    asked = config.model_dump(
+        mode="json", include=set(AnalysisPlan.model_fields), exclude_defaults=True
+    )
+    terms = [("Table", " by ".join(map(repr, pair))) for pair in asked.pop("tables", ())]
+    for key, value in asked.items():
+        topic = key.replace("_", " ").capitalize()
+        if isinstance(value, dict):
+            terms += [
+                (topic, f"{name}: {json.dumps(each, ensure_ascii=False)}")
+                for name, each in value.items()
+            ]
+        elif key != "epsilon":
+            terms.append(
+                (topic, ", ".join(map(repr, value)) if isinstance(value, list) else repr(value))
+            )
+    covers = (
+        "its noisy counts"
+        if config.row_classifiers
+        else "all that leaves but the IDs' hashes and predictions"
+    )
+    cost = (
+        f"epsilon {config.epsilon:g} for each matched person, for {covers}. Your limit on a "
+        f"person's total is {options.max_total_epsilon:g}."
+    )
+    return [*terms, ("Cost", cost)]
+
+
 def _terms(
     config: StudyConfig, dataset: Dataset, options: PartyOptions, has_secret: bool
 ) -> list[tuple[str, str]]:
-    holds = "You hold it, and it leaves unchanged." if dataset.label else "You do not send it."
-    models = f"{', '.join(config.classifiers)}, after selection by {config.selection}"
-    if config.model_from:
-        models = f"the trees of {config.model_from}, with the disguise that you used there"
-    audit = "You give shuffled codes, from which it counts exact tables of your original data."
-    scoring = "People without a label are scored on true values, by a masked sum. All learn who."
-    is_audited = has_upload(config.kind, ANSWERS) and not options.no_audit
-    if dataset.label and config.label_bands:
-        bands = config.label_bands
-        cuts = (
-            f"one of {bands}"
-            if isinstance(bands, int)
-            else f"cut at {', '.join(map(text_of, bands))}"
-        )
-        holds = f"You hold it. Each person's band leaves ({cuts}), and not the number."
-    if not config.classifiers:
-        holds = "You hold it." if dataset.label else holds
-        models = "none: no row leaves, only counts of the columns below"
+    models = ", ".join(config.classifiers) or "none"
+    how = (
+        f", after selection by {config.selection}" if config.row_classifiers else ". No row leaves."
+    )
+    units = (
+        "shared with all"
+        if options.share_units or config.sites
+        else "hidden from the other parties"
+    )
     terms = [
         ("Purpose", config.purpose or "not stated"),
         ("Parties", ", ".join(config.parties)),
-        ("Label", f"{config.label!r}. {holds}"),
-        ("Models", models),
-        *(("Table", " by ".join(map(repr, pair))) for pair in config.tables),
-        *[("Odds ratios", ", ".join(map(repr, config.odds_ratios)))] * bool(config.odds_ratios),
-        *[("Cells", f"shown from {config.min_band} people up")] * bool(config.counted_columns),
-        *[("Rules", f"each on at least {config.min_leaf or 10} people")] * bool(config.classifiers),
+        ("Label", f"{config.label!r}. {_label_terms(config, dataset)}"),
+        ("Models", models + how),
+        *_counting_terms(config, options),
         *_matching_terms(config, dataset),
         ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
     ]
-    if not config.classifiers:
+    if config.classifiers:
+        terms += [
+            ("Columns", quoted(dataset.features) or "none besides the label"),
+            ("Units", units),
+        ]
+    if not config.row_classifiers:
         return terms
+    audit = "You answer masked counts, which give it tables of your original data."
+    scoring = "People without a label are scored on true values, by a masked sum. All learn who."
     return [
         *terms,
-        ("Columns", quoted(dataset.features) or "none besides the label"),
         *_merged_terms(config),
         ("Protection", f"{options.method}, risk at most {options.max_risk:g}"),
-        ("Units", "shared with all" if options.share_units else "hidden from the other parties"),
-        ("Audit", audit if is_audited else "none"),
-        ("Scoring", scoring if is_audited else "none on true values"),
+        ("Rules", f"each on at least {config.leaf_size(0)} people"),
+        ("Audit", "none" if options.no_audit else audit),
+        ("Scoring", "none on true values" if options.no_audit else scoring),
         ("Publishing", "you consent" if options.allow_publish else "not without your consent"),
     ]

@@ -11,32 +11,32 @@ import pandas as pd
 from ppdm.client.entry.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.entry.identifying import check_identifiable, numbered
 from ppdm.client.entry.label_bands import with_banded_label
+from ppdm.client.entry.named_columns import check_named_columns
 from ppdm.client.entry.optional_party import check_hides_absence, without_label
-from ppdm.client.governance.counted_columns import check_outcome, counted_columns
-from ppdm.client.governance.enforcement import check_reading, policy_for
+from ppdm.client.governance.enforcement import check_reading, check_terms, policy_for
 from ppdm.client.governance.exclusion import admitted, excluded, excludes_anyone
 from ppdm.client.governance.limits import remembered_limits, strict_limits
 from ppdm.client.governance.policy import BeyondPolicy, Policy
-from ppdm.client.scoring.model_from import EarlierStudy
-from ppdm.client.steps.context import protocol_with
+from ppdm.client.governance.spending import check_total, planned_rho
 from ppdm.client.store.milestones import Approval
-from ppdm.client.store.workspace import Copy, Record, Workspace
-from ppdm.client.study_key import stretched_secret
+from ppdm.client.store.record import Copy, Record
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import config_of
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
-from ppdm.common.basics.versions import json_for
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.model.options import PartyOptions, ReaderOptions
-from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.options import STUDY_LIMITS, PartyOptions, ReaderOptions
+from ppdm.common.model.study_config import SCORECARD, StudyConfig
 from ppdm.common.protocol.alignment import matching_terms
+from ppdm.common.protocol.steps import ENDED, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.sanitizers.tuning.ladder import check_bounded
+from ppdm.secure.keys import stretched_secret
 
 _FIXED_BY_TOKENS = {"id", "match", *ReaderOptions.model_fields}
-_NEVER_FIXED = {"allow_publish", "no_audit", "shared_secret"}
+_NEVER_FIXED = {"allow_publish", "no_audit", "shared_secret", *STUDY_LIMITS}
 _CHOICE_OF_COLUMNS = {"keep", "drop", "categorical", "sensitive"}
 
 
@@ -57,23 +57,25 @@ def enter(
         _check_resumed(workspace, given, policy)
         given = given.over(workspace.record.given_options)
     given = given.over(policy.held(remembered_limits(workspace)))
-    earlier = EarlierStudy.find(workspace.home, state.model_from_uid, config)
-    inherited = earlier.options() if earlier else {}
-    asked = given.over(policy.held(inherited))
-    policy.check_options(asked)
-    options = policy.tightened(asked)
-    is_optional = party in config.optional_parties
+    policy.check_options(given)
+    options, group = policy.tightened(given), config.party_of(party)
+    check_terms(config, options)
+    is_optional = group in config.optional_parties
     _check_method(config, options, is_optional=is_optional)
-    secret = earlier.workspace.record.secret if earlier else ""
+    if party != group and SCORECARD in config.classifiers and not policy.allow_share_units:
+        raise policy.refusal(
+            "allow_share_units", "a party's sites share their bands through the aggregator"
+        )
+    secret = ""
     if options.shared_secret:
         secret = stretched_secret(options.shared_secret).hex()
 
     stamp = _stamp(source)
     if not isinstance(source, Dataset):
         progress.step("Reading the table")
-        path, label = source, None if earlier else config.label
+        path = source
         source = read_for_study(
-            path, options, label, config.match_on, numeric_label=bool(config.label_bands)
+            path, options, config.label, config.match_on, numeric_label=bool(config.label_bands)
         )
         if not isinstance(path, pd.DataFrame):
             check_reading(policy, path, options, source)
@@ -81,17 +83,16 @@ def enter(
     source = admitted(policy, workspace.home, source, config.id_matching)
     policy.check_columns(source.labelled())
     policy.check_people(source.rows)
-    options = policy.tightened(asked, source.all_columns, source.label_name)
+    options = policy.tightened(given, source.all_columns, source.label_name)
     check_identifiable(source, config, policy)
     as_read = source.label
     source, label_bands = with_banded_label(source, config)
-    if earlier:
-        earlier.check_like(source, options)
-    else:
-        check_releasable(source, options)
-    if config.counted_columns:
-        counted_columns(config, party, select_columns(source, options), options, policy)
-        check_outcome(config, source)
+    check_releasable(source, options)
+    warnings = check_named_columns(config, group, select_columns(source, options), policy)
+    for warning in warnings:
+        approver.warn(warning)
+    ids = source.ids
+    check_total(workspace, planned_rho(config, options), source.id_name, lambda: ids, options)
     approver.approve_study(config, source, options, has_secret=bool(secret))
 
     is_numbered, source = source.ids is None, numbered(source, config.name)
@@ -106,15 +107,12 @@ def enter(
         file_stamp=stamp,
     )
     record = Record(
-        protocol=protocol_with(state),
         config=config,
         given_options=given.given(),
-        inherited_options=inherited,
         table=copy,
         label_bands=label_bands,
-        is_optional=is_optional,
-        model_from_uid=state.model_from_uid,
-        predicts_everyone=bool(earlier and earlier.workspace.record.table.label_name),
+        is_optional=is_optional or party != group,
+        warnings=warnings,
         secret=secret,
         policy=policy,
         approvals=[Approval(what="terms", manner=approver.manner)],
@@ -146,7 +144,8 @@ def resume(
 ) -> None:
     """Take up a study again. An option can change until what it governs has left."""
     record, given = workspace.record, submission.options
-    if not _is_as_agreed(config_of(state), record):
+    is_agreed = config_of(state).replace(deadline=None) == record.config.replace(deadline=None)
+    if not is_agreed and phase_of(state) not in ENDED:
         raise PrivacyRefusal("The study file is not the one that this party agreed to.")
     _check_resumed(workspace, given, policy_for(workspace.home, submission))
     changed = _changed(record, given)
@@ -197,14 +196,6 @@ def _check_resumed(workspace: Workspace, given: PartyOptions, policy: Policy) ->
         ) from None
 
 
-def _is_as_agreed(config: StudyConfig, record: Record) -> bool:
-    """Only the deadline may move. An upgrade may show keys that ask nothing of the party."""
-    now, agreed = (
-        json_for(record.protocol, c.replace(deadline=None)) for c in (config, record.config)
-    )
-    return now == agreed and config.protocol <= record.protocol
-
-
 def _refuse_change(left: str, options: set[str]) -> None:
     if options:
         flags = ", ".join(sorted(f"--{name.replace('_', '-')}" for name in options))
@@ -216,7 +207,7 @@ def _refuse_change(left: str, options: set[str]) -> None:
 
 def _check_method(config: StudyConfig, options: PartyOptions, *, is_optional: bool) -> None:
     sanitizer_for(options.method, options.settings)
-    if is_optional and config.classifiers:
+    if is_optional and config.row_classifiers:
         check_hides_absence(options)
     if config.kind == "joint":
         check_bounded(options.method, options.settings)
@@ -227,9 +218,7 @@ def _check_usable(workspace: Workspace, record: Record) -> None:
     options = record.options
     _check_method(record.config, options, is_optional=record.is_optional)
     dataset = select_columns(workspace.dataset(np.arange(1)), options)
-    if earlier := EarlierStudy.find(workspace.home, record.model_from_uid, record.config):
-        earlier.check_like(dataset, options)
-    elif dataset.label is None and not dataset.features:
+    if dataset.label is None and not dataset.features:
         raise InputError("No column would be left to release. Check --keep and --drop.")
 
 

@@ -23,9 +23,11 @@ class LabelBands(Frozen):
     """Of the training rows, for each band that has any."""
 
     @classmethod
-    def of(cls, label: Categories, config: StudyConfig) -> LabelBands:
+    def of(
+        cls, label: Categories, config: StudyConfig, cuts: tuple[float, ...] | None = None
+    ) -> LabelBands:
         """From the study file and these people alone, so that the label's holders agree."""
-        values, asked = values_of(label), config.label_bands
+        values, asked = values_of(label), config.label_bands if cuts is None else cuts
         assert asked is not None
         if isinstance(asked, int):
             asked = tuple(quantile_cuts(values[~label.missing], asked, config.min_band))

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from ppdm.client.study_key import KEY_BYTES, StudyKey
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
 from ppdm.common.basics.text import counted
@@ -24,6 +23,7 @@ from ppdm.common.data.table import Flags, Positions
 from ppdm.common.model.match_keys import MIN_FIELDS, Cut, KeyGroup, key_groups, kind_of, name_field
 from ppdm.readers.people.placeholders import is_placeholder, is_too_common
 from ppdm.secure.keyed_hashes import blake2b_digests
+from ppdm.secure.keys import KEY_BYTES, StudyKey
 
 _CUT_LENGTHS = {"birth_date": 4, "given_name": 2, "surname": 2, "postcode": 2, "other": 3}
 _MAX_SHARING, _MAX_SHARING_IF_CUT, _FEW_PEOPLE = 0.005, 0.001, 4

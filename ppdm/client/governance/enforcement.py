@@ -12,19 +12,22 @@ from pathlib import Path
 import numpy as np
 
 from ppdm.client.entry.column_choice import select_columns
-from ppdm.client.governance.exclusion import count_scoring, excluded, excludes_anyone
+from ppdm.client.governance.exclusion import excluded, excludes_anyone
+from ppdm.client.governance.log import entries_of, has_sent_data
 from ppdm.client.governance.policy import BeyondPolicy, Policy
 from ppdm.client.governance.policy_files import load_policy
-from ppdm.client.store.workspace import Record, Workspace
+from ppdm.client.store.record import Record
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Submission
 from ppdm.common.basics import progress
-from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, quoted
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.steps import phase_of
 from ppdm.common.v1 import federation_pb2 as wire
@@ -38,6 +41,41 @@ def policy_for(home: Path, submission: Submission) -> Policy:
     return Policy() if submission.is_simulated else load_policy(home)
 
 
+def check_terms(config: StudyConfig, options: PartyOptions) -> None:
+    """Refuse a study that asks for more than this party's own limits allow."""
+
+    def refuse(fact: str, flag: str, value: float) -> None:
+        raise PrivacyRefusal(
+            f"The study {config.name!r} {fact}, so nothing was sent. Ask the operator for other "
+            f"terms or, to agree to these, give {flag} {value:g}."
+        )
+
+    if config.row_classifiers and (ceiling := config.max_joint_risk) > options.max_joint_risk:
+        what = (
+            "holds the merged table to no ceiling"
+            if ceiling == 1
+            else f"has max_joint_risk = {ceiling:g}"
+        )
+        refuse(
+            f"{what}, and this party's limit is {options.max_joint_risk:g}",
+            "--max-joint-risk",
+            ceiling,
+        )
+    if config.epsilon > options.max_epsilon:
+        refuse(
+            f"has epsilon = {config.epsilon:g}, and this party's limit is {options.max_epsilon:g}",
+            "--max-epsilon",
+            config.epsilon,
+        )
+    if config.row_classifiers and (people := config.leaf_size(0)) < options.min_leaf:
+        refuse(
+            f"lets a rule rest on {counted(people, 'person', 'people')}, "
+            f"and this party's floor is {options.min_leaf}",
+            "--min-leaf",
+            people,
+        )
+
+
 def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission) -> None:
     """Refuse, unless all that this study may still send is within the policy."""
     policy, erasure = policy_for(workspace.home, submission), workspace.record.erasure
@@ -45,16 +83,16 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
         raise BeyondPolicy("People in this study were erased, so nothing more is sent.")
     if workspace.record.config.batch:
         return _enforce_on_batch(policy, workspace, state)
-    if policy != workspace.record.policy and not workspace.record.has_sent_data:
+    if policy != workspace.record.policy and not has_sent_data(workspace):
         _adopt(workspace, policy)
     record = workspace.record
     policy.check_study(record.config)
+    check_terms(record.config, policy.tightened(record.options))
     if submission.allow_repeat_release or (record.release and record.release.is_repeat_allowed):
         policy.check_repeating()
     is_matched = phase_of(state) != "aligning"
     policy.check_people(state.matched_rows if is_matched else record.table.rows)
-    if record.counted:
-        policy.check_columns(record.counted.columns)
+    policy.check_columns(name for entry in entries_of(workspace) for name in entry.columns or ())
     if record.release:
         _check_release(policy, workspace)
     else:
@@ -153,13 +191,6 @@ def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None
                 "(the site policy's exclude_ids) or were erased, so nothing more is sent. A new "
                 "study or batch will leave them out."
             )
-
-
-def count_if_scoring(workspace: Workspace, submission: Submission, rows: Positions) -> None:
-    """A `model_from` study scores its people."""
-    if workspace.record.model_from_uid:
-        policy = policy_for(workspace.home, submission)
-        count_scoring(policy, workspace.home, workspace.uid, workspace.ids(rows))
 
 
 def _columns(workspace: Workspace, record: Record) -> Dataset:

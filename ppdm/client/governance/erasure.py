@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 
 from ppdm.client.governance.exclusion import ERASED, ERASED_DIGITS, SCORED
 from ppdm.client.governance.id_lists import by_digits, listed
-from ppdm.client.governance.log import Entry, Ledger
+from ppdm.client.governance.log import Entry, Ledger, has_sent_data
 from ppdm.client.governance.output_folders import erase_from_outputs
 from ppdm.client.governance.pseudonyms import People, Pseudonyms
 from ppdm.client.governance.retention import delete_table, note_end
 from ppdm.client.store.fingerprints import NOBODY, list_name, scored_at_home
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection
-from ppdm.common.basics.errors import InputError, NotAccepted
+from ppdm.common.basics.errors import InputError
 from ppdm.common.data.blanking import blank_rows
 from ppdm.common.data.no_record import NO_RECORD
 from ppdm.common.data.table import Positions
@@ -126,18 +126,13 @@ def erase_at_server(
     record = workspace.record
     name, places = record.config.name, record.erasure.places
     if phase_of(state) not in ("failed", "cancelled") and not state.purged:
-        if not state.protocol:
-            raise NotAccepted(
-                f"The aggregator is too old to erase rows from {name!r}. Ask its operator to "
-                "upgrade, or to cancel or purge the study."
-            )
         # Fewer people than before are never erased, so their number names the request.
         entry = Entry(study=name, study_uid=state.uid, sent="request to erase", rows=len(places))
         Ledger(workspace.home).add(entry)
         state = connection.erase(name, places)
     if phase_of(state) in ENDED:
         note_end(workspace, phase_of(state))
-    elif not record.has_sent_data:
+    elif not has_sent_data(workspace):
         delete_table(workspace)  # The next submit takes a new copy, without them.
     erasure = record.erasure.replace(is_pending=False, at_server=state.erased_rows)
     workspace.update(erasure=erasure)
@@ -166,13 +161,15 @@ def _note_for_server(workspace: Workspace, found: Positions) -> None:
 
 
 def _forget_categories(workspace: Workspace) -> None:
-    """The mask must not name a category that only the erased had."""
+    """The disguise must not name a category that only the erased had."""
     sent = workspace.record.release
     if sent is None or not workspace.has_table or not workspace.record.erasure.places:
         return
-    columns, masks = TableFile(workspace.table_file).columns, dict(sent.disguise.categories)
-    for name, mask in masks.items():
+    columns, disguises = TableFile(workspace.table_file).columns, dict(sent.disguise.categories)
+    for name, disguise in disguises.items():
         if columns[name].kind == "category":
             used = {*columns[name].categories, *[NO_RECORD] * workspace.record.is_optional}
-            masks[name] = mask.replace(codes={k: v for k, v in mask.codes.items() if k in used})
-    workspace.update(release=sent.replace(disguise=sent.disguise.replace(categories=masks)))
+            disguises[name] = disguise.replace(
+                codes={k: v for k, v in disguise.codes.items() if k in used}
+            )
+    workspace.update(release=sent.replace(disguise=sent.disguise.replace(categories=disguises)))

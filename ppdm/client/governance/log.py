@@ -11,16 +11,19 @@ import json
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
 from pydantic import Field, JsonValue
 
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import sync, write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Risk
+from ppdm.secure.budget import Spending
 
 _CUT_SHORT = b" (cut short)"
 
@@ -32,7 +35,8 @@ class Entry(Frozen):
     sent: Literal[
         "tokens",
         "names of bands",
-        "counts for tables",
+        "counts for tables",  # These two are exact, and from before budgets.
+        "noisy counts",
         "counts",
         "masked scores",
         "release",
@@ -41,6 +45,15 @@ class Entry(Frozen):
         "request to erase",
         "parts of predictions",
     ]
+    round: str | None = None
+    """The upload's key, which names its step and round."""
+    request: str | None = None
+    """SHA-256 of what the party was asked."""
+    rho: float | None = None
+    """What this adds to each matched person's total."""
+    reserved_rho: float | None = None
+    """With the tokens: the most that the study may spend."""
+    cost: Spending | None = None
     rows: int | None = None
     columns: tuple[str, ...] | None = None
     label: str | None = None
@@ -75,32 +88,7 @@ class Ledger:
 
     def read(self) -> Reading:
         head = self._head.read_bytes() if self._head.exists() else None  # First: the log may grow.
-        data = self._data()
-        entries, faults, before, is_chained = [], [], hashlib.sha256(), False
-        # A last line with no line end was cut short, before anything left.
-        for number, line in enumerate(data.split(b"\n")[:-1], 1):
-            if line.strip() and not line.endswith(_CUT_SHORT):
-                try:
-                    chain, entry = _parsed(line)
-                except (ValueError, TypeError, AttributeError, RecursionError):
-                    faults.append(f"Line {number} of {self._path} is damaged")
-                else:
-                    entries.append(entry)
-                    is_chained |= chain is not None  # Release 1's lines have no chain.
-                    if is_chained and chain != before.hexdigest():
-                        faults.append(
-                            f"The hash chain of {self._path} is broken at line {number}: it or an "
-                            "earlier line was changed, added or removed"
-                        )
-            before.update(line + b"\n")
-        if head is None and is_chained:
-            faults.append(f"{self._head} is missing, so the log's end may have been cut off")
-        if head is not None and not _starts_as_recorded(data, head):
-            faults.append(
-                f"The hash chain of {self._path} is broken: its end was cut off or changed, or "
-                f"{self._head.name} was"
-            )
-        return Reading(entries, hashlib.sha256(data).hexdigest(), next(iter(faults), None))
+        return _read(self._path, self._head, self._data(), head)
 
     def entries(self) -> list[Entry]:
         reading = self.read()
@@ -128,7 +116,7 @@ class Ledger:
                 self._record_head(data)
             added = b"" if data.endswith(b"\n") or not data else _CUT_SHORT + b"\n"
             chain = hashlib.sha256(data + added).hexdigest()
-            line = entry.model_dump(mode="json") | {"chain": chain}
+            line = entry.model_dump(mode="json", exclude_none=True) | {"chain": chain}
             added += json.dumps(line, separators=(",", ":")).encode() + b"\n"
             with open(
                 self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
@@ -142,6 +130,50 @@ class Ledger:
 
     def _record_head(self, data: bytes) -> None:
         write_atomically(self._head, _head_of(data), private=True)
+
+
+def entries_of(workspace: Workspace) -> list[Entry]:
+    return [entry for entry in Ledger(workspace.home).entries() if entry.study_uid == workspace.uid]
+
+
+def has_sent_data(workspace: Workspace) -> bool:
+    """Whether anything may have left that rests on the study key's row order."""
+    reading = Ledger(workspace.home).read()
+    own = {entry.sent for entry in reading.entries if entry.study_uid == workspace.uid}
+    return bool(
+        workspace.record.release
+        or reading.fault
+        or own - {"tokens", "request to erase", "consent to publish"}
+    )
+
+
+@lru_cache(maxsize=8)  # A study looks at the log many times between two entries.
+def _read(path: Path, head_path: Path, data: bytes, head: bytes | None) -> Reading:
+    entries, faults, before, is_chained = [], [], hashlib.sha256(), False
+    # A last line with no line end was cut short, before anything left.
+    for number, line in enumerate(data.split(b"\n")[:-1], 1):
+        if line.strip() and not line.endswith(_CUT_SHORT):
+            try:
+                chain, entry = _parsed(line)
+            except (ValueError, TypeError, AttributeError, RecursionError):
+                faults.append(f"Line {number} of {path} is damaged")
+            else:
+                entries.append(entry)
+                is_chained |= chain is not None  # Release 1's lines have no chain.
+                if is_chained and chain != before.hexdigest():
+                    faults.append(
+                        f"The hash chain of {path} is broken at line {number}: it or an "
+                        "earlier line was changed, added or removed"
+                    )
+        before.update(line + b"\n")
+    if head is None and is_chained:
+        faults.append(f"{head_path} is missing, so the log's end may have been cut off")
+    if head is not None and not _starts_as_recorded(data, head):
+        faults.append(
+            f"The hash chain of {path} is broken: its end was cut off or changed, or "
+            f"{head_path.name} was"
+        )
+    return Reading(entries, hashlib.sha256(data).hexdigest(), next(iter(faults), None))
 
 
 def _parsed(line: bytes) -> tuple[str | None, Entry]:

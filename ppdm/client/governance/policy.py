@@ -22,7 +22,9 @@ from ppdm.common.model.study_config import StudyConfig
 Limit = Annotated[float, Field(gt=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 
-_LIMITS = ("max_risk", "max_disclosure")
+Epsilon = Annotated[float, Field(gt=0, strict=True)]
+_ROW_LIMITS = ("max_risk", "max_disclosure", "max_joint_risk")
+_LIMITS = (*_ROW_LIMITS, "max_epsilon", "max_total_epsilon")
 # --per-person makes COL_HOW out of COL.
 _SUMMARIES = ("", "sum", "mean", "min", "max", "count", "distinct", "first", "last")
 
@@ -37,6 +39,9 @@ class Policy(Frozen):
     max_risk: Limit | None = None
     max_joint_risk: Limit | None = None
     max_disclosure: Limit | None = None
+    max_epsilon: Epsilon | None = None
+    max_total_epsilon: Epsilon | None = None
+    min_leaf: Count | None = None
     methods: tuple[str, ...] | None = None
     never_release: tuple[str, ...] = ()
     sensitive: tuple[str, ...] = ()
@@ -100,18 +105,19 @@ class Policy(Frozen):
 
     def check_repeating(self) -> None:
         """Each limit is measured on one copy, and two can be averaged."""
-        for name in (*_LIMITS, "max_joint_risk"):
+        for name in _ROW_LIMITS:
             if getattr(self, name) is not None:
                 raise self.refusal(name, "--allow-repeat-release would let two copies exceed it")
 
     def check_study(self, config: StudyConfig) -> None:
-        if self.max_joint_risk is not None:
-            if config.max_joint_risk is None or config.model_from:
-                raise self.refusal("max_joint_risk", f"{config.name!r} is not a joint study")
-            if config.max_joint_risk > self.max_joint_risk:
-                raise self.refusal(
-                    "max_joint_risk", f"{config.name!r} allows {config.max_joint_risk:g}"
-                )
+        if config.row_classifiers and config.max_joint_risk > (self.max_joint_risk or 1):
+            is_joint = config.kind == "joint"
+            fact = f"allows {config.max_joint_risk:g}" if is_joint else "is not a joint study"
+            raise self.refusal("max_joint_risk", f"{config.name!r} {fact}")
+        if config.epsilon > (self.max_epsilon or math.inf):
+            raise self.refusal("max_epsilon", f"{config.name!r} has epsilon {config.epsilon:g}")
+        if config.row_classifiers and config.leaf_size(0) < (self.min_leaf or 0):
+            raise self.refusal("min_leaf", f"{config.name!r} has min_leaf {config.leaf_size(0)}")
 
     def check_columns(self, leaving: Iterable[str]) -> None:
         """For columns that cannot simply be left out: a label, or those of a model or a release."""

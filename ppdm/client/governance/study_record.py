@@ -14,11 +14,13 @@ from ppdm.client.governance.log import Entry, Ledger
 from ppdm.client.governance.policy import Policy
 from ppdm.client.governance.retention import deletion_time
 from ppdm.client.store.milestones import Approval, now
-from ppdm.client.store.workspace import Record, Workspace
+from ppdm.client.store.record import Record
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.names import find_column
-from ppdm.common.model.metrics import LinkageBasis, Report
-from ppdm.common.protocol.counts import count_budget
+from ppdm.common.basics.names import find_column, folded, unqualified
+from ppdm.common.model.metrics import LinkageBasis, Privacy, Report
+from ppdm.secure.accounting import DELTA, epsilon_of
+from ppdm.secure.budget import count_budget
 
 Reason = Literal[
     "never_release",
@@ -113,6 +115,7 @@ class StudyRecord(Frozen):
     measures: tuple[Measure, ...]
     joint_risk: MergedBound
     counts: Counts
+    privacy: Privacy | None = None
     has_shared_secret: bool
     consents_to_publishing: bool
     retention: Retention
@@ -134,6 +137,11 @@ def record_of(
     if sent and not (report or log.fault or any(entry.sent == "release" for entry in sent)):
         record = record.replace(release=None)
     joint = report.joint_risk if report else record.release_plan
+    # Release 1's audit had no budget, and its entries no count of what they spent.
+    is_budgeted = not any(
+        e.sent == "audit answers" and not e.round and e.exact_counts is None for e in sent
+    )
+    rho, ceiling = sum(entry.rho or 0 for entry in sent), record.config.max_joint_risk
     return StudyRecord(
         written=now(),
         study=record.config.name,
@@ -155,13 +163,22 @@ def record_of(
         release=_released(record),
         measures=_measures(record),
         joint_risk=MergedBound(
-            bound=joint.bound if joint else None, max_risk=record.config.max_joint_risk
+            bound=joint.bound if joint else None,
+            max_risk=round(ceiling, 12) if record.config.kind == "joint" else None,
         ),
         counts=Counts(
-            exact_counts=sum(record.exact_counts.values()),
-            limit=count_budget(matched) if matched and record.has_count_budget else None,
+            exact_counts=sum(entry.exact_counts or 0 for entry in sent),
+            limit=count_budget(matched) if matched and is_budgeted else None,
             audit_queries=sum(entry.audit_queries or 0 for entry in sent),
         ),
+        privacy=Privacy(
+            epsilon=round(epsilon_of(rho), 6),
+            delta=DELTA,
+            rho=rho,
+            whole_study=record.config.kind == "private",
+        )
+        if rho
+        else None,
         has_shared_secret=bool(record.secret),
         consents_to_publishing=any(entry.sent == "consent to publish" for entry in sent),
         retention=Retention(
@@ -196,7 +213,7 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
 
     stayed = [name for name in copy.all_columns if name not in (*released, label, copy.id_name)]
     counted = {name for entry in sent for name in (*(entry.columns or ()), entry.label)}
-    is_named = any(entry.sent == "names of bands" for entry in sent)
+    tabulated = {folded(unqualified(name)[1]) for name in record.config.counted_columns}
     return Columns(
         id=copy.id_name,
         matched_on=copy.match_columns,
@@ -206,7 +223,7 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
         sensitive=[name for name in copy.all_columns if name in marked],
         stayed={name: reason(name) for name in stayed},
         counted=[name for name in stayed if name in counted],
-        tabulated=record.counted.columns if record.counted and is_named else (),
+        tabulated=[n for n in copy.all_columns if n in counted and folded(n) in tabulated],
     )
 
 

@@ -33,4 +33,4 @@ def performance_alone(workspace: Workspace, report: Report) -> dict[str, Perform
     table = select_columns(workspace.dataset(matched[rows]), record.options).features
     is_test = np.isin(rows, testing)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    return unsanitized_performance(table.take, label.take(rows), *parts, record.config)
+    return unsanitized_performance(table.take, label.take(rows), *parts, record.config.mining)

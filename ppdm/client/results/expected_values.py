@@ -37,7 +37,12 @@ def expected_value_performance(
 ) -> dict[str, ExpectedValuePerformance] | None:
     """For each audited tree, on the true values of the test rows."""
     bands, label = workspace.record.label_bands, workspace.label_as_read()
-    if bands is None or label is None or report.classes != tuple(bands.means):
+    if (
+        bands is None
+        or label is None
+        or report.classes != tuple(bands.means)
+        or not workspace.record.release
+    ):
         return None
     label = label.take(workspace.rows("matched"))
     banded, values = bands.banded(label).compact(), values_of(label)

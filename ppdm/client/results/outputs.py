@@ -69,7 +69,7 @@ def _outputs(
 
     workspace.check()
     sent = workspace.sent(next(p.release_sha256 for p in state.parties if p.name == home.party))
-    is_counts_only = not config_of(state).classifiers
+    is_counts_only = not config_of(state).row_classifiers
     if sent is None and not is_counts_only:
         progress.warn(
             f"{home.path} lacks this study's disguise, so your own columns show as hidden."

@@ -31,8 +31,8 @@ def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
     warnings: tuple[str, ...] = (
         (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
     )
-    if workspace and workspace.record.counted:
-        warnings = (*warnings, *workspace.record.counted.warnings)
+    if workspace:
+        warnings = (*warnings, *workspace.record.warnings)
     report = report.replace(
         alone=found.alone,
         expected_values=found.expected_values,
@@ -47,10 +47,11 @@ def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
         return load_document(OwnMetrics, path) if path.exists() else OwnMetrics()
     if (label := workspace.label()) is None:
         return OwnMetrics()
+    matched = workspace.rows("matched")
     found = OwnMetrics(
         alone=performance_alone(workspace, report) if workspace.record.release else None,
         expected_values=expected_value_performance(workspace, report),
-        rates=outcome_rates(label, workspace.rows("matched")),
+        rates=outcome_rates(label, matched[workspace.has_record(matched)]),
     )
     write_atomically(path, found.model_dump_json().encode(), private=True)
     return found

@@ -10,16 +10,17 @@ from filelock import FileLock
 from ppdm.client.entry.identifying import numbered
 from ppdm.client.governance.enforcement import policy_for
 from ppdm.client.scoring import batch_table
-from ppdm.client.scoring.model_from import EarlierStudy
 from ppdm.client.scoring.own_models import check_plan, needed_columns
-from ppdm.client.steps.context import protocol_with
+from ppdm.client.scoring.scored import Scored
+from ppdm.client.scoring.trained import TrainedStudy
 from ppdm.client.store.milestones import Approval
-from ppdm.client.store.workspace import Copy, Record, Workspace
+from ppdm.client.store.record import Copy, Record
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.study import Participation, first_state
 from ppdm.client.submission import ScoringApprover, ScoringRequest, Submission
 from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics.documents import parse_document
-from ppdm.common.basics.errors import InputError, NotAccepted, PrivacyRefusal
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import private_folder
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.scoring import ScoringPlan
@@ -32,9 +33,7 @@ def score_batch(
     connection: Connection, submission: Submission, batch: str, approver: ScoringApprover
 ) -> wire.StudyState:
     """Score `submission`'s table with its study's models, up to the state in which that is done."""
-    trained = first_state(connection, submission)
-    if protocol_with(trained) < 2:
-        raise NotAccepted("This aggregator cannot score. Ask its operator to upgrade ppdm.")
+    first_state(connection, submission)
     home = connection.home.path
     # Or this party's own service could get in first, and score everyone in its source.
     with FileLock(home / "opening.lock"):
@@ -65,12 +64,12 @@ class _Scoring(Participation):
 
     def _enter(self) -> None:
         workspace, config = self.workspace, config_of(self._state)
-        earlier = EarlierStudy.find(workspace.home, self._state.model_from_uid, config)
+        earlier = TrainedStudy.find(workspace.home, self._state.model_from_uid, config)
         assert earlier is not None and config.batch is not None
         if config != earlier.workspace.record.config.for_batch(config.batch, config.deadline):
             raise PrivacyRefusal("The batch's terms are not those of the study that it names.")
         # From the moment that its tokens are made, the batch is bound to its copy of the table.
-        if workspace.has_rows("token_order") or (workspace.exists and workspace.record.requests):
+        if workspace.has_rows("token_order") or Scored.is_stored(workspace):
             batch_table.check_unchanged(workspace, self._submission, earlier)
         elif wire.UPLOAD_KIND_TOKENS in self._me.committed:
             raise InputError(
@@ -80,7 +79,7 @@ class _Scoring(Participation):
         else:
             self._take_copy(earlier)
 
-    def _take_copy(self, earlier: EarlierStudy) -> None:
+    def _take_copy(self, earlier: TrainedStudy) -> None:
         workspace, submission, party = self.workspace, self._submission, self._home.party
         config, trained = config_of(self._state), earlier.workspace.record
         policy = policy_for(workspace.home, submission)
@@ -107,7 +106,6 @@ class _Scoring(Participation):
             file_stamp=None,
         )
         record = Record(
-            protocol=protocol_with(self._state),
             config=config,
             given_options=submission.options.given(),
             table=copy,

@@ -17,8 +17,8 @@ from ppdm.client.entry.identifying import check_identifiable, numbered
 from ppdm.client.governance.enforcement import check_reading
 from ppdm.client.governance.exclusion import admitted
 from ppdm.client.governance.policy import Policy
-from ppdm.client.scoring.model_from import EarlierStudy
 from ppdm.client.scoring.scored import Scored
+from ppdm.client.scoring.trained import TrainedStudy
 from ppdm.client.store.workspace import SOURCE_DIGEST, Workspace
 from ppdm.client.submission import Submission
 from ppdm.common.basics import progress
@@ -36,7 +36,7 @@ from ppdm.readers.people.roles import ROW_NUMBERS
 
 
 def read(
-    submission: Submission, earlier: EarlierStudy, columns: Sequence[str], policy: Policy
+    submission: Submission, earlier: TrainedStudy, columns: Sequence[str], policy: Policy
 ) -> Dataset:
     """Under the names that the columns had in the study. The others are not read."""
     options, kinds = submission.options.over(earlier.options()), earlier.sent.kinds
@@ -99,7 +99,7 @@ def keep_digest(workspace: Workspace, digest: str) -> None:
     write_atomically(workspace.folder / SOURCE_DIGEST, digest.encode(), private=True)
 
 
-def check_unchanged(workspace: Workspace, submission: Submission, earlier: EarlierStudy) -> None:
+def check_unchanged(workspace: Workspace, submission: Submission, earlier: TrainedStudy) -> None:
     """Old predictions must not pass for those of a new table."""
     record = workspace.record
     if not (workspace.folder / SOURCE_DIGEST).exists() or submission.is_unattended:
@@ -110,7 +110,7 @@ def check_unchanged(workspace: Workspace, submission: Submission, earlier: Earli
         == (workspace.folder / SOURCE_DIGEST).read_text()
     ):
         return
-    if record.requests and Scored.load(workspace).is_delivered:
+    if Scored.is_stored(workspace) and Scored.load(workspace).is_delivered:
         raise InputError(
             f"The batch {record.config.batch!r} was scored from other people or values than this "
             "table's. Give this one a new --batch."

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.data.table import Floats, Positions, Table
 from ppdm.common.model.linear import softmax
 from ppdm.common.protocol.scoring import ERASED, TOTALS, WORD, ScoringPlan, Words
+from ppdm.secure.keys import StudyKey
 
 _FIXED_POINT = 2.0**36
 # Far past any probability that a float can tell from 1, and 100 parties' sum still fits a word.
@@ -30,25 +30,20 @@ class MaskedScoring:
     people: int
 
     def parts(
-        self, party: str, parties: tuple[str, ...], true: Table, masked: Table, unseen: int
+        self, party: str, parties: tuple[str, ...], true: Table, disguised: Table, unseen: int
     ) -> Iterator[Words]:
-        """What a party sends. Its trees read `true`, and its linear terms `masked`."""
-        position, purpose = parties.index(party), f"scoring {self.plan.shape()} {self.people}"
-
-        def hidden(what: str, query: int, words: Words) -> Words:
-            sent = self.key.mask(f"{purpose} {what}", query, words, position, len(parties))
-            return sent.astype(WORD, copy=False)
-
+        """The words that a party masks. Its trees read `true`, and its linear terms `disguised`."""
+        position = parties.index(party)
         for query, block in enumerate(self.plan.blocks(self.people)):
-            rows, log_odds = true.take(block), self._log_odds(masked.take(block))
+            rows, log_odds = true.take(block), self._log_odds(disguised.take(block))
             if position == 0:
                 log_odds += self._random("log odds", query, *log_odds.shape)
             trees = [self._leaves(name, party, query, rows) for name in self.plan.trees]
-            yield hidden("people", query, np.hstack([*trees, log_odds]))
+            yield np.hstack([*trees, log_odds])
         totals = np.array([0, unseen], np.uint64)
         if position == 0:
             totals[1:] += self._random("unseen", 0, 1, 1)[0]
-        yield hidden("totals", 0, totals)
+        yield totals
 
     def read(self, result: bytes) -> tuple[dict[str, Floats], int]:
         """Each model's class shares for each person, and the parties' counts of unseen, added."""

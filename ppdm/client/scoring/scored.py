@@ -33,6 +33,10 @@ class Scored(Frozen):
     def load(cls, workspace: Workspace) -> Scored:
         return load_document(cls, workspace.folder / _FILE)
 
+    @staticmethod
+    def is_stored(workspace: Workspace) -> bool:
+        return (workspace.folder / _FILE).exists()
+
     def save(self, workspace: Workspace) -> None:
         write_atomically(workspace.folder / _FILE, self.model_dump_json().encode(), private=True)
 

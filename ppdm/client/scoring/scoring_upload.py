@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ppdm.client.governance.enforcement import policy_for
-from ppdm.client.governance.exclusion import count_scoring
-from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.governance.gate import PredictionParts
 from ppdm.client.scoring.own_models import check_plan, count_unseen, for_true_values, needed_columns
 from ppdm.client.scoring.prediction_parts import MaskedScoring
 from ppdm.client.scoring.scored import Scored
-from ppdm.client.steps.context import Turn
+from ppdm.client.scoring.trained import TrainedStudy
+from ppdm.client.steps.turn import Turn
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import quoted
@@ -22,7 +24,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 
 def send_parts(
     turn: Turn,
-    trained: EarlierStudy,
+    trained: TrainedStudy,
     rows: Positions,
     values: Table,
     approve: Callable[[ScoringPlan, list[str]], None],
@@ -35,7 +37,7 @@ def send_parts(
     if not set(columns) <= set(values):
         raise PrivacyRefusal("The server's models are not those that this party agreed to apply.")
     true = values.select(columns)
-    if turn.key not in workspace.record.requests:
+    if not Scored.is_stored(workspace):
         policy = policy_for(workspace.home, turn.submission)
         marked = {*trained.sent.sensitive, *policy.marked(columns)}
         if set(plan.label_holders) - {party} and (told_of := [c for c in columns if c in marked]):
@@ -44,28 +46,22 @@ def send_parts(
                 "can give those away to the label's holder, and no limit on disclosure covers that."
             )
         approve(plan, columns)
-        policy = policy_for(workspace.home, turn.submission)  # As it is after the wait for that.
-        count_scoring(policy, workspace.home, workspace.uid, workspace.ids(rows))
         unseen = count_unseen(true, trained.categories(columns))
         # Like every count that another party sees, it must not rest on a few people.
         told = unseen if unseen >= config.leaf_size(0) else 0
         Scored(plan=plan, unseen=unseen, unseen_told=told).save(workspace)
-        turn.accept(digest)
+    elif Scored.load(workspace).plan != plan:
+        raise PrivacyRefusal("The server's models are not those that this party agreed to apply.")
 
-    def write(file: BinaryIO) -> None:
+    def blocks() -> Iterator[NDArray[np.uint64]]:
         progress.step("Scoring")
-        own, real, masked = for_true_values(plan, party, trained.sent.disguise, true)
-        scoring = MaskedScoring(workspace.record.key, own, len(rows))
-        unseen = Scored.load(workspace).unseen_told
-        for words in scoring.parts(party, config.parties, real, masked, unseen):
-            file.write(words.tobytes())
+        own, real, disguised = for_true_values(plan, party, trained.sent.disguise, true)
+        scoring, unseen = (
+            MaskedScoring(workspace.record.key, own, len(rows)),
+            Scored.load(workspace).unseen_told,
+        )
+        return scoring.parts(party, config.seats, real, disguised, unseen)
 
-    return turn.send(
-        write,
-        wire.Commit(rows=len(rows)),
-        is_masked=True,
-        sent="parts of predictions",
-        columns=tuple(columns),
-        purpose=config.purpose,
-        goes_to=plan.label_holders,
+    return turn.gate.send(
+        PredictionParts(rows, columns, plan.label_holders, digest, plan.shape(), blocks)
     )

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import secrets
-from typing import BinaryIO
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow.compute as pc
 
-from ppdm.client import study_key
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.entry.match_tokens import MatchTokens
-from ppdm.client.steps.context import START_AGAIN, Turn, protocol_with
+from ppdm.client.entry.named_columns import spellings
+from ppdm.client.governance.gate import START_AGAIN, Tokens
+from ppdm.client.governance.log import has_sent_data
+from ppdm.client.steps.turn import Turn
+from ppdm.client.transport.key_exchange import holders_digest, seal, unseal
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Categories, Positions, Table
+from ppdm.common.data.table import Categories, Table
 from ppdm.common.model.match_keys import match_keys
-from ppdm.common.protocol.alignment import Entrance, matching_terms
+from ppdm.common.protocol.alignment import Entrance, Offer, matching_terms
 from ppdm.common.protocol.id_forms import IdForm
-from ppdm.common.protocol.notes import write_note
-from ppdm.common.protocol.steps import COUNTS, has_upload
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.readers.people.ids import normalised_ids
+from ppdm.secure.keys import KEY_BYTES
+from ppdm.secure.tokens import label_checks, sorted_tokens
 
 
 def take(turn: Turn) -> wire.StudyState | None:
@@ -35,48 +37,55 @@ def _offer_key(turn: Turn) -> wire.StudyState | None:
     if not all(party.certificate for party in state.parties):
         return None
     # After a restore the same key must come back. After a party lost its own, it must not.
-    if record.key_holders != study_key.holders_digest(state.parties) and not record.has_sent_data:
-        _keep_key(turn, turn.submission.drawn_key or secrets.token_bytes(study_key.KEY_BYTES))
+    if record.key_holders != holders_digest(state.parties) and not has_sent_data(turn.workspace):
+        _keep_key(turn, turn.submission.drawn_key or secrets.token_bytes(KEY_BYTES))
     key = turn.workspace.record.key
-    sealed = study_key.seal(key.drawn, state.uid, state.parties, turn.server.home)
+    sealed = seal(key.drawn, state.uid, state.parties, turn.server.home)
     return turn.server.offer_key(turn.study, key.id, sealed)
 
 
 def _keep_key(turn: Turn, drawn: bytes) -> None:
-    holders = study_key.holders_digest(turn.state.parties)
+    holders = holders_digest(turn.state.parties)
     turn.workspace.update(drawn_key=drawn.hex(), key_holders=holders)
 
 
 def _entrance(turn: Turn, label: Categories | None) -> Entrance:
-    record = turn.workspace.record
+    record, config = turn.workspace.record, turn.workspace.record.config
     entrance = Entrance(
-        matching=matching_terms(record.config),
-        id_form=None if record.config.match_on else IdForm.of(turn.workspace.ids()),
-        match_keys=len(match_keys(record.config.match_on)),
-        has_label_checks=label is not None,
+        matching=matching_terms(config),
+        id_form=None if config.match_on else IdForm.of(turn.workspace.ids()),
+        match_keys=len(match_keys(config.match_on)),
+        # In a private study, a check would show whether two holders give one person the same label.
+        has_label_checks=label is not None and config.kind != "private",
         lists_unlabelled=label is not None and bool(label.missing.any()),
-        can_score=record.protocol >= 2,  # Else the terms that it agreed to did not say so.
     )
-    if record.config.batch:
+    if config.batch:
         return entrance
-    offered = select_columns(turn.workspace.dataset(np.arange(1)), record.options).features
-    if offered:
-        check = record.key.keystream(f"columns {sorted(map(folded, offered))}", 0, 8)
+    offered, party = turn.workspace.offered(np.arange(1)), config.party_of(turn.party)
+    if offered.features:
+        check = record.key.subkey(f"columns {sorted(map(folded, offered.features))}")[:8]
         entrance = entrance.replace(columns_check=check.hex())
-    if not has_upload(record.config.kind, COUNTS):
-        return entrance
-    classes = 0 if label is None else int(np.count_nonzero(label.counts()))
-    if classes and isinstance(record.config.label_bands, int):
-        classes = record.config.label_bands
-    return entrance.replace(columns=tuple(offered), classes=classes)
+    spelling = spellings(config, party, offered.features)
+    classes = () if label is None else label.compact().names
+    offer = Offer(
+        columns={spelling[name]: column.kind for name, column in offered.features.items()},
+        sensitive=[
+            spelling[n] for n in offered.sensitive if n in spelling and config.row_classifiers
+        ],
+        class_names=classes if party != turn.party and not config.label_bands else (),
+    )
+    if config.kind == "joint":
+        is_banded = classes and isinstance(config.label_bands, int)
+        offer = offer.replace(classes=config.label_bands if is_banded else len(classes))
+    return entrance.replace(offer=offer)
 
 
 def _send_tokens(turn: Turn) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
-    drawn = study_key.unseal(turn.state.sealed_key, turn.state.uid, turn.server.home)
+    drawn = unseal(turn.state.sealed_key, turn.state.uid, turn.server.home)
     if drawn != workspace.record.key.drawn:
-        if workspace.record.has_sent_data:
+        if has_sent_data(workspace):
             raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
         _keep_key(turn, drawn)
     record, label = workspace.record, workspace.label()
@@ -86,34 +95,23 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
     ids = normalised_ids(people, record.config.id_matching)
     if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
-    tokens, order = record.key.sorted_tokens(ids)
+    tokens, order = sorted_tokens(record.key, ids)
     workspace.store_rows("token_order", order)
+    entrance, label = _entrance(turn, label), None if label is None else label.take(order)
+    checked = label if entrance.has_label_checks else None
 
-    def write(file: BinaryIO) -> None:
-        file.write(tokens)
-        if protocol_with(turn.state) >= 2:
-            if label is not None:
-                file.write(record.key.label_checks(tokens, label.take(order)))
-                if label.missing.any():
-                    file.write(np.packbits(label.missing[order]).tobytes())
-            if record.config.match_on:
-                _write_match_keys(file, turn, order, label)
-            write_note(file, _entrance(turn, label))
+    def arrays() -> Iterator[bytes]:
+        yield tokens
+        if checked is not None:
+            yield label_checks(record.key, tokens, checked)
+        if label is not None and entrance.lists_unlabelled:
+            yield np.packbits(label.missing).tobytes()
+        if record.config.match_on:
+            for keyed in MatchTokens(record.key, workspace.match_fields()).each_key(
+                turn.party, order
+            ):
+                yield keyed.astype("<u8").tobytes()
+                if checked is not None:
+                    yield label_checks(record.key, keyed.astype("<u8").repeat(2).tobytes(), checked)
 
-    commit = wire.Commit(
-        rows=len(order),
-        holds_label=label is not None,
-        key_id=record.key.id,
-        key_check=record.key.check,
-    )
-    return turn.send(write, commit, sent="tokens")
-
-
-def _write_match_keys(
-    file: BinaryIO, turn: Turn, order: Positions, label: Categories | None
-) -> None:
-    key, classes = turn.workspace.record.key, None if label is None else label.take(order)
-    for tokens in MatchTokens(key, turn.workspace.match_fields()).each_key(turn.party, order):
-        file.write(tokens.astype("<u8").tobytes())
-        if classes is not None:
-            file.write(key.label_checks(tokens.astype("<u8").repeat(2).tobytes(), classes))
+    return turn.gate.send(Tokens(len(order), arrays(), entrance))

@@ -1,7 +1,7 @@
 """Release all of the party's columns, held to its own limits."""
 
-from ppdm.client.steps.context import Turn
 from ppdm.client.steps.releasing import send_release
+from ppdm.client.steps.turn import Turn
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.protection import protect
 

@@ -8,13 +8,15 @@ from numpy.random import Generator
 from pydantic import JsonValue
 
 from ppdm.client.entry.column_choice import as_categories
-from ppdm.client.steps.context import Turn
 from ppdm.client.steps.releasing import send_release
-from ppdm.client.store.workspace import Calibrated, Record, Workspace
+from ppdm.client.steps.turn import Turn
+from ppdm.client.store.record import Calibrated, Record
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.names import find_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.release import Release
-from ppdm.common.protocol.calibration import ReleasePlan
+from ppdm.common.protocol.release_file import ReleasePlan
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.protection import protect
@@ -25,18 +27,19 @@ from ppdm.sanitizers.tuning.reuse import EarlierCells
 
 
 def take(turn: Turn) -> wire.StudyState:
-    plan, digest = turn.request(wire.DOWNLOAD_KIND_RELEASE_PLAN, ReleasePlan)
+    plan, _ = turn.request(wire.DOWNLOAD_KIND_RELEASE_PLAN, ReleasePlan)
     record = turn.workspace.record
     calibrated, ceiling = record.calibrated, record.config.max_joint_risk
-    if calibrated is None or ceiling is None or plan.bound > ceiling:
+    if calibrated is None or plan.bound > ceiling:
         raise PrivacyRefusal(
             "The server's plan does not meet the joint ceiling that this party agreed to, so "
             "nothing was released. Tell the operator."
         )
-    turn.accept(digest)
-    turn.workspace.update(release_plan=plan)
-
-    chosen = [name for name in plan.columns if name in calibrated.kinds]
+    if record.release is None:
+        turn.workspace.update(release_plan=plan)
+    elif plan != record.release_plan:
+        raise PrivacyRefusal("The server's request is not the one that this party has answered.")
+    chosen = list(filter(None, (find_column(name, calibrated.kinds) for name in plan.columns)))
 
     def as_planned(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
         def protected(at_least: dict[str, JsonValue]) -> Release:

@@ -1,20 +1,21 @@
-"""Make a party's one release for a study, and log it before it leaves."""
+"""Make a party's one release for a study."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
 from ppdm.client.entry.admission import forget_loosening
 from ppdm.client.entry.optional_party import check_hides_absence
-from ppdm.client.governance.enforcement import count_if_scoring
-from ppdm.client.governance.log import Entry, Ledger
+from ppdm.client.governance.gate import Rows
 from ppdm.client.governance.repeats import refuse_repeat
-from ppdm.client.steps.context import Turn, protocol_with
+from ppdm.client.steps.answering.audited import item_sizes
 from ppdm.client.steps.failed_releases import FailedRelease, failed_release
+from ppdm.client.steps.turn import Turn
 from ppdm.client.store.milestones import Approval
-from ppdm.client.store.workspace import Sent
+from ppdm.client.store.record import Sent
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
@@ -25,7 +26,6 @@ from ppdm.common.model.metrics import JointRisk
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.measures.utility.patterns import item_width
 from ppdm.report.preview import preview_of
 from ppdm.sanitizers.tuning.reuse import CannotReuse, EarlierCells
 
@@ -40,16 +40,13 @@ def send_release(
     `only` are the columns that a joint study has chosen.
     """
     workspace, rows = turn.workspace, turn.matched_rows()
-    sent = workspace.record.release or _make(turn, rows, protect, only)
-    turn.check_policy()
-    count_if_scoring(workspace, turn.submission, rows)
-    _log(turn, sent, rows)
+    if workspace.record.release is None:
+        _make(turn, rows, protect, only)
     progress.step("Sending the release")
-    commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
-    return turn.server.upload(turn.study, turn.upload.kind, workspace.release_file, commit)
+    return turn.gate.send(Rows())
 
 
-def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> Sent:
+def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> None:
     workspace, options = turn.workspace, turn.workspace.record.options
     if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
         check_hides_absence(options)
@@ -67,18 +64,22 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     except (InputError, PrivacyRefusal):
         forget_loosening(workspace)
         raise
-    turn.check_policy()
+    turn.gate.check_policy()
     if workspace.record.options != options:
         raise PrivacyRefusal("The site policy changed while the release was made. Submit again.")
-    audited = dataset.labelled().take(slice(limits.AUDIT_ROWS))
+    first = np.arange(min(dataset.rows, limits.AUDIT_ROWS))
+    audited = dataset.take(first)
+    used, items = item_sizes(
+        audited, audited.labelled(release.disguise.invert(release.table.take(first)))
+    )
     with replacing(workspace.release_file, private=True) as file:
         write_release(
             file,
             dataset,
             release,
             share_units=options.share_units,
-            item_widths={name: item_width(column) for name, column in audited.items()},
-            protocol=protocol_with(turn.state),
+            item_widths=used,
+            items=items,
         )
     sent = Sent(
         sha256=sha256_of(workspace.release_file).hex(),
@@ -93,7 +94,6 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     )
     approval = Approval(what="release", manner=turn.approver.manner)
     workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
-    return sent
 
 
 def _without_a_second_copy(
@@ -125,31 +125,3 @@ def _planned_risk(turn: Turn) -> JointRisk | None:
     record = turn.workspace.record
     plan = record.release_plan
     return JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk) if plan else None
-
-
-def _log(turn: Turn, sent: Sent, rows: Positions) -> None:
-    workspace, ledger = turn.workspace, Ledger(turn.workspace.home)
-    entry = Entry(
-        study=turn.study,
-        study_uid=workspace.uid,
-        sent="release",
-        rows=len(rows),
-        columns=tuple(sent.kinds),
-        label=workspace.record.table.label_name,
-        method=sent.metrics.method,
-        settings=sent.metrics.settings,
-        risk=sent.metrics.risk,
-        max_risk=sent.metrics.max_risk,
-        shared_units=workspace.record.options.share_units,
-        reused_from=(sent.reused_from,) if sent.reused_from else None,
-        digest=sent.sha256,
-    )
-    with ledger.lock:  # Another study may have been sent the same people meanwhile.
-        if not ledger.has(entry):
-            # For the record: this run may allow what the one that made the release did not.
-            is_allowed = turn.submission.allow_repeat_release
-            if is_allowed != sent.is_repeat_allowed:
-                workspace.update(release=sent.replace(is_repeat_allowed=is_allowed))
-            if not is_allowed:
-                refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
-        ledger.add(entry)

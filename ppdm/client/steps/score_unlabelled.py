@@ -6,9 +6,10 @@ import numpy as np
 
 from ppdm.client.governance.enforcement import policy_for
 from ppdm.client.governance.exclusion import excluded
-from ppdm.client.scoring.model_from import EarlierStudy
+from ppdm.client.scoring.scored import Scored
 from ppdm.client.scoring.scoring_upload import send_parts
-from ppdm.client.steps.context import Turn
+from ppdm.client.scoring.trained import TrainedStudy
+from ppdm.client.steps.turn import Turn
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.text import counted
@@ -28,7 +29,7 @@ def take(turn: Turn) -> wire.StudyState:
             progress.note(f"Scoring {people} without a label, for {', '.join(plan.label_holders)}.")
 
         values = workspace.released_original(rows).features
-        return send_parts(turn, EarlierStudy(workspace, sent), rows, values, announce)
+        return send_parts(turn, TrainedStudy(workspace, sent), rows, values, announce)
     except PrivacyRefusal as refusal:  # The study itself need not suffer for it.
         progress.warn(f"{refusal} This party declines to score the people without a label.")
         return turn.server.decline_audit(turn.study)
@@ -39,7 +40,7 @@ def _unlabelled_rows(turn: Turn) -> Positions:
     is_holder = workspace.record.table.label_name is not None
     if not len(rows) or (is_holder and not np.isin(rows, workspace.unlabelled()).all()):
         raise PrivacyRefusal("The server's list of people without a label does not fit this table.")
-    if turn.key not in workspace.record.requests:
+    if not Scored.is_stored(workspace):
         workspace.store_rows("scored", rows)
     elif not np.array_equal(rows, workspace.rows("scored")):
         raise PrivacyRefusal("The people without a label changed after they had been scored.")

@@ -21,7 +21,6 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.disguise import RARE
 from ppdm.common.data.table import Categories, Column, Flags, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
-from ppdm.common.protocol.steps import PARTS
 
 NOBODY = 0
 """The pseudonym of a row that was erased."""
@@ -76,9 +75,8 @@ def list_name(workspace: Workspace, *, at_home: bool = False) -> str:
 
 
 def scored_at_home(workspace: Workspace) -> Positions:
-    """Rows of the copy that a joint study scored and did not release, as they had no label."""
-    record = workspace.record
-    if record.config.kind == "joint" and PARTS.key(0) in record.requests:
+    """Rows of the copy that a study only scored, as they had no label."""
+    if workspace.record.config.kind != "plain" and workspace.has_rows("scored"):
         return workspace.rows("scored")
     return np.arange(0)
 

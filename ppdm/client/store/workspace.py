@@ -6,21 +6,17 @@ import shutil
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
-from pydantic import Field
 
 from ppdm.client.entry.column_choice import as_categories, select_columns
 from ppdm.client.entry.label_bands import LabelBands
-from ppdm.client.governance.policy import Policy
-from ppdm.client.store.milestones import Approval, Ended, Erasure
-from ppdm.client.study_key import StudyKey
-from ppdm.common.basics.documents import Migrating, load_document
+from ppdm.client.store.record import Record, Sent
+from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import (
     checked_folder,
@@ -30,21 +26,14 @@ from ppdm.common.basics.files import (
     sweep_unfinished,
     write_atomically,
 )
-from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.integrity import Damaged, check_file, damage_in, damage_to
 from ppdm.common.data.blanking import blank_rows
 from ppdm.common.data.cells import Texts, flags
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.no_record import with_no_record
-from ppdm.common.data.table import Categories, Flags, Kind, Positions, Table
+from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
-from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
-from ppdm.common.model.options import PartyOptions
-from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.calibration import ReleasePlan
 from ppdm.common.protocol.steps import KINDS
-from ppdm.common.protocol.tabulation import Banding
 
 _TABLE, _IDS, _FIELDS = "table.arrows", "ids.arrows", "match-fields.arrows"
 SOURCE_DIGEST = "source.sha256"
@@ -54,139 +43,6 @@ RowList = Literal["token_order", "matched", "unlabelled", "scored"]
 
 class Busy(InputError):
     """Another command holds the study's lock."""
-
-
-class Copy(Frozen):
-    """The copy of the table that was taken at the first submit."""
-
-    rows: int
-    id_name: str
-    label_name: str | None
-    all_columns: tuple[str, ...]
-    file_stamp: tuple[int, int] | None
-    """The file's size and time of change, to notice that it is no longer the same."""
-    match_columns: tuple[str, ...] = ()
-    is_numbered: bool = False
-    """The table had no ID, so no list or other study can recognise its people."""
-
-
-class Sent(Frozen):
-    """The release, once it is approved. From then on it never changes."""
-
-    sha256: str
-    disguise: Disguise = Field(alias="mask")
-    metrics: PartyMetrics
-    column_risks: tuple[ColumnRisk, ...]
-    kinds: dict[str, Kind]
-    """The features that left, in order."""
-    sensitive: tuple[str, ...]
-    is_repeat_allowed: bool = False
-    reused_from: str | None = None
-    """The failed study whose noisy cells leave again."""
-    origins: dict[str, str] = Field(default_factory=dict)
-    """For each column whose noisy cells were reused, the uid of the study that drew them."""
-
-
-class Calibrated(Frozen):
-    """What a joint study's bound was measured on."""
-
-    method: str
-    settings: dict[str, Any]
-    kinds: dict[str, Kind]
-    sensitive: tuple[str, ...] = ()
-
-
-class Counted(Frozen):
-    """What the party approved for the study's tables and odds ratios."""
-
-    banding: Banding
-    columns: tuple[str, ...]
-    warnings: tuple[str, ...]
-
-
-def _to_format_2(record: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept a page's preview in place of the release's facts."""
-    record = record | {"protocol": 1, "has_count_budget": False}
-    if plan := record.pop("audit_plan_sha256", None):
-        record["requests"] = {"answers": plan}
-    if sent := record.get("release"):
-        preview, columns = sent["preview"], sent["preview"]["columns"]
-        label = [preview["label"]] * preview["label_is_sensitive"]
-        record["release"] = {
-            "sha256": sent["sha256"],
-            "mask": sent["mask"],
-            "metrics": preview["figures"],
-            "column_risks": [column["risk"] for column in columns],
-            "kinds": {column["name"]: column["kind"] for column in columns},
-            "sensitive": [column["name"] for column in columns if column["sensitive"]] + label,
-        }
-    return record
-
-
-class Record(Migrating):
-    migrations: ClassVar = {1: _to_format_2}
-
-    format: Literal[2] = 2
-    protocol: int
-    """The one that both sides spoke when the party entered."""
-    config: StudyConfig = Field(alias="terms")
-    """As the party agreed to them."""
-    given_options: dict[str, Any]
-    inherited_options: dict[str, Any] = Field(default_factory=dict)
-    """From the earlier study, under `model_from`."""
-    table: Copy
-    is_optional: bool = False
-    """The study's rows then go on past the copy's, for the people whom the party lacks."""
-    model_from_uid: str = ""
-    predicts_everyone: bool = False
-    """In a `model_from` study, for a party that held the label when the trees were trained."""
-    drawn_key: str = Field("", repr=False)
-    key_holders: str = ""
-    """A digest of the parties' public keys when the study key was drawn or received."""
-    secret: str = Field("", repr=False)
-    label_bands: LabelBands | None = None
-    counted: Counted | None = None
-    calibrated: Calibrated | None = None
-    release_plan: ReleasePlan | None = None
-    release: Sent | None = None
-    masked_uploads: dict[str, str] = Field(default_factory=dict)
-    """By upload, the SHA-256 of the disguised bytes that a retry must send again."""
-    requests: dict[str, str] = Field(default_factory=dict)
-    """By upload, the SHA-256 of the one request that the party answers."""
-    exact_counts: dict[str, int] = Field(default_factory=dict)
-    """By upload, the free counts that its request spends."""
-    has_count_budget: bool = True
-    """False for a study that the party agreed to under release 1, whose audit had none."""
-    policy: Policy = Policy()
-    """The site policy that the options tighten to: the latest, until data leaves."""
-    approvals: tuple[Approval, ...] = ()
-    ended: Ended | None = None
-    erasure: Erasure = Erasure()
-    table_deleted: datetime | None = None
-    output_folders: tuple[str, ...] = ()
-
-    @property
-    def asked_options(self) -> PartyOptions:
-        inherited = self.policy.held(self.inherited_options)
-        return PartyOptions.model_validate(self.given_options).over(inherited)
-
-    @property
-    def options(self) -> PartyOptions:
-        copy = self.table
-        return self.policy.tightened(self.asked_options, copy.all_columns, copy.label_name)
-
-    @property
-    def has_failed(self) -> bool:
-        return self.ended is not None and self.ended.phase != "done"
-
-    @property
-    def has_sent_data(self) -> bool:
-        """Whether anything may have left that rests on the study key's row order."""
-        return bool(self.release or self.requests)
-
-    @property
-    def key(self) -> StudyKey:
-        return StudyKey(bytes.fromhex(self.drawn_key), bytes.fromhex(self.secret))
 
 
 class Workspace:
@@ -391,7 +247,8 @@ class Workspace:
         """A numeric label is cut on these people, who are the same at each of its holders."""
         self.store_rows("matched", rows)
         if self.record.label_bands and (label := self.label_as_read()) is not None:
-            self.update(label_bands=LabelBands.of(label.take(rows), self.record.config))
+            own = label.take(rows[self.has_record(rows)])
+            self.update(label_bands=LabelBands.of(own, self.record.config))
 
     def label_as_read(self) -> Categories | None:
         name = self.record.table.label_name

@@ -19,9 +19,10 @@ from ppdm.client.transport.proxy import Route
 from ppdm.client.transport.retries import Retries
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import NotAccepted
+from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.model.study_config import StudyConfig, batch_name, check_any_name
 from ppdm.common.protocol import certificates
-from ppdm.common.protocol.greeting import GREETING
+from ppdm.common.protocol.greeting import GREETING, refuse_other_protocol
 from ppdm.common.protocol.steps import ENDED, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.common.v1 import federation_pb2_grpc as stubs
@@ -172,6 +173,7 @@ class Connection(AbstractContextManager["Connection"]):
         return self._checked(state, request.study)
 
     def _checked(self, state: wire.StudyState, name: str | None) -> wire.StudyState:
+        refuse_other_protocol(PROTOCOL, state.protocol or 1)
         config = config_of(state)
         step = step_in(config.kind, phase_of(state))
         is_sound = (
@@ -180,8 +182,8 @@ class Connection(AbstractContextManager["Connection"]):
             and bool(state.model_from_uid) == bool(config.model_from)
             and name in (None, config.name)
             and (state.round < step.rounds if step else phase_of(state) in ENDED)
-            and tuple(party.name for party in state.parties) == config.parties
-            and self.home.party in config.parties
+            and tuple(party.name for party in state.parties) == config.seats
+            and self.home.party in config.seats
         )
         if not is_sound:
             raise NotAccepted("The server's account of the study is not sound. Tell its operator.")

@@ -22,6 +22,12 @@ def held_out(label: Categories, test_share: float) -> Flags:
     return is_test
 
 
+def keyed_test_rows(people: int, test_share: float) -> Flags:
+    """A private study's test rows: at even steps through its order, which depends on no value."""
+    steps = np.floor(np.arange(people + 1) * test_share + 1e-9)
+    return steps[1:] > steps[:-1]
+
+
 def split_rows(label: Categories, test_share: float) -> tuple[Positions, Positions, Positions]:
     """The training, test and unlabelled rows."""
     is_test, is_empty = held_out(label, test_share), label.missing

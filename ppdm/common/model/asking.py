@@ -46,7 +46,8 @@ class PublicFacts:
 
     def senders(self, count: Count) -> set[str]:
         parties = {bands.party for digit in count.digits for bands in digit.columns}
-        return parties | self.cohort_parties | {self.label.party}
+        parties |= self.cohort_parties | {self.label.party}
+        return {seat for party in parties for seat in self.config.sites.get(party, (party,))}
 
     def variance(self, count: Count) -> float:
         """A table across parties has two layers of noise: the parties' and the aggregator's."""

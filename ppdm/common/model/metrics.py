@@ -255,6 +255,16 @@ class AuditMetrics(Frozen):
     """The pairs of columns across parties, and how many of them the budget paid for."""
 
 
+class Privacy(Frozen):
+    """What the study's noisy counts cost each person in it."""
+
+    epsilon: float = Field(ge=0)
+    delta: Share
+    rho: float = Field(ge=0)
+    whole_study: bool
+    """Nothing else left, besides the tokens and the predictions."""
+
+
 class Report(Frozen):
     """It holds no clock time, so that a study run again with the same seed gives the same file."""
 
@@ -277,6 +287,7 @@ class Report(Frozen):
     expected_values: dict[str, ExpectedValuePerformance] | None = None
     """A label holder adds these three to its own copy."""
     joint_risk: JointRisk | None = None
+    privacy: Privacy | None = None
     odds_ratios: tuple[OddsRatio, ...] | None = None
     odds_model: RatioModel | None = None
     tables: tuple[CrossTable, ...] | None = None
@@ -292,11 +303,11 @@ class Report(Frozen):
 
     @property
     def is_counts_only(self) -> bool:
-        return self.settings.get("classifiers") == []
+        return self.settings.get("classifiers") in ([], ["scorecard"])
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        optional = ["baseline", "alone", "combined", "expected_values", "joint_risk"]
+        optional = ["baseline", "alone", "combined", "expected_values", "joint_risk", "privacy"]
         optional += ["odds_ratios", "odds_model", "tables"]
         optional += ["description", "hazard_ratios", "hazard_model"]
         optional += ["survival_curves", "noisy_tables"]

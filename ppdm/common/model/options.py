@@ -12,10 +12,18 @@ from ppdm.common.basics.names import folded
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
 DEFAULT_MAX_DISCLOSURE = 0.5
+STUDY_LIMITS = {
+    "max_joint_risk": 0.09,
+    "max_epsilon": 4.0,
+    "max_total_epsilon": 16.0,
+    "min_leaf": 5,
+}
+"""What a party accepts of a study's terms, unless it says otherwise."""
 DEFAULT_LIMITS = {
     "max_risk": DEFAULT_MAX_RISK,
     "max_hiding_failure": 1.0,
     "max_disclosure": DEFAULT_MAX_DISCLOSURE,
+    **{name: limit for name, limit in STUDY_LIMITS.items() if name != "min_leaf"},
 }
 """The options that are limits, with what each allows when it is not given."""
 
@@ -111,6 +119,10 @@ class PartyOptions(ReaderOptions):
     max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
     max_disclosure: float | None = Field(None, gt=0, le=1)
+    max_joint_risk: float = Field(STUDY_LIMITS["max_joint_risk"], gt=0, le=1)
+    max_epsilon: float = Field(STUDY_LIMITS["max_epsilon"], gt=0)
+    max_total_epsilon: float = Field(STUDY_LIMITS["max_total_epsilon"], gt=0)
+    min_leaf: int = Field(int(STUDY_LIMITS["min_leaf"]), ge=1)
     share_units: bool = False
     allow_publish: bool = False
     no_audit: bool = False

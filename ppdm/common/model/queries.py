@@ -161,4 +161,14 @@ class Banding(Frozen):
     """Everyone sees the bands' names, as in a table. Otherwise that follows `--share-units`."""
 
 
-Query = Annotated[Count | Banding, Field(discriminator="query")]
+class Classes(Frozen):
+    """Asks the label's holder for its classes as bands, with their noisy sizes."""
+
+    query: Literal["classes"] = "classes"
+    party: str
+    rho: PositiveFloat
+    cuts: tuple[float, ...] | None = None
+    """Where `label_bands` gives only a number: those that a `Banding` of the label found."""
+
+
+Query = Annotated[Count | Banding | Classes, Field(discriminator="query")]

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.names import folded, unknown
-from ppdm.common.basics.versions import Since, protocol_needed
+from ppdm.common.basics.names import folded, unknown, unqualified
 from ppdm.common.model.analysis_plan import AnalysisPlan
-from ppdm.common.model.count_answers import ROUNDING
 from ppdm.common.model.match_keys import MAX_FIELDS, MIN_FIELDS
 
 SELECTIONS = ("correlation", "none", "information-gain", "cfs", "pca", "kpca", "lda")
@@ -27,11 +26,14 @@ CLASSIFIERS = (
     *("naive-bayes", "knn", "svm", "random-forest", "logistic", "adaboost", "bagging"),
 )
 """Each name is a module of mining/selection or mining/classifiers, with "_" for "-"."""
+SCORECARD = "scorecard"
+"""The one classifier that needs no row."""
+DEFAULT_MAX_JOINT_RISK = 0.09
+MIN_PEOPLE = 5
+"""A figure about fewer would be a figure about particular people."""
 IdMatching = Literal["exact", "number", "casefold", "digits"]
 MATCHING_KEYS = ("id_matching", "match_on", "optional_parties")
 """They say who is in a study, and can be amended until something besides tokens has left."""
-# Values that older clients refuse, for keys that they know: the key, the value and its protocol.
-_NEWER_VALUES = (("id_matching", "digits", 2),)
 
 
 def check_party_name(name: str) -> str:
@@ -68,12 +70,14 @@ StudyName = Annotated[str, AfterValidator(lambda name: check_study_name(name))]
 
 
 class MiningSettings(Frozen):
+    known_classifiers: ClassVar[tuple[str, ...]] = CLASSIFIERS
+
     selection: str = "correlation"
     selection_threshold: Literal["auto", "mean"] | float = "auto"
     classifiers: tuple[str, ...] = Field(("cart", "c45"), min_length=1)
     class_weight: Literal["none", "balanced"] = "none"
     min_leaf: int | None = Field(None, ge=1)
-    denoise: Annotated[bool, Since(2)] = True
+    denoise: bool = True
 
     def leaf_size(self, training_rows: int) -> int:
         """The fewest people that a rule may rest on."""
@@ -100,36 +104,65 @@ class MiningSettings(Frozen):
     @classmethod
     def _known_classifiers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
-            if name not in CLASSIFIERS:
-                raise unknown("classifier", name, CLASSIFIERS)
+            if name not in cls.known_classifiers:
+                raise unknown("classifier", name, cls.known_classifiers)
         return tuple(dict.fromkeys(names))
 
 
 class StudyConfig(MiningSettings, AnalysisPlan):
-    classifiers: tuple[str, ...] = ("cart", "c45")
-    """With none, the study answers from counts alone, and no row is released."""
+    known_classifiers: ClassVar[tuple[str, ...]] = (SCORECARD, *CLASSIFIERS)
+
+    classifiers: tuple[str, ...] = (SCORECARD, "cart", "c45")
+    """With none but the scorecard, the study is private: no row is released."""
     name: Annotated[str, AfterValidator(check_any_name)]
     label: str = Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)
     parties: tuple[PartyName, ...] = Field(min_length=1, max_length=limits.MAX_PARTIES)
+    sites: dict[str, tuple[PartyName, ...]] = Field(default_factory=dict)
     test_share: float = Field(0.3, gt=0, lt=1)
     id_matching: IdMatching = "exact"
-    match_on: Annotated[tuple[str, ...], Since(2, needed=True)] = ()
-    label_bands: Annotated[int | tuple[float, ...] | None, Since(2, needed=True)] = None
+    match_on: tuple[str, ...] = ()
+    label_bands: int | tuple[float, ...] | None = None
     """For a numeric label: so many bands of about equal size, or the points to cut it at."""
-    optional_parties: Annotated[tuple[PartyName, ...], Since(2, needed=True)] = ()
+    optional_parties: tuple[PartyName, ...] = ()
     deadline: datetime | None = None
     model_from: StudyName | None = None
-    purpose: Annotated[str | None, Since(2)] = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
-    max_joint_risk: Annotated[float | None, Since(2, needed=True)] = Field(None, gt=0, le=1)
+    """For a batch, the study whose models score it."""
+    purpose: str | None = Field(None, max_length=limits.MAX_PURPOSE_LENGTH)
+    max_joint_risk: float = Field(DEFAULT_MAX_JOINT_RISK, gt=0, le=1)
+    """1 is no ceiling, and makes a plain study."""
+
+    @classmethod
+    def from_file(cls, keys: Mapping[str, Any], where: str) -> Self:
+        """From what an operator wrote."""
+        if keys.get("model_from") is not None:
+            raise InputError(
+                f"{where}: model_from is gone. `ppdm-client score` applies a finished study's "
+                "models to new people, and sends no row."
+            )
+        return cls.checked(keys, where)
+
+    @property
+    def mining(self) -> MiningSettings:
+        """For the classifiers that need rows."""
+        settings = {name: getattr(self, name) for name in MiningSettings.model_fields}
+        return MiningSettings(**settings | {"classifiers": self.row_classifiers})
+
+    @property
+    def row_classifiers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.classifiers if name != SCORECARD)
+
+    @property
+    def has_noisy_answers(self) -> bool:
+        return SCORECARD in self.classifiers or bool(self.counted_columns)
 
     @property
     def min_band(self) -> int:
         """The fewest people in a band that is named."""
-        return max(self.leaf_size(training_rows=0), ROUNDING)
+        return max(self.leaf_size(training_rows=0), MIN_PEOPLE)
 
     def min_cell(self, people: int) -> int:
         """The fewest people in a cell that is shown: min_leaf, as the study's rules have it."""
-        training = people - int(people * self.test_share) if self.classifiers else 0
+        training = people - int(people * self.test_share) if self.row_classifiers else 0
         return max(self.leaf_size(training), self.min_band)
 
     @property
@@ -138,36 +171,43 @@ class StudyConfig(MiningSettings, AnalysisPlan):
         return tuple(party for party in self.parties if party not in self.optional_parties)
 
     @property
+    def seats(self) -> tuple[str, ...]:
+        """Those who join: each party or, in its place, its sites."""
+        return tuple(seat for party in self.parties for seat in self.sites.get(party, (party,)))
+
+    def party_of(self, seat: str) -> str:
+        return next((party for party, sites in self.sites.items() if seat in sites), seat)
+
+    @property
+    def cohort_parties(self) -> frozenset[str]:
+        return frozenset(unqualified(name)[0] for name in self.cohort)
+
+    @property
     def batch(self) -> str | None:
         return self.name.partition("/")[2] or None
 
     def for_batch(self, batch: str, deadline: datetime | None) -> Self:
         """The terms on which this study's models score a batch. No row leaves, to be bounded."""
         name = batch_name(self.name, batch)
-        return self.replace(name=name, model_from=self.name, deadline=deadline, max_joint_risk=None)
+        return self.replace(name=name, model_from=self.name, deadline=deadline, max_joint_risk=1)
 
     @property
     def kind(self) -> str:
         """Its entry in the table of steps."""
         if self.batch:
             return "scoring"
-        if not self.classifiers:
-            return "counts"
-        return "model_from" if self.model_from else "joint" if self.max_joint_risk else "plain"
+        if not self.row_classifiers:
+            return "private"
+        return "joint" if self.max_joint_risk < 1 else "plain"
 
     @property
     def unbounded_notice(self) -> str | None:
-        if self.kind not in ("plain", "model_from") or len(self.parties) == 1:
+        if self.kind != "plain" or len(self.parties) == 1:
             return None
-        if self.model_from:  # Even if the earlier study had a joint ceiling.
-            return "The merged table is unbounded in this study. `ppdm-client score` sends no row."
-        return "The merged table is unbounded in this study. max_joint_risk holds it to a ceiling."
-
-    @property
-    def protocol(self) -> int:
-        """The oldest protocol in which a party can take part."""
-        newer_values = (since for key, value, since in _NEWER_VALUES if getattr(self, key) == value)
-        return max([protocol_needed(self), 2 if self.batch else 1, *newer_values])
+        return (
+            "The merged table is unbounded in this study. A max_joint_risk under 1 holds it to a "
+            "ceiling."
+        )
 
     @field_validator("match_on", "optional_parties", mode="before")
     @classmethod
@@ -255,19 +295,26 @@ class StudyConfig(MiningSettings, AnalysisPlan):
         return self
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if self.model_from and self.max_joint_risk:
-            raise ValueError(
-                "model_from releases the earlier study's columns, and cannot hold them to "
-                "max_joint_risk. `ppdm-client score` applies a model and releases nothing"
-            )
-        return self
-
-    @model_validator(mode="after")
     def _countable(self) -> Self:
         if not self.classifiers and not self.counted_columns:
-            raise ValueError("classifiers is empty, so give tables or odds_ratios to answer")
-        if self.counted_columns and self.model_from and not self.batch:
-            raise ValueError("a study with model_from counts no tables and no odds_ratios")
+            raise ValueError(
+                "classifiers is empty, so give tables, describe, odds_ratios, survival_curves or "
+                "hazard_ratios to answer"
+            )
+        if self.row_classifiers and (
+            key := "sites" * bool(self.sites) or "cohort" * bool(self.cohort)
+        ):
+            raise ValueError(
+                f"{key} needs a private study, in which no row leaves. Give classifiers = "
+                '["scorecard"], or []'
+            )
+        if len(self.seats) > limits.MAX_PARTIES:
+            raise ValueError(f"a study has at most {limits.MAX_PARTIES} parties and sites")
         self.check_against(self.label, self.parties, self.optional_parties, self.match_on)
         return self
+
+
+def migrated_terms(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """From before format 3, when None was no ceiling, and a ceiling of 1 made a joint study."""
+    ceiling = stored.get("max_joint_risk")
+    return {**stored, "max_joint_risk": min(ceiling, math.nextafter(1, 0)) if ceiling else 1}

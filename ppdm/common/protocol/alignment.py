@@ -1,6 +1,6 @@
 """The first upload, and the list of people that answers it.
 
-Release 1 sends tokens alone. From protocol 2 they are followed by what the closing note lists.
+The tokens are followed by what the closing note lists.
 """
 
 import numpy as np
@@ -9,13 +9,25 @@ from pydantic import Field
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.data.table import Positions
+from ppdm.common.data.table import Kind, Positions
 from ppdm.common.model.study_config import MATCHING_KEYS, StudyConfig
 from ppdm.common.protocol.id_forms import IdForm
 
 LABEL_CHECK_BYTES = 4
 KEY_TOKEN_BYTES = 8
 _PLACE = np.dtype("<i4")
+
+
+class Offer(Frozen):
+    """What a party brings to a study. All of it is public."""
+
+    columns: dict[str, Kind] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
+    """Without the label. A column that the study file names is spelled as it is there."""
+    sensitive: tuple[str, ...] = ()
+    """In a study with rows, those of them that may only be counted with noise."""
+    classes: int = Field(0, ge=0, le=limits.MAX_CLASSES)
+    class_names: tuple[str, ...] = Field((), max_length=limits.MAX_CLASSES)
+    """From a site, so that sites which differ are found before anything is spent."""
 
 
 class Entrance(Frozen):
@@ -27,10 +39,7 @@ class Entrance(Frozen):
     match_keys: int = Field(0, ge=0)
     """Then, for each of so many keys, everyone's token and any label check. The first tokens
     then differ from party to party, and only put the people in a random order."""
-    can_score: bool = False
-    columns: tuple[str, ...] = Field((), max_length=limits.MAX_COLUMNS)
-    """Those that a joint study may screen."""
-    classes: int = Field(0, ge=0, le=limits.MAX_CLASSES)
+    offer: Offer = Offer()
     id_form: IdForm | None = None
     columns_check: str = Field("", max_length=64)
     """Keyed, and equal for two parties whose columns have the same names."""

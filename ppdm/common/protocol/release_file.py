@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.basics.versions import PROTOCOL, json_for
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Column, Floats, Numbers, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
-from ppdm.common.model.metrics import PartyMetrics
+from ppdm.common.model.metrics import PartyMetrics, Share
 from ppdm.common.model.release import LevelNoise, Release
+from ppdm.common.model.row_queries import MAX_CHOSEN_COLUMNS, Strength
 
 _MAX_SETTINGS_BYTES = 2**20
 
@@ -39,7 +39,9 @@ class Manifest(Frozen):
     """Features that a rotation has mixed, so that they have no real units."""
     shared_units: Disguise | None = None
     item_widths: dict[str, PositiveInt] | None = None
-    """How many codes each column, the label included, would show in the audit."""
+    """How many codes the true values of each column, the label included, have in the audit."""
+    items: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    """How many items each has, in the true values or the release."""
     metrics: PartyMetrics = Field(alias="figures")
 
     def listed_columns(self) -> list[str]:
@@ -54,10 +56,9 @@ def write_release(
     release: Release,
     *,
     share_units: bool,
-    item_widths: dict[str, int] | None = None,
-    protocol: int = PROTOCOL,
+    item_widths: Mapping[str, int],
+    items: Mapping[str, int],
 ) -> None:
-    """`protocol` is the aggregator's."""
     columns: dict[str, Column] = dict(dataset.labelled(release.table))
 
     def add(name: str, values: Floats) -> str:
@@ -87,10 +88,20 @@ def write_release(
         if share_units
         else None,
         item_widths=item_widths,
+        items=items,
         metrics=release.metrics,
     )
-    note = json_for(protocol, manifest)
-    write_table(file, Table(columns, dataset.rows), note, pack=protocol >= 2)
+    note = manifest.model_dump_json().encode()
+    write_table(file, Table(columns, dataset.rows), note, pack=True)
+
+
+class ReleasePlan(Frozen):
+    """What a joint study asks one party to release."""
+
+    format: Literal[1] = 1
+    columns: tuple[str, ...] = Field(max_length=MAX_CHOSEN_COLUMNS)
+    strength: Strength
+    bound: Share
 
 
 class ReleaseFile:
@@ -143,7 +154,8 @@ class ReleaseFile:
                 (noise.kind == "category") == (name in categories)
                 for name, noise in manifest.level_noise.items()
             )
-            and (manifest.item_widths is None or features <= set(manifest.item_widths))
+            and {*features, manifest.label} - {None}
+            <= manifest.items.keys() & (manifest.item_widths or ())
             and len(manifest.metrics.model_dump_json()) <= _MAX_SETTINGS_BYTES
         )
         if not fits:

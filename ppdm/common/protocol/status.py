@@ -42,7 +42,7 @@ class StudyStatus(Frozen):
             phase=phase,
             waiting_for=waiting_for,
             summary=summary,
-            matched_rows=state.matched_rows or None,
+            matched_rows=state.matched_people or None,
             deadline=config.deadline,
             failure=state.failure or None,
             warnings=tuple(state.warnings),
@@ -65,7 +65,7 @@ def _waiting(state: wire.StudyState, config: StudyConfig) -> tuple[tuple[str, ..
     if absent and step.upload == TOKENS:  # The study key cannot be sealed to them yet.
         late, task = absent, "to join"
     elif outdated := [party for party in late if party.must_upgrade]:
-        late, task = outdated, "to upgrade ppdm, as this study needs a newer client"
+        late, task = outdated, "to upgrade ppdm"
     names = tuple(party.name for party in late)
     if names:
         return names, f"Waiting for {', '.join(names)} {task}."

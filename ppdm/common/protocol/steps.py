@@ -1,13 +1,22 @@
 """The table of steps. A kind of study is a list of them.
 
-A step's `name` is its module in both client/steps/ and server/steps/: there the party makes its
-upload, and the aggregator checks it and concludes the step.
+A step's `name` is its module in server/steps/ and, unless it asks queries, in client/steps/. A
+party answers the queries of every step in one way.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ppdm.common.model.queries import Banding, Classes, Count
+from ppdm.common.model.row_queries import (
+    Calibration,
+    Correlation,
+    CrossCount,
+    MergedBound,
+    OwnPatterns,
+    Rules,
+)
 from ppdm.common.v1 import federation_pb2 as wire
 
 
@@ -33,70 +42,81 @@ class Step:
     """What each party sends. With none, the step is the aggregator's alone."""
     downloads: tuple[wire.DownloadKind, ...] = ()
     """What a party may fetch during the step."""
-    people: str = "matches"
-    """The aggregator's list of people that a party gets when it fetches the matches."""
+    queries: tuple[type, ...] = ()
+    """For a step in rounds, all that the aggregator may ask in it."""
     rounds: int = 1
+    """At most."""
     leftovers: tuple[str, ...] = ()
     """The aggregator's files that are of no use once the step is over."""
+    people: str = "matches"
+    """The aggregator's list of people that a party gets when it fetches the matches."""
     optional: bool = False
     """A party may decline it or miss the deadline, and the study goes on without it."""
 
 
 TOKENS = Upload("tokens", wire.UPLOAD_KIND_TOKENS, "to submit")
-TABULATION = Upload("tabulation", wire.UPLOAD_KIND_TABULATION, "to count for the tables")
-COUNTS = Upload("counts", wire.UPLOAD_KIND_COUNTS, "to answer the screening")
-SCORES = Upload("scores", wire.UPLOAD_KIND_SCORES, "to answer the calibration")
 RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
 ANSWERS = Upload("answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit")
 PARTS = Upload("parts", wire.UPLOAD_KIND_PREDICTION_PARTS, "to agree to the scoring")
 
 _MATCHES = wire.DOWNLOAD_KIND_MATCHES
 
+
+def _in_rounds(
+    name: str, phase: str, work: str, upload: Upload, rounds: int, *queries: type
+) -> Step:
+    downloads = (_MATCHES, wire.DOWNLOAD_KIND_ROUND)
+    return Step(name, phase, work, upload, downloads, queries, rounds, (f"{upload.name}*",))
+
+
 _ALIGN = Step("align", "aligning", "matching people", TOKENS, leftovers=("tokens-*",))
-_ALIGN_TO_COUNT = replace(_ALIGN, leftovers=())  # The screening is planned from the tokens' notes.
-_TABULATE = Step(
-    "tabulate",
+_COUNT = _in_rounds(
+    "count",
     "tabulating",
-    "working out the tables and odds ratios",
-    TABULATION,
-    (_MATCHES, wire.DOWNLOAD_KIND_TABULATION_PLAN),
-    rounds=2,
-    leftovers=("tokens-*", "tabulation*"),
+    "working out the answers from counts",
+    Upload("tabulation", wire.UPLOAD_KIND_TABULATION, "to answer the noisy counts"),
+    20,
+    Classes,
+    Banding,
+    Count,
 )
-"""A study that asks for neither passes it by, before any party sees it."""
-_TABULATE_ONLY = replace(_TABULATE, leftovers=(*_TABULATE.leftovers, "matches-*", "unlabelled-*"))
-_SCREEN = Step(
+_SCREEN = _in_rounds(
     "screen",
     "screening",
     "ranking the columns",
-    COUNTS,
-    (_MATCHES, wire.DOWNLOAD_KIND_SCREENING_PLAN),
-    rounds=2,
-    leftovers=("counts*",),
+    Upload("counts", wire.UPLOAD_KIND_COUNTS, "to answer the screening"),
+    3,
+    Banding,
+    CrossCount,
+    Correlation,
 )
-_CALIBRATE = Step(
+_CALIBRATE = _in_rounds(
     "calibrate",
     "calibrating",
     "choosing the columns and the noise",
-    SCORES,
-    (_MATCHES, wire.DOWNLOAD_KIND_CALIBRATION_PLAN),
-    leftovers=("scores-*",),
+    Upload("scores", wire.UPLOAD_KIND_SCORES, "to answer the calibration"),
+    1,
+    Calibration,
 )
 _RELEASE = Step("release", "releasing", "mining", RELEASE, (_MATCHES,), leftovers=("matches-*",))
-_RELEASE_AS_BEFORE = replace(_RELEASE, name="release_as_before")
 _RELEASE_CHOSEN = replace(
     _RELEASE, name="release_chosen", downloads=(_MATCHES, wire.DOWNLOAD_KIND_RELEASE_PLAN)
 )
 _MINE = Step("mine", "mining", "mining")
 _MINE_CHOSEN = replace(_MINE, name="mine_chosen")
-_APPLY_TREES = replace(_MINE, name="apply_trees")
-_AUDIT = Step(
-    "audit",
-    "auditing",
-    "counting the audit's answers",
-    ANSWERS,
-    (wire.DOWNLOAD_KIND_AUDIT_PLAN,),
-    leftovers=("answers-*", "mined.json"),
+_AUDIT = replace(
+    _in_rounds(
+        "audit",
+        "auditing",
+        "counting the audit's answers",
+        ANSWERS,
+        1,
+        CrossCount,
+        Rules,
+        OwnPatterns,
+        MergedBound,
+    ),
+    leftovers=("answers*", "mined.json"),
     optional=True,
 )
 _SCORE = Step(
@@ -112,14 +132,15 @@ _SCORE_UNLABELLED = replace(
     name="score_unlabelled",
     upload=replace(PARTS, task="to score the people without a label"),
     people="unlabelled",
-    leftovers=("parts-*", "unlabelled-*"),
+    leftovers=("parts-*", "matches-*", "unlabelled-*"),
     optional=True,
 )
 
 KINDS: dict[str, tuple[Step, ...]] = {
+    "private": (_ALIGN, _COUNT, _SCORE_UNLABELLED),
     "joint": (
-        _ALIGN_TO_COUNT,
-        _TABULATE,
+        _ALIGN,
+        _COUNT,
         _SCREEN,
         _CALIBRATE,
         _RELEASE_CHOSEN,
@@ -127,12 +148,9 @@ KINDS: dict[str, tuple[Step, ...]] = {
         _AUDIT,
         _SCORE_UNLABELLED,
     ),
-    "plain": (_ALIGN, _TABULATE, _RELEASE, _MINE, _AUDIT, _SCORE_UNLABELLED),
-    "counts": (_ALIGN, _TABULATE_ONLY),
-    "model_from": (_ALIGN, _RELEASE_AS_BEFORE, _APPLY_TREES),
+    "plain": (_ALIGN, _COUNT, _RELEASE, _MINE, _AUDIT, _SCORE_UNLABELLED),
     "scoring": (_ALIGN, _SCORE),
 }
-
 ENDED = ("done", "failed", "cancelled")
 PHASES = (*dict.fromkeys(step.phase for steps in KINDS.values() for step in steps), *ENDED)
 

@@ -36,15 +36,12 @@ class DownloadKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DOWNLOAD_KIND_UNSPECIFIED: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_MATCHES: _ClassVar[DownloadKind]
-    DOWNLOAD_KIND_AUDIT_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_FINDINGS: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_PREDICTIONS: _ClassVar[DownloadKind]
-    DOWNLOAD_KIND_SCREENING_PLAN: _ClassVar[DownloadKind]
-    DOWNLOAD_KIND_CALIBRATION_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_RELEASE_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_SCORING_PLAN: _ClassVar[DownloadKind]
     DOWNLOAD_KIND_MASKED_PREDICTIONS: _ClassVar[DownloadKind]
-    DOWNLOAD_KIND_TABULATION_PLAN: _ClassVar[DownloadKind]
+    DOWNLOAD_KIND_ROUND: _ClassVar[DownloadKind]
 PHASE_UNSPECIFIED: Phase
 PHASE_ALIGNING: Phase
 PHASE_RELEASING: Phase
@@ -67,15 +64,12 @@ UPLOAD_KIND_PREDICTION_PARTS: UploadKind
 UPLOAD_KIND_TABULATION: UploadKind
 DOWNLOAD_KIND_UNSPECIFIED: DownloadKind
 DOWNLOAD_KIND_MATCHES: DownloadKind
-DOWNLOAD_KIND_AUDIT_PLAN: DownloadKind
 DOWNLOAD_KIND_FINDINGS: DownloadKind
 DOWNLOAD_KIND_PREDICTIONS: DownloadKind
-DOWNLOAD_KIND_SCREENING_PLAN: DownloadKind
-DOWNLOAD_KIND_CALIBRATION_PLAN: DownloadKind
 DOWNLOAD_KIND_RELEASE_PLAN: DownloadKind
 DOWNLOAD_KIND_SCORING_PLAN: DownloadKind
 DOWNLOAD_KIND_MASKED_PREDICTIONS: DownloadKind
-DOWNLOAD_KIND_TABULATION_PLAN: DownloadKind
+DOWNLOAD_KIND_ROUND: DownloadKind
 
 class EnrolRequest(_message.Message):
     __slots__ = ("invitation_secret", "signing_request")
@@ -141,7 +135,7 @@ class GetStudyRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., known_version: _Optional[int] = ...) -> None: ...
 
 class StudyState(_message.Message):
-    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round", "erased_rows")
+    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round", "erased_rows", "matched_people")
     UID_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -156,6 +150,7 @@ class StudyState(_message.Message):
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     ROUND_FIELD_NUMBER: _ClassVar[int]
     ERASED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    MATCHED_PEOPLE_FIELD_NUMBER: _ClassVar[int]
     uid: str
     terms: str
     version: int
@@ -170,7 +165,8 @@ class StudyState(_message.Message):
     protocol: int
     round: int
     erased_rows: int
-    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ..., erased_rows: _Optional[int] = ...) -> None: ...
+    matched_people: int
+    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ..., erased_rows: _Optional[int] = ..., matched_people: _Optional[int] = ...) -> None: ...
 
 class PartyState(_message.Message):
     __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade", "must_resend")

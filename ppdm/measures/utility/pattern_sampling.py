@@ -11,7 +11,7 @@ from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import JointPatterns
 from ppdm.measures.utility.patterns import Counts, metrics_of_tally
 
-_RESAMPLES = 400
+RESAMPLES = 400
 _SHARES = ("hiding_failure", "misses_cost", "artifactual_patterns")
 _KEPT, _LOST, _MADE_UP = (1, 1), (1, 0), (0, 1)
 
@@ -26,11 +26,16 @@ class Stratum:
     """The tallies of a random sample of them."""
 
 
-def joint_patterns(known: Counts, strata: Sequence[Stratum], any_sensitive: bool) -> JointPatterns:
-    """`known` is the tally of the pairs that the parties counted at home."""
+def joint_patterns(
+    known: Counts, strata: Sequence[Stratum], any_sensitive: bool, doubts: Sequence[Counts] = ()
+) -> JointPatterns:
+    """`known` is the tally of the pairs that the parties counted at home.
+
+    `doubts` has, for each pair that was counted with noise, RESAMPLES draws of its tally's error.
+    """
     seen = known + sum(sum(stratum.sampled) for stratum in strata)
     partial = [stratum for stratum in strata if len(stratum.sampled) < stratum.pairs]
-    if not partial:
+    if not partial and not doubts:
         return JointPatterns(**dict(metrics_of_tally(seen, any_sensitive)))
     unseen = sum(
         np.mean(each.sampled, axis=0) * (each.pairs - len(each.sampled))
@@ -41,7 +46,7 @@ def joint_patterns(known: Counts, strata: Sequence[Stratum], any_sensitive: bool
     rng = np.random.default_rng(0)
     resampled = [
         metrics_of_tally(np.rint(tally).astype(np.int64), any_sensitive)
-        for tally in seen + sum(_unseen_tallies(stratum, rng) for stratum in partial)
+        for tally in seen + sum(doubts) + sum(_unseen_tallies(each, rng) for each in partial)
     ]
     intervals = {}
     for name in _SHARES:
@@ -62,6 +67,6 @@ def _unseen_tallies(stratum: Stratum, rng: np.random.Generator) -> Floats:
     for place, fate in enumerate((_KEPT, _LOST, _MADE_UP)):
         imagined[place, int(stratum.sensitive), *fate] = 1
     tallies = np.concatenate([np.reshape(stratum.sampled, (-1, 2, 2, 2)), imagined])
-    weights = rng.dirichlet(np.ones(len(tallies)), _RESAMPLES)
+    weights = rng.dirichlet(np.ones(len(tallies)), RESAMPLES)
     repeats = rng.multinomial(stratum.pairs - len(stratum.sampled), weights)
     return np.tensordot(repeats, tallies, 1)

@@ -107,7 +107,7 @@ def open_study(
     from ppdm.server.engine import operations
     from ppdm.server.store.studies import Studies
 
-    config = StudyConfig.checked(read_toml(file), str(file))
+    config = StudyConfig.from_file(read_toml(file), str(file))
     with _opened(home) as opened:
         study = Studies(opened).amend(config) if amend else operations.open_study(opened, config)
         summary = operations.status_of(opened, study).summary

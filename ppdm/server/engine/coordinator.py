@@ -47,7 +47,7 @@ class Coordinator:
         for study in self._studies.where():
             self._studies.tidy(study)
             if not study.has_ended:
-                with suppress(OSError):  # Release 1 made it, or it is gone.
+                with suppress(OSError):  # It is gone, which its next step will find.
                     checked_folder(study.folder)
         self._loop.start()
 

@@ -1,7 +1,7 @@
 """Erase people at a party's request. It names them by their rows in the study, and by nothing else.
 
 Their rows are emptied and stay in place, as the parties' own files count on the order.
-The people whom a joint study scored and did not release are numbered after its rows.
+The people whom a study scored, and neither counted nor released, are numbered after its rows.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ def _erase_masked(study: Study, is_erased: Flags) -> None:
 
 
 def _people(study: Study) -> int:
-    if study.config.kind != "joint":
+    if study.config.kind in ("plain", "scoring"):
         return study.matched_rows
     return StoredResults.load(study.results_file).report.rows.matched
 

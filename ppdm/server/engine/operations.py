@@ -18,33 +18,10 @@ if TYPE_CHECKING:
 
 
 def open_study(home: ServerHome, config: StudyConfig) -> Study:
-    studies, members = Studies(home), Members(home)
     check_study_name(config.name)
-    for party in config.parties:
-        members.refuse_near_miss(party)
-    if config.model_from is None:
-        return studies.open(config)
-    earlier = studies.named(config.model_from)
-    if earlier.phase != "done":
-        raise InputError(
-            f"model_from needs a finished study, and {earlier.name!r} is {earlier.phase}."
-        )
-    if earlier.config.model_from:
-        raise InputError(
-            f"{earlier.name!r} trained nothing. Set model_from to {earlier.config.model_from!r}."
-        )
-    if set(config.parties) != set(earlier.config.parties) or config.label != earlier.config.label:
-        raise InputError(
-            f"A study with model_from has the label and the parties of {earlier.name!r}: "
-            f"{earlier.config.label!r}, and {', '.join(earlier.config.parties)}."
-        )
-    if not results_of(home, earlier.name).trees:
-        raise InputError(
-            f"{earlier.name!r} has no tree over the parties' own columns, and model_from applies "
-            "nothing else. Train cart or c45, with a selection other than pca, kpca and lda. "
-            "`ppdm-client score` also applies a logistic model."
-        )
-    return studies.open(config, model_from_uid=earlier.uid)
+    for party in config.seats:
+        Members(home).refuse_near_miss(party)
+    return Studies(home).open(config)
 
 
 def status_of(home: ServerHome, study: Study) -> StudyStatus:

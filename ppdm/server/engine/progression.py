@@ -44,15 +44,11 @@ def advance(studies: Studies, study: Study, run: Callable[[Study], Columns]) -> 
             "open a new one."
         )
     columns = run(study)
-    turns = [(each.phase, i) for each in KINDS[study.config.kind] for i in range(each.rounds)]
-    for phase, round in [*turns, ("done", 0)][turns.index((study.phase, study.round)) + 1 :]:
-        following = replace(study, phase=phase, round=round, **columns)
-        if not (following.step and handler_of(following.step).is_idle(following)):
-            break
-        columns = {**columns, **work(following)}
-    if following.step:
-        handler_of(following.step).prepare(following)
-    studies.move(study, phase, round, **columns)
+    phases = [*(each.phase for each in KINDS[study.config.kind]), "done"]
+    following = replace(study, round=study.round + 1, **columns)
+    while following.step and not handler_of(following.step).prepare(following):
+        following = replace(following, phase=phases[phases.index(following.phase) + 1], round=0)
+    studies.move(study, following.phase, following.round, **columns)
 
 
 def work(study: Study) -> Columns:

@@ -12,7 +12,6 @@ from ppdm.common.basics.files import checked_folder, recorded_digests
 from ppdm.common.basics.integrity import Damaged, damage_in, damage_to
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.steps import RELEASE
-from ppdm.server.membership.members import Members
 from ppdm.server.store.home import CERTIFICATE, DATABASE, KEY, ServerHome
 from ppdm.server.store.studies import Studies
 from ppdm.server.store.study import Study
@@ -44,7 +43,7 @@ def is_intact(home: ServerHome, study: Study) -> bool:
     with home.database.transaction(writes=bool(losses)):
         if losses and studies.with_uid(study.uid).version != study.version:
             return False  # It has moved on, and its files with it.
-        if final := [loss for loss in losses if not _can_be_resent(home, study, loss)]:
+        if final := [loss for loss in losses if not _can_be_resent(study, loss)]:
             studies.move(study, "failed", failure=failure_from(home, final[0].damage))
         else:
             for loss in losses:
@@ -99,7 +98,7 @@ def faults_in(home: ServerHome) -> Iterator[str]:
         while (losses := losses_of(study)) and (now := studies.with_uid(study.uid)) != study:
             study = now
         for loss in losses:
-            if _can_be_resent(home, study, loss):
+            if _can_be_resent(study, loss):
                 remedy = f"{loss.party} will be asked to send it again."
             elif loss.upload and study.has_ended:
                 remedy = f"Copy it from a backup, or run `ppdm-server purge {study.name}`."
@@ -124,15 +123,14 @@ def _lost_uploads(study: Study) -> Iterator[Loss]:
                 yield Loss(damage, party, upload)
 
 
-def _can_be_resent(home: ServerHome, study: Study, loss: Loss) -> bool:
+def _can_be_resent(study: Study, loss: Loss) -> bool:
     """A party can repeat the present round, and it keeps its release."""
     if study.has_ended or not loss.upload:
         return False
     if loss.upload == study.due_upload:
         return not study.is_overdue
     is_asked = study.participants[loss.party].must_resend
-    can_be_asked = (Members(home).protocol_of(loss.party) or 1) >= 2
-    return loss.upload == RELEASE.name and can_be_asked and not (is_asked and study.is_overdue)
+    return loss.upload == RELEASE.name and not (is_asked and study.is_overdue)
 
 
 def _inside(home: ServerHome, path: Path) -> Path:

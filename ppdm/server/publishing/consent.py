@@ -14,13 +14,13 @@ from ppdm.server.store.merge import Merge, side_by_side
 
 def ceiling_to_publish(home: ServerHome, name: str) -> float:
     """A table for the public may not expose more than the parties allowed the aggregator's."""
-    return min(finished(home, name).config.max_joint_risk or 1, DEFAULT_MAX_RISK)
+    return min(finished(home, name).config.max_joint_risk, DEFAULT_MAX_RISK)
 
 
 def table_to_publish(home: ServerHome, name: str) -> Dataset:
     """The merged selected features and label, once every party has consented."""
     study = finished(home, name)
-    if not study.config.classifiers:
+    if not study.config.row_classifiers:
         raise InputError(f"{name!r} has no table to publish: it released no row.")
     if silent := [
         party

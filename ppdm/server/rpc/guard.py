@@ -1,4 +1,4 @@
-"""The one gate that every call passes: who is calling, how often, and what an error becomes.
+"""What every call passes: who is calling, how often, and what an error becomes.
 
 It is an interceptor, so that a new RPC cannot be added without it.
 """
@@ -18,8 +18,9 @@ from cryptography import x509
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, PpdmError, Unreachable
+from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.protocol import certificates
-from ppdm.common.protocol.greeting import GREETING
+from ppdm.common.protocol.greeting import GREETING, refuse_other_protocol, stated_protocol
 from ppdm.server.membership.members import Members, NotAMember
 from ppdm.server.rpc.metrics import Metrics
 from ppdm.server.store.database import log
@@ -52,6 +53,10 @@ def certificate_of(context: Context) -> x509.Certificate:
     raise NotAMember("This call needs a party's certificate.")
 
 
+def protocol_of(context: Context) -> int:
+    return stated_protocol(context.invocation_metadata()) or 1
+
+
 class MembersOnly:
     def __init__(self, members: Members) -> None:
         self._members, self._lock, self._open_calls = members, threading.Lock(), Counter[str]()
@@ -59,6 +64,8 @@ class MembersOnly:
     @contextmanager
     def __call__(self, context: Context) -> Iterator[str]:
         party = self._members.identify(certificate_of(context))
+        self._members.note_protocol(party, protocol_of(context))
+        refuse_other_protocol(protocol_of(context), PROTOCOL)
         with self._lock:
             if self._open_calls[party] >= limits.MAX_CALLS_PER_PARTY:
                 raise TooMany(f"{party} has {limits.MAX_CALLS_PER_PARTY} calls open already.")

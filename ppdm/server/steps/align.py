@@ -10,12 +10,12 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, StudyFailed
 from ppdm.common.basics.files import discard, write_atomically
 from ppdm.common.basics.limits import TOKEN_BYTES
+from ppdm.common.basics.names import quoted
 from ppdm.common.data.table import Flags
 from ppdm.common.model.match_keys import match_keys
 from ppdm.common.protocol.alignment import (
     KEY_TOKEN_BYTES,
     LABEL_CHECK_BYTES,
-    Entrance,
     listed_people,
     matching_terms,
 )
@@ -24,12 +24,9 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Columns, Handler
 from ppdm.server.steps.matching.matches import Matches, find_matches, store_counts
 from ppdm.server.steps.matching.overlap import check_overlap
+from ppdm.server.store.step_records import Offers
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile, token_files
-
-
-def read_entrance(path: Path, people: int) -> Entrance:
-    return TokenFile(path, people).entrance
 
 
 def _max_upload_bytes(study: Study, party: str) -> int:
@@ -41,8 +38,8 @@ def _max_upload_bytes(study: Study, party: str) -> int:
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns:
     if commit.rows == 0:
         raise InputError("The token list is empty.")
-    entrance, config = read_entrance(path, commit.rows), study.config
-    if entrance.matching not in (None, matching_terms(config)):
+    entrance, config = TokenFile(path, commit.rows).entrance, study.config
+    if entrance.matching != matching_terms(config):
         raise OutOfStep("The study's matching has been amended since these tokens were made.")
     if entrance.match_keys != len(match_keys(config.match_on)):
         raise InputError("The token list does not have the study's match keys.")
@@ -60,11 +57,12 @@ def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns
 def _conclude(study: Study) -> Columns:
     _check_participants(study)
     files, config = token_files(study), study.config
+    offers = _offers(study, files)
     matches = find_matches(study, files)
     warning = check_overlap(study, {party: file.entrance for party, file in files.items()}, matches)
     unlabelled = _unlabelled(study, files, matches)
-    # Left out here, they are in none of the screening, the calibration and the release.
-    stay_home = unlabelled if config.kind == "joint" else np.zeros(len(matches), bool)
+    # Left out here, they are in no count and no release.
+    stay_home = np.zeros(len(matches), bool) if config.kind == "plain" else unlabelled
     if stay_home.all():
         raise StudyFailed(f"None of the matched people has a {config.label!r} to learn from.")
     for kind, chosen in (("matches", ~stay_home), ("unlabelled", unlabelled)):
@@ -75,16 +73,41 @@ def _conclude(study: Study) -> Columns:
             else:  # An alignment that was started again may have listed some.
                 discard(study.file_of(party, kind))
     store_counts(study, matches)
+    offers.store(study)
     return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
 
 def _unlabelled(study: Study, files: Mapping[str, TokenFile], matches: Matches) -> Flags:
-    """Which matched people are to be scored on true values. None are, unless all parties can."""
-    holder = next(iter(study.label_holders), None)
-    can_score = all(file.entrance.can_score for file in files.values())
-    if holder is None or not can_score or not files[holder].entrance.lists_unlabelled:
-        return np.zeros(len(matches), bool)
-    return files[holder].is_unlabelled()[matches.places[holder]]
+    """By the word of the first holder, or of its sites."""
+    unlabelled, party_of = np.zeros(len(matches), bool), study.config.party_of
+    for seat in study.label_holders:
+        if (
+            party_of(seat) == party_of(study.label_holders[0])
+            and files[seat].entrance.lists_unlabelled
+        ):
+            places = matches.places[seat]
+            unlabelled |= (places >= 0) & files[seat].is_unlabelled()[places]
+    return unlabelled
+
+
+def _offers(study: Study, files: Mapping[str, TokenFile]) -> Offers:
+    config = study.config
+    for party, (first, *others) in config.sites.items():
+        for site in others:
+            ours, theirs = files[first].entrance.offer, files[site].entrance.offer
+            columns = {name for name, _ in ours.columns.items() ^ theirs.columns.items()}
+            if columns or (classes := set(ours.class_names) ^ set(theirs.class_names)):
+                what = (
+                    f"columns {quoted(sorted(columns))}"
+                    if columns
+                    else f"classes {quoted(sorted(classes))}"
+                )
+                raise StudyFailed(
+                    f"The sites {first} and {site} of {party} differ in the {what}. Nothing was "
+                    "spent. In a new study, give both the same columns, of the same kinds, and the "
+                    "same classes. --drop leaves a column out."
+                )
+    return Offers(parties={config.party_of(s): file.entrance.offer for s, file in files.items()})
 
 
 def _check_participants(study: Study) -> None:

@@ -20,8 +20,8 @@ Columns = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Handler:
-    prepare: Callable[[Study], None] = lambda study: None
-    """Stores what the parties will fetch, before a round starts."""
+    prepare: Callable[[Study], bool] = lambda study: study.round == 0
+    """Stores what the parties will fetch in this round. False ends the step without it."""
     request: Callable[[Study, str], Frozen] | None = None
     """What this party is asked to do."""
     max_upload_bytes: Callable[[Study, str], int] = lambda study, party: limits.MAX_UPLOAD_BYTES
@@ -29,8 +29,6 @@ class Handler:
     """Refuses an upload, or gives what to note about the party."""
     conclude: Callable[[Study], Columns | None] = lambda study: None
     """Runs once a round's uploads are in, and gives what to note about the study."""
-    is_idle: Callable[[Study], bool] = lambda study: False
-    """There is nothing to ask of the parties, so the step is concluded before any sees it."""
     is_heavy: bool = False
     """Only a few such steps run at once."""
 

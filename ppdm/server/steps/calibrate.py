@@ -3,62 +3,27 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 
-import numpy as np
-
-from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.data.table import Floats
-from ppdm.common.protocol.calibration import (
-    DRAWS,
-    SCORE_TYPE,
-    SCORES_BYTES,
-    CalibrationPlan,
-    grid_for,
-    summed_scores,
-)
-from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.model.row_queries import Calibration, grid_for
 from ppdm.measures.linkage.bound import linkage_bound
-from ppdm.server.steps.base import Handler
-from ppdm.server.store.joint_records import Choice, Ranking
+from ppdm.server.steps.rounds import Questions, in_rounds
+from ppdm.server.store.step_records import Choice, Ranking
 from ppdm.server.store.study import Study
 
 _MAX_PEOPLE_ADVISED = 10**9
 
 
-def _plan(study: Study, party: str) -> CalibrationPlan:
-    ranking = Ranking.of(study)
-    is_own = [column.party == party for column in ranking.columns]
-    return CalibrationPlan(
-        columns=[column.column for column in ranking.columns if column.party == party],
-        sizes=[sum(is_own[:size]) for size in ranking.sizes],
-        strengths=ranking.strengths,
-        grid=_grid(study, ranking),
-    )
-
-
-def _grid(study: Study, ranking: Ranking) -> float:
-    return grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
-
-
-def _upload_size(study: Study, party: str) -> int:
-    ranking = Ranking.of(study)
-    return len(ranking.strengths) * len(ranking.sizes) * SCORES_BYTES
-
-
-def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
-    if path.stat().st_size != _upload_size(study, party):
-        raise InputError("The masked densities are not the size that the calibration calls for.")
-
-
-def _conclude(study: Study) -> None:
+def _questions(study: Study) -> Questions:
     ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
-    assert ceiling is not None
-    uploads = (
-        np.fromfile(study.file_of(party, "scores"), SCORE_TYPE) for party in study.participants
-    )
-    shape = len(ranking.strengths), len(ranking.sizes), DRAWS
-    densities = summed_scores(uploads, _grid(study, ranking)).reshape(shape)
+    grid = grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
+    [sums] = yield [
+        Calibration(
+            columns=ranking.columns, sizes=ranking.sizes, strengths=ranking.strengths, grid=grid
+        )
+    ]
+    densities = sums.reshape(len(ranking.strengths), len(ranking.sizes), -1)
     correlations, options = ranking.correlations, []
     for place, size in list(enumerate(ranking.sizes))[1:]:
         if found := _least_strength(densities[:, place], study.matched_rows, ceiling):
@@ -106,8 +71,9 @@ def _what_would_pass(study: Study, ranking: Ranking, densities: Floats, ceiling:
     return (
         f"No release can meet max_joint_risk = {ceiling:g}: among {people:,} matched people, "
         f"{cause}. No row was released. max_joint_risk = {passing:g} would pass{more}, though only "
-        f"with much noise. Otherwise try {other_way}."
+        f"with much noise. Otherwise try {other_way}, or a private study, with "
+        'classifiers = ["scorecard"].'
     )
 
 
-HANDLER = Handler(request=_plan, max_upload_bytes=_upload_size, check=_check, conclude=_conclude)
+HANDLER = in_rounds(_questions)

@@ -12,10 +12,10 @@ import numpy as np
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, StudyFailed
 from ppdm.common.basics.files import replacing
-from ppdm.common.protocol.masked_sum import total
 from ppdm.common.protocol.scoring import TOTALS, WORD, ScoringPlan, Words
 from ppdm.common.protocol.steps import PARTS
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.secure.masked_sum import total
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.scoring_plans import scoring_plan
 from ppdm.server.store.study import Study
@@ -41,12 +41,12 @@ def scoring_handler(people_in: Callable[[Study], int]) -> Handler:
 
 def max_people(study: Study) -> int:
     """As many as fit in one upload."""
-    width = scoring_plan(study, study.config.parties[0]).width
+    width = scoring_plan(study, study.config.seats[0]).width
     return (limits.MAX_UPLOAD_BYTES // WORD.itemsize - TOTALS) // max(width, 1)
 
 
 def store_sums(study: Study, people: int) -> None:
-    plan = scoring_plan(study, study.config.parties[0])
+    plan = scoring_plan(study, study.config.seats[0])
     with ExitStack() as stack:
         parts = [
             stack.enter_context(study.file_of(party, PARTS.name).open("rb"))

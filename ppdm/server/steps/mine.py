@@ -24,13 +24,12 @@ from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.steps.auditing.alternatives import trees_to_audit
-from ppdm.server.steps.auditing.planning import store_for_audit
 from ppdm.server.steps.base import Handler
+from ppdm.server.steps.count_results import reported_settings
 from ppdm.server.steps.matching.matches import matching_of
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.results import StoredResults, kept_and_shown, with_parties
 from ppdm.server.store.study import Study
-from ppdm.server.store.tabulated import with_tabulated
 
 _BLOCK_ROWS = 2_000_000
 
@@ -44,9 +43,9 @@ def mine(
     training, testing, unlabelled = split_rows(label, config.test_share)
     _check_minable(study, merge, label, len(training), len(testing))
     trained = train(
-        merge.features(training),
+        merge.features(training, config.predictors or None),
         label.take(training),
-        selection or config,
+        selection or config.mining,
         group_statistics=merge.spread(training),
         noise=merge.noise(),
         alternatives=alternatives,
@@ -64,7 +63,7 @@ def mine(
         for name, tree in trees_to_audit(trained, study).items()
     }
     warnings = [*merge_warnings(study, merge), *trained.warnings]
-    settings = config.model_dump(mode="json", exclude={"name", "label", "deadline"})
+    settings = reported_settings(study)
     report = Report(
         matching=matching_of(study),
         study=study.name,
@@ -92,7 +91,7 @@ def mine(
         warnings=tuple(warnings),
     )
     return StoredResults(
-        report=with_tabulated(study, report),
+        report=report,
         trees={name: kept for name, (kept, _) in trees.items()},
         shown_trees={name: shown for name, (_, shown) in trees.items()},
         costs={name: model.cost for name, model in trained.models.items()},
@@ -147,4 +146,4 @@ def merge_warnings(study: Study, merge: Merge) -> list[str]:
     ]
 
 
-HANDLER = Handler(conclude=lambda study: store_for_audit(study, mine(study)), is_heavy=True)
+HANDLER = Handler(conclude=lambda study: mine(study).save(study.mined_file), is_heavy=True)

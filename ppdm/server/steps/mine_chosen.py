@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ppdm.common.basics.names import qualified
+from ppdm.common.basics.names import folded, qualified
 from ppdm.common.model.metrics import FeatureScore, JointRisk, Report, SelectionMetrics
-from ppdm.common.protocol.audit import MAX_ALTERNATIVES
-from ppdm.server.steps.auditing.planning import store_for_audit
+from ppdm.common.model.row_queries import MAX_ALTERNATIVES
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.mine import mine
-from ppdm.server.store.joint_records import Choice, Offer, Shortlist
+from ppdm.server.store.step_records import Choice, Offers, Ranking
 from ppdm.server.store.study import Study
 
 _SCREENING = "correlation"
@@ -16,12 +15,12 @@ _SCREENING = "correlation"
 
 
 def _conclude(study: Study) -> None:
-    config, offer, listed = study.config, Offer.of(study), Shortlist.of(study)
+    config, offers, listed = study.config, Offers.of(study), Ranking.of(study)
     is_selected = config.selection == _SCREENING
-    keeping_all = config.replace(selection="none", selection_threshold="auto")
+    keeping_all = config.mining.replace(selection="none", selection_threshold="auto")
     results = mine(study, keeping_all if is_selected else None, MAX_ALTERNATIVES)
     report = results.report
-    offered = sum(map(len, offer.columns.values()))
+    offered = len(config.predictors or offers.columns)
     selection = report.selection
     if is_selected:
         note = "The columns were screened by counts on the training rows, before any row left."
@@ -32,32 +31,31 @@ def _conclude(study: Study) -> None:
             f"The budget of exact counts did not reach {unscreened:,} of the {offered:,} columns, "
             "so they had no chance to be chosen. A party can --keep its likeliest ones."
         )
-    screened = offer.plan.exact_counts() + listed.plan.exact_counts()
     report = report.replace(
-        features=_all_features(report, offer, listed.scores if is_selected else None),
+        features=_all_features(report, offers, listed.scores if is_selected else None),
         selection=selection,
-        audit=report.audit.replace(exact_counts=(report.audit.exact_counts or 0) + screened),
         joint_risk=JointRisk(bound=Choice.of(study).bound, max_risk=config.max_joint_risk),
         warnings=warnings,
     )
-    store_for_audit(study, results.replace(report=report))
+    results.replace(report=report).save(study.mined_file)
 
 
 def _all_features(
-    report: Report, offer: Offer, screened: dict[str, float] | None
+    report: Report, offers: Offers, screened: dict[str, float] | None
 ) -> list[FeatureScore]:
     """The released columns first. Another selector's scores are not mixed with the screening's."""
-    released = {(feature.party, feature.column) for feature in report.features}
+    released = {(feature.party, folded(feature.column)) for feature in report.features}
     at_home = [
         FeatureScore(party=party, column=column, score=None, selected=False, released=False)
-        for party, columns in offer.columns.items()
-        for column in columns
-        if (party, column) not in released
+        for party, own in offers.parties.items()
+        for column in own.columns
+        if (party, folded(column)) not in released
     ]
     features = [*report.features, *at_home]
     if screened is None:
         return features
-    scored = [f.replace(score=screened.get(qualified(f.party, f.column))) for f in features]
+    score_of = {folded(name): score for name, score in screened.items()}
+    scored = [f.replace(score=score_of.get(folded(qualified(f.party, f.column)))) for f in features]
     return sorted(scored, key=lambda feature: (not feature.released, -(feature.score or 0.0)))
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.protocol.calibration import ReleasePlan
-from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.basics.names import folded
+from ppdm.common.protocol.release_file import ReleaseFile, ReleasePlan
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.release import check_release
-from ppdm.server.store.joint_records import Choice
+from ppdm.server.store.step_records import Choice
 from ppdm.server.store.study import Study
 
 
@@ -21,7 +21,8 @@ def _plan(study: Study, party: str) -> ReleasePlan:
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
     check_release(path, commit, study, party)
-    if not set(ReleaseFile(path).manifest.features) <= set(Choice.of(study).columns_of(party)):
+    chosen = set(map(folded, Choice.of(study).columns_of(party)))
+    if not chosen.issuperset(map(folded, ReleaseFile(path).manifest.features)):
         raise InputError("The release holds a column that the joint bound does not cover.")
 
 

@@ -7,12 +7,13 @@ from ppdm.server.steps.masked_predictions import max_people, scoring_handler, st
 from ppdm.server.store.study import Study
 
 
-def _prepare(study: Study) -> None:
+def _prepare(study: Study) -> bool:
     if study.matched_rows > (most := max_people(study)):
         raise StudyFailed(
             f"These models can score {most:,} people at a time, and {study.matched_rows:,} "
             "matched. Score them in several batches."
         )
+    return study.round == 0
 
 
 HANDLER = replace(

@@ -7,37 +7,33 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from ppdm.common.basics.errors import StudyFailed
-from ppdm.common.basics.integrity import check_file
 from ppdm.common.basics.text import counted
 from ppdm.common.protocol.steps import ANSWERS, PARTS
 from ppdm.server.steps.masked_predictions import max_people, scoring_handler, store_sums
+from ppdm.server.steps.matching.matches import matched_people
 from ppdm.server.steps.scoring_plans import models_left_out, scoring_plan
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
 
 
 def _people(study: Study) -> int:
-    """The alignment lists them only if every party can score."""
-    path = study.file_of(study.config.parties[0], "unlabelled")
-    check_file(path)
-    return int(np.bitwise_count(np.fromfile(path, np.uint8)).sum()) if path.exists() else 0
+    if study.config.kind != "plain":
+        return matched_people(study) - study.matched_rows
+    return StoredResults.load(study.results_file).report.rows.unlabelled
 
 
 def _obstacle(study: Study) -> str | None:
-    if absent := study.missing(ANSWERS.name):
+    if study.config.row_classifiers and (absent := study.missing(ANSWERS.name)):
         declined = [party for party, each in study.participants.items() if each.declined_audit]
         return f"{', '.join(declined or absent)} did not answer the audit"
-    if not scoring_plan(study, study.config.parties[0]).models:
+    if not scoring_plan(study, study.config.seats[0]).models:
         return "no model can be applied in that way"
     return "they are too many for one batch" if _people(study) > max_people(study) else None
 
 
 def _conclude(study: Study) -> None:
-    if not (people := _people(study)):
-        return
+    people = _people(study)
     results, obstacle = StoredResults.load(study.results_file), _obstacle(study)
     if not obstacle and (absent := study.missing(PARTS.name)):
         declined = [party for party in absent if study.participants[party].declined_audit]
@@ -72,8 +68,17 @@ def _warnings(
     ]
 
 
+def _prepare(study: Study) -> bool:
+    if study.round or not study.config.classifiers or not _people(study):
+        return False
+    if _obstacle(study):
+        _conclude(study)
+        return False
+    return True
+
+
 HANDLER = replace(
     scoring_handler(_people),
-    is_idle=lambda study: not _people(study) or _obstacle(study) is not None,
+    prepare=_prepare,
     conclude=_conclude,
 )

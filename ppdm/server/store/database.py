@@ -93,6 +93,19 @@ MIGRATIONS = (
     ALTER TABLE seats ADD COLUMN must_resend INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE checksum (value INTEGER NOT NULL);
     """,
+    # As `migrated_terms` does at a party.
+    """
+    UPDATE studies SET terms = json_set(terms, '$.max_joint_risk', json(CASE
+        WHEN json_extract(terms, '$.max_joint_risk') IS NULL THEN '1'
+        WHEN json_extract(terms, '$.max_joint_risk') = 1 THEN '0.9999999999999999'
+        ELSE printf('%!.17g', json_extract(terms, '$.max_joint_risk')) END));
+    UPDATE studies SET phase = 'failed', round = 0, version = version + 1,
+        phase_since = CAST(strftime('%s') AS REAL),
+        failure = 'ppdm was upgraded while this study was under way. Open a new one: noisy cells '
+            || 'that were released can be used again.'
+        WHERE phase NOT IN ('done', 'failed', 'cancelled');
+    ALTER TABLE seats ADD COLUMN has_refused INTEGER NOT NULL DEFAULT 0;
+    """,
 )
 
 

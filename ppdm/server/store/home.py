@@ -13,6 +13,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import private_folder, read_toml, write_atomically
 from ppdm.common.basics.integrity import Damaged
 from ppdm.common.protocol import certificates
+from ppdm.secure.keystream import derived
 from ppdm.server.store.authority import Authority, host_names
 from ppdm.server.store.database import RESTORE, Database
 from ppdm.server.store.settings import ServerSettings
@@ -36,6 +37,8 @@ class ServerHome(AbstractContextManager["ServerHome"]):
             raise Damaged(path / DATABASE, "is missing", RESTORE)
         self.path, self._issuing = path, threading.Lock()
         self.settings, self.authority = _settings(path / SETTINGS), _authority(path)
+        self.noise_secret = derived(certificates.key_pem(self.authority.key), "noise")
+        """From the one key that every backup holds, so that a restored server draws the same."""
         try:
             self.database = Database(path / DATABASE)
         except (sqlite3.DatabaseError, UnicodeError) as error:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ppdm.common.basics.errors import StudyFailed
-from ppdm.common.basics.names import qualified
+from ppdm.common.basics.names import folded, qualified
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.model.metrics import PartyMetrics
@@ -36,10 +36,10 @@ class Merge:
         self._study = study
 
     def features(self, rows: Positions, only: Collection[str] | None = None) -> Table:
-        tables = {}
+        tables, asked = {}, set(map(folded, only or ()))
         for party, release in self.releases.items():
             names = release.manifest.features
-            wanted = [name for name in names if only is None or qualified(party, name) in only]
+            wanted = [n for n in names if only is None or folded(qualified(party, n)) in asked]
             tables[party] = release.features(rows, wanted)
         return Table(side_by_side(tables), len(rows))
 

@@ -16,8 +16,10 @@ from ppdm.common.basics.names import qualified, unqualified
 from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Cost, Report
 from ppdm.common.model.results import Results
+from ppdm.common.model.scorecard import Scorecard
 from ppdm.common.model.tree import Node, Tree
 from ppdm.common.model.units import in_real_units, with_conditions_of, with_hidden_units
+from ppdm.mining.from_counts.scorecard.combined import OthersPoints
 from ppdm.report.notes import notes_for
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
@@ -37,6 +39,8 @@ class StoredResults(Frozen):
     linear: dict[str, LinearModel] = Field(default_factory=dict)
     """In released units. A party gets its own terms alone."""
     is_scored: bool = False
+    scorecard: Scorecard | None = None
+    others_points: tuple[OthersPoints, ...] = ()
 
     @classmethod
     def load(cls, path: Path) -> StoredResults:

@@ -28,7 +28,7 @@ class NoSuchStudy(NotAccepted):
 
 class Studies:
     def __init__(self, home: ServerHome) -> None:
-        self._db, self._root = home.database, home.path / STUDIES
+        self._db, self._root, self._home = home.database, home.path / STUDIES, home
 
     def where(self, condition: str = "1", *values: Any) -> list[Study]:
         def read() -> list[Study]:
@@ -69,7 +69,6 @@ class Studies:
 
     def open(self, config: StudyConfig, model_from_uid: str = "") -> Study:
         _refuse_past_deadline(config)
-        self._refuse_newly_optional(config)
         uid = secrets.token_hex(16)
         with self._db.transaction():
             if self.where("name = ?", config.name):
@@ -83,7 +82,7 @@ class Studies:
                 *(uid, config.name, config.model_dump_json(), KINDS[config.kind][0].phase),
                 *(time.time(), model_from_uid),
             )
-            for position, party in enumerate(config.parties):
+            for position, party in enumerate(config.seats):
                 self._db.run(
                     "INSERT INTO seats (study, party, position) VALUES (?, ?, ?)",
                     *(uid, party, position),
@@ -122,23 +121,12 @@ class Studies:
                 "or counts that rest on it. Open a new study."
             )
         _refuse_past_deadline(config)
-        self._refuse_newly_optional(config)
         self._restart(study, None)
         fresh = {"round": 0, "matched_rows": 0, "attempts": 0, "failure": "", "warning": ""}
         fresh |= {"phase": "aligning", "phase_since": time.time(), "purged": False}
         self._change(study, "matching amended", None, terms=config.model_dump_json(), **fresh)
         self.tidy(replace(study, phase="failed"))
         checked_folder(study.folder)
-
-    def _refuse_newly_optional(self, config: StudyConfig) -> None:
-        if config.model_from is None or not config.optional_parties:
-            return
-        earlier = self.named(config.model_from).config
-        if added := sorted(set(config.optional_parties) - set(earlier.optional_parties)):
-            raise InputError(
-                f"{', '.join(added)} cannot be optional, as the trees of {earlier.name!r} never "
-                'saw "no record" there. Train them in a study with these optional_parties.'
-            )
 
     def cancel(self, name: str) -> None:
         with self._db.transaction():
@@ -297,7 +285,12 @@ class Studies:
             participants[party].uploads[kind] = sha256
         del row["name"]
         row["config"] = StudyConfig.model_validate_json(row.pop("terms"))
-        return Study(**row, participants=participants, folder=self._root / uid)
+        return Study(
+            **row,
+            participants=participants,
+            folder=self._root / uid,
+            noise_secret=self._home.noise_secret,
+        )
 
 
 def _refuse_past_deadline(config: StudyConfig) -> None:

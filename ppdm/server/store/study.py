@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Participant:
     allows_publishing: bool
     must_resend: bool
     """Its release, which the aggregator has lost."""
+    has_refused: bool
     uploads: dict[str, bytes]
     """The SHA-256 of each committed upload, by its `Upload.key`."""
 
@@ -48,6 +49,7 @@ class Study:
     purged: bool
     participants: dict[str, Participant]
     folder: Path
+    noise_secret: bytes = field(repr=False)
 
     @property
     def name(self) -> str:
@@ -114,7 +116,7 @@ class Study:
 
     @property
     def earlier_results_file(self) -> Path:
-        """Those of the study that `model_from` names."""
+        """For a batch: those of the study whose models score it."""
         return self.folder.with_name(self.model_from_uid) / self.results_file.name
 
     @property

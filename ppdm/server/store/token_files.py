@@ -19,9 +19,7 @@ from ppdm.server.store.study import Study
 class TokenFile:
     def __init__(self, path: Path, people: int) -> None:
         self._path, self.people = path, people
-        self.entrance, size = Entrance(), path.stat().st_size
-        if size != people * TOKEN_BYTES:  # Release 1 sends its tokens and nothing after them.
-            self.entrance, size = read_note(path, Entrance)
+        self.entrance, size = read_note(path, Entrance)
         checks = LABEL_CHECK_BYTES * self.entrance.has_label_checks
         self._bitmap_start = people * (TOKEN_BYTES + checks)
         self._keys_start = self._bitmap_start + self.entrance.lists_unlabelled * -(-people // 8)

@@ -6,10 +6,10 @@ import pytest
 from benchmarks.identities import FIELDS, identities
 from benchmarks.matching import FEBRL_FIELDS, febrl, linked, made_up, precision_and_recall
 from ppdm.client.entry.match_tokens import MatchTokens, check_matchable
-from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import Texts
 from ppdm.common.model.match_keys import match_keys
+from ppdm.secure.keys import StudyKey
 
 FOUR = FIELDS[:4]
 

@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-
 from ppdm.client.governance.audit_checks import check_plan
+from ppdm.server.steps.auditing.planning import plan_for
+
 from ppdm.client.governance.log import Ledger
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection
@@ -14,7 +15,6 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.steps import audit
-from ppdm.server.steps.auditing.planning import plan_for
 from tests.support.federation import Federation
 
 

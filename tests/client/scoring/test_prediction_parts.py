@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 
 from ppdm.client.scoring.prediction_parts import MaskedScoring
-from ppdm.client.study_key import StudyKey
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.data.table import Numbers, Table
 from ppdm.common.model.linear import LinearModel, Slope, Term
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol import scoring
 from ppdm.common.protocol.scoring import ScoringPlan
+from ppdm.secure.keys import StudyKey
 from ppdm.server.steps.masked_predictions import add_up
 
 PARTIES = ("a", "b", "c")

@@ -10,6 +10,8 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pytest
+from ppdm.common.protocol.audit import AuditPlan
+from ppdm.server.steps.auditing.planning import plan_for
 
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
@@ -17,12 +19,10 @@ from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.results import Results
 from ppdm.common.protocol import certificates
-from ppdm.common.protocol.audit import AuditPlan
 from ppdm.common.protocol.invitation import Destination, Invitation, _checksum
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.report.folder import write_results
 from ppdm.server.engine.operations import results_of
-from ppdm.server.steps.auditing.planning import plan_for
 from ppdm.server.store.authority import Authority
 from tests.support.federation import Federation
 

@@ -6,16 +6,16 @@ import io
 import grpc
 import numpy as np
 import pytest
+from ppdm.common.protocol.audit import OwnPatterns
+from ppdm.server.steps.auditing.planning import plan_for
 
 from ppdm.common.basics import limits
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.metrics import PartyMetrics, Risk
-from ppdm.common.protocol.audit import OwnPatterns
 from ppdm.common.protocol.notes import write_note
 from ppdm.common.protocol.release_file import Manifest
 from ppdm.common.v1 import federation_pb2 as wire
-from ppdm.server.steps.auditing.planning import plan_for
 from tests.support.federation import eventually
 
 Code = grpc.StatusCode

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ppdm.common.basics import limits
 from ppdm.common.data.table import Floats, Positions
+from ppdm.common.model.row_queries import Rules, max_rules
 from ppdm.common.model.tree import Tree
-from ppdm.common.protocol.audit import alternative_name, max_rules, model_of
-from ppdm.mining.correction import corrected_loss
+from ppdm.mining.correction import corrected_loss, cut_back
 from ppdm.mining.training import Trained
+from ppdm.secure.round_plan import rule_counts
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
 
@@ -24,8 +26,42 @@ def trees_to_audit(trained: Trained, study: Study) -> dict[str, Tree]:
         room = max_rules(study.matched_rows, study.config) - len(first.leaves)
         for number, tree in enumerate(trained.models[name].alternatives, 2):
             if (room := room - len(tree.leaves)) >= 0:
-                trees[alternative_name(name, number)] = tree
+                trees[f"{name} {number}"] = tree
     return trees
+
+
+def rules_within(results: StoredResults, budget: int) -> list[Rules]:
+    """What the budget of exact counts pays for: each model's tree first, then its alternatives.
+
+    Where even the models' own trees are too much, they give up their smallest rules.
+    """
+    classes, sizes = (
+        len(results.report.classes),
+        {n: len(t.leaves) for n, t in results.trees.items()},
+    )
+    room = min(budget // max(rule_counts(2, classes), 1), limits.AUDIT_RULES - len(sizes))
+    models, rules = sorted((n for n in sizes if n == model_of(n)), key=sizes.__getitem__), {}
+    for place, name in enumerate(models):
+        rules[name] = min(sizes[name], 1 + room // (len(models) - place))
+        room -= rules[name] - 1
+    room //= 2  # The patterns need their share too.
+    for name in sorted(sizes.keys() - rules.keys(), key=lambda name: (name.split()[1], name)):
+        if (room := room - (sizes[name] - 1)) >= 0:
+            rules[name] = sizes[name]
+    return [
+        Rules(
+            model=name,
+            classes=classes,
+            tree=cut_back(results.trees[name], rules[name]),
+            shown=cut_back(results.shown_trees[name], rules[name]),
+        )
+        for name in sizes
+        if name in rules
+    ]
+
+
+def model_of(tree_name: str) -> str:
+    return tree_name.partition(" ")[0]
 
 
 def best_of_each(

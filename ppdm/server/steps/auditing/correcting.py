@@ -41,10 +41,6 @@ def with_corrected_trees(
     results, covered = keeping(results, best), {model: covered[n] for model, n in best.items()}
     trees, shown, models = dict(results.trees), dict(results.shown_trees), dict(report.models)
     for name, mined in results.trees.items():
-        if name not in covered:
-            reason = f"The audit covers at most {limits.AUDIT_RULES:,} rules. Raise min_leaf."
-            models[name] = models[name].replace(reason=reason)
-            continue
         counts = covered[name][:, :, _TRAINING]
         correction = correct(mined, counts, weights, min_leaf)
         trees[name] = tree = correction.tree

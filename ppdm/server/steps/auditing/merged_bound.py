@@ -4,18 +4,11 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
+from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import JointRisk, Report
-from ppdm.common.protocol.audit import AuditPlan
-from ppdm.common.protocol.calibration import (
-    DRAWS,
-    SCORE_TYPE,
-    SCORES_BYTES,
-    grid_for,
-    summed_scores,
-)
+from ppdm.common.model.row_queries import grid_for
 from ppdm.measures.linkage.bound import linkage_bound
+from ppdm.secure.densities import DRAWS
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
 
@@ -23,28 +16,16 @@ _STANDARD_ERRORS = 3
 
 
 def audit_grid(study: Study, merge: Merge) -> float | None:
-    """None where a party cannot give scores: it is release 1, or states no likelihood."""
+    """None where a party's method states no likelihood."""
     manifests = merge.manifests
-    if any(manifest.item_widths is None for manifest in manifests.values()):
-        return None
     releasing = [party for party, manifest in manifests.items() if manifest.features]
     if not all(manifests[party].metrics.risk.is_bounded for party in releasing):
         return None
     return grid_for(len({study.label_holders[0], *releasing}))
 
 
-def with_merged_bound(study: Study, report: Report, plan: AuditPlan) -> Report:
-    assert plan.grid is not None
-    uploads = (
-        np.fromfile(
-            study.file_of(party, "answers"),
-            SCORE_TYPE,
-            DRAWS,
-            offset=plan.answers_size(party) - SCORES_BYTES,
-        )
-        for party in study.participants
-    )
-    measured = linkage_bound(summed_scores(uploads, plan.grid), study.matched_rows)
+def with_merged_bound(study: Study, report: Report, densities: Floats) -> Report:
+    measured = linkage_bound(densities, study.matched_rows)
     joint = report.joint_risk or JointRisk()
     earlier = joint.bound if joint.bound is not None else _bound_of_only_release(study, report)
     return report.replace(joint_risk=joint.replace(bound=_reconciled(earlier, measured)))

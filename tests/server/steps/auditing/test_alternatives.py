@@ -1,9 +1,9 @@
 import pytest
-
 from ppdm.client.governance.audit_checks import check_plan
+from ppdm.server.steps.auditing.planning import plan_for
+
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
-from ppdm.server.steps.auditing.planning import plan_for
 from ppdm.server.store.results import StoredResults
 
 

@@ -1,0 +1,72 @@
+"""Answer the scorecard, the tables and the ratios from noisy counts. A private study ends here."""
+
+from __future__ import annotations
+
+from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.basics.names import unqualified
+from ppdm.common.model.asking import Asking, PublicFacts
+from ppdm.common.model.bands import Bands
+from ppdm.common.model.queries import Banding, Classes
+from ppdm.mining.from_counts import registry
+from ppdm.secure.accounting import FURTHER_DELTA, rho_of
+from ppdm.server.steps.count_results import results_of_counts
+from ppdm.server.steps.rounds import Questions, in_rounds
+from ppdm.server.store.step_records import Counted, Offers
+from ppdm.server.store.study import Study
+
+_SHARE_BESIDE_SENSITIVE = 0.65
+"""Of rho. The screening and the audit of a sensitive column need the rest."""
+_CLASSES_SHARE, _LABEL_CUTS_SHARE = 0.005, 0.02
+
+
+def _questions(study: Study) -> Questions:
+    config, offers = study.config, Offers.of(study)
+    if not config.has_noisy_answers:
+        return
+    rho = rho_of(config.epsilon) * (_SHARE_BESIDE_SENSITIVE if offers.sensitive else 1)
+    facts, rho = yield from _public_facts(study, offers, rho)
+    answers = yield from registry.answers(facts, rho)
+    Counted(classes=facts.label.categories, answers=answers).store(study)
+    if config.kind == "private":
+        results_of_counts(study).save(study.results_file)
+
+
+def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[PublicFacts, float]]:
+    """Agree on the label's classes. Gives the rho that is then left too."""
+    config, kinds = study.config, offers.columns
+    holder, cuts, left = config.party_of(study.label_holders[0]), None, rho
+    if (time := config.time_at(holder)) and time not in kinds:
+        raise StudyFailed(
+            f"{holder} is the first party with the label, and does not offer {config.time!r} as "
+            "the time. Nothing was spent. In a new study, list first the holder that has it."
+        )
+    if config.kind == "private" and isinstance(config.label_bands, int):
+        of_label = Banding(
+            party=holder,
+            column=config.label,
+            bands=config.label_bands,
+            rho=rho * _LABEL_CUTS_SHARE,
+            delta=FURTHER_DELTA / 8,
+            is_shown=True,
+        )
+        [found] = yield [of_label]
+        cuts, left = found.cuts or (found.values or ())[:-1], left - of_label.rho
+    classes = Classes(party=holder, rho=rho * _CLASSES_SHARE, cuts=cuts)
+    [label] = yield [classes]
+    if label.named < 2:
+        raise StudyFailed(
+            f"The label {config.label!r} has fewer than two classes, so nothing can be learned. "
+            "No row was released. For a number, give label_bands cut points inside its range."
+        )
+    if config.cohort:  # The sizes are of everyone.
+        label = label.replace(sizes=(), variance=0)
+    bands = {
+        name: Bands.listed(*unqualified(name), kinds[name], listed)
+        for name, listed in config.bands.items()
+        if name in kinds
+    }
+    facts = PublicFacts(config, study.matched_rows, kinds, label, bands, config.cohort_parties)
+    return facts, left - classes.rho
+
+
+HANDLER = in_rounds(_questions)
