@@ -34,6 +34,13 @@ class Notes(ApprovesAll):
         self.agreed.append((config.id_matching, options.drop))
 
 
+@pytest.fixture(scope="module")
+def aligning(tmp_path_factory):
+    """One federation for all the studies in which no row leaves."""
+    with Federation(tmp_path_factory.mktemp("aligning")) as federation:
+        yield federation.start().join()
+
+
 def with_nhs_numbers(table, form):
     numbers = [f"41425{person[-5:]}" for person in table["id"]]
     return table.assign(id=[form.format(n[:3], n[3:6], n[6:]) for n in numbers])
@@ -64,15 +71,15 @@ def test_a_study_with_no_overlap_is_explained_and_goes_on_once_it_is_amended(fed
         federation.studies.amend(config)
 
 
-def test_ids_that_lost_their_zeros_stop_the_study_although_most_match(federation):
+def test_ids_that_lost_their_zeros_stop_the_study_although_most_match(aligning):
     tables = split(population(), absent=0)
     for party, spelled in (("hospital", "{:03}"), ("insurer", "{}")):
         tables[party]["id"] = [spelled.format(int(i[-5:])) for i in tables[party]["id"]]
-    federation.open(tables={party: tables[party] for party in ("hospital", "insurer")})
-    failure = federation.run()["hospital"]
+    aligning.open("zeros", tables={party: tables[party] for party in ("hospital", "insurer")})
+    failure = aligning.run("zeros")["hospital"]
     assert "insurer's IDs seem to have lost" in str(failure)
     assert 'id_matching = "number"' in str(failure)
-    participants = federation.studies.named("study").participants.values()
+    participants = aligning.studies.named("zeros").participants.values()
     assert {upload for each in participants for upload in each.uploads} <= {"tokens"}
 
 
@@ -87,10 +94,10 @@ def test_the_matching_is_fixed_once_a_party_has_released(federation):
         federation.studies.amend(config)
 
 
-def test_parties_with_the_same_columns_are_told_that_tables_are_not_stacked(federation):
+def test_parties_with_the_same_columns_are_told_that_tables_are_not_stacked(aligning):
     table = split(population())["hospital"]
-    federation.open(tables={"hospital": table[:150], "insurer": table[150:].iloc[:, ::-1]})
-    message = str(federation.run()["insurer"])
+    aligning.open("same", tables={"hospital": table[:150], "insurer": table[150:].iloc[:, ::-1]})
+    message = str(aligning.run("same")["insurer"])
     assert "hospital and insurer have the same columns" in message
     assert "does not stack tables" in message and "alike in form" in message
 
@@ -243,20 +250,20 @@ def test_a_joint_study_keeps_everyone_whom_an_optional_party_lacks():
     assert report["joint_risk"]["linkage"] <= report["joint_risk"]["bound"] <= 0.09
 
 
-def test_an_optional_party_refuses_a_method_that_would_show_whom_it_lacks(federation):
-    federation.open(optional_parties=["pharmacy"])
+def test_an_optional_party_refuses_a_method_that_would_show_whom_it_lacks(aligning):
+    aligning.open("swap", optional_parties=["pharmacy"])
     with pytest.raises(PrivacyRefusal, match="whom an optional party lacks"):
-        federation.submit("pharmacy", method="rank-swap")
+        aligning.submit("pharmacy", "swap", method="rank-swap")
 
 
-def test_two_labels_under_a_weaker_key_are_two_people_and_so_are_twins(federation):
+def test_two_labels_under_a_weaker_key_are_two_people_and_so_are_twins(aligning):
     people = identities(200)[list(MATCH_ON)].join(population(200)[["age", "outcome"]])
     other = people.rename(columns={"age": "years"})
     other.loc[:19, "given_name"] += "x"
     other.loc[20:24, "given_name"] = ["Mira", "Anton", "Lotte", "Pavel", "Greta"]
     other.loc[:9, "outcome"] = "moved"
-    federation.open(tables={"hospital": people, "insurer": other}, match_on=MATCH_ON)
-    federation.advance_to("releasing")
-    study = federation.studies.named("study")
+    aligning.open("labels", tables={"hospital": people, "insurer": other}, match_on=MATCH_ON)
+    aligning.advance_to("releasing", "labels")
+    study = aligning.studies.named("labels")
     assert study.matched_rows == 185
     assert matching_of(study) == Matching(full_key=175, weaker_keys=10, left_apart=5)

@@ -11,7 +11,8 @@ from ppdm.common.data.table import Flags
 from ppdm.common.model.match_keys import kind_of
 
 _WORDS = (
-    r"(baby|infant|newborn|twin|triplet|boy|girl|(fe)?male|unknown|unnamed|test|patient)+(of.*|.)?"
+    r"(baby|newborn|unknown|unnamed).*|(infant|boy|girl|(fe)?male|test|patient)+(of.*)?"
+    r"|(twin|triplet)([abc123]|i+|one|two|boy|girl)?"
     r"|b[bg]|na|doe|0|9{4,}|zz99.*|nfa|nofixed.*|homeless"
 )
 _DATES = "700101|691231|600101|000101"

@@ -94,7 +94,7 @@ def test_a_placeholder_links_no_strangers_and_parts_no_one(field, values):
 
 
 def test_a_common_surname_still_matches_on_three_fields():
-    assert two_parties({"surname": ["Kim"] * 60}, {"surname": ["Kim"] * 60}, FOUR[:3]) == []
+    assert two_parties({"surname": ["Boyd"] * 60}, {"surname": ["Boyd"] * 60}, FOUR[:3]) == []
 
 
 def test_every_key_has_three_fields_and_the_full_one_is_first():
