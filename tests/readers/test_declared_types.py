@@ -158,3 +158,18 @@ def test_only_a_damaged_file_is_called_damaged(tmp_path, refusal):
         (b"\x28\xb5\x2f\xfd\0\1", "Zstandard"),
     ):
         assert cause in (message := refusal(content)) and "damaged" not in message
+
+
+def test_parquets_categories_of_numbers_stay_categories(tmp_path, read):
+    frame = pd.DataFrame({"region": pd.Categorical([3, None, 10])})
+    frame.to_parquet(by_pandas := tmp_path / "a.parquet")
+    regions = pa.array([3, None, 10]).dictionary_encode()
+    pq.write_table(pa.table({"region": regions}), by_arrow := tmp_path / "b.parquet")
+    assert read(by_pandas) == read(by_arrow) == {"region": ["3", None, "10"]}
+
+
+@pytest.mark.parametrize("cells", [[0x0102030405060708], ["\x08\x07\x06\x05"]])
+def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path, refusal, cells):
+    how = {"write_page_checksum": True, "compression": "none", "write_statistics": False}
+    pq.write_table(pa.table({"x": cells}), path := tmp_path / "a.parquet", **how)
+    assert "damaged" in refusal(path.read_bytes().replace(b"\x08\x07\x06", b"\x08\x07\x07"))

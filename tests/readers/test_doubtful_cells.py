@@ -90,9 +90,7 @@ DAYS = [str(day) for day in np.datetime64("1950-01-01") + RNG.integers(0, 20_000
 @pytest.mark.parametrize(
     ("usual", "codes"),
     [
-        (INCOMES, [-666666666] * 2),
-        (INCOMES, [-999] * 2),
-        (INCOMES, [-666666666, -999999999] * 3),
+        (INCOMES, [-123456789] * 2),
         (list(range(18, 90)), [997, 998, 999] * 2),
         (list(range(18, 90)), [54321] * 200),
         ([1, 2, 3, 4, 5] * 9, [99] * 2),

@@ -1,4 +1,6 @@
 import inspect
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -118,3 +120,10 @@ def test_a_frames_text_is_taken_as_it_is(caplog):
     frame = pd.DataFrame({"a": ["TRUE", "?", "1.0"] * 10, "b": map(str, range(30))})
     assert load_dataset(frame, ColumnRoles()).features["a"].names == ("1.0", "?", "TRUE")
     assert "'b' holds numbers or dates as text" in caplog.text
+
+
+def test_a_small_csv_file_loads_no_library_that_it_does_not_need(saved):
+    code = "import ppdm, sys; ppdm.read_table(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, saved("a,b\n1,x\n")], text=True)
+    heavy = {"numba", "scipy", "sklearn", "sqlalchemy", "chardet", "python_calamine", "pyreadstat"}
+    assert "pyarrow" in loaded.split() and heavy.isdisjoint(loaded.split())

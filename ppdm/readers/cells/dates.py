@@ -1,4 +1,8 @@
-"""Dates and times as people write them. An order of day and month is never guessed."""
+"""Dates and times as people write them. An order of day and month is never guessed.
+
+A pattern only puts a date's parts in ISO order, and pandas reads that. dateutil would take a
+Python call for each cell: 43 s for a million dates with times, against 2 s.
+"""
 
 import re
 from contextlib import suppress
@@ -8,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import days_of, flags
@@ -29,22 +34,18 @@ _MONTHS = (
     "december dezember décembre diciembre dicembre dezembro",
 )
 _MONTH_NUMBERS = {
-    name[:letters]: number
+    name[:letters]: str(number)
     for number, names in enumerate(_MONTHS, 1)
     for name in names.split()
     for letters in (3, 4, None)
     if name[:letters] != "jui"  # Both juin and juillet.
 }
 _NAME = "(?:" + "|".join(_MONTH_NUMBERS) + ")"
-_TIME = (
-    r"(?:(?:[t_:]|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
-    r"[ \x{202f}]?(?:(?P<half>[ap])(?:m|\.[ \x{202f}]?m\.))? ?"
-    r"(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
-)
 _CLOCK = (
-    r"^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?$"
+    r"(?P<hour>\d{1,3})[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?"
+    r"(?:[ \x{202f}]?(?P<half>[ap])\.?[ \x{202f}]?m\.?)?"
 )
+_TIME = rf"(?:(?:[t_:]|,? +){_CLOCK} ?(?:z|utc|gmt|(?P<zone>[-+]\d\d(?::?\d\d)?))?)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _YEAR_FIRST = r"(?P<year>\d{4})(?:[-/]|[.年] ?)(?P<month>\d\d?)(?:[-/]|[.月] ?)(?P<day>\d\d?)[.日]?"
 _YEAR_LAST = rf"(?P<day>\d\d?)(?:[-/]|\. ?)(?P<month>\d\d?)(?:[-/]|\. ?){_YEAR}\.?"
@@ -90,11 +91,8 @@ def read_clock_times(spellings: pa.Array) -> Floats:
     """As fractions of a day, as a workbook holds them. NaN for what is no time."""
     days = np.full(len(spellings), np.nan)
     colons = np.flatnonzero(flags(pc.match_substring(spellings, ":")))
-    parts = pc.extract_regex(pc.utf8_lower(spellings.take(colons)), _CLOCK)
-    fits = flags(parts.is_valid())
-    parts = parts.filter(fits)
-    hour, minute, second = (_field(parts, name) for name in ("hour", "minute", "second"))
-    days[colons[fits]] = ((_hour_of_day(parts, hour) * 60 + minute) * 60 + second) / 86_400
+    parts = pc.extract_regex(pc.utf8_lower(spellings.take(colons)), f"^{_CLOCK}$")
+    days[colons[flags(parts.is_valid())]] = _seconds(parts.drop_null()) / 86_400
     return days
 
 
@@ -110,21 +108,17 @@ def read_dates(spellings: pa.Array) -> Dates:
         parts = pc.extract_regex(pc.utf8_lower(spellings.take(left)), f"^{form}{_TIME}$")
         fits = flags(parts.is_valid())
         parts, found, left = parts.filter(fits), left[fits], left[~fits]
-        year, month, day = (_field(parts, name) for name in ("year", "month", "day"))
         short_year |= bool(pc.any(pc.equal(pc.binary_length(parts.field("year")), 2)).as_py())
-        clock = _microseconds(parts)
-        day_first[found] = month_first[found] = _days(year, month, day, clock)
+        day_first[found] = month_first[found] = _days(parts, "month", "day")
         if form == _YEAR_LAST:
-            month_first[found] = _days(year, day, month, clock)
+            month_first[found] = _days(parts, "day", "month")
     return Dates(day_first, month_first, short_year)
 
 
 def read_formatted(spellings: pa.Array, date_format: str) -> Floats:
-    texts = pd.Series(spellings, dtype="str")
-    moments = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
-    days = days_of(moments.dt.tz_localize(None).to_numpy())
+    days = days_of(_moments(spellings, date_format))
     if is_all_digits(date_format):  # Or 123456 would pass for a date in the year 1234.
-        days[(texts.str.len() != len(_EXAMPLE.strftime(date_format))).to_numpy()] = np.nan
+        days[pc.utf8_length(spellings).to_numpy() != len(_EXAMPLE.strftime(date_format))] = np.nan
     return days
 
 
@@ -138,15 +132,7 @@ def is_all_digits(date_format: str) -> bool:
 def strptime_format(stated: str) -> str:
     """A format as strptime takes it, from that or from the likes of DD/MM/YYYY."""
     if "%" not in stated:
-        codes = {
-            "yyyy": "%Y",
-            "yy": "%y",
-            "mmm": "%b",
-            "mm": "%m",
-            "dd": "%d",
-            "m": "%m",
-            "d": "%d",
-        }
+        codes = dict(yyyy="%Y", yy="%y", mmm="%b", mm="%m", dd="%d", m="%m", d="%d")  # noqa: C408
         stated = re.sub("|".join(codes), lambda found: codes[found[0]], stated.lower())
     try:
         if re.search("%[Yy]", stated):
@@ -157,34 +143,33 @@ def strptime_format(stated: str) -> str:
     raise InputError("Give --date-format with a year, such as '%d/%m/%Y' or '%m/%d/%Y %H:%M'.")
 
 
-def _field(parts: pa.StructArray, name: str) -> Floats:
-    encoded = parts.field(name).dictionary_encode()
-    numbers = [
-        _MONTH_NUMBERS.get(text) or float(text.replace(",", ".") or 0)
-        for text in encoded.dictionary.to_pylist()
-    ]
-    return np.asarray(np.array(numbers, np.float64)[encoded.indices.to_numpy()])
+def _days(parts: pa.StructArray, month: str, day: str) -> Floats:
+    """In UTC where there is an offset. NaN for a day or a time that does not exist."""
+    fields = (parts.field(name).cast(pa.string()) for name in ("year", month, day, "zone"))
+    year, months, days, zone = fields
+    named = pc.index_in(months, pa.array(_MONTH_NUMBERS))
+    months = pc.coalesce(pa.array(_MONTH_NUMBERS.values()).take(named), months)
+    pieces = (pc.ascii_lpad(year, 4, "0"), "-", months, "-", days, " 00:00", zone)
+    iso = pc.binary_join_element_wise(*pieces, "").dictionary_encode()
+    midnights = _moments(iso.dictionary, "ISO8601")[iso.indices]
+    seconds = _seconds(parts)
+    moments = midnights + np.rint(seconds * 1e6).astype("timedelta64[us]")
+    return np.where(seconds <= 86_400, days_of(moments), np.nan)
 
 
-def _hour_of_day(parts: pa.StructArray, hour: Floats) -> Floats:
+def _moments(texts: pa.Array, date_format: str) -> NDArray[np.datetime64]:
+    read = pd.to_datetime(
+        pd.Series(texts, dtype="str"), format=date_format, errors="coerce", utc=True
+    )
+    return read.dt.tz_localize(None).to_numpy("datetime64[us]")
+
+
+def _seconds(parts: pa.StructArray) -> Floats:
+    """Since midnight. A part that is left out counts as 0."""
+    texts = (pc.ascii_lpad(parts.field(name), 1, "0") for name in ("hour", "minute", "second"))
+    hour, minute, second = (
+        pc.replace_substring(each, ",", ".").cast(pa.float64()).to_numpy() for each in texts
+    )
     midnight = flags(pc.equal(parts.field("half"), "a")) & (hour == 12)
     afternoon = flags(pc.equal(parts.field("half"), "p")) & (hour < 12)
-    return np.asarray(hour - 12 * midnight + 12 * afternoon)
-
-
-def _microseconds(parts: pa.StructArray) -> Floats:
-    """Since midnight, in UTC where there is an offset. NaN for an impossible time."""
-    hour, minute, second = (_field(parts, name) for name in ("hour", "minute", "second"))
-    possible = (hour <= 24) & (minute < 60) & (second < 61)
-    hour = _hour_of_day(parts, hour)
-    offset = _field(parts, "zone_hour") * 60 + _field(parts, "zone_minute")
-    offset[flags(pc.equal(parts.field("sign"), "-"))] *= -1
-    return np.where(possible, np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6), np.nan)
-
-
-def _days(year: Floats, month: Floats, day: Floats, clock: Floats) -> Floats:
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-    real = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
-    moments = dates + np.nan_to_num(clock).astype("timedelta64[us]")
-    return np.where(real & ~np.isnan(clock), days_of(moments), np.nan)
+    return np.asarray(((hour - 12 * midnight + 12 * afternoon) * 60 + minute) * 60 + second)

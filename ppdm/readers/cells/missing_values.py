@@ -25,7 +25,16 @@ AMONG_VALUES = (
     *("NA", "na", "n.a.", "N.A.", "NAN", "NaT", "None", ".", "missing", "Missing", "MISSING"),
 )
 """Among numbers or dates these can be nothing else. Among words, NA or None may be a category."""
+NO_WORDS = " "
+"""Like an empty --missing it keeps these as words, but it leaves the codes below missing."""
+
+NEGATIVE_CODES = (
+    *(1 - 10**digits for digits in range(2, 11)),
+    *(-99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99, -998, -997, -9998, -9997),
+    *(-int(digit * length) for digit in "678" for length in (3, 4, 9)),
+)
+"""Such as -999, where the other numbers of a column show that it is no measurement."""
 
 
-def spelled(texts: pa.Array, spellings: tuple[str, ...]) -> Flags:
+def one_of(texts: pa.Array, spellings: tuple[str, ...]) -> Flags:
     return flags(pc.is_in(texts, pa.array(spellings, texts.type)))

@@ -14,6 +14,7 @@ _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _SPACER = rf"{_SPACE}|['’]"
 _INFINITE = r"(?i:[-+]?(inf|infinity|∞))"
 _NUMBER_LIKE = rf"([-+−().,'’%\d]|{_SPACE}|{_CURRENCY})+([eE][-+]?\d+)?|{_INFINITE}"
+_CENSORED = r"(?:[<>]=?|[≤≥]) ?(-?[\d.,]*\d)|(-?[\d.,]*\d) ?\+"
 _ASCII = str.maketrans(
     "０１２３４５６７８９٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹．٫，－＋％", "0123456789" * 3 + "..,-+%"
 )
@@ -70,6 +71,22 @@ class Numerals:
 
 def other_mark(mark: str) -> str:
     return "," if mark == "." else "."
+
+
+def without_limit_signs(spellings: pa.Array) -> tuple[pa.Array, Flags]:
+    """The spellings with the likes of <0.5 and 90+ as plain numbers, and which those are."""
+    bare = pc.replace_substring_regex(spellings, f"^(?:{_CENSORED})$", r"\1\2")
+    return bare, flags(pc.not_equal(bare, spellings))
+
+
+def open_ended(spellings: pa.Array, values: Floats, with_minus: Flags) -> bool:
+    """Accounts write a debit as 12-. But 1939- next to the least of some years is "or earlier"."""
+    others, sizes = values[~with_minus], -values[with_minus]
+    if len(sizes) > 2 or len(others) < 2 or not others.min() > 0:
+        return False
+    below = (others.min() * 0.8 <= sizes) & (sizes <= others.min())
+    above = (others.max() <= sizes) & (sizes <= others.max() * 1.25)
+    return bool((matches(spellings.filter(with_minus), r"\d+-") & (below | above)).all())
 
 
 def _in_ascii(spellings: pa.Array) -> pa.Array:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ppdm.common.data.cells import Texts, texts_of
 from ppdm.common.data.table import MISSING, Numbers
-from ppdm.readers.cells.plain import PlainNumbers, has_two_spellings, plain_numbers
+from ppdm.readers.cells.plain_numbers import PlainNumbers, has_two_spellings, plain_numbers
 
 _MANY = 1_000
 

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
-from ppdm.common.data.table import Floats
 from ppdm.readers.cells.normalization import tidy_text
 from ppdm.readers.formats.headers import is_value
 
@@ -41,15 +38,6 @@ def footer_rows(tail: list[list[str]], lines: Sequence[int]) -> int:
 
 def footer_warning(line: int) -> str:
     return f"From line {line} on it holds totals or notes, which are skipped."
-
-
-def ends_in_its_sum(values: Floats) -> bool:
-    """A total shows by its arithmetic, whatever its row is called."""
-    last, above = values[-1], values[:-1]
-    if not last > 0 or (above[:1000] >= last).any() or len(np.unique(above[above > 0][:1000])) < 5:
-        return False
-    with np.errstate(all="ignore"):
-        return bool(np.isclose(np.nansum(above), last, rtol=1e-9, atol=0))
 
 
 def _is_total(row: list[str], above: list[list[str]]) -> bool:

@@ -17,7 +17,7 @@ from ppdm.common.basics.names import find_column, unknown
 from ppdm.common.data.cells import Texts
 from ppdm.common.data.table import Numbers, Positions
 from ppdm.readers.cells.normalization import tidy_text
-from ppdm.readers.cells.plain import PlainNumbers
+from ppdm.readers.cells.plain_numbers import PlainNumbers
 
 RawColumn: TypeAlias = Texts | Numbers | PlainNumbers
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppdm.common.basics.errors import InputError
-from ppdm.common.data.table import Floats
+from ppdm.common.data.table import Numbers
 from ppdm.common.model.options import ReaderOptions
 from ppdm.readers.cells import missing_values
 from ppdm.readers.cells.dates import read_dates, strptime_format
@@ -25,6 +25,8 @@ class Conventions:
     grouping: bool = True
     missing: tuple[str, ...] = ()
     date_format: str | None = None
+    finds_serial_dates: bool = True
+    finds_negative_codes: bool = True
     delimiter: str | None = None
     is_laid_out: bool = False
     shown_mark: str | None = None
@@ -34,11 +36,14 @@ class Conventions:
 
     @classmethod
     def of(cls, options: ReaderOptions) -> "Conventions":
+        date_format = None if options.date_format == "none" else options.date_format
         return cls(
             stated_mark=_stated_mark(options.decimal, options.thousands),
             grouping=options.thousands not in _NO_GROUPING,
             missing=tuple(map(tidy_text, options.missing)),
-            date_format=options.date_format and strptime_format(options.date_format),
+            date_format=date_format and strptime_format(date_format),
+            finds_serial_dates=options.date_format != "none",
+            finds_negative_codes="" not in options.missing,
         )
 
     @property
@@ -55,11 +60,16 @@ class Conventions:
                 numbers.append(float(text.replace(",", ".")))
         return numbers
 
-    @property
-    def missing_days(self) -> Floats:
-        """So that --missing 9999-12-31 finds that day however it is written or stored."""
-        dates = read_dates(pa.array(self.missing, pa.large_string()))
-        return np.asarray(np.floor(dates.day_first[dates.day_first == dates.month_first]))
+    def without_stated_missing(self, column: Numbers) -> Numbers:
+        """--missing 9999-12-31 finds that day however it is written or stored."""
+        if not self.missing:
+            return column
+        absent = np.isin(column.values, self.missing_numbers)
+        if column.is_date:
+            dates = read_dates(pa.array(self.missing, pa.large_string()))
+            days = dates.day_first[dates.day_first == dates.month_first]
+            absent = np.isin(np.floor(column.values), np.floor(days))
+        return Numbers(np.where(absent, np.nan, column.values), is_date=column.is_date)
 
     @property
     def mark(self) -> str | None:

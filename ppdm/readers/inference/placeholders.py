@@ -1,4 +1,8 @@
-"""Warn of values that stand for "not known". They stay data, as only their holder can be sure."""
+"""Values that stand for "not known".
+
+A code like -999 is missing where it can be no measurement. Any other stays data, with a warning:
+99999 may as well mean "this or more", and only its holder can be sure.
+"""
 
 import re
 
@@ -7,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.common.data.cells import days_of
-from ppdm.common.data.table import Floats, Numbers, Positions
-from ppdm.readers.cells import missing_values
-from ppdm.readers.cells.places import place
+from ppdm.common.data.table import Floats, Numbers
+from ppdm.readers.cells.missing_values import AMONG_VALUES, NEGATIVE_CODES, one_of
+from ppdm.readers.inference.notes import ColumnNotes
 
+_SMALL_CODES = (-7, -8, -9, -77, -88, -97, -98)
+"""Surveys use them beside -9 or -99. By themselves they may be measurements."""
 _SAMPLE = 4096
 _MAX_CODES = 6
 """On one side of a column, as in 997 for "refused", 998 for "not asked" and 999 for "unknown"."""
@@ -36,11 +42,34 @@ _USUAL_IDS = (
     *(form.replace("x", d) for d in "019" for form in ("xxx xxx xxxx", "xxx-xx-xxxx")),
     "00000000-0000-0000-0000-000000000000",
     *("unknown", "Unknown", "UNKNOWN", "none", "NONE", "-"),
-    *missing_values.AMONG_VALUES,
+    *AMONG_VALUES,
 )
 
 
-def value_warnings(name: str, column: Numbers, lines: Positions | None) -> list[str]:
+def without_negative_codes(column: Numbers, notes: ColumnNotes) -> Numbers:
+    """Where nothing else is negative, or where all else is far nearer to 0."""
+    values = column.values
+    if not np.fmin.reduce(values) <= -9:
+        return column
+    negative = values[values < 0]
+    is_code = np.isin(negative, NEGATIVE_CODES)
+    codes = np.unique(negative[is_code])
+    if np.isin(negative[~is_code], _SMALL_CODES).all():
+        has_nines = (negative == -9).sum() > 1 and (values >= 0).sum() > 1
+        codes = np.unique(negative) if len(codes) or has_nines else codes
+    elif len(codes) and not np.isin(negative[~is_code], (-1, -2, *_SMALL_CODES)).all():
+        codes = codes[-codes > 5 * np.nanmax(np.abs(values[~np.isin(values, codes)]))]
+    if not len(codes):
+        return column
+    absent = np.isin(values, codes)
+    notes.warn(
+        f'has a negative code for "not known" ({notes.at(absent)}), which is read as missing. If '
+        "it is a true value, give --missing ''."
+    )
+    return Numbers(np.where(absent, np.nan, values))
+
+
+def warn_of_placeholders(column: Numbers, notes: ColumnNotes) -> None:
     values = column.values
     distinct = _outline(values)
     if column.is_date and len(distinct) and distinct[-1] >= _START_OF_9999:
@@ -50,23 +79,20 @@ def value_warnings(name: str, column: Numbers, lines: Positions | None) -> list[
     elif (found := _far_out_code(values, distinct)) is not None:
         what, value = "a repeated value far from all others", found
     else:
-        return []
-    return [
-        f"Column {name!r} has {what} ({place(lines, np.flatnonzero(values == value))}), which is "
-        'read as data. If it is a code for "not known", name it with --missing.'
-    ]
+        return
+    notes.warn(
+        f"has {what} ({notes.at(values == value)}), which is read as data. If it is a code for "
+        '"not known", name it with --missing.'
+    )
 
 
-def id_warnings(name: str, ids: pa.Array, lines: Positions | None) -> list[str]:
-    rows = np.flatnonzero(missing_values.spelled(ids, _USUAL_IDS))
-    found = ids.take(rows)
-    serial = tuple(each for each in pc.unique(found).to_pylist() if _is_in_series(each, ids))
-    if not len(rows := rows[~missing_values.spelled(found, serial)]):
-        return []
-    return [
-        f"An ID in column {name!r} looks like a placeholder ({place(lines, rows)}). It matches "
-        "the same spelling at other parties, so remove the row if it is nobody's."
-    ]
+def warn_of_placeholder_ids(ids: pa.Array, notes: ColumnNotes) -> None:
+    found = pc.unique(ids.filter(one_of(ids, _USUAL_IDS))).to_pylist()
+    if fakes := tuple(each for each in found if not _is_in_series(each, ids)):
+        notes.warn(
+            f"has an ID that looks like a placeholder ({notes.at(one_of(ids, fakes))}). It matches "
+            "the same spelling at other parties, so remove the row if it is nobody's."
+        )
 
 
 def _is_in_series(id_text: str, ids: pa.Array) -> bool:

@@ -6,6 +6,7 @@ import pyarrow as pa
 from ppdm.common.data.cells import Texts, matches
 from ppdm.common.data.table import Flags, Floats, Numbers, Positions
 from ppdm.readers.cells.numerals import Numerals
+from ppdm.readers.cells.places import place
 from ppdm.readers.formats.source import RawColumn, RawTable
 
 _WORD = r"((sub|sous|grand)[- ]?)?totale?s?|(zwischen|gesamt|teil)?summe"
@@ -24,6 +25,24 @@ def subtotal_rows(cells: RawTable) -> Positions:
         if isinstance(column, Texts) and _has_stem(column.spellings):
             found |= _if_sums(column.per_row(matches(column.spellings, _PHRASE), False), cells)
     return np.flatnonzero(found)
+
+
+def total_warnings(columns: dict[str, Numbers | Texts], lines: Positions | None) -> list[str]:
+    """A total shows by its arithmetic, whatever its row is called."""
+    for name, column in columns.items():
+        if isinstance(column, Texts) or not column.values[-1] > 0:
+            continue
+        last, above = column.values[-1], column.values[:-1]
+        if (above[:1000] >= last).any() or len(np.unique(above[above > 0][:1000])) < 5:
+            continue
+        with np.errstate(all="ignore"):
+            if np.isclose(np.nansum(above), last, rtol=1e-9, atol=0):
+                return [
+                    f"The last value of column {name!r} ({place(lines, [len(above)])}) is the sum "
+                    "of those above it, and is read as a person's. If that row holds totals, "
+                    "remove it."
+                ]
+    return []
 
 
 def _has_stem(texts: pa.Array) -> bool:

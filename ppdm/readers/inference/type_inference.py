@@ -13,19 +13,24 @@ import pyarrow.compute as pc
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
-from ppdm.common.data.cells import Texts, matches, texts_of
-from ppdm.common.data.table import Numbers, Positions
-from ppdm.readers.cells import missing_values
+from ppdm.common.data.cells import Texts, flags, matches, texts_of
+from ppdm.common.data.table import Flags, Numbers, Positions
 from ppdm.readers.cells.dates import is_all_digits
+from ppdm.readers.cells.missing_values import one_of
 from ppdm.readers.cells.normalization import tidy, unguarded
 from ppdm.readers.cells.places import place
-from ppdm.readers.cells.plain import PlainNumbers
-from ppdm.readers.formats.footers import ends_in_its_sum
-from ppdm.readers.formats.source import Detected, RawColumn, RawTable, Source, Wanted
+from ppdm.readers.cells.plain_numbers import PlainNumbers
+from ppdm.readers.formats.source import Detected, RawColumn, Source, Wanted
 from ppdm.readers.inference.conventions import Conventions
-from ppdm.readers.inference.placeholders import id_warnings, value_warnings
-from ppdm.readers.inference.subtotals import subtotal_rows
-from ppdm.readers.inference.text_columns import SpelledColumn
+from ppdm.readers.inference.date_columns import with_serial_dates
+from ppdm.readers.inference.notes import ColumnNotes
+from ppdm.readers.inference.placeholders import (
+    warn_of_placeholder_ids,
+    warn_of_placeholders,
+    without_negative_codes,
+)
+from ppdm.readers.inference.subtotals import subtotal_rows, total_warnings
+from ppdm.readers.inference.text_columns import TextColumn
 
 _MAX_FAULTS = 3
 
@@ -48,171 +53,138 @@ def read_typed(source: Source, wanted: Wanted, stated: Conventions) -> TypedCell
     if len(subtotals):
         source.warnings.append(f"Subtotals are skipped: {place(cells.lines, subtotals)}.")
     cells = cells.without(subtotals)
-    columns = _Columns(source, cells, stated)
-    if doubtful := columns.misjudged():
-        columns.add(source.read(Wanted(text=doubtful)).without(subtotals).columns)
-    typed, faults = {}, []
+    # What may change a figure comes first, since a long list of warnings is cut short.
+    urgent: list[str] = []
+    notes = {name: ColumnNotes(name, cells.lines, source.warnings) for name in wanted.names}
+
+    def prepared(raw: dict[str, RawColumn]) -> dict[str, RawColumn | TextColumn]:
+        return {
+            name: TextColumn(_short_enough(column, notes[name]), stated, notes[name])
+            if isinstance(column, Texts) and not source.is_final(name)
+            else column
+            for name, column in raw.items()
+        }
+
+    columns = prepared(cells.columns)
+    file = _with_evidence(stated, source, columns.values())
+    if doubtful := tuple(name for name, each in columns.items() if _is_misjudged(each, file)):
+        columns |= prepared(source.read(Wanted(text=doubtful)).without(subtotals).columns)
+    typed, faults, with_commas = {}, [], []
     for name in (*wanted.inferred, *wanted.text):
+        raw = columns.pop(name)
         try:
-            typed[name] = columns.typed(name, wanted)
+            column = _typed(raw, source, wanted, file, notes[name])
+            if isinstance(column, Numbers):
+                column = _checked(column, file, replace(notes[name], warnings=urgent))
+            typed[name] = column
         except InputError as fault:
             faults.append(str(fault))
+        if isinstance(raw, PlainNumbers | TextColumn) and raw.has_decimal_commas:
+            with_commas.append(name)
     if faults:
         more = len(faults) - _MAX_FAULTS
         rest = [f"There are faults in {more} more of the columns."] if more > 0 else []
         raise InputError("\n".join(faults[:_MAX_FAULTS] + rest))
-    ids = None if cells.ids is None else columns.checked_ids(str(wanted.id), cells.ids)
-    # Placeholders come first, as they do most harm and a long list of warnings is cut short.
-    found = [] if ids is None else id_warnings(str(wanted.id), ids, cells.lines)
-    for name, column in typed.items():
-        found += value_warnings(name, column, cells.lines) if isinstance(column, Numbers) else []
-    found += source.warnings + columns.warnings + columns.comma_warnings() + _totals(typed, cells)
-    warnings = tuple(dict.fromkeys(found))
-    detected = source.detected.replace(decimal=columns.file.mark)
+    if with_commas and file.delimiter == "," and not file.stated_mark:
+        source.warnings.append(
+            f"The commas in {quoted(with_commas)} are read as decimal marks. If they separate "
+            "several answers, name the column in --categorical."
+        )
+    ids = None
+    if wanted.id is not None:
+        ids = _checked_ids(cells.ids, ColumnNotes(wanted.id, cells.lines, urgent))
+    warnings = tuple(dict.fromkeys(urgent + source.warnings + total_warnings(typed, cells.lines)))
+    detected = source.detected.replace(decimal=file.mark)
     return TypedCells(typed, cells.rows, ids, cells.lines, detected, warnings)
 
 
-def _totals(typed: dict[str, Numbers | Texts], cells: RawTable) -> list[str]:
-    for name, column in typed.items():
-        if isinstance(column, Numbers) and ends_in_its_sum(column.values):
-            return [
-                f"The last value of column {name!r} ({place(cells.lines, [cells.rows - 1])}) is "
-                "the sum of those above it, and is read as a person's. If that row holds totals, "
-                "remove it."
-            ]
-    return []
-
-
-class _Columns:
-    def __init__(self, source: Source, cells: RawTable, stated: Conventions) -> None:
-        self.file = replace(
-            stated, delimiter=source.detected.delimiter, is_laid_out=source.is_laid_out
-        )
-        self.warnings: list[str] = []
-        self._source = source
-        self._lines = cells.lines
-        self._columns: dict[str, RawColumn | SpelledColumn] = {}
-        self._declared: set[str] = set()
-        self._with_commas: list[str] = []
-        self.add(cells.columns)
-        self.file = _with_evidence(self.file, self._columns.values())
-
-    def add(self, columns: dict[str, RawColumn]) -> None:
-        for name, column in columns.items():
-            if isinstance(column, Texts) and not self._source.is_final(name):
-                if (too_long := _too_long(column.spellings)) is not None:
-                    raise self._long_cell(name, int(np.argmax(column.codes == too_long)))
-                self._declared |= {name} if column.declared else set()
-                self._columns[name] = SpelledColumn(name, column, self._lines, self.file)
-            else:
-                self._columns[name] = column
-
-    def misjudged(self) -> tuple[str, ...]:
-        """Columns that were read as plain numbers, and whose text must be seen after all."""
-        usual = self.file.mark or ("." if self.file.delimiter == "," else None)
-        return tuple(
-            name
-            for name, column in self._columns.items()
-            if isinstance(column, PlainNumbers)
-            and column.mark is not None
-            and column.mark != usual
-            and (self.file.stated_mark or not column.proven)
-        )
-
-    def typed(self, name: str, wanted: Wanted) -> Numbers | Texts:
-        column, as_categories = self._columns.pop(name), name in wanted.text
-        if isinstance(column, Texts):
-            return column.without(missing_values.spelled(column.spellings, self.file.missing))
-        if isinstance(column, PlainNumbers):
-            self._with_commas += [name] * (column.mark == ",")
-            column = Numbers(column.values)
-        if isinstance(column, Numbers):
-            if as_categories:
-                return texts_of(self._without_stated_missing(column))
-            if not self._may_be_dates(column):
-                return self._finite(name, self._without_stated_missing(column))
-            column = SpelledColumn(name, texts_of(column), self._lines, self.file)
-        typed: Numbers | Texts
-        # The label is named as in any other file, so that all who hold it agree.
-        if self._source.is_text(name) and name != wanted.label:
-            typed = column.as_text(self.file, may_be_dates=not as_categories)
-        elif as_categories or name in self._declared:
-            typed = column.categories(self.file)
-        else:
-            typed = column.inferred(self.file)
-        self._with_commas += [name] * column.has_decimal_commas
-        self.warnings += column.warnings
-        if isinstance(typed, Texts):
-            return typed
-        return self._finite(name, self._without_stated_missing(typed))
-
-    def comma_warnings(self) -> list[str]:
-        if not self._with_commas or self.file.delimiter != "," or self.file.stated_mark:
-            return []
-        return [
-            f"The commas in {quoted(self._with_commas)} are read as decimal marks. If they "
-            "separate several answers, name the column in --categorical."
-        ]
-
-    def _may_be_dates(self, column: Numbers) -> bool:
-        """With a format such as %Y%m%d."""
-        stated = self.file.date_format
-        return bool(stated and is_all_digits(stated) and not np.any(column.values % 1 > 0))
-
-    def _without_stated_missing(self, column: Numbers) -> Numbers:
-        if not self.file.missing:
-            return column
-        if column.is_date:
-            absent = np.isin(np.floor(column.values), self.file.missing_days)
-        else:
-            absent = np.isin(column.values, self.file.missing_numbers)
-        return Numbers(np.where(absent, np.nan, column.values), is_date=column.is_date)
-
-    def _finite(self, name: str, column: Numbers) -> Numbers:
-        if len(rows := np.flatnonzero(np.isinf(column.values))):
-            raise InputError(
-                f"Column {name!r} has an infinite value: {place(self._lines, rows)}. "
-                "Correct it, or give --missing inf to read it as missing."
-            )
-        return column
-
-    def checked_ids(self, name: str, cells: pa.Array) -> pa.Array:
-        ids = unguarded(tidy(cells.fill_null("")))
-        if (too_long := _too_long(ids)) is not None:
-            raise self._long_cell(name, too_long)
-        if pc.all(pc.ascii_is_decimal(ids)).as_py():
-            return ids
-        if len(rows := np.flatnonzero(matches(ids, r"\d([.,]\d+)?[eE]\+\d\d"))):
-            raise InputError(
-                f"The ID column {name!r} has been rounded to scientific notation, as spreadsheets "
-                f"and R do with long numbers: {place(self._lines, rows)}. Export it again as text."
-            )
-        return ids
-
-    def _long_cell(self, name: str, row: int) -> InputError:
-        return InputError(
-            f"The cell in column {name!r} on {place(self._lines, [row])} is longer than the limit "
-            f"of {limits.MAX_CELL_LENGTH:,} characters. Shorten it, or give --drop {name!r}."
-        )
-
-
-def _too_long(texts: pa.Array) -> int | None:
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= limits.MAX_CELL_LENGTH:
-        return None
-    position = pc.index(pc.greater(pc.utf8_length(texts), limits.MAX_CELL_LENGTH), True).as_py()
-    return int(position) if position >= 0 else None
-
-
 def _with_evidence(
-    stated: Conventions, columns: Iterable[RawColumn | SpelledColumn]
+    stated: Conventions, source: Source, columns: Iterable[RawColumn | TextColumn]
 ) -> Conventions:
-    marks, writes_na = set(), False
-    for column in columns:
-        if isinstance(column, PlainNumbers):
-            marks.add(column.mark if column.proven else None)
-            writes_na |= column.has_na and not np.isnan(column.values).all()
-        elif isinstance(column, SpelledColumn):
-            marks.add(column.proven_mark)
-            writes_na |= column.has_na_among_numbers
-    marks.discard(None)
-    return replace(stated, shown_mark=marks.pop() if len(marks) == 1 else None, writes_na=writes_na)
+    written = [each for each in columns if isinstance(each, PlainNumbers | TextColumn)]
+    marks = {each.proven_mark for each in written} - {None}
+    return replace(
+        stated,
+        delimiter=source.detected.delimiter,
+        is_laid_out=source.is_laid_out,
+        shown_mark=marks.pop() if len(marks) == 1 else None,
+        writes_na=any(each.has_na_among_numbers for each in written),
+    )
+
+
+def _is_misjudged(column: RawColumn | TextColumn, file: Conventions) -> bool:
+    """Whether it was read as plain numbers, and its text must be seen after all."""
+    usual = file.mark or ("." if file.delimiter == "," else None)
+    if not isinstance(column, PlainNumbers) or column.mark in (None, usual):
+        return False
+    return bool(file.stated_mark or not column.proven)
+
+
+def _typed(
+    column: RawColumn | TextColumn,
+    source: Source,
+    wanted: Wanted,
+    file: Conventions,
+    notes: ColumnNotes,
+) -> Numbers | Texts:
+    as_categories = notes.name in wanted.text
+    if isinstance(column, Texts):
+        return column.without(one_of(column.spellings, file.missing))
+    if not isinstance(column, TextColumn):
+        numbers = column if isinstance(column, Numbers) else Numbers(column.values)
+        if as_categories:
+            return texts_of(file.without_stated_missing(numbers))
+        stated = file.date_format  # With one such as %Y%m%d, numbers may be dates.
+        if not stated or not is_all_digits(stated) or np.any(numbers.values % 1 > 0):
+            return numbers
+        return TextColumn(texts_of(numbers), file, notes).inferred(file)
+    # The label is named as in any other file, so that all who hold it agree.
+    if source.is_text(notes.name) and notes.name != wanted.label:
+        return column.as_text(file, may_be_dates=not as_categories)
+    return column.categories(file) if as_categories or column.is_declared else column.inferred(file)
+
+
+def _checked(column: Numbers, file: Conventions, notes: ColumnNotes) -> Numbers:
+    column = file.without_stated_missing(column)
+    if (infinite := np.isinf(column.values)).any():
+        raise notes.refusal(
+            f"has an infinite value: {notes.at(infinite)}. Correct it, or give --missing inf to "
+            "read it as missing."
+        )
+    if file.finds_negative_codes and not column.is_date:
+        column = without_negative_codes(column, notes)
+    if file.finds_serial_dates and file.is_laid_out:
+        column = file.without_stated_missing(with_serial_dates(column, notes))
+    warn_of_placeholders(column, notes)
+    return column
+
+
+def _checked_ids(cells: pa.Array, notes: ColumnNotes) -> pa.Array:
+    ids = unguarded(tidy(cells.fill_null("")))
+    if (too_long := _too_long(ids)).any():
+        raise _long_cell(too_long, notes)
+    are_digits = pc.all(pc.ascii_is_decimal(ids)).as_py()
+    if not are_digits and (rounded := matches(ids, r"\d([.,]\d+)?[eE]\+\d\d")).any():
+        raise InputError(
+            f"The ID column {notes.name!r} has been rounded to scientific notation, as spreadsheets"
+            f" and R do with long numbers: {notes.at(rounded)}. Export it again as text."
+        )
+    warn_of_placeholder_ids(ids, notes)
+    return ids
+
+
+def _short_enough(texts: Texts, notes: ColumnNotes) -> Texts:
+    if (too_long := _too_long(texts.spellings)).any():
+        raise _long_cell(texts.per_row(too_long, False), notes)
+    return texts
+
+
+def _too_long(texts: pa.Array) -> Flags:
+    return flags(pc.greater(pc.utf8_length(texts), limits.MAX_CELL_LENGTH))
+
+
+def _long_cell(rows: Flags, notes: ColumnNotes) -> InputError:
+    return notes.refusal(
+        f"has a cell on {notes.at(rows)} that is longer than the limit of "
+        f"{limits.MAX_CELL_LENGTH:,} characters. Shorten it, or give --drop {notes.name!r}."
+    )

@@ -44,10 +44,13 @@ def test_one_member_of_a_transport_file_is_read(tmp_path, read, refusal, caplog)
 @pytest.mark.parametrize("version", [5, 8])
 def test_sas_formats_give_dates_and_durations(tmp_path, read, version):
     frame = pd.DataFrame({"D": [21915.0, None], "M": 21915.0, "S": 21915.5 * 86400, "T": 90_000.0})
-    forms = {"D": "DATE9.", "M": "MONYY7.", "S": "E8601DT19.", "T": "TIME8."}
+    frame["U"] = frame["S"]
+    forms = {"D": "DATE9.", "M": "MONYY7.", "S": "E8601DT19.", "T": "TIME8.", "U": "DTDATE9."}
     table = read(transport(tmp_path / "a.xpt", frame, version=version, variable_format=forms))
     assert table["D"] == ["2020-01-01", None] and table["M"][0] == "2020-01-01"
-    assert table["S"][0] == "2020-01-01 12:00:00" and table["T"][0] == pytest.approx(25 / 24)
+    assert table["S"][0] == table["U"][0] == "2020-01-01 12:00:00" and table["T"][
+        0
+    ] == pytest.approx(25 / 24)
 
 
 def test_spss_formats_give_dates_and_durations(tmp_path, read):
@@ -71,7 +74,14 @@ def test_stata_dates_agree_with_pandas(tmp_path, period):
 
 
 @pytest.mark.parametrize(
-    ("package", "form"), [("sas", "DOLLAR8.2"), ("spss", "DOT8"), ("stata", "%9.0g")]
+    ("package", "form"),
+    [
+        ("sas", "DOLLAR8.2"),
+        ("sas", "DTHCAUS."),
+        ("sas", "DTYPE8."),
+        ("spss", "DOT8"),
+        ("stata", "%9.0g"),
+    ],
 )
 def test_other_formats_are_no_time(package, form):
     assert as_time(np.ones(1), package, form) is None

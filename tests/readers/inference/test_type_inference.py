@@ -8,7 +8,7 @@ def column(*cells, delimiter="\t"):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["10", "missing", "30", "-999", "50"], [10, None, 30, -999, 50]),
+        (["10", "missing", "30", "-999", "50"], [10, None, 30, None, 50]),
         (["1", "", "?", "NA", "N/A", "null", "#N/A", "nan"], [1] + [None] * 7),
         (["1,5", "-0,25", "3"], [1.5, -0.25, 3]),
         (["1.234,5", "1.000"], [1234.5, 1000]),
@@ -151,3 +151,16 @@ def test_totals_in_other_languages_are_no_person(read, word):
 
 def test_a_round_id_in_scientific_notation_is_refused(refusal):
     assert "line 3" in refusal("id,x\n99999,1\n1e+05,2\n", id="id")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["t", "f", "\\N"], ["true", "false", None]),
+        (["T", "F", "TRUE"], ["true", "false", "true"]),
+        (["F", "F"],) * 2,
+        (["F", "M", "T"],) * 2,
+    ],
+)
+def test_t_and_f_are_true_and_false(read, cells, expected):
+    assert read(column(*cells))["x"] == expected

@@ -25,6 +25,18 @@ class PlainNumbers:
     """Some cell, such as 0.5, shows that the mark does not group thousands."""
     has_na: bool = False
 
+    @property
+    def proven_mark(self) -> str | None:
+        return self.mark if self.proven else None
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        return self.mark == ","
+
+    @property
+    def has_na_among_numbers(self) -> bool:
+        return self.has_na and not np.isnan(self.values).all()
+
 
 def plain_numbers(cells: pa.Array, above: PlainNumbers) -> PlainNumbers | None:
     """A batch's values, with what it and the batches `above` it show of the column.
