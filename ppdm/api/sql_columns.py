@@ -13,7 +13,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.data.cells import MICROSECONDS_PER_DAY
 from ppdm.readers import as_trained
 from ppdm.readers.as_trained import Trained
-from ppdm.readers.cells.missing_values import AMONG_VALUES, ANYWHERE
+from ppdm.readers.cells.missing_values import AMONG_VALUES, ANYWHERE, NEGATIVE_CODES
 
 # What stands for a cell that cannot be read. No category is empty.
 _UNREADABLE = {"number": 1e300, "date": 1e300, "category": ""}
@@ -87,7 +87,7 @@ def _days(microseconds: Sql) -> Sql:
 
 def _measured(number: Sql) -> Sql:
     """Whether -999 stands for "not known" depends on the rest of its column."""
-    return sa.case((number.between(-1e299, 1e299) & number.not_in([-999, -9999, -99999]), number))
+    return sa.case((number.between(-1e299, 1e299) & number.not_in(NEGATIVE_CODES), number))
 
 
 def _category(text: Sql, known: Collection[str]) -> Sql:

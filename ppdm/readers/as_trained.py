@@ -63,7 +63,7 @@ def keeping_categories(
     is_literal = isinstance(origin, pd.DataFrame) or "" in options.missing
     if is_literal or all(map(_BLANKS.isdisjoint, known.values())):
         return load(options)
-    dataset = load(options.replace(missing=(*options.missing, "")))
+    dataset = load(options.replace(missing=(*options.missing, missing_values.NO_WORDS)))
     words = {find_column(name, dataset.features): names for name, names in known.items()}
     columns = {}
     for name, column in dataset.features.categories.items():

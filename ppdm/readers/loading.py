@@ -77,21 +77,9 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike | DatabaseUrl):
         raise InputError(f"read_table takes a path or a database URL, not a {type(path).__name__}.")
-    stated = {
-        "sheet": None if sheet is None else str(sheet),
-        "encoding": encoding,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "thousands": thousands,
-        "header_row": header_row,
-        "missing": _listed(missing),
-        "date_format": date_format,
-        "skip_lines": skip_lines,
-        "last_row": last_row,
-        "table": None if table is None else str(table),
-        "query": query,
-        "per_person": per_person or (),
-    }
+    stated = {name: given for name, given in locals().items() if name in ReaderOptions.model_fields}
+    stated |= {name: str(stated[name]) for name in ("sheet", "table") if stated[name] is not None}
+    stated |= {"missing": _listed(missing), "per_person": per_person or ()}
     roles = ColumnRoles.checked({"id": id, "categorical": _listed(categorical)}, "read_table")
     file = locate(path)
     loaded = load(file, roles, ReaderOptions.checked(stated, "read_table"))
@@ -228,7 +216,8 @@ def _naming(origin: Origin) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{_prefix(origin)}{error}") from None
+        error.args = (f"{_prefix(origin)}{error}",)  # It keeps its type, such as LoginRefused.
+        raise error from None
 
 
 def _warn(origin: Origin, warnings: tuple[str, ...]) -> None:

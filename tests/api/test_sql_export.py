@@ -318,7 +318,7 @@ def test_cells_of_the_databases_own_types(scored):
 
 def test_a_table_that_predict_refuses_gets_no_class(scored):
     assert scored(COST, [3, *range(10_000, 10_005)], "integer") == [None] * 6
-    assert scored(COST, [3, 10_000, -999], "integer") == ["1", "3", None]
+    assert scored(COST, [3, 10_000, -999, -888], "integer") == ["1", "3", None, None]
     assert scored(named("Female", "Male"), ["1", "2"] * 4) == [None] * 8
 
 

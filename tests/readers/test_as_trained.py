@@ -97,3 +97,10 @@ def test_numbers_in_other_units_are_refused(trained, new):
 def test_an_older_or_sicker_cohort_and_a_few_extreme_people_pass(trained, new):
     column = Numbers(new)
     assert as_trained("x", column, "number", scale=scale_in(Numbers(trained))) is column
+
+
+def test_a_negative_code_is_missing_where_the_model_knows_na_as_a_category(saved):
+    path = saved("region,glucose\nNA,-999\nEU,91\n")
+    dataset = load_with_categories(path, ColumnRoles(), ReaderOptions(), {"region": ["NA", "EU"]})
+    assert dataset.features["glucose"].missing.tolist() == [True, False]
+    assert not dataset.features["region"].missing.any()

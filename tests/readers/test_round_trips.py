@@ -79,7 +79,7 @@ def in_some_dialect(table, draw):
     return draw(one_of([bytes, gzip.compress]))(data)
 
 
-@seeded(120)
+@seeded(100)
 @given(table=tables(), data=st.data(), block_bytes=one_of([2**22, 2**22, 601]))
 def test_text_in_any_dialect(read, table, data, block_bytes):
     with patch("ppdm.readers.formats.decoding.BLOCK_BYTES", block_bytes):

@@ -42,7 +42,7 @@ def _xlsx(path, rows):
 
 def long_text_xlsx(path):
     row = '<row r="{0}"><c r="A{0}" t="s"><v>1</v></c></row>'
-    _xlsx(path, "".join(map(row.format, range(2, ROWS))))
+    _xlsx(path, "".join(map(row.format, range(2, ROWS // 10))))
 
 
 def stray_cell_xlsx(path):

@@ -61,6 +61,8 @@ _DATE_LIKE = (
     r"(?i)^\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d"
     rf"|\d.{{0,4}}{_NAME}.{{0,4}}\d|\b{_NAME}\.?[- ] ?\d"
 )
+_CODES = {"yyyy": "%Y", "yy": "%y", "mmm": "%b", "mm": "%m", "dd": "%d", "m": "%m", "d": "%d"}
+_EXAMPLE = pd.Timestamp("2001-12-25 13:14:15", tz="UTC")
 _FULL_YEAR, _MONTH = r"(19|20)\d\d", r"(0?[1-9]|1[0-2])"
 DATE_IN_OTHER_FORM = (
     rf"(?i:{_FULL_YEAR}[-/.]{_MONTH}([-/.]\d\d\D.*)?|(\d\d?[-/.])?{_MONTH}[-/.]{_FULL_YEAR}(\D.*)?"
@@ -100,13 +102,16 @@ def read_dates(spellings: pa.Array) -> Dates:
     day_first, month_first = np.full((2, len(spellings)), np.nan)
     left = np.flatnonzero(pc.binary_length(spellings).to_numpy() >= len("1/1/01"))
     left = left[~flags(pc.ascii_is_decimal(spellings))[left]]
-    left = left[flags(pc.match_substring_regex(spellings.take(left), _DATE_LIKE))]
+    if len(left):
+        left = left[flags(pc.match_substring_regex(spellings.take(left), _DATE_LIKE))]
     short_year = False
     for form in _FORMS:
         if not len(left):
             break
         parts = pc.extract_regex(pc.utf8_lower(spellings.take(left)), f"^{form}{_TIME}$")
         fits = flags(parts.is_valid())
+        if not fits.any():
+            continue
         parts, found, left = parts.filter(fits), left[fits], left[~fits]
         short_year |= bool(pc.any(pc.equal(pc.binary_length(parts.field("year")), 2)).as_py())
         day_first[found] = month_first[found] = _days(parts, "month", "day")
@@ -122,9 +127,6 @@ def read_formatted(spellings: pa.Array, date_format: str) -> Floats:
     return days
 
 
-_EXAMPLE = pd.Timestamp("2001-12-25 13:14:15", tz="UTC")
-
-
 def is_all_digits(date_format: str) -> bool:
     return _EXAMPLE.strftime(date_format).isdigit()
 
@@ -132,8 +134,7 @@ def is_all_digits(date_format: str) -> bool:
 def strptime_format(stated: str) -> str:
     """A format as strptime takes it, from that or from the likes of DD/MM/YYYY."""
     if "%" not in stated:
-        codes = dict(yyyy="%Y", yy="%y", mmm="%b", mm="%m", dd="%d", m="%m", d="%d")  # noqa: C408
-        stated = re.sub("|".join(codes), lambda found: codes[found[0]], stated.lower())
+        stated = re.sub("|".join(_CODES), lambda found: _CODES[found[0]], stated.lower())
     try:
         if re.search("%[Yy]", stated):
             pd.to_datetime(_EXAMPLE.strftime(stated), format=stated)

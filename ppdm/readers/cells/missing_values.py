@@ -26,7 +26,7 @@ AMONG_VALUES = (
 )
 """Among numbers or dates these can be nothing else. Among words, NA or None may be a category."""
 NO_WORDS = " "
-"""Like an empty --missing it keeps these as words, but it leaves the codes below missing."""
+"""As a --missing, it keeps the words above as an empty one does, but not the codes below."""
 
 NEGATIVE_CODES = (
     *(1 - 10**digits for digits in range(2, 11)),

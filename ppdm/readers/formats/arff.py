@@ -1,10 +1,10 @@
 """Weka's ARFF files, dense or sparse."""
 
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 import pyarrow as pa
@@ -58,8 +58,7 @@ class _Attribute:
 class ArffFile(Source):
     def __init__(self, stream: Stream, options: ReaderOptions) -> None:
         self._text, self._stored_bytes = TextFile(stream, options.encoding), stream.stored_bytes
-        with closing(self._lines()) as lines:
-            self._attributes = _read_header(lines)
+        self._attributes = _read_header(self._lines())
         super().__init__([each.name for each in self._attributes], Detected(format="arff"))
         self._zeros = [_cell(each.zero) for each in self._attributes]
         self._places = {name: position for position, name in enumerate(self.names)}
@@ -67,44 +66,34 @@ class ArffFile(Source):
     def is_text(self, name: str) -> bool:
         return self._attributes[self._places[name]].kind == "string"
 
-    def _lines(self) -> Generator[tuple[int, str]]:
+    def _lines(self) -> Iterator[tuple[int, str]]:
         for number, line in self._text.lines():
             if "%" in line and (kept := _BEFORE_COMMENT.match(line)):
                 line = kept[0]
             if line := line.strip():
                 yield number, line
 
-    def _data_lines(self) -> Iterator[tuple[int, str]]:
-        with closing(self._lines()) as lines:
-            _read_header(lines)
-            yield from lines
-
     def read(self, wanted: Wanted) -> RawTable:
-        lines = np.fromiter(self._line_numbers(), np.intp)
-        collectors = {name: ColumnBuilder() for name in wanted.names}
-        rows = (self._row(number, line) for number, line in self._data_lines())
-        while batch := list(islice(rows, 1 + _BATCH_CELLS // len(self.names))):
-            by_place = list(zip(*batch, strict=True))
-            for name, collector in collectors.items():
-                collector.add(pa.array(by_place[self._places[name]], pa.string()))
-        if not len(lines):
-            return RawTable({}, 0)
+        _read_header(data := self._lines())
+        numbers: list[int] = []
+        builders = {name: ColumnBuilder() for name in wanted.names}
+        while batch := list(islice(data, 1 + _BATCH_CELLS // len(self.names))):
+            numbers += [number for number, _ in batch]
+            # A few bytes of a sparse row stand for thousands of cells.
+            check_cells(len(numbers) * len(self.names), self._stored_bytes)
+            check_size(len(numbers), len(self.names))
+            by_place = list(zip(*starmap(self._row, batch), strict=True))
+            for name, builder in builders.items():
+                builder.add(pa.array(by_place[self._places[name]], pa.string()))
         self.detected = self.detected.replace(encoding=self._text.encoding)
         self.warnings += self._text.warnings
-        ids = None if wanted.id is None else collectors.pop(wanted.id).texts().cells()
+        lines = np.array(numbers, np.intp)
+        ids = None if wanted.id is None else builders.pop(wanted.id).texts().cells()
         columns = {
-            name: _column(self._attributes[self._places[name]], collector.texts(), lines)
-            for name, collector in collectors.items()
+            name: _column(self._attributes[self._places[name]], builder.texts(), lines)
+            for name, builder in builders.items()
         }
         return RawTable(columns, len(lines), ids, lines)
-
-    def _line_numbers(self) -> Iterator[int]:
-        """Rows are counted first, as a few bytes of a sparse one stand for thousands of cells."""
-        for rows, (number, _) in enumerate(self._data_lines(), 1):
-            if rows % 256 == 0:
-                check_cells(rows * len(self.names), self._stored_bytes)
-                check_size(rows, len(self.names))
-            yield number
 
     def _row(self, number: int, line: str) -> list[str | None]:
         width = len(self._attributes)

@@ -73,7 +73,7 @@ class DelimitedFile(Source):
         self.detected = self.detected.replace(encoding=self._text.encoding)
         self.warnings += self._text.warnings
         columns = {name: builder.result() for name, builder in (builders | again).items()}
-        return RawTable(columns, len(lines), ids, lines)
+        return RawTable(dict(columns), len(lines), ids, lines)
 
     def _fill(
         self, builders: dict[str, ColumnBuilder], id_name: str | None

@@ -127,7 +127,8 @@ def test_paths_that_are_no_file(refusal, tmp_path):
     assert "folder" in refusal(tmp_path)
 
 
-def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, small_blocks):
+def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, monkeypatch):
+    monkeypatch.setattr("ppdm.readers.formats.decoding.BLOCK_BYTES", 4000)
     body = "a,b\n" + "".join(f"{i},x\n" for i in range(1, 2000))
     assert read(body + "007,x\n")["a"][-2:] == ["1999", "007"]
     assert read(body + "9007199254740993,x\n")["a"][-1] == "9007199254740993"
@@ -136,9 +137,7 @@ def test_the_end_of_a_file_counts_as_much_as_its_start(read, refusal, small_bloc
     assert len(read(body + "Total,5\n")["a"]) == 1999
     assert "line 2001" in refusal(body + "many,x\n")
     assert "line 2001" in refusal(body + "5,x,y\n")
-    assert "line 2002" in refusal(
-        ("a,b\n0,Zoë\n" + body[4:]).encode() + b"5,Zo\xeb\n", encoding="utf-8"
-    )
+    assert "line 2002" in refusal(("a,b\n0,Zoë\n" + body[4:]).encode() + b"5,Zo\xeb\n")
 
 
 def test_text_that_seldom_repeats(read, monkeypatch):
