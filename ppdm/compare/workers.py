@@ -3,7 +3,8 @@
 import signal
 import warnings
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import suppress
 
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -29,20 +30,31 @@ def run_here(
         yield from ((cell, evaluate(samples[cell.dataset], cell)) for cell in cells)
         return
     warnings.filterwarnings("ignore", "A worker stopped while")  # The pool replaces it.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     while left:
-        pool = ProcessPoolExecutor(workers, timeout=_IDLE_SECONDS, **deaf)
-        try:
-            running = {pool.submit(evaluate, samples[cell.dataset], cell): cell for cell in left}
-            for future in as_completed(running):
-                if not isinstance(future.exception(), BrokenExecutor):
-                    left.remove(running[future])
-                    yield running[future], future.result()
-        finally:
-            pool.shutdown(kill_workers=True)
+        with suppress(BrokenExecutor):
+            yield from _in_pool(samples, left, workers)
         if left and workers > 1:
             progress.warn("A worker died, perhaps for lack of memory. Going on with one core.")
             workers = 1
         elif left:  # One worker takes the cells in order, so the first is what killed it.
             cell = left.pop(0)
             yield cell, failed_outcome(cell.plan, WORKER_DIED)
+
+
+def _in_pool(
+    samples: Mapping[str, PartitionedSample], left: list[Experiment], workers: int
+) -> Generator[tuple[Experiment, Outcome], None, None]:
+    """Takes each finished cell out of `left`. None is queued, as that would spoil a clean stop."""
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    pool = ProcessPoolExecutor(workers, timeout=_IDLE_SECONDS, **deaf)
+    running: dict[Future[Outcome], Experiment] = {}
+    try:
+        while left:
+            for cell in left[len(running) : workers]:
+                running[pool.submit(evaluate, samples[cell.dataset], cell)] = cell
+            done = next(as_completed(running))
+            cell, outcome = running.pop(done), done.result()
+            left.remove(cell)
+            yield cell, outcome
+    finally:
+        pool.shutdown(kill_workers=True)
