@@ -21,6 +21,7 @@ from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
 from ppdm.common.model.metrics import Matching
 from ppdm.common.protocol.release_file import ReleaseFile
+from ppdm.common.protocol.status import StudyStatus
 from ppdm.server.steps.matching.matches import matching_of
 from tests.support.federation import Federation, eventually
 from tests.support.people import population, split
@@ -267,3 +268,14 @@ def test_two_labels_under_a_weaker_key_are_two_people_and_so_are_twins(aligning)
     study = aligning.studies.named("labels")
     assert study.matched_rows == 185
     assert matching_of(study) == Matching(full_key=175, weaker_keys=10, left_apart=5)
+
+
+def test_status_counts_the_people_who_stay_at_home_as_the_report_does(federation):
+    frame = population()
+    frame.loc[frame.index[-40:], "outcome"] = None
+    federation.open(tables=split(frame, absent=0), classifiers=["cart"], max_joint_risk=0.09)
+    report = federation.run()["hospital"]
+    with Connection(federation.homes["insurer"]) as connection:
+        status = StudyStatus.of(connection.study("study"))
+    assert status.matched_rows == report["rows"]["matched"] == 400
+    assert report["rows"]["unlabelled"] == 40
