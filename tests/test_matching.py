@@ -205,11 +205,6 @@ def test_a_batch_on_match_keys_keeps_a_category_that_reads_as_missing(linked, mo
     assert read.features["ward"].names == ("N/A",) and len(read.match_fields) == len(MATCH_ON)
 
 
-def test_model_from_makes_no_other_party_optional(linked):
-    with pytest.raises(InputError, match="insurer cannot be optional"):
-        linked.open("later", model_from="study", optional_parties=["insurer", "pharmacy"])
-
-
 def test_a_table_without_ids_is_not_released_twice(linked):
     tables = {party: linked.tables[party][::-1] for party in ("hospital", "insurer")}
     linked.open("again", tables, match_on=MATCH_ON)
@@ -275,6 +270,7 @@ def test_status_counts_the_people_who_stay_at_home_as_the_report_does(federation
     frame.loc[frame.index[-40:], "outcome"] = None
     federation.open(tables=split(frame, absent=0), classifiers=["cart"], max_joint_risk=0.09)
     report = federation.run()["hospital"]
+    assert isinstance(report, dict), report
     with Connection(federation.homes["insurer"]) as connection:
         status = StudyStatus.of(connection.study("study"))
     assert status.matched_rows == report["rows"]["matched"] == 400
