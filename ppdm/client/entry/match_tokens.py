@@ -99,7 +99,7 @@ class MatchTokens:
         """0 for a person who has no such part."""
         column, length = self._fields[field], _CUT_LENGTHS[kind_of(field)]
         if cut in ("absent", "present"):  # Alike, so that the two keys can equal each other.
-            return ((column.codes >= 0) == (cut == "present")).astype(np.uint64)
+            return np.asarray((column.codes >= 0) == (cut == "present"), np.uint64)
         if isinstance(cut, int):
             column, cut = _less_a_letter(column, cut), "whole"
         elif cut != "whole":

@@ -29,7 +29,8 @@ def is_placeholder(field: str, column: Texts) -> Flags:
     # Births spread evenly, unlike names. 1 January of any year often stands for an unknown day.
     days = column.respelled(pc.utf8_slice_codeunits(column.spellings, -4))
     found |= column.per_row(matches(column.spellings, _DATES), False)
-    return found | is_too_common(column) | is_too_common(days)
+    found |= is_too_common(column) | is_too_common(days)
+    return found
 
 
 def is_too_common(column: Texts) -> Flags:
