@@ -269,9 +269,7 @@ def test_status_counts_the_people_who_stay_at_home_as_the_report_does(federation
     frame = population()
     frame.loc[frame.index[-40:], "outcome"] = None
     federation.open(tables=split(frame, absent=0), classifiers=["cart"], max_joint_risk=0.09)
-    reports = federation.run()
-    report = reports["hospital"]
-    assert isinstance(report, dict), list(map(str, reports.values()))
+    report = federation.run()["hospital"]
     with Connection(federation.homes["insurer"]) as connection:
         status = StudyStatus.of(connection.study("study"))
     assert status.matched_rows == report["rows"]["matched"] == 400

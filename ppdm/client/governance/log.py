@@ -117,6 +117,8 @@ class Ledger:
             added = b"" if data.endswith(b"\n") or not data else _CUT_SHORT + b"\n"
             chain = hashlib.sha256(data + added).hexdigest()
             line = entry.model_dump(mode="json", exclude_none=True) | {"chain": chain}
+            if entry.risk:  # A release of no columns has no figures, and `Risk` needs these keys.
+                line["risk"] = {"linkage": None, "interval": None} | line["risk"]
             added += json.dumps(line, separators=(",", ":")).encode() + b"\n"
             with open(
                 self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
