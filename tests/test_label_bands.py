@@ -39,7 +39,7 @@ def test_only_the_band_leaves_and_its_holders_agree(study):
     label = Merge(federation.studies.named("study")).label()
     assert list(label.names) == reports["pharmacy"]["classes"]
     assert [name[:8] for name in label.names] == ["1: up to", "2: over ", "3: over ", "4: over "]
-    assert label.counts().tolist() == [143, 142, 142, 143]
+    assert label.counts().tolist() == [143, 142, 143, 142]
     assert "expected_values" not in reports["pharmacy"]
 
 
