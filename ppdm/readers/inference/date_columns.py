@@ -116,8 +116,7 @@ def with_serial_dates(column: Numbers, notes: ColumnNotes) -> Numbers:
     if not _DATE_HEADING.search(notes.name):
         if least >= _2010 and most < _2031 and len(np.unique(values)) > 20:
             notes.warn(
-                "is read as numbers. If they are Excel's serial numbers for dates, format the "
-                "column as dates, or put the word date in its heading."
+                "is read as numbers. If they are Excel's serial numbers, format them as dates."
             )
         return column
     if np.nanmedian(values) < _1927:
