@@ -2,9 +2,10 @@
 
 - A copy of the ID: equal in 80% of the rows sampled, by its letters and digits or its digits.
 - E-mail addresses: one anywhere in the column.
-- Phone and other personal numbers: their usual written forms; mostly distinct whole numbers of one
-  length, from 9 digits; from 7 under a heading such as "phone"; of any length under one such as
-  "mrn". One international or North American number among words is enough.
+- Phone and other personal numbers: their usual written forms; many whole numbers of one
+  length, from 9 digits; from 7 under a heading such as "phone". One international or North American number among words is enough.
+- IDs that repeat, as in a table of events: any codes under a heading such as "patient" or "mrn";
+  under any heading, many UUIDs, hashes, or serial numbers with one prefix.
 - Names: a heading such as "surname", or mostly distinct pairs of capitalised words.
 - Nearly unique text: distinct in 90% of at least ten rows, or mostly seen once or twice.
 """
@@ -25,6 +26,10 @@ from ppdm.common.data.table import Categories, Floats, Numbers, Positions
 _MIN_PEOPLE = 10
 """Below this, any column's values may all differ."""
 _PROBE_ROWS = 2_000
+_REPEATED_IDS = (
+    "holds personal IDs that repeat (in a table of events, --id with --per-person makes one row "
+    "for each person)"
+)
 
 _EMAIL = r"[\pL\pN_.+'-]+@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}"
 _PHONE = (
@@ -64,11 +69,19 @@ _AMOUNT_HEADING = re.compile(
     r"\b(count|bytes|bill|cost|price|amount|revenue|sales|income|salary|usage|volume)s?\b"
 )
 _POSTCODE_HEADING = re.compile(r"\b(zip|post(al)? ?code)")
+_SUBJECT = (
+    "patient|customer|client|employee|member|student|person|subject|participant|respondent"
+    "|beneficiary|individual|user|pat|cust"
+)
 _PERSONAL_KEY_HEADING = re.compile(
     r"\b(ssn|mrn|bsn|pesel|passport|(kunden|personal|patienten|versicherten|person)(nummer|nr)"
-    r"|(patient|customer|client|employee|member|student|person|medical record|national)"
-    r" ?(id|no|nr|num|number))$"
+    rf"|({_SUBJECT}|pt|emp|u?subj|bene|medical record|national|nhs)"
+    r" ?(id|no|nr|nbr|num|number|key|ref|uu?id|guid|identifier))$"
+    rf"|^({_SUBJECT}|pid|ptid)$"
 )
+_HASH = r"(?i)\{?[0-9a-f]{8}[0-9a-f-]*\}?"
+_SERIAL = r"\pL[\pL_ /#-]*\d{3}[\d-]*"
+_MIN_SERIALS = 20
 _NUMBER_HEADING = re.compile(
     r"\b(id|ssn|mrn|nhs|passport|iban|social security|(account|card|policy) (no|nr|number))\b"
 )
@@ -130,7 +143,20 @@ def _judge_text(column: Categories, heading: str) -> str:
         return "holds people's names"
     if matches(names, _MEASUREMENT).mean() >= 0.9:
         return ""
-    return "is nearly unique text" if _nearly_unique(counts) else ""
+    if _nearly_unique(counts):
+        return "is nearly unique text"
+    return _REPEATED_IDS if _holds_ids(names, heading) else ""
+
+
+def _holds_ids(names: pa.Array, heading: str) -> bool:
+    if _PERSONAL_KEY_HEADING.search(heading) and len(names) >= _MIN_PEOPLE:
+        return True
+    if len(names) >= _MIN_PEOPLE and matches(names, _HASH).mean() >= 0.9:
+        return bool(matches(names, r".*\pL.*").mean() >= 0.5)
+    # Diagnoses and the like are coded with many prefixes.
+    serials = names.filter(matches(names, _SERIAL))
+    prefixes = pc.unique(pc.replace_substring_regex(serials, r"\d.*", ""))
+    return len(serials) >= max(_MIN_SERIALS, 0.9 * len(names)) and len(prefixes) == 1
 
 
 def _holds_names(names: pa.Array, counts: Positions, heading: str) -> bool:
@@ -163,7 +189,10 @@ def _judge_numbers(values: Floats, heading: str) -> str:
         return ""
     if _PERSONAL_KEY_HEADING.search(heading):
         keys = values[values > 0]
-        if len(keys) >= _MIN_PEOPLE and len(np.unique(keys)) >= 0.9 * len(keys):
+        people = len(np.unique(keys))
+        if _MIN_PEOPLE <= people < 0.9 * len(keys):
+            return _REPEATED_IDS
+        if people >= _MIN_PEOPLE and heading != "pid":  # Often no more than a row's number.
             return "holds personal numbers"
     long = values[values >= 1e6]
     # Zeros and -1 often stand for "no number".
@@ -171,7 +200,7 @@ def _judge_numbers(values: Floats, heading: str) -> str:
         return ""
     ordered = np.sort(long)
     distinct = 1 + np.count_nonzero(np.diff(ordered))
-    if distinct < len(long) / 2:
+    if distinct < min(len(long) / 2, _MIN_SERIALS):
         return ""
     # A count of blood cells is no cell phone.
     if _PHONE_HEADING.search(heading) and not _AMOUNT_HEADING.search(heading):

@@ -16,9 +16,7 @@ MIN_VALUES = 11
 """A column with fewer is in effect a category. What it gives away is measured as disclosure."""
 FENCE = 15
 """In median absolute deviations. It is ten standard deviations of normal data, which it spares."""
-COMMON_SHARE, COMMON_HOLDERS = 0.05, 5
-"""A value that so many people hold is often hit by luck. They are the patterns' least support and
-the least holders of a released category."""
+_CHANCE_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -68,27 +66,21 @@ def recovered(columns: Sequence[Floats], sample: Positions, guesses: Sequence[Fl
         values = column[sample]
         known = ~np.isnan(values)
         values = values[known]
-        distinct, holders = np.unique(values, return_counts=True)
         # A sample can miss the few values of a column that is nearly all zeros.
-        whole = values if len(distinct) >= MIN_VALUES else column[~np.isnan(column)]
+        whole = values if len(np.unique(values)) >= MIN_VALUES else column[~np.isnan(column)]
         if not len(values) or len(np.unique(whole)) < MIN_VALUES:
             continue
         median, step = np.median(values), robust_deviation(whole) / 100
         if not step:
             continue
         median_needs = _narrowest(values - median, step)
-        common = holders >= max(COMMON_SHARE * len(values), COMMON_HOLDERS)
+        missed = len(values) - _reached(median_needs)
         for which, guess in enumerate(each[known, i] for each in guesses):
             needs = _narrowest(values - guess, step)
-            close[which, i] = _reached(needs) - _reached(np.maximum(needs, median_needs))
-            at_stake[which, i] = len(values) - _reached(median_needs)
-            for value, count in zip(distinct[common], holders[common], strict=True):
-                # Where half hold 0, an unrelated table has half of the zeros right. Such hits
-                # count on neither side, or no release at all could meet a ceiling.
-                median_misses = 1 - _reached(_narrowest(np.array([value - median]), step))
-                lucky = median_misses * count * _reached(_narrowest(value - guess, step))
-                close[which, i] -= lucky / len(values)
-                at_stake[which, i] -= lucky / len(values)
+            # Hits that an unrelated table would score count on neither side.
+            lucky = missed * _chances(values[median_needs > 1], median, guess, step)
+            close[which, i] = _reached(needs) - _reached(np.maximum(needs, median_needs)) - lucky
+            at_stake[which, i] = missed - lucky
     return max(map(Recovered, close, at_stake), key=lambda found: found.share or 0.0)
 
 
@@ -107,6 +99,16 @@ def guessed_exactly(column: Numbers, sample: Positions, guesses: Sequence[Floats
     )
     below = np.where(lower >= 0, (values + ordered[lower]) / 2, -np.inf)
     return max(float(((below <= g[order]) & (g[order] <= above)).mean()) for g in guesses)
+
+
+def _chances(values: Floats, median: float, guesses: Floats, step: float) -> Floats:
+    """By width, how often anybody's guess recovers a value that the median misses."""
+    points = np.sort(values)[:: len(values) // _CHANCE_POINTS + 1]
+    ordered, widths = np.sort(guesses), np.arange(1, WIDTHS + 1)[:, None]
+    low, high = points - widths * step, points + widths * step
+    hits = ordered.searchsorted(high, side="right") - ordered.searchsorted(low)
+    missed = _narrowest(points - median, step) > widths
+    return np.asarray((hits * missed).sum(axis=1) / missed.sum(axis=1).clip(1) / len(guesses))
 
 
 def _narrowest(errors: Floats, step: float) -> Positions:

@@ -43,6 +43,7 @@ _MIN_BLOCK = 2_000
 class Microaggregation(GroupMethod):
     states_likelihood: ClassVar[bool] = True
     draws_nothing: ClassVar[bool] = True
+    distinct: ClassVar[str] = "p"
 
     algorithm: Literal["cbfs", "mdav"] = "cbfs"
     p: int | None = Field(None, ge=1)

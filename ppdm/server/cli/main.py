@@ -160,22 +160,16 @@ def publish(
     home: Home = HOME,
 ) -> None:
     """Sanitize the merged table again and write it. Every party must have consented."""
-    from numpy.random import default_rng
-
     from ppdm.common.model.options import Protection
-    from ppdm.server.publishing import table as publishing
-    from ppdm.server.publishing.consent import ceiling_to_publish, table_to_publish
+    from ppdm.server.publishing.once import publish_once
+    from ppdm.server.publishing.table import sheet_path
     from ppdm.terminal.flags import parse_settings
 
     protection = Protection(method=method, settings=parse_settings(settings or ()))
     with _opened(home) as opened:
-        merged = table_to_publish(opened, study)
-        protection = protection.replace(max_risk=ceiling_to_publish(opened, study))
-        sheet = publishing.publish(merged, protection, out, ranges=ranges, rng=default_rng())
-        publishing.warn_of_earlier_copy(opened.database, study)
-        opened.database.record("published", study=study)
+        sheet = publish_once(opened, study, protection, out, ranges=ranges)
     say(sheet.model_dump_json(indent=2))
-    tell(f"Wrote {out}, and this sheet as {publishing.sheet_path(out)}.")
+    tell(f"Wrote {out}, and this sheet as {sheet_path(out)}.")
 
 
 @app.command()

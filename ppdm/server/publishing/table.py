@@ -9,11 +9,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 from numpy.random import Generator
+from pandas.util import hash_pandas_object
 from pydantic import JsonValue
 
 from ppdm.common.basics import progress
@@ -37,7 +40,6 @@ from ppdm.sanitizers.methods.groups.method import GroupMethod
 from ppdm.sanitizers.methods.groups.ranges import ranges_and_sets
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, protect, sanitize_once
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.server.store.database import Database
 
 DEFAULT_METHOD = "mondrian"
 DEFAULT_K = 5
@@ -76,9 +78,18 @@ def sheet_path(out: Path) -> Path:
 
 
 def publish(
-    merged: Dataset, protection: Protection, out: Path, *, ranges: bool = False, rng: Generator
+    merged: Dataset,
+    protection: Protection,
+    out: Path,
+    *,
+    ranges: bool = False,
+    rng: Generator,
+    admit: Callable[[bytes], None],
 ) -> PublishedSheet:
-    """Write the table and its sheet, or nothing. `merged` has qualified column names."""
+    """Write the table and its sheet, or nothing. `merged` has qualified column names.
+
+    `admit` is given the table's digest just before the file appears, and may refuse it.
+    """
     check_place(out, (".csv", ".parquet"))
     sanitizer = _sanitizer(protection, ranges)
     # Each column is known to some party, so none may keep its values as a sensitive column would.
@@ -111,23 +122,8 @@ def publish(
         max_risk=ceiling,
     )
     progress.step("Writing the table")
-    _write(merged.labelled(table).take(rng.permutation(table.rows)), sheet, out)
+    _write(merged.labelled(table).take(rng.permutation(table.rows)), sheet, out, admit)
     return sheet
-
-
-def warn_of_earlier_copy(database: Database, study: str) -> None:
-    published: list[str] = []
-    for event in database.events(study):
-        if event["event"] == "opened":  # An earlier study may have had this name.
-            published = []
-        elif event["event"] == "published":
-            published.append(event["time"])
-    if published:
-        progress.warn(
-            f"{study!r} was already published, last on {published[-1][:10]}. Two noisy copies can "
-            "be averaged, and two groupings intersected, which the sheet's figures leave out. If "
-            "anyone has the earlier table, give them that one again, and delete this second copy."
-        )
 
 
 def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
@@ -147,7 +143,7 @@ def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
         raise InputError("A published table has no room for spread. Use --ranges instead.")
     if isinstance(sanitizer, GroupMethod):
         least = math.ceil(1 / (protection.max_risk or 1) - 1e-9)
-        return sanitizer.replace(k=sanitizer.k or max(least, DEFAULT_K))
+        return sanitizer.replace(k=sanitizer.k or max(least, DEFAULT_K)).diverse()
     if ranges:
         raise InputError(
             f"--ranges describes groups, and {method} forms none. "
@@ -209,13 +205,14 @@ def _anonymity(merged: Dataset, table: Table, sanitizer: Sanitizer) -> Anonymity
     return measure_anonymity(equivalence_classes(table), protected)
 
 
-def _write(table: Table, sheet: PublishedSheet, out: Path) -> None:
+def _write(table: Table, sheet: PublishedSheet, out: Path, admit: Callable[[bytes], None]) -> None:
     # Parquet would store the categories that no row uses.
     used = {name: column.compact() for name, column in table.categories.items()}
     frame = frame_from_table(table.updated(used))
     try:
         with replacing(out, private=True) as file:
             write_frame(frame, file, out.suffix)
+            admit(sha256(hash_pandas_object(frame).to_numpy().tobytes()).digest())
             write_atomically(sheet_path(out), f"{sheet.model_dump_json(indent=2)}\n".encode())
     except OSError as error:
         raise InputError(

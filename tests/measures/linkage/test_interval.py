@@ -18,6 +18,10 @@ def amounts(zeros, rows=2000):
     return np.where(rng.random(rows) < zeros, 0, rng.normal(5000, 1000, rows).round())
 
 
+def costs():
+    return np.random.default_rng(0).lognormal(5, 1.5, 2000).round()
+
+
 def test_the_spread_of_ordinary_data_is_its_standard_deviation():
     for values in (amounts(0), amounts(0.97), np.arange(100.0) % 2, np.arange(100.0) % 5):
         assert robust_deviation(values) == pytest.approx(values.std())
@@ -47,10 +51,16 @@ def test_a_disguise_that_is_not_linear_is_undone():
     assert interval(amounts(0), np.exp(amounts(0) / 1000)) == 1
 
 
-@pytest.mark.parametrize("values", [amounts(0.45), np.arange(2000.0) % 11])
-def test_common_values_that_an_unrelated_table_hits_are_no_risk(values):
+@pytest.mark.parametrize("values", [amounts(0.45), np.arange(2000.0) % 11, costs()])
+def test_values_that_an_unrelated_table_hits_are_no_risk(values):
     assert interval(values, values) == 1
-    assert interval(values, shuffled(pd.Series(values)).to_numpy()) < 0.05
+    assert interval(values, shuffled(pd.Series(values)).to_numpy()) < 0.02
+
+
+def test_a_skewed_cost_is_released_under_a_strict_ceiling():
+    frame = pd.DataFrame({"cost": costs(), "y": ["p", "q"] * 1000})
+    release = ppdm.sanitize(frame, label="y", max_risk=0.1, seed=0)
+    assert release.interval <= 0.1 and release.settings["strength"] < 2
 
 
 def test_interval_risk_needs_eleven_values_and_skips_what_the_median_gets():

@@ -33,7 +33,8 @@ def merged():
 def published(frame, out, method="mondrian", *, ranges=False, label="y", sensitive=(), **settings):
     dataset = dataset_of(frame, label, sensitive)
     protection = Protection(method=method, settings=settings)
-    sheet = publish(dataset, protection, out, ranges=ranges, rng=np.random.default_rng(1))
+    rng = np.random.default_rng(1)
+    sheet = publish(dataset, protection, out, ranges=ranges, rng=rng, admit=lambda digest: None)
     return (pd.read_csv if out.suffix == ".csv" else pd.read_parquet)(out), sheet
 
 
@@ -71,6 +72,12 @@ def test_the_sheet_says_what_a_reader_would_count(merged, tmp_path, suffix, rang
     assert sheet["discernibility"] == (sizes**2).sum()
     assert 0 < sheet["information_loss"] < 1
     assert sorted(tmp_path.iterdir()) == [out, sheet_path(out)]
+
+
+@pytest.mark.parametrize("method", ["mondrian", "microaggregation"])
+def test_by_default_no_group_gives_its_class_away(merged, tmp_path, method):
+    table, _ = published(merged, tmp_path / "t.csv", method)
+    assert counted_l(table, COLUMNS, "y") >= 2
 
 
 def test_rows_are_shuffled_and_keep_their_labels(merged, tmp_path):
@@ -182,11 +189,15 @@ def test_text_cannot_run_as_a_formula(merged, tmp_path):
     assert set(table["b.job"].dropna()) == {"crew", "'=1+1"}
 
 
-def test_a_second_copy_of_a_study_draws_a_warning(federation, tmp_path):
+@pytest.mark.parametrize("method", ["mondrian", "controlled-noise"])
+def test_a_study_is_published_as_one_table_only(federation, tmp_path, method):
     federation.open()
     federation.run(allow_publish=True)
-    out = tmp_path / "public.csv"
-    command = ("ppdm-server", "publish", "study", "--out", out, "--home", federation.home.path)
-    assert "already published" not in run(*command).stderr
-    assert "Two noisy copies can be averaged" in run(*command).stderr
-    assert os.name != "posix" or not out.stat().st_mode & 0o077
+    first, again, other = (tmp_path / f"{name}.csv" for name in ("first", "again", "other"))
+    command = ("ppdm-server", "publish", "study", "--home", federation.home.path, "--method")
+    for out in (first, again):
+        run(*command, method, "--out", out)
+    assert first.read_bytes() == again.read_bytes()
+    refused = run(*command, "microaggregation", "--out", other, status=3)
+    assert "already published" in refused.stderr and not list(tmp_path.glob("*other*"))
+    assert os.name != "posix" or not first.stat().st_mode & 0o077

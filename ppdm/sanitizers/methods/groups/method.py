@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from numpy.random import Generator
 from pydantic import BeforeValidator, Field
@@ -33,11 +33,18 @@ ColumnNames = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_l
 class GroupMethod(Sanitizer):
     main_setting: ClassVar[str | None] = "k"
     forms_groups: ClassVar[bool] = True
+    distinct: ClassVar[str] = "l"
+    """The setting that asks for so many distinct values in a group."""
 
     k: int | None = Field(None, ge=1)
 
     def search_range(self, dataset: Dataset) -> SearchRange:
         return SearchRange(2, max(dataset.rows, 2), whole=True)
+
+    def diverse(self) -> Self:
+        """With two classes or more in every group, unless these settings say how many."""
+        asked = dict(self)
+        return self if asked.get("l") or asked.get("p") else self.replace(**{self.distinct: 2})
 
     @property
     def least_size(self) -> int:
