@@ -14,12 +14,14 @@ from ppdm.api.pairing import dataset_of, frame_like, paired
 from ppdm.common.basics.errors import InputError
 from ppdm.common.model.metrics import ColumnRisk
 from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
+from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.measures.disclosure.sensitive_columns import (
     disclosures,
     highest_disclosure,
     with_disclosure,
 )
-from ppdm.measures.linkage.risk import measure_risk
+from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.linkage.subgroups import subgroups_of
 from ppdm.measures.linkage.undisguising import undisguised_blindly
 from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.protection import ceiling_for, check_measurable, check_raised_columns, protect
@@ -38,6 +40,9 @@ class Assessment:
     interval_ci: tuple[float, float] | None
     disclosure: float | None
     """The highest among the sensitive columns."""
+    most_exposed_class: float | None
+    most_exposed_category: float | None
+    """Linkage among those people alone."""
     information_loss: float | None
     columns: pd.DataFrame = field(repr=False)
     """By column: `interval`, `guessed_exactly`, `inference` and `disclosure`."""
@@ -48,7 +53,7 @@ class Sanitized(Assessment):
     """A release, with the figures that were measured on it."""
 
     table: pd.DataFrame = field(repr=False)
-    """The frame's rows, index and columns. The label and the ID are as they were."""
+    """The frame's rows, index and columns. Of the label, only small classes are changed."""
     method: str
     settings: dict[str, Any]
     """All of the method's settings, the tuned ones too."""
@@ -79,7 +84,7 @@ def sanitize(
     `max_risk` is given too. Whoever knows `seed` can take the noise off again.
 
     The disclosure of each `sensitive` column is held to `max_disclosure`. Without one it is held
-    to 0.5 wherever a ceiling applies, and a release that is over 0.5 draws a warning.
+    to 0.5 wherever a ceiling applies, and elsewhere a release that is over 0.5 draws a warning.
 
     Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
     cannot be met.
@@ -98,13 +103,15 @@ def sanitize(
         if limits[name] is not None and not dataset.sensitive:
             raise InputError(f"{name} needs columns to hide. Name them in `sensitive`.")
     check_raised_columns(dataset, sanitizer_for(method, settings))
-    release = protect(dataset, protection, np.random.default_rng(seed))
+    pooled = with_small_classes_pooled(dataset, protection.max_risk)
+    release = protect(pooled, protection, np.random.default_rng(seed))
+    changed = release.table if pooled is dataset else pooled.labelled(release.table)
     metrics = release.metrics
     return Sanitized(
         **metrics.risk.model_dump(exclude={"linkage_basis"}),
         information_loss=metrics.information_loss,
         columns=_column_view(release.column_risks),
-        table=frame_like(frame, dataset.features, release.table),
+        table=frame_like(frame, dataset.labelled(), changed),
         method=metrics.method,
         settings=dict(metrics.settings),
         unchanged_columns=metrics.unchanged_columns,
@@ -131,7 +138,7 @@ def assess(
     dataset, shown = paired(original, released, _roles(label, id, sensitive, categorical))
     check_measurable(dataset)
     check_measurable(dataset.with_features(shown))
-    found = measure_risk(dataset.features, shown, dataset.label)
+    found = Attack(dataset.features, shown, dataset.label, subgroups=subgroups_of(dataset))
     undisguised = undisguised_blindly(dataset.features, shown)
     disclosed = disclosures(dataset, undisguised)
     return Assessment(
@@ -139,7 +146,9 @@ def assess(
             exclude={"linkage_basis"}
         ),
         information_loss=information_loss(dataset.features, undisguised),
-        columns=_column_view(with_disclosure(found.columns, disclosed, dataset, undisguised)),
+        columns=_column_view(
+            with_disclosure(found.column_risks(), disclosed, dataset, undisguised)
+        ),
     )
 
 

@@ -161,7 +161,9 @@ def _simulated(
         predictions = running.predictions(results)
         expected = running.expected_values(results.report)
     scores = _baseline(pooled, label, config) if baseline else None
-    joint_risk = (results.report.joint_risk or JointRisk()).replace(**dict(attacked))
+    joint_risk = (results.report.joint_risk or JointRisk()).replace(
+        **attacked.model_dump(exclude_none=True)
+    )
     report = results.report.replace(
         joint_risk=joint_risk, baseline=scores, expected_values=expected
     )

@@ -24,6 +24,7 @@ from ppdm.common.data.frames import frame_from_table
 from ppdm.common.data.table import MISSING, Categories, Floats, Table
 from ppdm.common.model.options import PartyOptions, Protection
 from ppdm.common.model.release import Release
+from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.report.page_contents import preview_page
 from ppdm.report.preview import Preview, preview_of
 from ppdm.sanitizers.base import Sanitizer
@@ -62,7 +63,7 @@ def anonymize_file(
     check_size(out, dataset.rows, len(dataset.labelled()))
     policy.check_people(dataset.rows)
 
-    rng = default_rng(seed)
+    dataset, rng = with_small_classes_pooled(dataset, options.max_risk), default_rng(seed)
     release = _protected(dataset, sanitizer, options.protection, rng)
     policy.check_measures(release.metrics)
     table = _in_whole_days(dataset.features, release.table)

@@ -25,6 +25,7 @@ from ppdm.compare.datasets import PreparedDataset
 from ppdm.compare.grid import BASELINE, Grid, Variant
 from ppdm.compare.rankings import Ranking
 from ppdm.compare.statistics import corrected_t
+from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.sanitizers.protection import protect
 
 SIGNIFICANCE = 0.05
@@ -88,7 +89,7 @@ def _passes_rehearsal(dataset: PreparedDataset, variant: Variant, grid: Grid) ->
     rng = np.random.default_rng([grid.seed, 1])
     try:
         for data in dataset.rehearsal.parties():
-            protect(data, protection, rng)
+            protect(with_small_classes_pooled(data, grid.max_risk), protection, rng)
     except PpdmError:
         return False
     return True

@@ -16,6 +16,7 @@ from ppdm.compare.datasets import PartitionedSample
 from ppdm.compare.experiments import Experiment, TableMetrics
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.metrics import measure_anonymity
+from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.measures.linkage.bound import linkage_bound
 from ppdm.measures.linkage.herranz import disclosure_risk
 from ppdm.measures.linkage.risk import Attack
@@ -46,7 +47,8 @@ def settle(sample: PartitionedSample, cell: Experiment, settings: dict[str, Any]
         ceiling = cell.plan.max_risk if variant.is_tuned else None
         protection = Protection(method=variant.method, settings=settings, max_risk=ceiling)
         releases = [
-            protect(own, protection, cell.rng(_MEASURED, i)) for i, own in enumerate(parties)
+            protect(with_small_classes_pooled(own, ceiling), protection, cell.rng(_MEASURED, i))
+            for i, own in enumerate(parties)
         ]
     chosen = [{**settings, **release.metrics.settings} for release in releases]
     sanitizers = [sanitizer_for(variant.method, own) for own in chosen or [settings] * len(parties)]

@@ -15,7 +15,7 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import Disguise, Levels
 from ppdm.common.data.group_statistics import GroupStatistics
-from ppdm.common.data.table import Positions, Table
+from ppdm.common.data.table import Positions, Rows, Table
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.channels import Channel, exact
@@ -87,10 +87,9 @@ class Sanitizer(Frozen):
     def draws_nothing_on(self, dataset: Dataset) -> bool:
         return self.draws_nothing
 
-    @property
-    def hides_tails(self) -> bool:
-        """Noise on a column can hide its farthest values, and `column_strengths` raises it."""
-        return False
+    def by_class(self, dataset: Dataset, people: Positions) -> list[tuple[Self, Rows]]:
+        """The settings that these people's rows get, each with its part of them."""
+        return [(self, slice(None))]
 
     @property
     def can_redraw_missing(self) -> bool:

@@ -17,16 +17,22 @@ from ppdm.common.model.idle_limits import idle_limits
 from ppdm.common.model.metrics import PartyMetrics
 from ppdm.common.model.options import DEFAULT_MAX_RISK, Ceiling, Protection
 from ppdm.common.model.release import Release
+from ppdm.measures.anonymity.small_classes import least_crowd, refuse_small_classes
 from ppdm.measures.disclosure.sensitive_columns import highest_disclosure, with_disclosure
 from ppdm.measures.moments import summarise
 from ppdm.measures.utility.loss import information_loss, unchanged_columns
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.methods.none import NoProtection
 from ppdm.sanitizers.registry import sanitizer_for
-from ppdm.sanitizers.tuning.calibrator import Calibrator
+from ppdm.sanitizers.tuning.calibrator import Calibrator, is_on_levels
 from ppdm.sanitizers.tuning.candidates import CandidateRelease, CandidateReleases, sanitize_once
-from ppdm.sanitizers.tuning.disclosure_limit import check_disclosure, limit_for
+from ppdm.sanitizers.tuning.disclosure_limit import (
+    check_disclosure,
+    limit_for,
+    refuse_sensitive_label,
+)
 from ppdm.sanitizers.tuning.disclosure_search import lowered
+from ppdm.sanitizers.tuning.minorities import with_rare_values_hidden
 from ppdm.sanitizers.tuning.reuse import EarlierCells, reused
 
 __all__ = ["ceiling_for", "protect", "sanitize_once"]
@@ -51,6 +57,8 @@ def protect(
     if this table would break a limit. `earlier` are noisy cells to send again, as they are.
     """
     check_measurable(dataset)
+    refuse_sensitive_label(dataset, protection)
+    refuse_small_classes(dataset.label, least_crowd(protection.max_risk))
     sanitizer = _sanitizer(protection, at_least)
     if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
@@ -58,14 +66,12 @@ def protect(
         return _release(reused(dataset, sanitizer, protection, earlier, rng, disguise), protection)
     tuned = sanitizer.needs_tuning or (at_least is not None and bool(sanitizer.main_setting))
     ceiling = protection.max_risk
-    calibrator = Calibrator(CandidateReleases(dataset, rng, disguise), protection.method, ceiling)
+    candidates = CandidateReleases(dataset, rng, disguise, ceiling)
+    calibrator = Calibrator(candidates, protection.method, ceiling)
     progress.step("Sanitizing, and measuring the risk")
-    if tuned and ceiling:
-        # A joint study's floor must not switch off what the party would get by default.
-        is_default = disguise is None and _sanitizer(protection, None).needs_tuning
-        candidate = calibrator.tuned(sanitizer, hide_tails=is_default)
-    else:
-        candidate = calibrator.as_given(sanitizer)
+    if is_on_levels(sanitizer) and not protection.settings.get("strength") and ceiling:
+        sanitizer = with_rare_values_hidden(dataset, sanitizer)
+    candidate = calibrator.tuned(sanitizer) if tuned and ceiling else calibrator.as_given(sanitizer)
     # An experiment's settings run as they are, unless it asks for a limit.
     if (limit := limit_for(dataset, protection)) and (ceiling or protection.max_disclosure):
         candidate = lowered(calibrator, candidate, limit, may_raise=tuned)

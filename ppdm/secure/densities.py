@@ -9,15 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ppdm.common.basics import limits
 from ppdm.common.data.table import Floats, Positions
 from ppdm.secure.masked_sum import WORD, MaskedSum, shuffled_total
 
-DRAWS = 4000
-_MAX_DENSITY = 10_000.0
+Draws: TypeAlias = NDArray[np.void]
+_DRAW = np.dtype([("density", np.float32), ("class", np.uint8)])
+_CLASSES = limits.MAX_CLASSES + 1
+_MAX_DENSITY = 1000.0
 """Far above any that matters, and low enough that 100 parties' sum cannot wrap around."""
 
 
@@ -25,16 +29,23 @@ _MAX_DENSITY = 10_000.0
 class DensityPlan:
     senders: tuple[str, ...]
     grid: float
-    words: int = DRAWS + 1
+    draws: int
 
-    def part(self, masking: MaskedSum, densities: Floats) -> NDArray[np.uint32]:
+    @property
+    def words(self) -> int:
+        return self.draws + 1
+
+    def part(self, masking: MaskedSum, drawn: tuple[Floats, Positions]) -> NDArray[np.uint32]:
+        """Each draw's class is the last digit. One label holder gives it, and the others 0."""
+        densities, classes = drawn
         steps = np.ceil(np.clip(densities, -_MAX_DENSITY, _MAX_DENSITY) / self.grid)
-        return masking.shuffled_part(steps.astype("<i4").view(WORD))
+        return masking.shuffled_part((steps * _CLASSES + classes).astype("<i4").view(WORD))
 
-    def sums(self, parts: Sequence[NDArray[np.uint32]]) -> Floats:
-        return np.asarray(shuffled_total(parts).view("<i4") * self.grid, np.float64)
+    def sums(self, parts: Sequence[NDArray[np.uint32]]) -> Draws:
+        steps, classes = np.divmod(shuffled_total(parts).view("<i4"), _CLASSES)
+        return np.rec.fromarrays([steps * self.grid, classes], _DRAW)
 
 
-def drawn_people(people: int) -> Positions:
+def drawn_people(people: int, draws: int) -> Positions:
     """Token order is random, so the first people are a random sample that every party shares."""
-    return np.arange(DRAWS) % people
+    return np.arange(draws) % people

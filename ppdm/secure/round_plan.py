@@ -94,7 +94,7 @@ class RoundPlan:
                 yield CountPlan(audited, (query.classes, 2), self._seats([holder, *tested]), None)
         elif isinstance(query, Calibration | MergedBound):
             sums = len(query.strengths) * len(query.sizes) if isinstance(query, Calibration) else 1
-            yield from [DensityPlan(self.config.seats, query.grid)] * sums
+            yield from [DensityPlan(self.config.seats, query.grid, query.draws)] * sums
 
     def _seats(self, parties: Iterable[str | None]) -> tuple[str, ...]:
         """Sites answer for their party."""

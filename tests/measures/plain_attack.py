@@ -87,5 +87,9 @@ def interval(truth, estimates):
     for percent in range(1, 11) if covered else ():
         width = spreads * percent / 100
         at_stake = np.abs(truth - np.nanmedian(truth, axis=0)) > width
-        shares.append((np.abs(truth - estimates) <= width)[at_stake].mean())
+        hits = (np.abs(truth - estimates) <= width)[at_stake].mean()
+        # What other people's estimates would have hit.
+        others = (np.roll(estimates, shift, axis=0) for shift in range(1, 20))
+        luck = np.mean([(np.abs(truth - each) <= width)[at_stake].mean() for each in others])
+        shares.append((hits - luck) / (1 - luck))
     return np.mean(shares) if shares else None

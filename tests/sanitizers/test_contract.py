@@ -8,7 +8,7 @@ import pytest
 
 from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal
 from ppdm.common.model.options import Protection
-from ppdm.measures.linkage.risk import measure_risk
+from ppdm.measures.linkage.risk import Attack
 from ppdm.sanitizers.protection import protect
 from ppdm.sanitizers.registry import METHODS, sanitizer_for
 from tests.sanitizers.frames import counted_k, dataset_of, people, plain
@@ -158,7 +158,7 @@ def test_tuning_meets_the_ceiling_on_the_table_that_leaves(method):
     dataset = dataset_of(people(600, missing=0.02))
     release = protect(dataset, Protection(method=method), np.random.default_rng(1))
     assert release.metrics.settings[sanitizer_for(method, {}).main_setting] > 0
-    assert measure_risk(dataset.features, release.table, dataset.label).risk.highest <= 0.2
+    assert Attack(dataset.features, release.table, dataset.label).risk.highest <= 0.2
 
 
 @pytest.mark.parametrize("method", ["rotation", "none"])

@@ -1,6 +1,5 @@
 """What the default release promises for real columns: skewed, rare, dated and miscoded ones."""
 
-import json
 import re
 
 import numpy as np
@@ -8,7 +7,6 @@ import pandas as pd
 import pytest
 
 import ppdm
-from ppdm.common.basics.versions import json_for
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.packing import packed
 from ppdm.common.model.options import Protection
@@ -69,7 +67,6 @@ def test_a_threshold_in_real_units_sorts_true_values_as_the_disguised_one_does(c
     for threshold in (*steps[:-1], *(steps[:-1] + np.diff(steps) / 2)):
         cut = units.real_threshold(threshold)
         assert ((true <= cut) == (disguised <= threshold)).all() and cut == round(cut, 2)
-    assert "levels" not in json.loads(json_for(1, disguise))["numbers"]["cost"]
 
 
 def test_a_study_of_skewed_costs_cuts_near_the_truth_and_at_possible_values(tmp_path):

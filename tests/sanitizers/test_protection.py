@@ -22,11 +22,12 @@ def highest(release):
 def test_tuning_finds_about_the_least_strength_within_the_ceiling(ceiling):
     frame, limit = mixed(), ceiling or 0.2
     release = ppdm.sanitize(frame, label="y", max_risk=ceiling, seed=0)
-    strength = release.settings["strength"]
+    settings, strength = release.settings, release.settings["strength"]
+    weaker = settings | {"strength": 0.85 * strength}
     assert 0.85 * limit < highest(release) <= limit
-    assert highest(ppdm.sanitize(frame, label="y", strength=0.85 * strength, seed=0)) > limit
-    # No draw is picked from several: the seed and the strength alone give the table.
-    assert ppdm.sanitize(frame, label="y", strength=strength, seed=0).table.equals(release.table)
+    assert highest(ppdm.sanitize(frame, label="y", seed=0, **weaker)) > limit
+    # No draw is picked from several: the seed and the settings alone give the table.
+    assert ppdm.sanitize(frame, label="y", seed=0, **settings).table.equals(release.table)
 
 
 def test_the_tuned_strength_is_at_least_a_tenth():
@@ -72,7 +73,7 @@ def test_a_refusal_names_a_setting_that_passes_with_other_noise(strength):
 
 def test_where_nothing_passes_the_refusal_names_the_lowest_risk():
     with pytest.raises(ppdm.PrivacyRefusal, match=r"lowest risk reached was 0\.[2-9]"):
-        ppdm.sanitize(numbers(6), label="y", seed=0)
+        ppdm.sanitize(numbers(4).drop(columns="y"), seed=0)
 
 
 @pytest.mark.parametrize("method", ["none", "rotation"])
@@ -109,9 +110,8 @@ def test_only_the_sensitive_columns_get_more_noise_to_hide_their_patterns():
     ],
 )
 def test_other_methods_and_the_label_can_be_hidden_too(method, sensitive):
-    release = ppdm.sanitize(
-        mixed(), method, label="y", sensitive=sensitive, max_hiding_failure=0.3, seed=0
-    )
+    limits = {"max_hiding_failure": 0.3, "max_disclosure": 1 if sensitive == "y" else None}
+    release = ppdm.sanitize(mixed(), method, label="y", sensitive=sensitive, seed=0, **limits)
     assert release.hiding_failure <= 0.3 and highest(release) <= 0.2
 
 

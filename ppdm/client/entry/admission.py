@@ -32,6 +32,7 @@ from ppdm.common.protocol.alignment import matching_terms
 from ppdm.common.protocol.steps import ENDED, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.sanitizers.registry import sanitizer_for
+from ppdm.sanitizers.tuning.disclosure_limit import refuse_sensitive_label
 from ppdm.sanitizers.tuning.ladder import check_bounded
 from ppdm.secure.keys import stretched_secret
 
@@ -88,6 +89,8 @@ def enter(
     as_read = source.label
     source, label_bands = with_banded_label(source, config)
     check_releasable(source, options)
+    if config.row_classifiers:
+        refuse_sensitive_label(select_columns(source, options), options.protection)
     warnings = check_named_columns(config, group, select_columns(source, options), policy)
     for warning in warnings:
         approver.warn(warning)

@@ -14,6 +14,7 @@ from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import match_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
+from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.readers import column_names, id_column, load_dataset
 from ppdm.readers.people.ids import matching_ids
 from ppdm.report.folder import write_preview
@@ -26,6 +27,7 @@ def preview_file(
     path: Location, options: PartyOptions, label: str | None, out: Path, home: Path
 ) -> Preview:
     dataset, options, _ = read_releasable(path, options, label, home)
+    dataset = with_small_classes_pooled(dataset, options.max_risk)
     release = protect(dataset, options.protection, default_rng())
     preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
     write_preview(out, preview)

@@ -56,7 +56,8 @@ class FailedRelease:
         if not np.array_equal(np.sort(order), np.arange(len(rows))):
             raise CannotReuse("they do not cover all of this study's people")
         # Measured in the earlier order: the measures sample rows, and so give the same figures.
-        made, back = protect(dataset.take(order), self._cells(again)), np.argsort(order)
+        ordered = dataset.take(order)
+        made, back = protect(ordered, self._cells(again, ordered)), np.argsort(order)
         return replace(made, table=made.table.take(back), spread=made.spread.take(back))
 
     def _check_cells(self, workspace: Workspace) -> None:
@@ -70,7 +71,7 @@ class FailedRelease:
         if changed := [n for n in self.columns if cells_digest(now[n]) != remains.cells[n]]:
             raise CannotReuse(f"the true values of {quoted(changed)} have changed since")
 
-    def _cells(self, places: Positions) -> EarlierCells:
+    def _cells(self, places: Positions, dataset: Dataset) -> EarlierCells:
         self.study.check()
         record, stored = self.study.record, ReleaseFile(self.study.release_file)
         sent = record.release
@@ -84,7 +85,9 @@ class FailedRelease:
             level_noise=stored.manifest.level_noise,
         )
         is_label_marked = record.table.label_name in sent.sensitive
-        return EarlierCells(release, sent.sensitive, is_label_marked, len(places) == stored.rows)
+        then, now, has_everyone = stored.label(), dataset.label, len(places) == stored.rows
+        is_same = bool(then and now and (then.codes_in(now.names, -2)[places] == now.codes).all())
+        return EarlierCells(release, sent.sensitive, is_label_marked, has_everyone, is_same)
 
 
 def failed_release(workspace: Workspace, rows: Positions, dataset: Dataset) -> FailedRelease | None:

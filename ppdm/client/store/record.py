@@ -15,9 +15,11 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Kind
 from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
-from ppdm.common.model.options import PartyOptions
+from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions
+from ppdm.common.model.row_queries import RAREST_CLASS
 from ppdm.common.model.study_config import StudyConfig, migrated_terms
 from ppdm.common.protocol.release_file import ReleasePlan
+from ppdm.measures.anonymity.small_classes import least_crowd
 from ppdm.secure.keys import StudyKey
 
 
@@ -114,6 +116,8 @@ class Record(Migrating):
     """A digest of the parties' public keys when the study key was drawn or received."""
     secret: str = Field("", repr=False)
     label_bands: LabelBands | None = None
+    kept_classes: tuple[str, ...] | None = None
+    """Where some classes have too few matched people: those that are not pooled."""
     calibrated: Calibrated | None = None
     release_plan: ReleasePlan | None = None
     release: Sent | None = None
@@ -126,6 +130,13 @@ class Record(Migrating):
     erasure: Erasure = Erasure()
     table_deleted: datetime | None = None
     output_folders: tuple[str, ...] = ()
+
+    def least_class(self, people: int) -> int:
+        """How many of the matched people a class must have, where rows leave."""
+        # A stricter party is refused later, as the label's holders must all pool alike.
+        own = least_crowd(max(self.options.max_risk or 1, DEFAULT_MAX_RISK))
+        joint = max(own, least_crowd(self.config.max_joint_risk), int(RAREST_CLASS * people))
+        return {"joint": joint, "plain": own}.get(self.config.kind, 1)
 
     @property
     def asked_options(self) -> PartyOptions:

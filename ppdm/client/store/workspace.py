@@ -34,6 +34,7 @@ from ppdm.common.data.no_record import with_no_record
 from ppdm.common.data.table import Categories, Flags, Positions, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.protocol.steps import KINDS
+from ppdm.measures.anonymity.small_classes import classes_to_keep, pooled_but, refuse_small_classes
 
 _TABLE, _IDS, _FIELDS = "table.arrows", "ids.arrows", "match-fields.arrows"
 SOURCE_DIGEST = "source.sha256"
@@ -211,7 +212,9 @@ class Workspace:
         return Dataset(
             table.select(name for name in table if name != copy.label_name),
             copy.label_name,
-            None if copy.label_name is None else self._banded(table.categories[copy.label_name]),
+            None
+            if copy.label_name is None
+            else self._as_it_leaves(table.categories[copy.label_name]),
             id_name=copy.id_name,
             all_columns=copy.all_columns,
             has_record=self.has_record(rows) if self.record.is_optional else None,
@@ -237,18 +240,24 @@ class Workspace:
     def label(self) -> Categories | None:
         """As it leaves."""
         label = self.label_as_read()
-        return None if label is None else self._banded(label)
+        return None if label is None else self._as_it_leaves(label)
 
-    def _banded(self, label: Categories) -> Categories:
-        bands = self.record.label_bands
-        return label if bands is None else bands.banded(label)
+    def _as_it_leaves(self, label: Categories) -> Categories:
+        if bands := self.record.label_bands:
+            return bands.banded(label)
+        return pooled_but(label, kept) if (kept := self.record.kept_classes) else label
 
     def store_matched(self, rows: Positions) -> None:
-        """A numeric label is cut on these people, who are the same at each of its holders."""
+        """The label is cut or pooled on these people, who are the same at each of its holders."""
         self.store_rows("matched", rows)
-        if self.record.label_bands and (label := self.label_as_read()) is not None:
-            own = label.take(rows[self.has_record(rows)])
+        if (label := self.label_as_read()) is None:
+            return
+        own, least = label.take(rows[self.has_record(rows)]), self.record.least_class(len(rows))
+        if self.record.label_bands:
             self.update(label_bands=LabelBands.of(own, self.record.config))
+            refuse_small_classes(self._as_it_leaves(own), least)
+        elif (kept := classes_to_keep(own, least)) != self.record.kept_classes:
+            self.update(kept_classes=kept)
 
     def label_as_read(self) -> Categories | None:
         name = self.record.table.label_name

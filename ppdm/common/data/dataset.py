@@ -28,8 +28,6 @@ class Dataset:
     """The line of the file on which each row starts, for messages. None for a DataFrame."""
     all_columns: tuple[str, ...] = ()
     """Every column of the source in order, dropped ones too."""
-    reference_sample: Table | None = None
-    """Earlier people's features. Noise allows for them, as a small batch may hardly vary."""
     withheld_sensitive: Table = field(default_factory=lambda: Table({}))
     """Marked columns that stay at home. What the others give away about them still counts."""
     match_fields: Mapping[str, Texts] = field(default_factory=dict)

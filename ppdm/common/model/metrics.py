@@ -28,14 +28,17 @@ LinkageBasis = Literal["bound", "exact", "attack"]
 
 
 class Risk(Frozen):
-    linkage: Share | None
-    interval: Share | None
+    linkage: Share | None = None
+    interval: Share | None = None
     linkage_ci: Interval | None = None
     interval_ci: Interval | None = None
     linkage_basis: LinkageBasis | None = None
     """A bound on every attacker, an exact count, or what one attack found, as in release 1."""
     disclosure: Share | None = None
     """The highest among the sensitive columns. Its limit is apart from the ceiling."""
+    most_exposed_class: Share | None = None
+    most_exposed_category: Share | None = None
+    """Linkage among those people alone. Each may reach twice the ceiling."""
 
     @property
     def is_bounded(self) -> bool:
@@ -51,8 +54,6 @@ class Risk(Frozen):
 class JointRisk(Risk):
     """Of the merged table. Only a simulation can attack it, so a real study has only the bound."""
 
-    linkage: Share | None = None
-    interval: Share | None = None
     bound: Share | None = None
     """On linkage, at the top of its confidence interval."""
     max_risk: Share | None = None

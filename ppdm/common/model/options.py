@@ -101,7 +101,7 @@ class Protection(Frozen):
     max_risk: Ceiling = DEFAULT_MAX_RISK
     max_hiding_failure: float | None = Field(None, ge=0, le=1)
     max_disclosure: float | None = Field(None, gt=0, le=1)
-    """Given, it refuses. None aims at DEFAULT_MAX_DISCLOSURE, and warns where that is not met."""
+    """None is DEFAULT_MAX_DISCLOSURE, which only an experiment without a ceiling may exceed."""
 
 
 class PartyOptions(ReaderOptions):

@@ -5,6 +5,7 @@ All but the densities are about the study's first AUDIT_ROWS people, who are a r
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -26,6 +27,12 @@ _TOTAL_ROUNDING = 0.2
 """In nats. All parties' rounding together raises the bound by about a tenth of itself."""
 _FINEST_GRID = 0.025
 Grid = Annotated[float, Field(ge=_FINEST_GRID, le=1)]
+
+MIN_DRAWS, MAX_DRAWS = 4000, 40_000
+RAREST_CLASS = 0.001
+"""A smaller share of the people would be drawn too seldom for their class to have a bound."""
+_DRAWS_PER_CLASS = 100
+Draws = Annotated[int, Field(ge=MIN_DRAWS, le=MAX_DRAWS)]
 
 
 class ColumnRef(Frozen):
@@ -130,6 +137,7 @@ class Calibration(Frozen):
     """How many of them each set holds."""
     strengths: tuple[Strength, ...] = Field(min_length=1, max_length=20)
     grid: Grid
+    draws: Draws
 
     @model_validator(mode="after")
     def _is_nested(self) -> Self:
@@ -145,6 +153,7 @@ class MergedBound(Frozen):
 
     query: Literal["merged bound"] = "merged bound"
     grid: Grid
+    draws: Draws = MIN_DRAWS
 
 
 RowQuery = CrossCount | Rules | Correlation | OwnPatterns | Calibration | MergedBound
@@ -153,6 +162,11 @@ RowQuery = CrossCount | Rules | Correlation | OwnPatterns | Calibration | Merged
 def grid_for(parties: int) -> float:
     """`parties` are those that have a density to add."""
     return max(_TOTAL_ROUNDING / parties, _FINEST_GRID)
+
+
+def draws_for(rarest_share: float) -> int:
+    """Only label holders know whom a class holds, so a rare one needs more draws of everyone."""
+    return min(math.ceil(_DRAWS_PER_CLASS / rarest_share / MIN_DRAWS) * MIN_DRAWS, MAX_DRAWS)
 
 
 def max_rules(people: int, settings: MiningSettings) -> int:

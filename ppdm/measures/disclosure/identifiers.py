@@ -3,7 +3,8 @@
 - A copy of the ID: equal in 80% of the rows sampled, by its letters and digits or its digits.
 - E-mail addresses: one anywhere in the column.
 - Phone and other personal numbers: their usual written forms; many whole numbers of one
-  length, from 9 digits; from 7 under a heading such as "phone". One international or North American number among words is enough.
+  length, from 9 digits; from 7 under a heading such as "phone". One international or North
+  American number among words is enough.
 - IDs that repeat, as in a table of events: any codes under a heading such as "patient" or "mrn";
   under any heading, many UUIDs, hashes, or serial numbers with one prefix.
 - Names: a heading such as "surname", or mostly distinct pairs of capitalised words.

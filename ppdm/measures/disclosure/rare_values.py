@@ -6,7 +6,7 @@ from ppdm.common.data.table import Column, Numbers
 from ppdm.measures.disclosure.sensitive_values import FEW_VALUES, SensitiveValues
 from ppdm.measures.moments import sample_rows
 
-_RARE_SHARE = 0.25
+RARE_SHARE = 0.25
 _MIN_HOLDERS = 2
 _GLANCE_ROWS = 2000
 
@@ -20,7 +20,7 @@ def rare_values_read(original: Column, undisguised: Column) -> float | None:
         return None
     values = SensitiveValues.of(original, undisguised)
     holders = values.holders()
-    rare = (holders >= _MIN_HOLDERS) & (holders <= _RARE_SHARE * len(original))
+    rare = (holders >= _MIN_HOLDERS) & (holders <= RARE_SHARE * len(original))
     return float(values.read_off()[rare].max()) if rare.any() else None
 
 
@@ -29,4 +29,4 @@ def is_continuous(column: Column) -> bool:
     if not isinstance(column, Numbers):
         return False
     counts = np.unique(column.at(sample_rows(len(column), _GLANCE_ROWS)), return_counts=True)[1]
-    return bool(len(counts) > FEW_VALUES + 1 and counts.max() < (1 - _RARE_SHARE) * counts.sum())
+    return bool(len(counts) > FEW_VALUES + 1 and counts.max() < (1 - RARE_SHARE) * counts.sum())

@@ -21,6 +21,7 @@ from ppdm.measures.disclosure.inference import inference_gain
 from ppdm.measures.disclosure.sensitive_values import (
     SensitiveValues,
     above_chance,
+    chance_margin,
     stratified_sample,
 )
 
@@ -117,11 +118,9 @@ class Disclosure:
             scores[test] = self._rates(self._features[self._label_name], learn, test)
         return self._flagged(scores)
 
-    def standard_errors(self, disclosure: float) -> Floats:
-        """How far a figure of this size moves by chance, between draws or between classifiers."""
+    def margins(self, limit: float) -> Floats:
         holders = self._holds.sum(axis=0)
-        trials = holders * (1 - holders / len(self._holds))
-        return np.asarray(np.sqrt(disclosure * (1 - disclosure) / trials))
+        return chance_margin(limit, holders * (1 - holders / len(self._holds)))
 
     @cached_property
     def tells(self) -> dict[Tell, Floats]:

@@ -99,6 +99,11 @@ def above_chance(precision: Floats, share: Floats) -> Floats:
     return np.clip((precision - share) / (1 - share), 0.0, 1.0)
 
 
+def chance_margin(limit: float, holders: Floats | Positions) -> Floats:
+    """How far under a limit to aim, so that another draw or classifier seldom passes it."""
+    return np.asarray(np.minimum(2 * np.sqrt(limit * (1 - limit) / holders), 0.4 * limit))
+
+
 def stratified_sample(classes: Positions, rows: int, per_class: int) -> tuple[Positions, Floats]:
     """About `rows` people and up to `per_class` of each class, with how many each stands for.
 

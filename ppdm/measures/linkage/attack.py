@@ -32,6 +32,7 @@ from ppdm.measures.linkage.regression import (
     as_ranks,
     as_values,
 )
+from ppdm.measures.linkage.subgroups import MIN_CATEGORY, Subgroup
 from ppdm.measures.moments import sample_rows
 
 FOLDS = 5
@@ -53,6 +54,7 @@ class Linkage:
     share: float
     targets: int
     """How many rows the share rests on."""
+    by_subgroup: Floats
 
 
 @dataclass(frozen=True)
@@ -96,12 +98,13 @@ class _Likelihood:
 
 @one_blas_thread
 def attacked_linkage(
-    blocking: BlockingKeys, sample: Positions, *, approximate: bool = False
+    blocking: BlockingKeys, sample: Positions, subgroups: Sequence[Subgroup], approximate: bool
 ) -> Linkage:
     """`sample` is the rows to learn from. An approximate attack tries one likelihood, not three."""
     rows = len(blocking.keys)
-    sizes = np.unique(blocking.keys, return_counts=True)[1]
-    guessing = Linkage(len(sizes) / rows, rows)
+    keys, sizes = np.unique(blocking.keys, return_counts=True)
+    crowds = (sizes[keys.searchsorted(blocking.keys[each.members])] for each in subgroups)
+    guessing = Linkage(len(sizes) / rows, rows, np.array([np.mean(1 / each) for each in crowds]))
     if len(sizes) == rows or not (blocking.noisy_numbers or blocking.noisy_categories):
         return guessing
     whole = rows <= MAX_MATCHED_ROWS and sizes @ sizes <= MAX_MATCHED_PAIRS
@@ -112,11 +115,34 @@ def attacked_linkage(
         width = len(blocking.noisy_numbers) + len(blocking.noisy_categories)
         affordable = 2_500_000_000 // (rows * max(width, 10))
         count = min(max(affordable, MIN_TARGETS), MAX_TARGETS, rows // 2)
-        folds = [sample_rows(rows, count, stream=2)]
+        targets = sample_rows(rows, count, stream=2)
+        panels = _panels(subgroups, targets)
+        folds = [np.unique(np.concatenate([targets, *panels]))]
     training = [np.setdiff1d(sample, fold, assume_unique=True) for fold in folds]
     best = _strongest(list(_likelihoods(blocking, sample, training, approximate)), folds)
-    found = _matched(best, folds) if whole else _sampled(best[0], folds[0])
-    return found if found.share >= guessing.share else Linkage(guessing.share, found.targets)
+    if whole:
+        linked = _matched(best, folds)
+        share, count = linked.mean(axis=1).max(), rows
+        within = [linked[:, each.members].mean(axis=1).max() for each in subgroups]
+    else:
+        linked = _sampled(best[0], folds[0])
+        share, *within = (
+            with_matching_gain(math.fsum(linked[each]) / max(len(each), 1))
+            for each in (targets, *panels)
+        )
+    by_subgroup = np.maximum(within, guessing.by_subgroup).round(12)
+    return Linkage(max(float(share), guessing.share), count, by_subgroup)
+
+
+def _panels(subgroups: Sequence[Subgroup], targets: Positions) -> list[Positions]:
+    """Each subgroup's rows to attack. Those with too few targets get more, the smallest first."""
+    panels = [targets[each.holds(targets)] for each in subgroups]
+    short = [place for place, panel in enumerate(panels) if len(panel) < MIN_CATEGORY]
+    short.sort(key=lambda place: (bool(subgroups[place].column), len(subgroups[place].members)))
+    for rank, place in enumerate(short):
+        members, is_affordable = subgroups[place].members, rank < len(targets) / MIN_CATEGORY
+        panels[place] = members[sample_rows(len(members), MIN_CATEGORY * is_affordable)]
+    return panels
 
 
 def _likelihoods(
@@ -158,16 +184,17 @@ def _strongest(kinds: Sequence[list[_Likelihood]], folds: Sequence[Positions]) -
     return max(kinds, key=linked)
 
 
-def _matched(likelihoods: Sequence[_Likelihood], folds: Sequence[Positions]) -> Linkage:
-    """The better of Bayes' rule and one-to-one matching, on everyone."""
-    keys, linked = likelihoods[0].keys, np.zeros(2)
+def _matched(likelihoods: Sequence[_Likelihood], folds: Sequence[Positions]) -> Floats:
+    """Each row's share of a right link: by Bayes' rule, and by one-to-one matching."""
+    keys = likelihoods[0].keys
+    linked = np.zeros((2, len(keys)))
     for block in _whole_blocks(keys):
         costs = np.empty((len(block), len(block)), np.float32)
         for likelihood, fold in zip(likelihoods, folds, strict=True):
             if (own := np.isin(block, fold)).any():
                 costs[own] = all_costs(likelihood.targets(block[own]), likelihood.people(block))
-        linked += [shares.sum() for shares in named_rightly(costs)]
-    return Linkage(float(linked.max() / len(keys)), len(keys))
+        linked[:, block] = named_rightly(costs)
+    return linked
 
 
 def _whole_blocks(keys: Keys) -> Iterator[Positions]:
@@ -181,7 +208,7 @@ def _whole_blocks(keys: Keys) -> Iterator[Positions]:
     yield order[start:]
 
 
-def _sampled(likelihood: _Likelihood, targets: Positions) -> Linkage:
+def _sampled(likelihood: _Likelihood, targets: Positions) -> Floats:
     """Bayes' rule on the targets, each batch against the only people who could be theirs."""
     keys = likelihood.keys
     wanted = np.unique(keys[targets])
@@ -191,14 +218,15 @@ def _sampled(likelihood: _Likelihood, targets: Positions) -> Linkage:
     count = min(len(wanted), _MAX_BATCHES)
     parts = -(-cores() // count)
 
-    def linked(job: tuple[int, int]) -> Floats:
-        batch, part = job
-        own = targets[batches[targets] == batch][part::parts]
-        return likelihood.linked(own, np.flatnonzero(batches == batch)) if len(own) else np.zeros(0)
+    linked = np.zeros(len(keys))
 
-    shares = on_all_cores(linked, product(range(count), range(parts)))
-    share = math.fsum(np.concatenate(shares)) / len(targets)
-    return Linkage(with_matching_gain(share), len(targets))
+    def attack(job: tuple[int, int]) -> None:
+        batch, part = job
+        if len(own := targets[batches[targets] == batch][part::parts]):
+            linked[own] = likelihood.linked(own, np.flatnonzero(batches == batch))
+
+    on_all_cores(attack, product(range(count), range(parts)))
+    return linked
 
 
 def with_matching_gain(share: float) -> float:

@@ -9,6 +9,10 @@ person, a fresh release y of that person, and any fixed distribution Q. For ever
 The best t is the density at which the sum of e^(−i) / N, from the highest down, reaches 1/n.
 The right side then equals the share of the draws passed. Written this way it is the mean of terms
 between 0 and 1, so it has a confidence interval however skewed the weights e^(−i) are.
+
+With the draws of some people alone, and the same n, it bounds the linkage among them for every
+attacker who names them no more often than their share. For a class that is every attacker, as the
+label shows. For a category it is whoever matches rows to people one to one.
 """
 
 import math
@@ -19,13 +23,16 @@ from scipy.special import betaincinv
 
 from ppdm.common.data.table import Floats, Positions
 
-_CONFIDENCE = 0.975
-"""The top of a 95% interval."""
+_ERROR = 0.025
+"""How often a bound may be too low: the top of a 95% interval."""
 _EVENNESS = (0.0, 0.5, 0.75, 1.0)
 
 
-def linkage_bound(densities: ArrayLike, people: int) -> float:
-    """The bound for a table of so many people, at the top of its confidence interval."""
+def linkage_bound(densities: ArrayLike, people: int, tried: int = 1) -> float:
+    """The bound for a table of so many people, at the top of its confidence interval.
+
+    Where one of several releases that were `tried` is then chosen, the interval covers them all.
+    """
     falling = np.sort(np.asarray(densities, np.float64).ravel())[::-1]
     if not len(falling) or np.isnan(falling).any() or people < 1:
         raise ValueError("A linkage bound needs people, and densities that are numbers.")
@@ -37,28 +44,32 @@ def linkage_bound(densities: ArrayLike, people: int) -> float:
         return 1.0
     threshold = falling[passed]
     above = falling[falling > threshold]
-    excess = _upper_mean(-np.expm1(threshold - above), len(falling))
+    excess = _upper_mean(-np.expm1(threshold - above), len(falling), _ERROR / tried)
     return min(math.exp(threshold - log_people) + excess, 1.0)
 
 
-def stratified_bound(densities: Floats, strata: Positions, sizes: Positions) -> float:
-    """The bound where a release shows each draw's stratum, and Q gave each its share of people.
+def class_bound(densities: Floats, classes: Positions, people: int, tried: int = 1) -> float:
+    """That of the most exposed class. `classes` has each draw's."""
+    return max(linkage_bound(densities[classes == c], people, tried) for c in np.unique(classes))
 
-    That Q is loose where many strata are small, as missing cells make them: it can give three
-    times the true figure for a release that shows nothing else. Any Q is allowed, so this also
-    tries those that weigh the strata more evenly. An even one is exact for such a release.
+
+def stratified_bound(densities: Floats, drawn: Positions, sizes: Positions, people: int) -> float:
+    """The bound among some of the people, where a release shows each person's stratum.
+
+    `drawn` is the size of each draw's stratum, and `sizes` that of each of those people's. Q gave
+    each stratum its share of the people. That is loose where many strata are small, as missing
+    cells make them. Any Q is allowed, so this also tries those that weigh the strata more evenly.
+    An even one is exact for a release that shows nothing else.
     """
-    people = int(sizes.sum())
-    shares = sizes / people
+    distinct, counts = np.unique(sizes, return_counts=True)
     bounds = []
-    for evenness in _EVENNESS:
-        weights = shares ** (1 - evenness)
-        reweighed = densities + np.log(shares * weights.sum() / weights)[strata]
-        bounds.append(linkage_bound(reweighed, people))
+    for evenness in _EVENNESS if len(distinct) > 1 else _EVENNESS[:1]:
+        mean = np.average(distinct**-evenness, weights=counts)
+        bounds.append(linkage_bound(densities + np.log(drawn**evenness * mean), people))
     return min(bounds)
 
 
-def _upper_mean(terms: Floats, draws: int) -> float:
+def _upper_mean(terms: Floats, draws: int, error: float) -> float:
     """The upper confidence limit of the mean of terms in [0, 1]. Those not listed are 0.
 
     One more term of 1 stands for what the draws may have missed. For terms of 0 and 1 alone
@@ -69,4 +80,4 @@ def _upper_mean(terms: Floats, draws: int) -> float:
     if variance <= 0:
         return 1.0
     size = mean * (1 - mean) / variance - 1
-    return float(betaincinv(mean * size, (1 - mean) * size, _CONFIDENCE))
+    return float(betaincinv(mean * size, (1 - mean) * size, 1 - error))

@@ -5,7 +5,7 @@ The attack is not told the method that made the release. docs/measures.md define
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from ppdm.measures.linkage.blocking import BlockingKeys
 from ppdm.measures.linkage.category_transitions import CategoryTransitions
 from ppdm.measures.linkage.interval import Recovered, guessed_exactly, recovered
 from ppdm.measures.linkage.regression import ROWS_PER_COLUMN, Regression, Standardised
+from ppdm.measures.linkage.subgroups import Subgroup, with_most_exposed
 from ppdm.measures.linkage.undisguising import by_quantiles, in_real_units
 from ppdm.measures.moments import sample_rows
 from ppdm.measures.utility.performance import wilson_interval
@@ -25,20 +26,11 @@ FITTED_ROWS = 20_000
 """On so many, interval risk is within ±0.006, and a fit's own error is slight."""
 
 
-@dataclass(frozen=True)
-class RiskAssessment:
-    risk: Risk
-    columns: tuple[ColumnRisk, ...]
-
-
-def measure_risk(original: Table, released: Table, label: Categories | None) -> RiskAssessment:
-    """The same tables always give the same figures. Row i of both is one person."""
-    attack = Attack(original, released, label)
-    return RiskAssessment(attack.risk, attack.column_risks())
-
-
 class Attack:
-    """One attack on one release. Each figure is worked out when it is first asked for."""
+    """One attack on one release, in which row i is the original's person i.
+
+    Each figure is worked out when it is first asked for, and the same tables give the same figures.
+    """
 
     def __init__(
         self,
@@ -47,13 +39,14 @@ class Attack:
         label: Categories | None,
         *,
         groups: Positions | None = None,
+        subgroups: Sequence[Subgroup] = (),
         approximate: bool = False,
     ) -> None:
         """`groups` are those that the method formed, which an attacker can form again.
 
         An approximate attack tries one likelihood instead of three. It only guides a search.
         """
-        self._groups, self._approximate = groups, approximate
+        self._groups, self._subgroups, self._approximate = groups, subgroups, approximate
         self._original, self._released, self._label = original, released, label
         shown = released.numbers
         self._before = list(original.numbers.values())
@@ -67,7 +60,8 @@ class Attack:
             return Risk(linkage=None, interval=None)
         linkage = self._linkage.share
         limits = _confidence(linkage, self._linkage.targets)
-        return self.interval_risk.replace(linkage=linkage, linkage_ci=limits)
+        risk = self.interval_risk.replace(linkage=linkage, linkage_ci=limits)
+        return with_most_exposed(risk, self._subgroups, self._linkage.by_subgroup)
 
     @property
     def upper_limit(self) -> float:
@@ -79,11 +73,6 @@ class Attack:
             _confidence(linkage, self._linkage.targets)[1] if sampled else linkage,
             self.interval_upper_limit,
         )
-
-    @property
-    def random_guess_linkage(self) -> float:
-        """The linkage of a guess among the rows that share the person's blocking key."""
-        return len(np.unique(self._blocking.keys)) / self._original.rows
 
     @property
     def interval_upper_limit(self) -> float:
@@ -115,12 +104,9 @@ class Attack:
         return tuple(found[name] for name in self._original)
 
     @cached_property
-    def _blocking(self) -> BlockingKeys:
-        return BlockingKeys(self._original, self._released, self._label, self._groups)
-
-    @cached_property
     def _linkage(self) -> Linkage:
-        return attacked_linkage(self._blocking, self._sample, approximate=self._approximate)
+        blocking = BlockingKeys(self._original, self._released, self._label, self._groups)
+        return attacked_linkage(blocking, self._sample, self._subgroups, self._approximate)
 
     @cached_property
     def _guesses(self) -> list[Floats]:

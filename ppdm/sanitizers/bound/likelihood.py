@@ -22,8 +22,9 @@ from ppdm.sanitizers.bound.mixture import mixture_ratios
 from ppdm.sanitizers.bound.population import MIN_RIVALS, Blocks, Population
 from ppdm.sanitizers.channels import Channel, Members
 
+DRAWS = 4000
 _WORK = 1_500_000_000
-"""Draws × rivals × columns in one call, beyond which a class is sampled."""
+"""Draws × rivals × columns for so many draws, beyond which a class is sampled."""
 _COLUMNS_PER_SUM = 6
 """Summing over the rivals for one prefix costs about as much as so many columns."""
 _PILOT_DRAWS = 256
@@ -89,15 +90,18 @@ def stratified_densities(
     people: Positions,
     rng: Generator,
     rivals: int | None = None,
-) -> tuple[Floats, Positions]:
-    """The scores of a whole release with its label, and every row's stratum.
+) -> Floats:
+    """The scores of a whole release with its label.
 
     Here Q gives each stratum exactly its share of the people, so a caller can weigh them anew.
     """
-    channels = list(chain(*sanitizer.channels(population.prepared(sanitizer), rng)))
-    strata, blocks = population.strata(channels)
-    within = _densities([channels], blocks, people, rng, _WORK, rivals)[0]
-    return within - np.log(blocks.sizes[blocks.codes[people]] / len(strata)), strata
+    dataset, blocks = population.prepared(sanitizer), population.blocks(sanitizer)
+    densities = -np.log(blocks.sizes[blocks.codes[people]] / dataset.rows)
+    for settings, own in sanitizer.by_class(dataset, people):
+        channels = list(chain(*settings.channels(dataset, rng)))
+        work = _WORK * len(people[own]) // DRAWS
+        densities[own] += _densities([channels], blocks, people[own], rng, work, rivals)[0]
+    return np.asarray(densities)
 
 
 def _densities(

@@ -30,7 +30,7 @@ def reweighed(
     if not (small := small[classes.sizes[small] > 0].tolist()):
         return np.zeros(len(people))
     shown = (channel.certain() for channel in channels)
-    missing = [each[:rows] for each in shown if each is not None and each.dtype == bool]
+    missing = [each for each in shown if each is not None and each.dtype == bool]
     least = min(_LINKED_PER_PATTERN / (ceiling * rows), 0.5)
     change = np.zeros(rows)
     for code in small if missing else ():

@@ -1,22 +1,26 @@
 """A category that few people hold points at them, so all such categories leave as one."""
 
-from collections.abc import Collection
-
+from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import RARE, CategoryDisguise, Disguise
-from ppdm.common.data.table import Categories, Table
+from ppdm.common.data.table import Categories, Column, Table
+from ppdm.measures.anonymity.small_classes import pooled_but
+from ppdm.sanitizers.base import Sanitizer
 
 MIN_HOLDERS = 5
 
 
-def pooled(table: Table, earlier: Disguise | None = None) -> Table:
-    """Pool the rare categories. After an earlier release, pool those that its disguise lacks."""
-    listed = earlier.categories if earlier else {}
-    return table.updated(
-        {
-            name: _keeping(column, listed[name].codes if name in listed else _common(column))
-            for name, column in table.categories.items()
-        }
-    )
+def prepared(dataset: Dataset, sanitizer: Sanitizer, earlier: Disguise | None = None) -> Dataset:
+    """The table as a method is given it. It keeps an earlier release's categories and levels."""
+    table, known = dataset.features, earlier or Disguise()
+    columns: dict[str, Column] = {
+        name: column.with_values(levels.snapped(column.values))
+        for name, column in table.numbers.items()
+        if name in known.numbers and (levels := known.numbers[name].levels)
+    }
+    for name, column in table.categories.items() if sanitizer.pools_rare_categories else ():
+        listed = known.categories.get(name)
+        columns[name] = pooled_but(column, listed.codes if listed else _common(column))
+    return dataset.with_features(table.updated(columns))
 
 
 def with_pooling(disguise: Disguise, pooled_table: Table) -> Disguise:
@@ -34,8 +38,3 @@ def with_pooling(disguise: Disguise, pooled_table: Table) -> Disguise:
 def _common(column: Categories) -> set[str]:
     counts = column.counts().tolist()
     return {name for name, n in zip(column.names, counts, strict=True) if n >= MIN_HOLDERS}
-
-
-def _keeping(column: Categories, kept: Collection[str]) -> Categories:
-    used = column.compact()
-    return used.renamed([name if name in kept else RARE for name in used.names])

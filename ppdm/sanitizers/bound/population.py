@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Categories, Positions, Table
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.sanitizers.base import Sanitizer
-from ppdm.sanitizers.bound.preparation import prepared
-from ppdm.sanitizers.channels import Channel, Members, Values
+from ppdm.sanitizers.bound.pooling import prepared
+from ppdm.sanitizers.channels import Members, Values
 
 MIN_RIVALS = 2048
 """A block of so many people is never sampled, unless a caller asks for fewer rivals."""
@@ -38,6 +38,7 @@ class Population:
         self.dataset, self._disguise = dataset, disguise
         self._prepared: dict[bool, Dataset] = {}
         self._stratified: tuple[list[Values], Positions, Blocks] | None = None
+        self._sanitizer: Sanitizer | None = None
 
     def prepared(self, sanitizer: Sanitizer) -> Dataset:
         if (pools := sanitizer.pools_rare_categories) not in self._prepared:
@@ -51,20 +52,30 @@ class Population:
         codes = np.zeros(self.dataset.rows, np.int32) if label is None else label.codes + 1
         return Blocks(codes if has_record is None else 2 * codes + has_record)
 
-    def strata(self, channels: Iterable[Channel]) -> tuple[Positions, Blocks]:
-        """Each row's stratum, and the blocks that those form.
+    def crowds(self, sanitizer: Sanitizer) -> Positions:
+        """The size of each person's stratum: all whose rows show the same for certain.
 
-        A stratum is the people whose rows show the same for certain: the class and the missing
-        cells.
+        That is the class, the missing cells, and any column without noise.
         """
-        rows = self.dataset.rows
-        certain = (channel.certain() for channel in channels)
-        shown = [codes[:rows] for codes in certain if codes is not None and codes.any()]
-        if self._stratified is None or not _are_equal(shown, self._stratified[0]):
-            columns = enumerate((self.classes.codes, *shown))
-            table = {str(i): Categories(codes.astype(np.int32), ()) for i, codes in columns}
-            strata = equivalence_classes(Table(table, rows))
-            self._stratified = shown, strata, _blocks(strata, self.classes.codes)
+        return self._strata(sanitizer)[0]
+
+    def blocks(self, sanitizer: Sanitizer) -> Blocks:
+        return self._strata(sanitizer)[1]
+
+    def _strata(self, sanitizer: Sanitizer) -> tuple[Positions, Blocks]:
+        if self._sanitizer != sanitizer:
+            dataset = self.prepared(sanitizer)
+            channels = chain(*sanitizer.channels(dataset, np.random.default_rng(0)))
+            certain = (channel.certain() for channel in channels)
+            shown = [codes for codes in certain if codes is not None and codes.any()]
+            if self._stratified is None or not _are_equal(shown, self._stratified[0]):
+                columns = enumerate((self.classes.codes, *shown))
+                table = {str(i): Categories(codes.astype(np.int32), ()) for i, codes in columns}
+                strata = equivalence_classes(Table(table, dataset.rows))
+                crowds = np.bincount(strata)[strata]
+                self._stratified = shown, crowds, _blocks(strata, self.classes.codes)
+            self._sanitizer = sanitizer
+        assert self._stratified is not None
         return self._stratified[1:]
 
 

@@ -9,10 +9,10 @@ from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.table import Column, Floats, Numbers, Table
+from ppdm.common.data.table import Column, Floats, Numbers
 from ppdm.common.model.release import MAX_STRENGTH
 from ppdm.measures.moments import deviation
 from ppdm.sanitizers.base import Perturbed, Sanitizer, SearchRange
@@ -50,14 +50,14 @@ class Noise(Sanitizer):
         raise NotImplementedError
 
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
-        features, strengths = with_reference_sample(dataset), self.strengths(dataset)
+        features, strengths = dataset.features, self.strengths(dataset)
         noisy: dict[str, Column] = {**self.noisy_numbers(features.numbers, strengths, rng)}
         for name, column in features.categories.items():
             noisy[name] = redraw(column, strengths[name], rng)
-        return Perturbed(features.updated(noisy).take(slice(dataset.rows)))
+        return Perturbed(features.updated(noisy))
 
     def channels(self, dataset: Dataset, rng: Generator) -> list[list[Channel]]:
-        features, strengths = with_reference_sample(dataset), self.strengths(dataset)
+        features, strengths = dataset.features, self.strengths(dataset)
         channels = self.number_channels(features.numbers, strengths)
         for name, column in features.categories.items():
             channels[name] = [Redrawn(column.codes, strengths[name])]
@@ -65,14 +65,16 @@ class Noise(Sanitizer):
 
     def at_least(self, other: Self) -> Self:
         sensitive = {self.sensitive_strength, other.sensitive_strength}
-        columns = dict(self.column_strengths or {})
-        for name, strength in (other.column_strengths or {}).items():
-            columns[name] = max(strength, columns.get(name, 0.0))
         raised = super().at_least(other)
         return raised.replace(
             sensitive_strength=max((s for s in sensitive if s is not None), default=None),
-            column_strengths=columns or None,
+            column_strengths=higher_of(self.column_strengths, other.column_strengths),
         )
+
+    def public_settings(self) -> dict[str, JsonValue]:
+        """Without the columns that get no more than all do."""
+        own = {n: s for n, s in (self.column_strengths or {}).items() if s > (self.strength or 0)}
+        return Sanitizer.public_settings(self.replace(column_strengths=own or None))
 
     @property
     def raised_columns(self) -> tuple[str, ...]:
@@ -118,11 +120,8 @@ class Noise(Sanitizer):
         return self.strength != 0
 
 
-def with_reference_sample(dataset: Dataset) -> Table:
-    """The features, then any earlier people's. Noise is drawn for both, and kept for the first."""
-    if dataset.reference_sample is None:
-        return dataset.features
-    return dataset.features.followed_by(dataset.reference_sample)
+def higher_of(*strengths: Mapping[str, float] | None) -> dict[str, float] | None:
+    return dict(sorted(pair for each in strengths for pair in (each or {}).items())) or None
 
 
 class AdditiveNoise(Noise):

@@ -21,13 +21,17 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.disguise import RARE, CategoryDisguise, Disguise, NumberDisguise
 from ppdm.common.data.packing import MISSING_BYTE, PackedNumbers
-from ppdm.common.data.table import Categories, Column, Numbers, Table
+from ppdm.common.data.table import Categories, Column, Numbers, Positions, Rows, Table
 from ppdm.common.model.release import MAX_STRENGTH, LevelNoise
 from ppdm.measures.levels import levelled, transition_matrix
 from ppdm.measures.moments import summarise, summarise_column
 from ppdm.sanitizers.base import Perturbed, SearchRange
 from ppdm.sanitizers.channels import Channel, Redrawn, Transitions, exact_numbers
-from ppdm.sanitizers.methods.additive_noise import AdditiveNoise, with_reference_sample
+from ppdm.sanitizers.methods.additive_noise import (
+    AdditiveNoise,
+    Strength,
+    higher_of,
+)
 
 _MAX_FACTOR = 1e120
 ALPHABET = string.ascii_lowercase + string.digits
@@ -40,6 +44,8 @@ class ControlledNoise(AdditiveNoise):
     scale: Literal["levels", "raw"] = "levels"
     redraw_missing: tuple[str, ...] | None = None
     """Columns whose missing cells would give something away, and so are redrawn like a level."""
+    class_strengths: dict[str, Strength] | None = None
+    """The least that every column gets in the rows of these classes. "" is having no label."""
 
     @model_validator(mode="before")
     @classmethod
@@ -54,15 +60,22 @@ class ControlledNoise(AdditiveNoise):
             raise ValueError("Noise on levels is normal. For uniform noise, set scale=raw")
         if self.scale == "raw" and self.redraw_missing:
             raise ValueError("Only noise on levels can redraw missing cells. Leave scale=raw out")
+        if self.class_strengths and (self.scale == "raw" or self.strength == 0):
+            raise ValueError("class_strengths needs noise on levels, and a strength above 0")
         return self
 
     def at_least(self, other: Self) -> Self:
         names = sorted({*self.redrawn_missing, *other.redrawn_missing})
-        return super().at_least(other).replace(redraw_missing=tuple(names) or None)
+        classes = higher_of(self.class_strengths, other.class_strengths)
+        raised = super().at_least(other)
+        return raised.replace(redraw_missing=tuple(names) or None, class_strengths=classes)
 
-    @property
-    def hides_tails(self) -> bool:
-        return self.scale == "levels"
+    def by_class(self, dataset: Dataset, people: Positions) -> list[tuple[Self, Rows]]:
+        if not self.class_strengths or dataset.label is None:
+            return super().by_class(dataset, people)
+        asked = [self.class_strengths.get(name, 0.0) for name in (*dataset.label.names, "")]
+        strengths = np.maximum(asked, self.strength or 0.0)[dataset.label.codes[people]]
+        return [(self.at(each), strengths == each) for each in np.unique(strengths).tolist()]
 
     @property
     def can_redraw_missing(self) -> bool:
@@ -75,15 +88,23 @@ class ControlledNoise(AdditiveNoise):
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         if self.scale == "raw":
             return super().perturb(dataset, rng)
-        features, noise = with_reference_sample(dataset), self.level_noise(dataset)
+        features, noise = dataset.features, self.level_noise(dataset)
         everyone = np.arange(dataset.rows)
+        parts = [
+            (settings.level_noise(dataset), rows)
+            for settings, rows in self.by_class(dataset, everyone)
+        ]
         table, levels = dict(dataset.features), {}
         # A stream for each column, so that one column's strength never moves another's noise.
         seeds = rng.integers(2**63, size=(len(features), 4))
         for (name, column), seed in zip(features.items(), seeds, strict=True):
             if name not in noise:
                 continue
-            codes = _channel(column, noise[name]).draw(everyone, np.random.default_rng(seed))
+            stream = np.random.default_rng(seed)
+            codes = _channel(column, noise[name]).draw(everyone, stream)
+            for own, rows in parts:
+                if own[name] != noise[name]:
+                    codes[rows] = _channel(column, own[name]).draw(everyone[rows], stream)
             if isinstance(column, Numbers):
                 levels[name] = levelled(column).levels
                 cells = np.where(codes < len(levels[name].values), codes, MISSING_BYTE)
@@ -97,10 +118,7 @@ class ControlledNoise(AdditiveNoise):
         if self.scale == "raw":
             return super().channels(dataset, rng)
         noise = self.level_noise(dataset)
-        return [
-            [_channel(column, noise.get(name))]
-            for name, column in with_reference_sample(dataset).items()
-        ]
+        return [[_channel(column, noise.get(name))] for name, column in dataset.features.items()]
 
     def level_noise(self, dataset: Dataset) -> dict[str, LevelNoise]:
         """A column at strength 0 is left out: it is not cut into levels either."""

@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.measures.linkage.risk import FITTED_ROWS
+from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer, SearchRange
 from ppdm.sanitizers.bound.stated_linkage import linkage_basis
+from ppdm.sanitizers.methods.controlled_noise import ControlledNoise
 from ppdm.sanitizers.tuning.candidates import CandidateRelease, CandidateReleases
+from ppdm.sanitizers.tuning.minorities import with_missing_hidden, with_subgroups_hidden
 from ppdm.sanitizers.tuning.search import Evaluation, lowest_passing
-from ppdm.sanitizers.tuning.tails import with_tails_hidden
 
 LARGE_TABLE = 200_000
 _LARGE_TABLE_SLACK = 0.35
@@ -22,7 +26,6 @@ _LARGE_TABLE_SLACK = 0.35
 _PILOT_ROWS = (2000, 16_000)
 _PILOT_RIVALS = 512
 _FEW_ROWS = 30
-_TINY_TABLE, _FRESH_DRAWS = 100, 100
 _OTHER_WAYS = (
     "Release fewer or coarser columns (--drop), choose another --method, or raise --max-risk."
 )
@@ -34,39 +37,43 @@ class Calibrator:
     method: str
     max_risk: float | None
 
-    def tuned(self, sanitizer: Sanitizer, *, hide_tails: bool = False) -> CandidateRelease:
+    def tuned(self, sanitizer: Sanitizer) -> CandidateRelease:
         """The least protection that meets the ceiling. A main setting that is there is a floor."""
         assert self.max_risk is not None and sanitizer.main_setting
-        trial = self._search(sanitizer, self.max_risk)
-        if hide_tails and sanitizer.hides_tails and trial.passes(self.max_risk):
-            least = sanitizer.at(trial.setting)
-            raised = with_tails_hidden(self.candidates.population, least, self.max_risk)
-            if raised != least:
-                return self.tuned(raised)
-        # Where no setting changes anything, the caller refuses the release for that reason.
-        if trial.passes(self.max_risk) or trial.value is None:
-            return self.candidates.of(sanitizer.at(trial.setting))
-        if resampled := self._resampled(sanitizer, self.max_risk):
-            return resampled
-        raise PrivacyRefusal(
-            f"No {sanitizer.main_setting} of {self.method} keeps this table's risk within the "
-            f"ceiling of {self.max_risk:g}. {_lowest(sanitizer, trial)} {self._other_ways()}"
-        )
+        sanitizer = self._missing_hidden(sanitizer)
+        if self._is_bounded(sanitizer):
+            # The bound needs no release, so it is met first. Interval risk may then ask for more.
+            bounded = self._bound_search(sanitizer, self.max_risk)
+            sanitizer = self._subgroups_hidden(sanitizer.at(bounded.setting))
+        # A small table's figures move with the draw. So the setting is found on noise that never
+        # leaves, and the real draw can only raise it: luck buys no weaker release.
+        moves = self.candidates.dataset.rows <= FITTED_ROWS and not sanitizer.draws_nothing
+        rehearsal = [replace(self, candidates=self.candidates.rehearsal())] * moves
+        for calibrator in (*rehearsal, self):
+            trial = calibrator._search(sanitizer, self.max_risk)
+            # Where no setting changes anything, the caller refuses the release for that reason.
+            if trial.value is not None and not trial.passes(self.max_risk):
+                raise PrivacyRefusal(
+                    f"No {sanitizer.main_setting} of {self.method} keeps this table's risk within "
+                    f"the ceiling of {self.max_risk:g}. {self._lowest(sanitizer, trial)}"
+                )
+            sanitizer = sanitizer.at(trial.setting)
+        return self.candidates.of(sanitizer)
 
     def allows(self, candidate: CandidateRelease) -> bool:
         """The one test of the ceiling, for settings that were tuned and that were given."""
         return self.max_risk is None or candidate.upper_risk <= self.max_risk
 
     def as_given(self, sanitizer: Sanitizer) -> CandidateRelease:
-        candidate = self.candidates.of(sanitizer)
+        candidate = self.candidates.of(self._subgroups_hidden(self._missing_hidden(sanitizer)))
         if self.allows(candidate):
             return candidate
         assert self.max_risk is not None
-        found = _described(candidate)
+        found = _described(candidate, self.max_risk)
         del candidate
         raise PrivacyRefusal(
-            f"With these settings {self.method} has {found}, over the ceiling of "
-            f"{self.max_risk:g}. {self._what_would_pass(sanitizer, self.max_risk)}"
+            f"With these settings {self.method} has {found}. "
+            f"{self._what_would_pass(sanitizer, self.max_risk)}"
         )
 
     def hiding(
@@ -109,79 +116,60 @@ class Calibrator:
             )
         return self.candidates.of(sanitizer.replace(**{name: trial.setting}))
 
-    def _resampled(self, sanitizer: Sanitizer, limit: float) -> CandidateRelease | None:
-        """In a tiny table an attack fits chance, however strong the noise. So draw it afresh.
+    def _missing_hidden(self, sanitizer: Sanitizer) -> Sanitizer:
+        if not (self.max_risk and is_on_levels(sanitizer)):
+            return sanitizer
+        linkage, subgroups = self.candidates.bounded_linkage, self.candidates.subgroups
+        return with_missing_hidden(linkage, sanitizer, subgroups)
 
-        Only at the top of the range, where the release says next to nothing whichever draw passes,
-        and only if guessing blindly would not break the limit.
-        """
-        if self.candidates.dataset.rows >= _TINY_TABLE or sanitizer.draws_nothing:
-            return None
-        strongest = sanitizer.at(self._search_range(sanitizer).highest)
-        if self._is_bounded(strongest) and self.candidates.bounded_linkage(strongest) > limit:
-            return None  # No draw moves the bound.
-        for _ in range(_FRESH_DRAWS):
-            self.candidates.reseed()
-            candidate = self.candidates.of(strongest)
-            if candidate.changes_nothing or candidate.attack.random_guess_linkage > limit:
-                continue
-            if self.allows(candidate):
-                return candidate
-        return None
+    def _subgroups_hidden(self, sanitizer: Sanitizer) -> Sanitizer:
+        """Once the bound holds for everyone together."""
+        linkage, ceiling = self.candidates.bounded_linkage, self.max_risk
+        if not (ceiling and is_on_levels(sanitizer) and linkage(sanitizer) <= ceiling):
+            return sanitizer
+        return with_subgroups_hidden(linkage, sanitizer, self.candidates.subgroups)
+
+    def _bound_search(self, sanitizer: Sanitizer, limit: float) -> Evaluation:
+        def bound_at(setting: float, rivals: int | None = None) -> float:
+            return self.candidates.bounded_linkage(sanitizer.at(setting), rivals)
+
+        search_range, start = self._search_range(sanitizer), None
+        if self.candidates.dataset.rows >= LARGE_TABLE and sanitizer.needs_tuning:
+            looser = partial(bound_at, rivals=_PILOT_RIVALS)
+            start = lowest_passing(looser, search_range, limit).setting
+        return lowest_passing(bound_at, search_range, limit, start=start)
 
     def _search(self, sanitizer: Sanitizer, limit: float, start: float | None = None) -> Evaluation:
         search_range, rows = self._search_range(sanitizer), self.candidates.dataset.rows
-        is_bounded = self._is_bounded(sanitizer.at(search_range.highest))
-
-        def bound_at(setting: float, rivals: int | None = None) -> float:
-            return self.candidates.bounded_linkage(sanitizer.at(setting), rivals)
+        is_dear = self._is_bounded(sanitizer) or rows > _PILOT_ROWS[1]
 
         def risk_at(setting: float) -> float | None:
             candidate = self.candidates.of(sanitizer.at(setting))
             if candidate.changes_nothing:
                 return None
-            if (
-                is_bounded or rows > _PILOT_ROWS[1]
-            ) and candidate.attack.interval_upper_limit > limit:
-                # It fails, so the dearer figure is spared.
+            # Where interval risk fails, the dearer figure is spared.
+            if is_dear and candidate.attack.interval_upper_limit > limit:
                 return candidate.attack.interval_upper_limit
             return candidate.upper_risk
 
-        if is_bounded:
-            # The bound needs no release, so it is met first. Interval risk may then ask for more.
-            start = None
-            if rows >= LARGE_TABLE and sanitizer.needs_tuning:
-                looser = partial(bound_at, rivals=_PILOT_RIVALS)
-                start = lowest_passing(looser, search_range, limit).setting
-            trial = lowest_passing(bound_at, search_range, limit, start=start)
-            if not trial.passes(limit):
-                return trial
-            trial = lowest_passing(risk_at, replace(search_range, lowest=trial.setting), limit)
-        elif rows < LARGE_TABLE:
-            trial = lowest_passing(risk_at, search_range, limit, start=start)
-        else:
-            # A floor is tried first, so that the setting rises only where it must.
-            start = self._first_guess(sanitizer, limit) if sanitizer.needs_tuning else None
-            trial = lowest_passing(
-                risk_at, search_range, limit, start=start, slack=_LARGE_TABLE_SLACK
-            )
-        if trial.value is None or trial.passes(limit):
-            return trial
-        # The figure that failed may be the interval risk alone.
-        return replace(trial, value=self.candidates.of(sanitizer.at(trial.setting)).upper_risk)
+        if rows < LARGE_TABLE or self._is_bounded(sanitizer):
+            return lowest_passing(risk_at, search_range, limit, start=start)
+        # A floor is tried first, so that the setting rises only where it must.
+        start = self._first_guess(sanitizer, limit) if sanitizer.needs_tuning else None
+        return lowest_passing(risk_at, search_range, limit, start=start, slack=_LARGE_TABLE_SLACK)
 
     def _is_bounded(self, sanitizer: Sanitizer) -> bool:
-        return linkage_basis(sanitizer, self.candidates.dataset) == "bound"
+        strongest = sanitizer.at(self._search_range(sanitizer).highest)
+        return linkage_basis(strongest, self.candidates.dataset) == "bound"
 
     def _first_guess(self, sanitizer: Sanitizer, limit: float) -> float | None:
         """Tune two small samples, and follow their trend: a larger crowd needs less protection."""
         dataset, start, precisions = self.candidates.dataset, None, []
         for rows in _PILOT_ROWS:
             sample = dataset.take(sample_rows(dataset.rows, rows))
-            pilot = replace(
-                self,
-                candidates=CandidateReleases(sample, np.random.default_rng(0), approximate=True),
-            )
+            candidates = CandidateReleases(sample, np.random.default_rng(0), approximate=True)
+            candidates.subgroups = []  # A sample's are smaller, and would seem more exposed.
+            pilot = replace(self, candidates=candidates)
             try:
                 start = pilot._search(sanitizer, 0.97 * limit, start).setting
             except (InputError, PrivacyRefusal):  # The whole table may allow what a sample cannot.
@@ -207,26 +195,34 @@ class Calibrator:
         chance = 2.5 * math.sqrt(limit * (1 - limit) / min(self.candidates.dataset.rows, 2000))
         trial = self._search(sanitizer, max(limit - chance, limit / 2))
         if not trial.passes(limit):
-            return f"No {main} passes. {_lowest(sanitizer, trial)} {self._other_ways()}"
+            return f"No {main} passes. {self._lowest(sanitizer, trial)}"
         return f"--set {main}={trial.setting:g} would pass, or leave {main} out to have it tuned."
 
-    def _other_ways(self) -> str:
-        rows = self.candidates.dataset.rows
+    def _lowest(self, sanitizer: Sanitizer, trial: Evaluation) -> str:
+        rows, closest = self.candidates.dataset.rows, sanitizer.at(trial.setting)
         few = f"With {rows} in the table, even a blind guess at a person's row is often right. "
-        return (few if rows < _FEW_ROWS else "") + _OTHER_WAYS
+        lowest = max(trial.share, self.candidates.of(closest).upper_risk)
+        return (
+            f"The lowest risk reached was {lowest:.3f}, at "
+            f"{sanitizer.main_setting}={trial.setting:g}, where a class or category counts at half "
+            f"of its linkage. {few * (rows < _FEW_ROWS)}{_OTHER_WAYS}"
+        )
 
 
-def _lowest(sanitizer: Sanitizer, trial: Evaluation) -> str:
-    return (
-        f"The lowest risk reached was {trial.share:.3f}, "
-        f"at {sanitizer.main_setting}={trial.setting:g}."
-    )
+def is_on_levels(sanitizer: Sanitizer) -> TypeGuard[ControlledNoise]:
+    """Strength 0 asks for the printed algorithm, value for value."""
+    return sanitizer.can_redraw_missing and sanitizer.main_value != 0
 
 
-def _described(candidate: CandidateRelease) -> str:
+def _described(candidate: CandidateRelease, ceiling: float) -> str:
     risk = candidate.risk
+    within = {"class": risk.most_exposed_class, "category": risk.most_exposed_category}
+    for kind, linkage in within.items():
+        if linkage and risk.highest <= ceiling < linkage / SUBGROUP_FACTOR:
+            return (
+                f"a linkage of {linkage:.3f} in one {kind}, over twice the ceiling of {ceiling:g}"
+            )
     metrics = (("a linkage", risk.linkage), ("an interval", risk.interval))
     found = " and ".join(f"{name} risk of {x:.3f}" for name, x in metrics if x is not None)
-    if candidate.upper_risk > risk.highest:
-        return f"{found} (up to {candidate.upper_risk:.3f}, as it is measured on a sample)"
-    return found
+    sampled = ", which as a sample's figure could be" if risk.highest <= ceiling else ","
+    return f"{found}{sampled} over the ceiling of {ceiling:g}"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,15 +18,21 @@ from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.disclosure.sensitive_columns import Disclosure, disclosures
 from ppdm.measures.linkage.risk import Attack
+from ppdm.measures.linkage.subgroups import (
+    SUBGROUP_FACTOR,
+    Subgroup,
+    subgroups_of,
+    with_most_exposed,
+)
 from ppdm.measures.utility.loss import is_unchanged
 from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Perturbed, Sanitizer
-from ppdm.sanitizers.bound.pooling import with_pooling
+from ppdm.sanitizers.bound.pooling import prepared, with_pooling
 from ppdm.sanitizers.bound.population import Population
-from ppdm.sanitizers.bound.preparation import prepared
 from ppdm.sanitizers.bound.stated_linkage import BoundedLinkage, exact_linkage, linkage_basis
 
 _MAX_CELLS_KEPT = 20_000_000
+_REHEARSAL_SEED = [20_100_508]
 
 
 def sanitize_once(
@@ -54,6 +61,7 @@ class CandidateRelease:
     groups: Positions | None
     distinct_groups: Positions | None
     bounded_linkage: BoundedLinkage
+    subgroups: Sequence[Subgroup]
     approximate: bool
 
     @cached_property
@@ -67,10 +75,12 @@ class CandidateRelease:
         if self.basis == "attack":
             return self.attack.risk.replace(linkage_basis=self.basis)
         if self.basis == "exact":
-            linkage = exact_linkage(self.dataset, self.table, self.distinct_groups)
+            stated = self.dataset, self.table, self.distinct_groups, self.subgroups
+            linkage, within = exact_linkage(*stated)
         else:
             linkage = self.bounded_linkage(self.sanitizer)
-        return self.attack.interval_risk.replace(
+            within = self.bounded_linkage.within(self.sanitizer, self.subgroups)
+        return with_most_exposed(self.attack.interval_risk, self.subgroups, within).replace(
             linkage=linkage,
             linkage_ci=(linkage if self.basis == "exact" else 0.0, linkage),
             linkage_basis=self.basis,
@@ -79,9 +89,10 @@ class CandidateRelease:
     @property
     def upper_risk(self) -> float:
         """What the ceiling holds. A figure from a sample counts at the top of its interval."""
-        if self.basis == "attack":
-            return self.attack.upper_limit
-        return max(self.risk.linkage or 0.0, self.attack.interval_upper_limit)
+        risk = self.risk
+        subgroup = max(risk.most_exposed_class or 0.0, risk.most_exposed_category or 0.0)
+        attacked = self.attack.upper_limit if self.basis == "attack" else risk.linkage or 0.0
+        return max(attacked, self.attack.interval_upper_limit, subgroup / SUBGROUP_FACTOR)
 
     @cached_property
     def attack(self) -> Attack:
@@ -92,6 +103,7 @@ class CandidateRelease:
             shown,
             self.dataset.label,
             groups=self.groups,
+            subgroups=self.subgroups,
             approximate=self.approximate,
         )
 
@@ -125,18 +137,21 @@ class CandidateReleases:
         dataset: Dataset,
         rng: Generator,
         disguise: Disguise | None = None,
+        ceiling: float | None = None,
         *,
         approximate: bool = False,
     ) -> None:
         self.dataset, self.disguise, self._approximate = dataset, disguise, approximate
-        self.population = Population(dataset, disguise)
-        self.bounded_linkage = BoundedLinkage(self.population)
+        self.bounded_linkage = BoundedLinkage(Population(dataset, disguise), ceiling)
+        self.subgroups = subgroups_of(dataset, ceiling)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []
 
-    def reseed(self) -> None:
-        self._seed = np.random.default_rng(self._seed).integers(2**63, size=4)
-        self._kept.clear()
+    def rehearsal(self) -> CandidateReleases:
+        """The same with noise that is the same in every run, and so must never leave."""
+        other = copy(self)
+        other._seed, other._kept = np.array(_REHEARSAL_SEED), []
+        return other
 
     def of(self, sanitizer: Sanitizer) -> CandidateRelease:
         made = [candidate.sanitizer for candidate in self._kept]
@@ -162,6 +177,7 @@ class CandidateReleases:
                 perturbed.groups,
                 perturbed.distinct_groups,
                 self.bounded_linkage,
+                self.subgroups,
                 self._approximate,
             ),
         )

@@ -9,6 +9,8 @@ from ppdm.common.model.options import DEFAULT_MAX_DISCLOSURE, Protection
 from ppdm.measures.disclosure.sensitive_columns import Disclosure
 from ppdm.sanitizers.tuning.candidates import CandidateRelease
 
+_PRIVATE_STUDY = 'A private study, with classifiers = ["scorecard"], sends no row and no label.'
+
 
 def limit_for(dataset: Dataset, protection: Protection) -> float | None:
     if protection.max_disclosure is None and dataset.protected:
@@ -16,38 +18,47 @@ def limit_for(dataset: Dataset, protection: Protection) -> float | None:
     return protection.max_disclosure
 
 
+def refuse_sensitive_label(dataset: Dataset, protection: Protection) -> None:
+    """Wherever rows leave. It needs no release, so a study can ask before anything is sent."""
+    if dataset.label_name in dataset.sensitive and (limit_for(dataset, protection) or 1) < 1:
+        _refuse(
+            f"The label {dataset.label_name!r} is marked sensitive, and a label leaves as it is, "
+            f"so its disclosure is 1. {_PRIVATE_STUDY} For one file, leave --label out, and the "
+            "column gets noise like any other.",
+            protection,
+        )
+
+
 def check_disclosure(candidate: CandidateRelease, protection: Protection) -> None:
-    """A limit that was given refuses. The default one warns."""
     limit = protection.max_disclosure or DEFAULT_MAX_DISCLOSURE
-    problems = [
-        f"The disclosure of the sensitive column {name!r} is {each.highest:.3f}, over the limit of "
-        f"{limit:g}. {_cause(each, candidate, protection, limit)}"
-        for name, each in candidate.disclosures.items()
-        if (each.highest or 0.0) > limit
-    ]
-    if problems and protection.max_disclosure is not None:
-        raise PrivacyRefusal(f"{' '.join(problems)} Or raise --max-disclosure.")
-    for problem in problems:
-        progress.warn(f"{problem} Give --max-disclosure to enforce a limit.")
+    for name, each in candidate.disclosures.items():
+        if (each.highest or 0.0) > limit and name != candidate.dataset.label_name:
+            _refuse(
+                f"The disclosure of the sensitive column {name!r} is {each.highest:.3f}, over the "
+                f"limit of {limit:g}. {_cause(each, candidate, protection, limit)}",
+                protection,
+            )
+
+
+def _refuse(problem: str, protection: Protection) -> None:
+    if protection.max_risk or protection.max_disclosure:
+        raise PrivacyRefusal(f"{problem} Or raise --max-disclosure.")
+    progress.warn(f"{problem} An experiment's settings run as they are, unless a limit is given.")
 
 
 def _cause(
     found: Disclosure, candidate: CandidateRelease, protection: Protection, limit: float
 ) -> str:
     sanitizer, label = candidate.sanitizer, candidate.dataset.label_name
-    if found.column == label:
-        return "It is the label, which leaves as it is. Drop it, or choose another label."
     if (by_label := found.by_label.max()) > limit or not candidate.dataset.features:
         return (
             f"The label {label!r} alone gives it away ({by_label:.3f}), and leaves as it is, so no "
-            "noise can hide it. Drop the label, or choose another."
+            f"noise can hide it. Choose another label. {_PRIVATE_STUDY}"
         )
     value = found.by_value.argmax()
     tell = max(found.tells, key=lambda tell: found.tells[tell][value])
     part = f"The {'missing cells' if tell.missing else 'values'} of {tell.column!r} tell the most"
-    if protection.max_risk is None and protection.max_disclosure is None:
-        return f"{part}. Settings that are given run as they are, unless a limit is given too."
-    if sanitizer.can_redraw_missing and sanitizer.main_value:
+    if sanitizer.can_redraw_missing and sanitizer.main_value and protection.max_risk:
         return f"{part}, and more noise does not help. Drop that column."
     main = sanitizer.main_setting
     tune = f"leave {main} out to have it tuned, " if main in protection.settings else ""

@@ -13,7 +13,6 @@ from ppdm.sanitizers.tuning.calibrator import Calibrator
 from ppdm.sanitizers.tuning.candidates import CandidateRelease
 from ppdm.sanitizers.tuning.search import rounded_into
 
-_ERRORS_SPARED, _MAX_SHARE_SPARED = 2.0, 0.4
 _CLOSE = 0.05
 """A gain in disclosure that is not worth more noise."""
 _FAR = 0.25
@@ -29,7 +28,10 @@ def lowered(
     `may_raise` is for the main setting. The caller checks the outcome against the limit.
     """
     sanitizer = candidate.sanitizer
-    if not candidate.dataset.protected or limit >= 1:
+    by_label = (found.by_label.max(initial=0.0) for found in candidate.disclosures.values())
+    if (
+        limit >= 1 or not candidate.disclosures or max(by_label) > limit
+    ):  # No noise gets below the label.
         return candidate
     if isinstance(sanitizer, Noise):
         # Strength 0 asks for the printed algorithm, value for value.
@@ -43,11 +45,9 @@ def _goals(found: Disclosure, limit: float) -> Floats:
     That is under the limit, or another classifier would pass it half of the time by chance. But no
     noise gets below what the label gives away.
     """
-    errors = found.standard_errors(limit)
-    goals = limit - np.minimum(_ERRORS_SPARED * errors, _MAX_SHARE_SPARED * limit)
-    reachable = found.by_label + np.maximum(errors, _CLOSE)
-    reachable = np.where(found.by_label <= limit, np.minimum(reachable, limit), reachable)
-    return np.where(found.by_label + _CLOSE > goals, np.maximum(goals, reachable), goals)
+    margins = found.margins(limit)
+    goals, reachable = limit - margins, found.by_label + np.maximum(margins / 2, _CLOSE)
+    return np.where(found.by_label + _CLOSE > goals, reachable.clip(goals, limit), goals)
 
 
 def _excesses(
@@ -60,16 +60,8 @@ def _excesses(
     }
 
 
-def _total(excesses: dict[Disclosure, Floats]) -> float:
-    return float(sum(excess.sum() for excess in excesses.values()))
-
-
-def _over(candidate: CandidateRelease, limit: float) -> set[str]:
-    return {name for name, found in candidate.disclosures.items() if (found.highest or 0) > limit}
-
-
 def _by_column(calibrator: Calibrator, first: CandidateRelease, limit: float) -> CandidateRelease:
-    candidate, tried = first, []
+    candidate = first
     for _ in range(_MAX_ROUNDS):
         # The classifiers are dear, so they wait until single columns leave nothing to do.
         for quick in (True, False):
@@ -81,20 +73,8 @@ def _by_column(calibrator: Calibrator, first: CandidateRelease, limit: float) ->
                 break
             # More noise nearly always lowers the risk, but only a measured table may leave.
             stronger = _raised(candidate, dict.fromkeys(_every_column(candidate), 1))
-        tried.append((candidate.sanitizer, _total(excesses)))
         candidate = calibrator.candidates.of(stronger)
-    if not calibrator.allows(candidate):
-        return first
-    if not (left := _total(_excesses(candidate, limit))):
-        return candidate
-    # The goals are out of reach, so give back the noise that bought nothing.
-    for sanitizer in (each for each, excess in tried if excess <= left + _CLOSE):
-        earlier = calibrator.candidates.of(sanitizer)
-        as_good = _total(_excesses(earlier, limit)) <= left + _CLOSE
-        as_safe = as_good and _over(earlier, limit) <= _over(candidate, limit)
-        if as_safe and calibrator.allows(earlier):
-            return earlier
-    return candidate
+    return candidate if calibrator.allows(candidate) else first
 
 
 def _stronger(
@@ -147,8 +127,10 @@ def _by_main_setting(
 
     def passes(setting: float) -> bool:
         tried = calibrator.candidates.of(sanitizer.at(setting))
-        misses = (_total(_excesses(tried, limit, quick=quick)) for quick in (True, False))
-        return not any(misses) and calibrator.allows(tried)
+        misses = (_excesses(tried, limit, quick=quick).values() for quick in (True, False))
+        return not any(excess.any() for each in misses for excess in each) and calibrator.allows(
+            tried
+        )
 
     search_range = sanitizer.search_range(first.dataset)
     low, high = floor, search_range.highest

@@ -21,6 +21,7 @@ from ppdm.common.model.metrics import Risk
 from ppdm.common.model.options import Protection
 from ppdm.common.model.release import MAX_STRENGTH, Release
 from ppdm.measures.disclosure.sensitive_columns import highest_disclosure
+from ppdm.measures.linkage.subgroups import subgroups_of
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.bound.population import Population
 from ppdm.sanitizers.bound.stated_linkage import BoundedLinkage
@@ -31,7 +32,7 @@ from ppdm.sanitizers.tuning.disclosure_limit import limit_for
 
 Value = TypeVar("Value")
 
-_PER_COLUMN = {"sensitive_strength", "column_strengths", "redraw_missing"}
+_PER_COLUMN = {"sensitive_strength", "column_strengths", "redraw_missing", "class_strengths"}
 _RAISES = (1, 1.5, 2.5, 4)
 """The strengths tried for new columns, as multiples of the earlier one."""
 
@@ -47,6 +48,7 @@ class EarlierCells:
     sensitive: tuple[str, ...]
     label_was_sensitive: bool
     has_everyone: bool
+    has_same_label: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,9 @@ def reused(
     _check_fit(dataset, asked, earlier, kept, disguise)
     fault = None
     for sanitizer in _settings(dataset, asked, protection, earlier, kept):
-        candidate = _assembled(dataset, sanitizer, earlier, kept, rng, disguise)
+        candidate = _assembled(
+            dataset, sanitizer, earlier, kept, rng, disguise, protection.max_risk
+        )
         if not (fault := _fault(candidate, protection, earlier)):
             return candidate
     raise CannotReuse(fault)
@@ -141,6 +145,7 @@ def _settings(
         if name in had and name not in redrawn:
             raise CannotReuse(f"the missing cells of {name!r} were not redrawn")
         redrawn += [name] * (name not in redrawn)
+    by_class = settings.get("class_strengths") if earlier.has_same_label else None
     new = [name for name in dataset.features if name not in had]
     for factor in _RAISES if new else (1,):
         raised = min(then.strength * factor, MAX_STRENGTH)
@@ -151,6 +156,7 @@ def _settings(
             sensitive_strength=None,
             column_strengths={name: s for name, s in each.items() if s > least} or None,
             **({"redraw_missing": redrawn} if redrawn else {}),
+            **({"class_strengths": by_class} if asked.can_redraw_missing else {}),
         )
 
 
@@ -161,6 +167,7 @@ def _assembled(
     kept: list[str],
     rng: Generator,
     fixed_disguise: Disguise | None,
+    ceiling: float | None,
 ) -> CandidateRelease:
     old = earlier.release
 
@@ -191,8 +198,9 @@ def _assembled(
         distinct_groups=None,
         # With fewer people, the levels are still those that the cells were drawn on.
         bounded_linkage=BoundedLinkage(
-            Population(dataset, fixed_disguise if earlier.has_everyone else disguise)
+            Population(dataset, fixed_disguise if earlier.has_everyone else disguise), ceiling
         ),
+        subgroups=subgroups_of(dataset, ceiling),
         approximate=False,
         earlier_linkage=0.0 if sanitizer.independent_columns else old.metrics.risk.linkage or 0.0,
     )
@@ -204,9 +212,6 @@ def _fault(candidate: CandidateRelease, protection: Protection, earlier: Earlier
     if ceiling is not None and risk > ceiling:
         return f"their risk would be {risk:.3f}, over the ceiling of {ceiling:g}"
     limit, disclosure = limit_for(dataset, protection), highest_disclosure(candidate.disclosures)
-    if limit is not None and protection.max_disclosure is None:
-        # The default limit only warns where noise cannot meet it, as it may have done before.
-        limit = max(limit, earlier.release.metrics.risk.disclosure or 0.0)
     if limit is not None and (disclosure or 0.0) > limit:
         return f"their disclosure would be {disclosure:.3f}, over the limit of {limit:g}"
     most = protection.max_hiding_failure

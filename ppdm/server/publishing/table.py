@@ -7,7 +7,6 @@ could still find too many people.
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -32,6 +31,7 @@ from ppdm.common.model.options import Protection
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.anonymity.metrics import Anonymity, measure_anonymity
 from ppdm.measures.anonymity.protected import ProtectedColumn
+from ppdm.measures.anonymity.small_classes import least_crowd
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.utility.loss import information_loss
 from ppdm.sanitizers.base import Sanitizer
@@ -142,7 +142,7 @@ def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
     if sanitizer.releases_spread:
         raise InputError("A published table has no room for spread. Use --ranges instead.")
     if isinstance(sanitizer, GroupMethod):
-        least = math.ceil(1 / (protection.max_risk or 1) - 1e-9)
+        least = least_crowd(protection.max_risk)
         return sanitizer.replace(k=sanitizer.k or max(least, DEFAULT_K)).diverse()
     if ranges:
         raise InputError(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 from ppdm.common.basics.errors import StudyFailed
-from ppdm.common.data.table import Floats
 from ppdm.common.model.row_queries import Calibration, grid_for
-from ppdm.measures.linkage.bound import linkage_bound
+from ppdm.measures.linkage.bound import class_bound, linkage_bound
+from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
+from ppdm.secure.densities import Draws
 from ppdm.server.steps.rounds import Questions, in_rounds
 from ppdm.server.store.step_records import Choice, Ranking
 from ppdm.server.store.study import Study
@@ -16,63 +17,67 @@ _MAX_PEOPLE_ADVISED = 10**9
 
 
 def _questions(study: Study) -> Questions:
-    ranking, ceiling = Ranking.of(study), study.config.max_joint_risk
+    ranking, ceiling, people = Ranking.of(study), study.config.max_joint_risk, study.matched_rows
     grid = grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
-    [sums] = yield [
-        Calibration(
-            columns=ranking.columns, sizes=ranking.sizes, strengths=ranking.strengths, grid=grid
-        )
-    ]
-    densities = sums.reshape(len(ranking.strengths), len(ranking.sizes), -1)
-    correlations, options = ranking.correlations, []
+    ladder = ranking.model_dump(include={"columns", "sizes", "strengths", "draws"})
+    [sums] = yield [Calibration(**ladder, grid=grid)]
+    sums = sums.reshape(len(ranking.strengths), len(ranking.sizes), -1)
+    tried, options = len(ranking.sizes) - 1, []
     for place, size in list(enumerate(ranking.sizes))[1:]:
-        if found := _least_strength(densities[:, place], study.matched_rows, ceiling):
-            strength, bound = ranking.strengths[found[0]], found[1]
-            choice = Choice(columns=ranking.columns[:size], strength=strength, bound=bound)
-            options.append((correlations.worth(size, strength, study.matched_rows), choice))
+        # Down from the strongest noise to the first failure, so that a lucky sample among the
+        # weaker strengths cannot be the one that is picked. The bounds allow for the choice of set.
+        choice = None
+        for strength, draws in zip(ranking.strengths[::-1], sums[::-1, place], strict=True):
+            bound, of_class = _bounds(draws, people, tried)
+            if max(bound, of_class / SUBGROUP_FACTOR) > ceiling:
+                break
+            columns = ranking.columns[:size]
+            choice = Choice(
+                columns=columns, strength=strength, bound=bound, most_exposed_class=of_class
+            )
+        if choice:
+            options.append((ranking.correlations.worth(size, choice.strength, people), choice))
     if not options:
-        raise StudyFailed(_what_would_pass(study, ranking, densities, ceiling))
+        raise StudyFailed(_what_would_pass(study, ranking, *sums[-1, :2]))
     max(options, key=lambda option: option[0])[1].store(study)
 
 
-def _least_strength(densities: Floats, people: int, ceiling: float) -> tuple[int, float] | None:
-    """Its place on the ladder, and its bound.
-
-    The search goes down from the strongest noise and stops at the first failure, so one lucky
-    sample among many weaker strengths cannot be the one that is picked.
-    """
-    found = None
-    for rung in reversed(range(len(densities))):
-        bound = linkage_bound(densities[rung], people)
-        if bound > ceiling:
-            break
-        found = rung, bound
-    return found
+def _bounds(draws: Draws, people: int, tried: int) -> tuple[float, float]:
+    """Everyone's, and the most exposed class's."""
+    densities = draws["density"]
+    return linkage_bound(densities, people, tried), class_bound(
+        densities, draws["class"], people, tried
+    )
 
 
-def _what_would_pass(study: Study, ranking: Ranking, densities: Floats, ceiling: float) -> str:
-    people, label_alone, best_column = study.matched_rows, densities[-1, 0], densities[-1, 1]
-    least = linkage_bound(best_column, people)
-    if (of_label := linkage_bound(label_alone, people)) > ceiling:
-        cause = f"the label alone gives a linkage bound of {of_label:.3f}"
-        other_way = "a label with fewer classes"
+def _what_would_pass(study: Study, ranking: Ranking, label_alone: Draws, best_column: Draws) -> str:
+    people, ceiling, tried = study.matched_rows, study.config.max_joint_risk, len(ranking.sizes) - 1
+
+    def needed(draws: Draws, among: int) -> float:
+        bound, of_class = _bounds(draws, among, tried)
+        return max(bound, of_class / SUBGROUP_FACTOR)
+
+    if needed(label_alone, people) > ceiling:
+        shown, draws, other_way = "the label alone", label_alone, "a label with fewer classes"
     else:
-        cause = (
-            f"the label with the best column, {ranking.columns[0].name}, gives a linkage bound of "
-            f"{least:.3f} at the strongest noise, as missing cells arrive as they are"
+        shown = f"even at the strongest noise, the label with {ranking.columns[0].name}"
+        draws, other_way = (
+            best_column,
+            "fewer classes or missing cells, or a method that adds noise",
         )
-        other_way = "fewer classes or missing cells, or a method that adds noise"
+    bound, of_class = _bounds(draws, people, tried)
     enough = people
-    while linkage_bound(best_column, enough) > ceiling and enough < _MAX_PEOPLE_ADVISED:
+    while needed(best_column, enough) > ceiling and enough < _MAX_PEOPLE_ADVISED:
         enough += 1 + enough // 10
     # The next study draws anew, so the advice leaves room for chance.
-    passing = min(math.ceil(115 * least) / 100, 1)
+    passing = min(math.ceil(115 * needed(best_column, people)) / 100, 1)
     more = f", as would about {enough:,} people" if enough < _MAX_PEOPLE_ADVISED else ""
     return (
         f"No release can meet max_joint_risk = {ceiling:g}: among {people:,} matched people, "
-        f"{cause}. No row was released. max_joint_risk = {passing:g} would pass{more}, though only "
-        f"with much noise. Otherwise try {other_way}, or a private study, with "
-        'classifiers = ["scorecard"].'
+        f"{shown} gives a linkage bound of {bound:.3f}, and of {of_class:.3f} in its most exposed "
+        f"class, which may reach twice the ceiling. No row was released. max_joint_risk = "
+        f"{passing:g} would pass{more}, though only with much noise. Otherwise try {other_way}, or "
+        'a private study, with classifiers = ["scorecard"].'
     )
 
 

@@ -31,10 +31,11 @@ def _conclude(study: Study) -> None:
             f"The budget of exact counts did not reach {unscreened:,} of the {offered:,} columns, "
             "so they had no chance to be chosen. A party can --keep its likeliest ones."
         )
+    bounds = Choice.of(study).model_dump(include={"bound", "most_exposed_class"})
     report = report.replace(
         features=_all_features(report, offers, listed.scores if is_selected else None),
         selection=selection,
-        joint_risk=JointRisk(bound=Choice.of(study).bound, max_risk=config.max_joint_risk),
+        joint_risk=JointRisk(**bounds, max_risk=config.max_joint_risk),
         warnings=warnings,
     )
     results.replace(report=report).save(study.mined_file)

@@ -19,6 +19,7 @@ from ppdm.common.model.row_queries import (
     Correlation,
     CrossCount,
     Quantiles,
+    draws_for,
 )
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.bands import class_correlations, maximal_correlation
@@ -113,6 +114,9 @@ def _questions(study: Study) -> Questions:
         class_weights=weights.tolist(),
         sizes=sorted({min(each, len(order)) for each in _SIZES}),
         strengths=_STRENGTHS,
+        draws=draws_for(
+            class_counts.cells[class_counts.cells > 0].min() / class_counts.cells.sum()
+        ),
     ).store(study)
 
 

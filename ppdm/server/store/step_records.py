@@ -73,6 +73,7 @@ class Ranking(StepRecord):
     class_weights: tuple[float, ...]
     sizes: tuple[int, ...]
     strengths: tuple[float, ...]
+    draws: int
 
     @property
     def correlations(self) -> Correlations:
@@ -86,6 +87,7 @@ class Choice(StepRecord):
     columns: tuple[ColumnRef, ...]
     strength: float
     bound: float
+    most_exposed_class: float
 
     def columns_of(self, party: str) -> tuple[str, ...]:
         return tuple(column.column for column in self.columns if column.party == party)

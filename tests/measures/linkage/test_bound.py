@@ -52,4 +52,4 @@ def test_small_strata_cost_one_person_each_and_no_more():
     strata = np.repeat(np.arange(21), sizes * 4)
     densities = -np.log(sizes / 1000)[strata]
     assert linkage_bound(densities, 1000) > 0.1
-    assert 0.021 <= stratified_bound(densities, strata, sizes) < 0.023
+    assert 0.021 <= stratified_bound(densities, sizes[strata], sizes.repeat(sizes), 1000) < 0.023

@@ -25,9 +25,10 @@ def test_a_plain_attack_finds_no_default_release_over_the_ceiling(shared):
             own = frame[[*columns, label] if label else columns]
             try:
                 release = ppdm.sanitize(own, label=label, seed=released)
-            except ppdm.PrivacyRefusal:
-                assert path.name == "weather.csv"
+            except ppdm.PrivacyRefusal as refusal:
+                assert path.name == "weather.csv" or "under 5 people" in str(refusal)
                 continue
+            own = own.assign(**{label: release.table[label]} if label else {})
             found = attack(own, release.table, label)
             assert max(x or 0 for x in found) <= 0.2 + sampling_error(len(own)), path.name
             released += 1

@@ -1,7 +1,5 @@
 """Marked columns are judged here by classifiers that share no code with the measure."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,7 +61,7 @@ def test_a_flag_is_no_longer_read_off_the_release(rows, holders, options, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_missing_cells_that_tell_are_redrawn_and_other_columns_are_spared(seed):
     frame, ill = with_telling_missing(seed)
-    assert disclosed(ppdm.sanitize(frame, label="y", seed=seed).table, ill) == 1
+    assert disclosed(ppdm.sanitize(frame, label="y", strength=1, seed=seed).table, ill) == 1
     release = ppdm.sanitize(frame, label="y", sensitive="hiv", seed=seed)
     assert release.disclosure <= 0.5 and disclosed(release.table, ill) <= 0.5
     assert release.settings["redraw_missing"] == ["cd4"]
@@ -87,10 +85,11 @@ def test_a_given_strength_is_a_floor_except_in_an_experiment_and_the_printed_alg
     release = ppdm.sanitize(frame, strength=0.2, max_risk=1, **how)
     assert release.settings["strength"] == 0.2 and release.disclosure <= 0.5
     assert not caplog.messages
-    for given in ({"strength": 0.2}, {"strength": 0, "max_risk": 1}):
-        release = ppdm.sanitize(frame, **given, **how)
-        assert release.table.cd4.notna().equals(pd.Series(ill)) and release.disclosure == 1
-    assert caplog.text.count("over the limit of 0.5") == 2
+    release = ppdm.sanitize(frame, strength=0.2, **how)
+    assert release.table.cd4.notna().equals(pd.Series(ill)) and release.disclosure == 1
+    assert "over the limit of 0.5" in caplog.text
+    with pytest.raises(PrivacyRefusal, match=r"over the limit of 0\.5"):
+        ppdm.sanitize(frame, strength=0, max_risk=1, **how)
 
 
 @pytest.mark.soak
@@ -107,28 +106,20 @@ def test_another_method_raises_its_main_setting_where_that_helps():
     ("method", "settings", "words"),
     [("additive-noise", {}, "missing cells of 'cd4'"), ("mondrian", {"k": 2}, "leave k out")],
 )
-def test_where_a_method_cannot_the_default_warns_and_a_given_limit_refuses(
-    method, settings, words, caplog
-):
+def test_where_a_method_cannot_meet_the_default_limit_it_is_refused(method, settings, words):
     frame, _ = with_telling_missing()
     how = {"label": "y", "sensitive": "hiv", "max_risk": 0.9, "seed": 0, **settings}
-    with caplog.at_level(logging.WARNING):
-        release = ppdm.sanitize(frame, method, **how)
-    assert release.disclosure > 0.9 and words in caplog.text
-    assert "column_strengths" not in release.settings  # It would have bought nothing.
     with pytest.raises(PrivacyRefusal, match=words):
-        ppdm.sanitize(frame, method, max_disclosure=0.5, **how)
+        ppdm.sanitize(frame, method, **how)
+    assert ppdm.sanitize(frame, method, max_disclosure=1, **how).disclosure > 0.9
 
 
-def test_a_label_that_gives_the_column_away_is_named(caplog):
+@pytest.mark.parametrize(("sensitive", "words"), [("hiv", "'y' alone"), ("y", "'y' is marked")])
+def test_what_the_label_gives_away_is_refused_and_pointed_to_a_private_study(sensitive, words):
     frame, ill, rng = patients(1000, 200)
     frame = frame.assign(hiv=ill, y=ill ^ (rng.random(1000) < 0.05))
-    release = ppdm.sanitize(frame, label="y", sensitive="hiv", seed=0)
-    assert "The label 'y' alone gives it away" in caplog.text
-    assert release.disclosure > 0.7
-    assert max(release.settings.get("column_strengths", {"": 0}).values()) < 10
-    with pytest.raises(PrivacyRefusal, match="The label 'y' alone"):
-        ppdm.sanitize(frame, label="y", sensitive="hiv", max_disclosure=0.6)
+    with pytest.raises(PrivacyRefusal, match=rf'{words}.*classifiers = \["scorecard"\]'):
+        ppdm.sanitize(frame, label="y", sensitive=sensitive, seed=0)
 
 
 def test_a_limit_with_nothing_to_act_on_says_so(caplog):
@@ -165,10 +156,13 @@ def test_a_joint_study_protects_a_sensitive_column_that_it_does_not_choose(tmp_p
 
 
 def test_a_simulation_shows_what_another_partys_column_gives_away(tmp_path):
-    frame = with_telling_missing()[0].assign(id=range(1500))
+    frame, ill, _ = patients(1500, 500)
+    frame = frame.assign(id=range(1500), hiv=ill, cd4=frame.bmi.where(ill))
     parties = {"clinic": frame[["id", "hiv", "y"]], "lab": frame[["id", "cd4"]]}
     how = {"id": "id", "label": "y", "classifiers": "cart", "baseline": False, "seed": 0}
-    report = ppdm.simulate(parties, sensitive="hiv", out=tmp_path, **how).to_dict()
+    report = ppdm.simulate(
+        parties, sensitive="hiv", max_joint_risk=1, out=tmp_path, **how
+    ).to_dict()
     assert report["parties"]["clinic"]["risk"]["disclosure"] <= 0.5
     assert report["joint_risk"]["disclosure"] == 1
     page = (tmp_path / "report.html").read_text()

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import accumulate
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
 from ppdm.client.store.record import Calibrated
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.names import find_column
 from ppdm.common.basics.threads import one_blas_thread
-from ppdm.common.data.table import Floats
-from ppdm.common.model.rounds import AnyQuery
-from ppdm.common.model.row_queries import Calibration
+from ppdm.common.data.table import Floats, Positions
+from ppdm.common.model.row_queries import Calibration, MergedBound
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population
@@ -28,18 +28,31 @@ from ppdm.secure.round_plan import RoundPlan
 
 @one_blas_thread
 def densities_for(
-    query: AnyQuery, workspace: Workspace, party: str, plan: RoundPlan
-) -> list[Floats]:
+    query: Calibration | MergedBound, workspace: Workspace, party: str, plan: RoundPlan
+) -> list[tuple[Floats, Positions]]:
+    """For each sum, the draws' densities and classes."""
     # The same at a retry, hidden from the aggregator, and apart from the release's own noise.
     rng = default_rng(int.from_bytes(workspace.record.key.subkey(f"{plan.name} draws {party}")))
     counts_label = party == plan.round.label_holder  # It counts once, at its first holder.
+    people, label = drawn_people(plan.people, query.draws), workspace.label()
+    classes = np.zeros(len(people), np.intp)
+    if counts_label and label is not None:
+        classes += label.take(workspace.rows("matched")).compact().codes[people] + 1
     if isinstance(query, Calibration):
-        return list(_of_ladder(query, workspace, party, rng, counts_label=counts_label))
-    return [_of_release(workspace, rng, counts_label=counts_label)]
+        sums = list(_of_ladder(query, workspace, party, people, rng, counts_label=counts_label))
+    else:
+        sums = [_of_release(workspace, people, rng, counts_label=counts_label)]
+    return [(densities, classes) for densities in sums]
 
 
 def _of_ladder(
-    query: Calibration, workspace: Workspace, party: str, rng: Generator, *, counts_label: bool
+    query: Calibration,
+    workspace: Workspace,
+    party: str,
+    people: Positions,
+    rng: Generator,
+    *,
+    counts_label: bool,
 ) -> Iterator[Floats]:
     options, rows = workspace.record.options, workspace.rows("matched")
     check_bounded(options.method, options.settings)
@@ -60,7 +73,7 @@ def _of_ladder(
             [counted[size] for size in query.sizes],
             sanitizer,
             strength,
-            drawn_people(len(rows)),
+            people,
             rng,
             counts_label=counts_label,
             ceiling=ceiling,
@@ -72,7 +85,9 @@ def _of_ladder(
     workspace.update(calibrated=calibrated)
 
 
-def _of_release(workspace: Workspace, rng: Generator, *, counts_label: bool) -> Floats:
+def _of_release(
+    workspace: Workspace, people: Positions, rng: Generator, *, counts_label: bool
+) -> Floats:
     """For fresh draws of the columns that left, with the settings that they left with."""
     record, rows = workspace.record, workspace.rows("matched")
     sent = record.release
@@ -87,7 +102,7 @@ def _of_release(workspace: Workspace, rng: Generator, *, counts_label: bool) -> 
     densities: Floats = information_densities(
         Population(dataset),
         sanitizer,
-        drawn_people(len(rows)),
+        people,
         rng,
         counts_label=counts_label,
         ceiling=ceiling,

@@ -19,9 +19,11 @@ from ppdm.common.model.queries import Band, Banding, Classes, Count
 from ppdm.common.model.rounds import AnyQuery, Figures
 from ppdm.common.model.row_queries import (
     MAX_QUANTILES,
+    Calibration,
     Correlation,
     CrossCount,
     Items,
+    MergedBound,
     OwnPatterns,
     Quantiles,
     Rules,
@@ -56,7 +58,7 @@ class PartyValues:
             yield self._cross_codes(query)
         elif isinstance(query, Rules):
             yield from self._audited.rule_codes(query, self._plan.round.label_holder)
-        else:
+        elif isinstance(query, Calibration | MergedBound):
             from ppdm.client.steps.answering.densities import densities_for
 
             yield from densities_for(query, self._workspace, self._seat, self._plan)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 
-from ppdm.common.data.table import Floats
+import numpy as np
+
 from ppdm.common.model.metrics import JointRisk, Report
 from ppdm.common.model.row_queries import grid_for
-from ppdm.measures.linkage.bound import linkage_bound
-from ppdm.secure.densities import DRAWS
+from ppdm.measures.linkage.bound import class_bound, linkage_bound
+from ppdm.secure.densities import Draws
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
 
@@ -24,27 +25,24 @@ def audit_grid(study: Study, merge: Merge) -> float | None:
     return grid_for(len({study.label_holders[0], *releasing}))
 
 
-def with_merged_bound(study: Study, report: Report, densities: Floats) -> Report:
-    measured = linkage_bound(densities, study.matched_rows)
-    joint = report.joint_risk or JointRisk()
-    earlier = joint.bound if joint.bound is not None else _bound_of_only_release(study, report)
-    return report.replace(joint_risk=joint.replace(bound=_reconciled(earlier, measured)))
-
-
-def _bound_of_only_release(study: Study, report: Report) -> float | None:
-    """Where all released columns are one label holder's, the merged table is its release."""
+def with_merged_bound(study: Study, report: Report, draws: Draws) -> Report:
+    """The audit's figures are of the settings that the parties used."""
+    joint, people = report.joint_risk or JointRisk(), study.matched_rows
+    bound, labelled = linkage_bound(draws["density"], people), draws[draws["class"] > 0]
+    fewest = np.bincount(labelled["class"], minlength=len(report.classes) + 1)[1:].min()
+    of_class = class_bound(labelled["density"], labelled["class"], people) if fewest else 1.0
     releasing = {feature.party for feature in report.features if feature.released}
-    if len(releasing) == 1 and releasing <= set(study.label_holders):
-        return report.parties[releasing.pop()].risk.linkage
-    return None
+    if joint.bound is None and len(releasing) == 1 and releasing <= set(study.label_holders):
+        own = report.parties[releasing.pop()].risk  # The merged table is this party's release.
+        joint = joint.replace(bound=own.linkage, most_exposed_class=own.most_exposed_class)
+    joint = joint.replace(
+        bound=_reconciled(joint.bound, bound, len(draws)),
+        most_exposed_class=_reconciled(joint.most_exposed_class, of_class, max(fewest, 1)),
+    )
+    return report.replace(joint_risk=joint)
 
 
-def _reconciled(earlier: float | None, measured: float) -> float:
-    """Both bound the same table. The lower stands, unless the new one is too far above for chance.
-
-    The new one is of the settings that the parties used, so it is lower where they added noise.
-    """
-    if earlier is None:
-        return measured
-    chance = _STANDARD_ERRORS * math.sqrt(2 * measured * (1 - measured) / DRAWS)
-    return earlier if earlier < measured <= earlier + chance else measured
+def _reconciled(earlier: float | None, measured: float, draws: int) -> float:
+    """The earlier stands unless they differ beyond chance. Taking the lower would pick out luck."""
+    chance = _STANDARD_ERRORS * math.sqrt(2 * max(measured * (1 - measured), 1 / draws) / draws)
+    return earlier if earlier is not None and abs(measured - earlier) <= chance else measured
