@@ -76,7 +76,8 @@ class AnalysisPlan(Frozen):
     @property
     def named_columns(self) -> tuple[str, ...]:
         """All that the parties must offer, but for the label holder's `time`."""
-        return tuple(dict.fromkeys((*self.counted_columns, *self.predictors, *self.cohort)))
+        lists = (self.counted_columns, self.predictors, self.cohort, self.bands)
+        return tuple(dict.fromkeys(chain(*lists)))
 
     @property
     def needs_two_classes(self) -> bool:
@@ -123,7 +124,7 @@ class AnalysisPlan(Frozen):
         match_on: Collection[str],
     ) -> None:
         """Raises ValueError, as a validator does."""
-        for name in (*self.named_columns, *self.bands):
+        for name in self.named_columns:
             party, column = unqualified(name)
             if party not in parties or not 0 < len(column) <= limits.MAX_NAME_LENGTH:
                 raise ValueError(

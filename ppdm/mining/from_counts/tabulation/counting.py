@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from ppdm.common.basics.names import unqualified
-from ppdm.common.model.asking import Asking, PublicFacts, count, cut
+from ppdm.common.model.asking import Asking, PublicFacts, count
 from ppdm.common.model.count_answers import NoisyTable, NoisyTables, Variable
-from ppdm.common.model.queries import Band, Banding, Count
+from ppdm.common.model.queries import Band, Count
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.mining.from_counts.event import chosen_event
 from ppdm.mining.from_counts.tabulation import margins
@@ -24,14 +23,14 @@ from ppdm.mining.from_counts.tabulation.plan import (
     weighted_tables,
 )
 from ppdm.mining.from_counts.tabulation.ratios import ratios
-from ppdm.mining.from_counts.tabulation.variables import Variables, likely_width
-from ppdm.secure.accounting import FURTHER_DELTA, rho_of
+from ppdm.mining.from_counts.tabulation.variables import Variables
+from ppdm.secure.accounting import rho_of
 
 Groups = dict[str, tuple[int, ...]]
-NAMING_DELTA = FURTHER_DELTA / 4
 _HIGHER_SHARE = 0.25
-_MAX_PARAMETERS, _MAX_HIGHER_TABLES, _MAX_TABLE_CELLS = 1_600, 100, 5_000
-_COARSE = 4
+_MAX_HIGHER_TABLES, _MAX_TABLE_CELLS = 100, 5_000
+_ATTEMPTS = ((12, 900), (8, 900), (6, 900), (4, 1_600))
+"""The rows that a finely cut number gets in such tables, and the parameters that a fit may have."""
 _LEGIBLE = 0.1
 """A table of three or more columns is worth its cost if its noise is under this share of a cell."""
 
@@ -46,18 +45,12 @@ def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     weights = weighted_tables(config, numbers)
     keys = sorted({key for table in weights for key in table} | {LABEL})
     planner = Variables(facts, keys, noise=math.sqrt(2 * sum(weights.values()) / rho))
-    to_cut = planner.to_cut()
-    each = rho * BANDING_WEIGHT / (sum(weights.values()) + BANDING_WEIGHT * len(to_cut))
-    terms = {"rho": each, "delta": NAMING_DELTA / max(len(to_cut), 1), "is_shown": True}
-    bandings = [
-        Banding(party=unqualified(name)[0], column=unqualified(name)[1], bands=bands, **terms)
-        for name, bands in to_cut.items()
-    ]
-    found = dict(zip(to_cut, (yield from cut(bandings)), strict=True))
-    variables, rho = planner.built(found), rho - each * len(to_cut)
-
-    widths = {key: likely_width(variable, found) for key, variable in variables.items()}
-    higher = _higher_tables(planner.models(), variables, widths, facts.people, rho * _HIGHER_SHARE)
+    cost = BANDING_WEIGHT / (sum(weights.values()) + BANDING_WEIGHT * len(planner.to_cut))
+    rho -= yield from planner.cut(rho * cost)
+    variables = planner.built()
+    widths = {key: planner.likely_width(variable) for key, variable in variables.items()}
+    legible = _LEGIBLE * facts.people * math.sqrt(rho * _HIGHER_SHARE / 2)
+    higher = _higher_tables(planner.models(), variables, widths, legible)
     unit = rho * (1 - _HIGHER_SHARE * bool(higher)) / sum(weights.values())
     wanted = [
         *(({k: _groups(variables[k]) for k in table}, w * unit) for table, w in weights.items()),
@@ -115,31 +108,35 @@ def _higher_tables(
     models: Sequence[Sequence[str]],
     variables: Mapping[str, Variable],
     widths: Mapping[str, int],
-    people: int,
-    rho: float,
+    legible: float,
 ) -> list[Groups]:
-    """Pairs leave out how three covariates go together, which shows where noise is slight."""
-    groups = {key: _groups(variable, _COARSE) for key, variable in variables.items()}
-    coarse = {
-        k: max(1, w - variables[k].named + groups[k][max(variables[k].named, 1) - 1] + 1)
-        for k, w in widths.items()
-    }
+    """Pairs leave out how three covariates go together, which shows where noise is slight.
 
-    def cells(table: Sequence[str]) -> int:
-        return math.prod(coarse[key] for key in table)
-
-    chosen: dict[tuple[str, ...], None] = {}
-    for model in models:
-        keys = [key for key in model if key != LABEL and coarse[key] > 1]
-        room = _MAX_PARAMETERS - parameters_of_pairs([widths[key] for key in model])
-        is_whole = len(keys) > 3 and cells(keys) <= min(room, 300)
-        tables = [tuple(keys)] if is_whole else combinations(keys, 3)
-        # Who is still at risk, by pairs of covariates, matters most to hazard ratios.
-        for table in sorted(tables, key=lambda table: (TIME not in table, cells(table))):
-            cost = math.prod(coarse[key] - 1 for key in table)
-            noise = math.sqrt(2 * (len(chosen) + 1) / rho)
-            is_small = math.prod(groups[key][-1] + 1 for key in table) <= _MAX_TABLE_CELLS
-            is_legible = all(noise < _LEGIBLE * people / cells(t) for t in (*chosen, table))
-            if is_small and is_legible and cost <= room and len(chosen) < _MAX_HIGHER_TABLES:
-                chosen[tuple(sorted(table))], room = None, room - cost
+    One table may have `legible` cells. Several share the budget, and so may have fewer.
+    """
+    for rows, parameters in _ATTEMPTS:
+        groups = {key: _groups(variable, rows) for key, variable in variables.items()}
+        coarse = {key: groups[key][width - 1] + 1 for key, width in widths.items()}
+        chosen: dict[tuple[str, ...], int] = {}
+        is_complete = True
+        for model in models:
+            keys = sorted(key for key in model if key != LABEL and coarse[key] > 1)
+            room = parameters - parameters_of_pairs([widths[key] for key in model])
+            whole = math.prod(coarse[key] for key in keys)
+            counted = math.prod(groups[key][-1] + 1 for key in keys)
+            is_whole = whole <= min(room, legible) and counted <= _MAX_TABLE_CELLS
+            size = max(3, len(keys) * is_whole)
+            cells = {t: math.prod(coarse[key] for key in t) for t in combinations(keys, size)}
+            # Who is still at risk, by pairs of covariates, matters most to hazard ratios.
+            for table in sorted(cells, key=lambda table: (TIME not in table, cells[table])):
+                room -= math.prod(coarse[key] - 1 for key in table)
+                more = chosen | {table: cells[table]}
+                is_legible = max(more.values()) * math.sqrt(len(more)) <= legible
+                is_small = math.prod(groups[key][-1] + 1 for key in table) <= _MAX_TABLE_CELLS
+                if is_small and is_legible and room >= 0 and len(more) <= _MAX_HIGHER_TABLES:
+                    chosen = more
+                else:
+                    is_complete = False
+        if is_complete:
+            break
     return [{key: groups[key] for key in table} for table in chosen]

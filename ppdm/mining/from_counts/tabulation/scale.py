@@ -27,12 +27,14 @@ class Scale:
     @classmethod
     def of(cls, bands: Bands, span: tuple[float, float] = (-np.inf, np.inf)) -> Scale:
         """Without the bands that lie outside `span`."""
-        sizes = np.maximum(bands.sizes[: bands.named] or np.ones(bands.named), 0.5)
-        if bands.values is not None:
+        sizes = np.maximum(bands.sizes[: bands.named] or np.ones(bands.named), 0.01)
+        rest = bands.sizes[bands.other] if bands.sizes else 0
+        if bands.values is not None and rest < 0.5 + 3 * bands.variance**0.5:
             lows = highs = np.array(bands.values)
             cuts, unit = lows[1:], 0.0
         else:
-            cuts = np.array(bands.cuts)
+            cuts = np.array(bands.cuts if bands.values is None else bands.values[1:])
+            sizes[-1] += rest * (bands.values is not None)  # Rare values are mostly high ones.
             edges, unit = _on_a_grid(cuts)
             lows, highs = _ends(edges, unit, sizes)
         first, last = np.searchsorted(cuts, span, "right")
@@ -43,19 +45,35 @@ class Scale:
     def centres(self) -> Floats:
         return (self.lows + self.highs) / 2
 
-    def merged(self, bands: int, evenness: float = 1) -> Scale:
-        """Into about so many, of equal size. An `evenness` of 1/3 keeps the most variance."""
-        if len(self.sizes) <= bands:
+    def finer_cuts(self) -> Floats:
+        """Each band in four, and the outer ones in steps that grow, to find how far they reach."""
+        if not len(self.cuts) or (not self.unit and (self.lows == self.highs).all()):
+            return self.cuts
+        edges, widths = self.lows[1:], self.highs - self.lows + self.unit
+        below, above = np.maximum(widths[[0, -1]] / 2, np.median(widths))
+        steps = (1.5 ** np.arange(1, 17) - 1) / 2
+        inner = edges[:-1, None] + widths[1:-1, None] * np.arange(4) / 4
+        outer = edges[0] - below * steps, edges[-1:], edges[-1] + above * steps
+        cuts = np.concatenate([*inner, *outer])
+        return np.unique(cuts.round(round(-np.log10(self.unit))) if self.unit else cuts) + 0.0
+
+    def merged(self, bands: int, evenness: float = 1, least: int = 0) -> Scale:
+        """Into about so many, of equal size. An `evenness` of 1/3 keeps the most variance.
+
+        The outer ones hold at least `least` people, so that no cut lies by an extreme value.
+        """
+        below = np.cumsum(self.sizes)[:-1]
+        free = np.flatnonzero(np.minimum(below, self.sizes.sum() - below) >= least - 0.5)
+        if len(self.sizes) <= bands and len(free) == len(self.cuts):
             return self
         widths = np.maximum(np.gradient(self.centres), 1e-300)
         ranks = np.cumsum(self.sizes**evenness * widths ** (1 - evenness))
         cuts: list[int] = []
         for left in range(bands, 1, -1):  # What a heap of one value leaves is shared out anew.
-            start = cuts[-1] + 1 if cuts else 0
-            done = ranks[start - 1] if cuts else 0
-            if start < len(self.cuts):
-                misses = np.abs(ranks[start:-1] - done - (ranks[-1] - done) / left)
-                cuts.append(start + int(misses.argmin()))
+            done, free = (ranks[cuts[-1]], free[free > cuts[-1]]) if cuts else (0, free)
+            if len(free):
+                misses = np.abs(ranks[free] - done - (ranks[-1] - done) / left)
+                cuts.append(int(free[misses.argmin()]))
         starts = np.array([0, *np.add(cuts, 1)], int)
         sizes = np.add.reduceat(self.sizes, starts)
         return Scale(self.cuts[cuts], self.lows[starts], self.highs[[*cuts, -1]], sizes, self.unit)
@@ -86,6 +104,14 @@ class Scale:
         found = low - self.unit / 2 + within * (high - low + self.unit)
         found = np.round(found / self.unit) * self.unit if self.unit else found
         return np.asarray(np.clip(found, low, high))
+
+
+def occupied(bands: Bands) -> tuple[float, float]:
+    """The span of the bands that clearly hold someone."""
+    edges = [-np.inf, *(bands.cuts or ()), np.inf]
+    held = np.flatnonzero(np.array(bands.sizes[: bands.named]) > 0.5 + 4 * bands.variance**0.5)
+    first, last = held[[0, -1]] if len(held) else (0, -2)
+    return edges[first], float(np.nextafter(edges[last + 1], -np.inf))
 
 
 def _on_a_grid(cuts: Floats) -> tuple[Floats, float]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from ppdm.common.basics.names import folded, unqualified
 from ppdm.common.data.cells import text_of
+from ppdm.common.data.table import Floats
 from ppdm.common.model.analysis_plan import Range, number_of, span_of
-from ppdm.common.model.asking import PublicFacts
+from ppdm.common.model.asking import Asking, PublicFacts, count, cut
 from ppdm.common.model.bands import MISSING, OTHER, Bands
 from ppdm.common.model.count_answers import Variable
+from ppdm.common.model.queries import Band, Banding, Count
 from ppdm.mining.from_counts.tabulation.log_linear import MAX_CELLS, parameters_of_pairs
 from ppdm.mining.from_counts.tabulation.plan import (
     CURVE_TIME,
@@ -22,9 +24,13 @@ from ppdm.mining.from_counts.tabulation.plan import (
     TIME,
     covariate_keys,
 )
-from ppdm.mining.from_counts.tabulation.scale import Scale
+from ppdm.mining.from_counts.tabulation.scale import Scale, occupied
+from ppdm.secure.accounting import FURTHER_DELTA
 
-_QUARTILES, _FEW_VALUES, _FINEST = 4, 10, 100
+_NAMING_DELTA = FURTHER_DELTA / 4
+_QUARTILES, _FEW_VALUES, _MOST_CUT, _FINEST = 4, 10, 100, 250
+_THINNEST, _LEGIBLE = 15, 40
+"""A band has about so many people or more, and is worth splitting at so many times the noise."""
 _MOST_IN_A_MODEL = {LINEAR: 20, TIME: 32}
 _QUICK_CELLS, _QUICK_PARAMETERS = MAX_CELLS // 2, 1_000
 
@@ -37,41 +43,82 @@ class Variables:
         self._time = facts.config.time_at(facts.label.party) or ""
         # Noise grows with the number of bands, and what banding loses falls with its square.
         self._fineness = (facts.people / noise**2) ** (1 / 3)
+        self._found: dict[str, Bands] = {}
+        self._fine: dict[str, Scale] = {}
         self.scales: dict[str, Scale] = {}
-
-    def to_cut(self) -> dict[str, int]:
+        self.to_cut: dict[str, int] = {}
         """The columns whose bands their parties must find, and how many each needs."""
-        wanted: dict[str, int] = {}
-        for key in self._keys:
+        for key in keys:
             name = self._column(key)
             if key != LABEL and (key != name or not self._listed(name)):
                 is_fine = key != name or name in self._config.cohort
-                bands = self._bands(4, _FINEST, least=12) if is_fine else _QUARTILES
-                wanted[name] = max(bands, wanted.get(name, 0))
-        return wanted
+                bands = self._bands(4, _MOST_CUT, least=12) if is_fine else _QUARTILES
+                self.to_cut[name] = max(bands, self.to_cut.get(name, 0))
 
-    def built(self, found: Mapping[str, Bands]) -> dict[str, Variable]:
+    def cut(self, each: float) -> Asking[float]:
+        """Find the bands of the columns in `to_cut`, for `each` of rho. Gives what that cost."""
+        # Where noise is slight, half goes to counting the study's own people in finer bands.
+        noise, people = math.sqrt(4 / each), self._facts.people
+        recounted = [
+            name
+            for name in dict.fromkeys(self._column(k) for k in self._keys if self._column(k) != k)
+            if max(people / self.to_cut[name], _THINNEST) > _LEGIBLE * noise
+        ]
+        delta = _NAMING_DELTA / max(len(self.to_cut), 1)
+        found = yield from cut(
+            [
+                Banding(
+                    party=unqualified(name)[0],
+                    column=unqualified(name)[1],
+                    bands=bands,
+                    rho=each / (1 + (name in recounted)),
+                    delta=delta,
+                    is_shown=True,
+                )
+                for name, bands in self.to_cut.items()
+            ]
+        )
+        self._found = dict(zip(self.to_cut, found, strict=True))
+        self._fine = {n: Scale.of(b, self._span(n)) for n, b in self._found.items() if b.is_ordered}
+        finer = [
+            _cut_at(self._found[name], cuts)
+            for name in recounted
+            if len(cuts := self._fine[name].finer_cuts()) > len(self._fine[name].cuts)
+        ]
+        counts = yield from count([Count(digits=[Band.of(b)], rho=each / 2) for b in finer])
+        for bands, own in zip(finer, counts, strict=True):
+            bands = bands.replace(sizes=own.cells.tolist(), variance=own.variance)
+            self._fine[bands.name] = Scale.of(bands, occupied(bands))
+        return each * (len(found) - (len(recounted) - len(finer)) / 2)
+
+    def built(self) -> dict[str, Variable]:
         widths = {
             key: self._bands(2, most)
             for key in self._keys
             for start, most in _MOST_IN_A_MODEL.items()
             if key == TIME == start or (start == LINEAR and key.startswith(LINEAR))
         }
-        variables = {key: self._variable(key, found, widths.get(key)) for key in self._keys}
+        variables = {key: self._variable(key, widths.get(key)) for key in self._keys}
         for model in self.models():
-            while _is_slow([likely_width(variables[key], found) for key in model]):
+            while _is_slow([self.likely_width(variables[key]) for key in model]):
                 flexible = [key for key in model if widths.get(key, 0) > _QUARTILES]
                 if not flexible:
                     break
                 widest = max(flexible, key=widths.__getitem__)
                 widths[widest] -= 1
-                variables[widest] = self._variable(widest, found, widths[widest])
+                variables[widest] = self._variable(widest, widths[widest])
         return variables
 
     def models(self) -> list[list[str]]:
         config = self._config
         asked = (([LABEL], config.odds_ratios), ([TIME, LABEL], config.hazard_ratios))
         return [[*outcome, *covariate_keys(config, names)] for outcome, names in asked if names]
+
+    def likely_width(self, variable: Variable) -> int:
+        """OTHER and MISSING count only where the column's banding saw people in them."""
+        bands = self._found.get(variable.bands.name, variable.bands)
+        rest = sum(size > 0.5 + 3 * bands.variance**0.5 for size in bands.sizes[-2:])
+        return max(1, min(variable.named + rest, len(variable.levels)))
 
     def _bands(self, factor: float, most: int, least: int = _QUARTILES) -> int:
         return int(np.clip(round(factor * self._fineness), least, most))
@@ -81,20 +128,23 @@ class Variables:
             return self._time
         return key.removeprefix(LINEAR).removeprefix(FINE)
 
-    def _variable(self, key: str, found: Mapping[str, Bands], width: int | None) -> Variable:
+    def _variable(self, key: str, width: int | None) -> Variable:
         name = self._column(key)
         if key == LABEL:
             label = self._facts.label.replace(sizes=(), variance=0)
             return Variable(bands=label, levels=range(label.named))
         if key == name:
-            return self._shown(self._listed(name) or self._coarse(found[name]))
-        fine, width = Scale.of(found[name], self._span(name)), width or self._bands(3, _FINEST)
-        evenness = 1 if not key.startswith(LINEAR) else 1 / 3 if width > 8 else 2 / 3
-        scale = fine.merged(width, evenness)
+            return self._shown(self._listed(name) or self._coarse(self._found[name]))
+        fine, width = self._fine[name], width or self._bands(3, _FINEST)
+        # Sparse stretches get bands of their own only where those would not drown.
+        evenness = 1 if width <= 32 else 1 / 2
+        if key.startswith(LINEAR):
+            evenness = 2 / 3 if width <= 8 else 1 / 3
+        scale = fine.merged(width, evenness, self._config.min_band * bool(self._found[name].sizes))
         centres = fine.means(scale).tolist()
         if key == CURVE_TIME and name in self._config.bands:
             scale, centres = scale.split_after(np.array(self._config.bands[name], float)), []
-        self.scales[key], bands = scale, _cut_at(found[name], scale)
+        self.scales[key], bands = scale, _cut_at(self._found[name], scale.cuts)
         missing = [bands.missing] * (name != self._time and name not in self._config.cohort)
         return Variable(bands=bands, levels=[*range(bands.named), *missing], centres=centres)
 
@@ -114,7 +164,7 @@ class Variables:
             return bands.replace(categories=names, named=len(names), sizes=(), source="")
         if bands.values is not None and bands.named <= _FEW_VALUES:
             return bands.replace(sizes=(), source="")
-        return _cut_at(bands, Scale.of(bands, self._span(bands.name)).merged(_QUARTILES))
+        return _cut_at(bands, Scale.of(bands, self._span(bands.name)).merged(_QUARTILES).cuts)
 
     def _shown(self, bands: Bands) -> Variable:
         is_possible = np.ones(bands.width, bool)
@@ -138,19 +188,10 @@ class Variables:
         return min(values), max(values)
 
 
-def likely_width(variable: Variable, found: Mapping[str, Bands]) -> int:
-    """OTHER and MISSING count only where the column's banding saw people in them."""
-    bands = found.get(variable.bands.name)
-    rest = np.array(bands.sizes[-2:] if bands else ()) - 0.5
-    return max(
-        1, variable.named + int((rest > 3 * math.sqrt(bands.variance if bands else 0)).sum())
-    )
-
-
 def _is_slow(widths: Sequence[int]) -> bool:
     return math.prod(widths) > _QUICK_CELLS or parameters_of_pairs(widths) > _QUICK_PARAMETERS
 
 
-def _cut_at(bands: Bands, scale: Scale) -> Bands:
-    units = {"named": len(scale.cuts) + 1, "cuts": scale.cuts.tolist()}
+def _cut_at(bands: Bands, cuts: Floats) -> Bands:
+    units = {"named": len(cuts) + 1, "cuts": cuts.tolist()}
     return Bands(party=bands.party, column=bands.column, kind=bands.kind, **units)
