@@ -12,6 +12,7 @@ import pandas as pd
 
 from ppdm.api.outcomes import StudyOutcome
 from ppdm.api.party_options import party_options
+from ppdm.client.governance.output_folders import check_folder
 from ppdm.client.results.outputs import fetch_outputs
 from ppdm.client.scoring.batch import score_batch
 from ppdm.client.scoring.batch_outputs import result_of
@@ -69,7 +70,7 @@ class Client:
         submission = Submission(study, _source(table), chosen, wait, allow_repeat_release)
         folder = None if out is None else Path(out).expanduser()
         if folder:
-            folder.mkdir(parents=True, exist_ok=True)
+            check_folder(self._home.path, study, folder)
         with self._connected() as connection:
             state = take_part(connection, submission, approver)
             results, predictions = fetch_outputs(connection, state, folder)

@@ -3,30 +3,42 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from importlib import import_module
 
 from ppdm.client.entry import admission as entering
-from ppdm.client.governance.consent import allow_publishing
-from ppdm.client.governance.enforcement import policy_for
+from ppdm.client.governance.consent import allow_publishing, consents_in
 from ppdm.client.governance.gate import START_AGAIN, Gate, Rows
 from ppdm.client.governance.housekeeping import settle, tidy_up
 from ppdm.client.governance.limits import remember_limits
 from ppdm.client.governance.log import Ledger, has_sent_data
+from ppdm.client.governance.trust import key_lines
 from ppdm.client.steps.turn import Turn
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import Connection, config_of
-from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep, StillWaiting, StudyFailed
+from ppdm.common.basics import progress
+from ppdm.common.basics.errors import (
+    InputError,
+    NotAccepted,
+    OutOfStep,
+    PpdmError,
+    PrivacyRefusal,
+    StillWaiting,
+    StudyFailed,
+)
 from ppdm.common.basics.memory import return_freed_memory
 from ppdm.common.model.study_config import check_study_name
 from ppdm.common.protocol.status import StudyStatus
-from ppdm.common.protocol.steps import ANSWERS, PARTS, phase_of, step_in
+from ppdm.common.protocol.steps import ANSWERS, ENDED, PARTS, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
 
 # Seconds to keep trying. A server that has not answered yet is likelier to be down for long.
 _FIRST_RETRY_TIMEOUT, _RETRY_TIMEOUT, _NO_WAIT_RETRY_TIMEOUT = 15.0, 120.0, 10.0
 # Even with --no-wait, a step that is the aggregator's alone is worth a short wait.
 _SHORT_WAIT = 5.0
+# A party that has refused may be starting again, with other flags, at this very moment.
+_TIME_TO_COME_BACK = 20.0
 _MAX_MISSTEPS = 5
 _FEW_PARTIES, _PAUSE_PER_PARTY = 10, 0.02
 
@@ -66,11 +78,26 @@ class Participation:
         self.workspace = Workspace(self._home.path, state.uid)
         self._told: set[str] = set()
         self._idle_since: float | None = None
+        self._refused_since: float | None = None
 
     def run(self) -> wire.StudyState:
+        """The others are told of a refusal, but not why."""
+        if self._me.has_refused:
+            self._state = self._server.refuse(self._study, False)
+        try:
+            return self._run()
+        except PrivacyRefusal:
+            if phase_of(self._state) not in ENDED:
+                self._server.retries.timeout = _NO_WAIT_RETRY_TIMEOUT
+                with suppress(PpdmError):
+                    self._server.refuse(self._study, True)
+            raise
+
+    def _run(self) -> wire.StudyState:
         self._settle()
         self.workspace.check()
         remember_limits(self.workspace, self._submission.options)
+        self._show_keys()
         self._enter()
         missteps = 0
         while True:
@@ -111,9 +138,10 @@ class Participation:
             and not (me.declined_audit or has_answered or phase == "done")
         ):
             return self._server.decline_audit(self._study)
-        if options.allow_publish and has_released and not me.allows_publishing:
-            policy = policy_for(self._home.path, self._submission)
-            return allow_publishing(self._server, self._state, policy)
+        # Once only: a resumed submit must not undo a withdrawal.
+        is_undecided = self.workspace.uid not in consents_in(self._ledger.read().entries)
+        if options.allow_publish and has_released and is_undecided:
+            return allow_publishing(self._server, self._state)
         step = step_in(config_of(self._state).kind, phase)
         if step is None or step.upload is None or step.upload.kind in me.committed:
             return None
@@ -141,6 +169,17 @@ class Participation:
         step = step_in(workspace.record.config.kind, "releasing")
         assert step is not None
         return Gate(self._server, workspace, self._submission, self._state, step).send(Rows())
+
+    def _show_keys(self) -> None:
+        """Until the study key is agreed, before the party is asked to approve."""
+        if phase_of(self._state) != "aligning" or self._me.committed:
+            return
+        lines = key_lines(self._home, self._state)
+        is_watched = not (self._submission.is_simulated or self._submission.is_unattended)
+        if len(lines) > 1 and is_watched:
+            progress.note("Key fingerprints. Compare any that is new with that party itself:")
+            for line in lines:
+                progress.note(f"  {line}")
 
     def _enter(self) -> None:
         workspace, submission, committed = self.workspace, self._submission, self._me.committed
@@ -183,6 +222,13 @@ class Participation:
             return self._server.study(self._study)
         self._approver.tell(status.summary)
         self._server.renew_if_due()
+        if any(party.has_refused for party in self._state.parties) and status.waiting_for:
+            self._refused_since = self._refused_since or time.monotonic()
+            if time.monotonic() - self._refused_since > _TIME_TO_COME_BACK:
+                raise StillWaiting(f"{status.summary} Run the same command again once it has.")
+            time.sleep(0.25)
+            return self._server.study(self._study)
+        self._refused_since = None
         # Each party's upload is news to all the others, so many parties take it in at intervals.
         time.sleep(_PAUSE_PER_PARTY * max(len(self._state.parties) - _FEW_PARTIES, 0))
         return self._server.study(self._study, self._state.version)

@@ -65,6 +65,8 @@ def restore(archive: Path, path: Path) -> None:
             raise InputError(f"{archive} is not a whole backup of a ppdm server.") from None
         with ServerHome(unpacked) as restored:
             Members(restored).withdraw_invitations()  # They may have been used since.
+            # Each party's client gives it again, once it has repeated its erasures.
+            restored.database.run("UPDATE seats SET allows_publishing = 0")
             restored.database.record("restored")
         for part in parts:
             part.rename(path / part.name)

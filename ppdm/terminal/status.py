@@ -29,6 +29,7 @@ def show_status(studies: Sequence[StudyStatus], *, as_json: bool, only_one: bool
 def _standing(party: PartyStatus) -> str:
     facts = [
         not party.enrolled and "not enrolled",
+        party.refused and "refused",
         party.must_upgrade and "must upgrade ppdm",
         f"submitted {party.people:,} people" if party.people else "has not submitted",
         party.holds_label and "holds the label",

@@ -10,9 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from ppdm.client.governance import erasure
+from ppdm.client.governance.exclusion import ERASED
 from ppdm.client.governance.housekeeping import settle, states_of
 from ppdm.client.governance.id_lists import by_digits, listed, read_id_list
+from ppdm.client.governance.output_folders import delete_previews
 from ppdm.client.governance.pseudonyms import People
+from ppdm.client.governance.record_page import refresh_records
 from ppdm.client.store.home import ClientHome
 from ppdm.client.store.workspace import Busy, Workspace
 from ppdm.client.transport.connection import Connection
@@ -47,12 +50,15 @@ def erase(home: ClientHome, ids_file: Path, confirm: Callable[[str], None]) -> N
             with workspace.locked():
                 if workspace.exists:
                     erasure.erase_here(workspace)
+                    refresh_records(workspace)
                 else:  # A first submit was cut short, after it took the copy.
                     workspace.delete_table()
         except Busy:
             faults.append(f"A command is at work on {workspace.folder}: stop it, or let it end.")
         except InputError as error:
             faults.append(str(error))
+    for page in delete_previews(home.path):
+        say(f"Deleted the preview {page}, as its example rows may have been theirs.")
     if not faults:
         say(f"\nThey are erased from {home.path}, and will be left out of later studies.")
     try:
@@ -94,8 +100,14 @@ def _show_plan(workspaces: list[Workspace], people: People, ids: pa.Array, other
             stops = not record.ended and workspace.has_ids and erasure.would_stop(workspace, rows)
             fate = " If it is past matching people and not finished, this stops it for all parties."
             say(f"{record.config.name}: {counted(len(rows), 'person', 'people')}.{fate * stops}")
-    if absent := int(np.count_nonzero(~is_found)):
-        say(f"In no study here, or erased before: {counted(absent, 'ID')}.")
+    is_erased = ~is_found & np.isin(named, people.read(ERASED))
+    if before := int(is_erased.sum()):
+        say(f"Erased before: {counted(before, 'ID')}.")
+    if absent := int(np.count_nonzero(~is_found & ~is_erased)):
+        say(
+            f"Not found in any study here: {absent:,} of {counted(len(named), 'ID')}. If they "
+            "should be, check that the list spells them as your table does."
+        )
     return len(named)
 
 

@@ -117,13 +117,14 @@ def submit(
 ) -> None:
     """Go through a whole study and write its report. Run it again to resume."""
     from ppdm.client.cli.prompts import TerminalApprover
+    from ppdm.client.governance.output_folders import check_folder
     from ppdm.client.governance.record_page import file_record
     from ppdm.client.study import take_part
     from ppdm.client.submission import Submission
 
     options = party.options(reader, limits)
     submission = Submission(study, file, options, not no_wait, allow_repeat_release)
-    out.mkdir(parents=True, exist_ok=True)  # A wrong --out should show now, not after the study.
+    check_folder(home.expanduser(), study, out)
     with _connected(home, tidies=False) as connection:
         try:
             state = take_part(connection, submission, TerminalApprover(assume_yes=yes))
@@ -150,12 +151,13 @@ def score(
 ) -> None:
     """Apply a finished study's models to true values. No row leaves. Run it again to resume."""
     from ppdm.client.cli.scoring_prompts import TerminalScoringApprover
+    from ppdm.client.governance.output_folders import check_folder
     from ppdm.client.scoring.batch import score_batch
     from ppdm.client.scoring.batch_outputs import result_of
     from ppdm.client.submission import Submission
 
     submission = Submission(study, file, PartyFlags(id=id).options(reader), not no_wait)
-    out.mkdir(parents=True, exist_ok=True)
+    check_folder(home.expanduser(), study, out)
     with _connected(home) as connection:
         state = score_batch(connection, submission, batch, TerminalScoringApprover(assume_yes=yes))
         say("\n".join(["", *result_of(connection, state, out).lines]))
@@ -203,25 +205,55 @@ def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
 
 
 @app.command("allow-publish")
-def allow_publish(study: Study, home: Home = HOME) -> None:
+def allow_publish(
+    study: Study,
+    withdraw: Annotated[bool, switch("--withdraw", "Take the consent back.")] = False,
+    home: Home = HOME,
+) -> None:
     """Consent to the operator publishing the study's merged table, sanitized again."""
-    from ppdm.client.governance.consent import allow_publishing
-    from ppdm.client.governance.policy_files import load_policy
+    from ppdm.client.governance.consent import allow_publishing, withdraw_consent
+    from ppdm.client.governance.record_page import refresh_records
+    from ppdm.client.store.workspace import Workspace
 
     with _connected(home) as connection:
-        allow_publishing(connection, connection.study(study), load_policy(connection.home.path))
-    say(f"You have consented to publishing {study}.")
+        decide = withdraw_consent if withdraw else allow_publishing
+        state = decide(connection, connection.study(study))
+        refresh_records(Workspace(connection.home.path, state.uid))
+    say(f"You {'no longer consent' if withdraw else 'have consented'} to publishing {study}.")
+    if withdraw and state.published:
+        say("It has been published already, which this cannot undo.")
 
 
 @app.command()
-def log(as_json: AsJson = False, home: Home = HOME) -> None:
+def trust(
+    party: Annotated[str, argument("PARTY", "The party whose key has changed.")], home: Home = HOME
+) -> None:
+    """Accept another party's new key. Compare its fingerprint with that party first."""
+    from ppdm.client.governance import trust as keys
+
+    with _connected(home) as connection:
+        fingerprint = keys.trust(connection.home, party, connection.studies())
+    say(f"You now trust the key of {party} whose fingerprint is {fingerprint}.")
+
+
+@app.command()
+def log(
+    as_json: AsJson = False,
+    start_again: Annotated[
+        bool, switch("--start-again", "Replace a lost or broken log. Each study counts in full.")
+    ] = False,
+    home: Home = HOME,
+) -> None:
     """Show all that has left this party, and check the log's hash chain."""
     from ppdm.client.cli.log_view import show_log
     from ppdm.client.governance.housekeeping import tidy_folder
     from ppdm.client.governance.log import Ledger
+    from ppdm.client.governance.spending import restart_log
     from ppdm.client.store.home import ClientHome
 
     folder = ClientHome(home.expanduser()).path
+    if start_again:
+        restart_log(folder)
     tidy_folder(folder)
     show_log(Ledger(folder), as_json=as_json)
 
@@ -261,6 +293,7 @@ def policy(as_json: AsJson = False, home: Home = HOME) -> None:
 @app.command()
 def doctor(home: Home = HOME) -> None:
     """Check the certificate and the way to the aggregator, and say what is wrong."""
+    from ppdm.client.governance.trust import fingerprint, own_key
     from ppdm.client.store.home import ClientHome
     from ppdm.client.transport.connection import Connection
     from ppdm.client.transport.diagnosis import check_route
@@ -273,6 +306,7 @@ def doctor(home: Home = HOME) -> None:
             progress.warn("This machine's clock is behind the server's, by a day or more.")
         expiry = folder.certificate.not_valid_after_utc
         say(f"ok  The certificate of {folder.party} holds until {expiry:%Y-%m-%d}.")
+        say(f"ok  Its key's fingerprint is {fingerprint(own_key(folder))}.")
         check_route(connection.route)
         say(f"ok  {connection.route.address} answers, and proves that it is the aggregator.")
         connection.studies()

@@ -13,7 +13,12 @@ from ppdm.client.entry.identifying import check_identifiable, numbered
 from ppdm.client.entry.label_bands import with_banded_label
 from ppdm.client.entry.named_columns import check_named_columns
 from ppdm.client.entry.optional_party import check_hides_absence, without_label
-from ppdm.client.governance.enforcement import check_reading, check_terms, policy_for
+from ppdm.client.governance.enforcement import (
+    check_reading,
+    check_terms,
+    policy_for,
+    warn_of_unknown_names,
+)
 from ppdm.client.governance.exclusion import admitted, excluded, excludes_anyone
 from ppdm.client.governance.limits import remembered_limits, strict_limits
 from ppdm.client.governance.policy import BeyondPolicy, Policy
@@ -80,6 +85,7 @@ def enter(
         )
         if not isinstance(path, pd.DataFrame):
             check_reading(policy, path, options, source)
+    warn_of_unknown_names(policy, source.all_columns)
     source = without_label(source) if is_optional else source
     source = admitted(policy, workspace.home, source, config.id_matching)
     policy.check_columns(source.labelled())

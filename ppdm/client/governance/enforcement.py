@@ -6,6 +6,7 @@ The policy is read afresh each time, so a study that is under way is held to tod
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.exclusion import excluded, excludes_anyone
 from ppdm.client.governance.log import entries_of, has_sent_data
-from ppdm.client.governance.policy import BeyondPolicy, Policy
+from ppdm.client.governance.policy import BeyondPolicy, Policy, named
 from ppdm.client.governance.policy_files import load_policy
 from ppdm.client.store.record import Record
 from ppdm.client.store.workspace import Workspace
@@ -128,6 +129,16 @@ def check_reading(policy: Policy, path: Location, options: PartyOptions, dataset
             if lost := set(find(usual)) - set(dataset.all_columns):
                 flag = "--skip-lines" if options.header_row is None else "--header-row"
                 raise policy.refusal(key, f"{flag} takes away the name {quoted(lost)}")
+
+
+def warn_of_unknown_names(policy: Policy, columns: Collection[str]) -> None:
+    """No error, as one policy serves many tables. But a misspelt name protects nothing."""
+    for key in ("never_release", "sensitive"):
+        if absent := [name for name in getattr(policy, key) if not named(columns, [name])]:
+            progress.warn(
+                f"The site policy's {key} lists {quoted(absent)}, which matches no column of this "
+                "table. If the table has it under another name, that column is not protected."
+            )
 
 
 def _adopt(workspace: Workspace, policy: Policy) -> None:

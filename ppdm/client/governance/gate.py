@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 
 from ppdm.client.governance.enforcement import enforce, policy_for
 from ppdm.client.governance.exclusion import count_scoring
-from ppdm.client.governance.log import Entry, Ledger, entries_of
+from ppdm.client.governance.log import LOST, Entry, Ledger, entries_of
 from ppdm.client.governance.noisy_answers import Answers
 from ppdm.client.governance.policy import BeyondPolicy
 from ppdm.client.governance.query_checks import check_queries, columns_read
 from ppdm.client.governance.repeats import refuse_repeat
 from ppdm.client.governance.spending import check_total, planned_rho
+from ppdm.client.governance.trust import pin_keys
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Submission
 from ppdm.client.transport.connection import Connection
@@ -79,7 +80,8 @@ class Gate:
 
     def send(self, value: Tokens | Rows | Answers | PredictionParts) -> wire.StudyState:
         self.check_policy()
-        if not isinstance(value, Tokens) and not entries_of(self.workspace):
+        sent = {entry.sent for entry in entries_of(self.workspace)}
+        if LOST in sent or not (sent or isinstance(value, Tokens)):
             raise PrivacyRefusal(
                 "The log has lost this study, so ppdm cannot tell what it has been sent. Restore "
                 f"the log from a backup. Failing that: {START_AGAIN}"
@@ -95,6 +97,7 @@ class Gate:
                 return self._send_parts(value)
 
     def check_policy(self) -> None:
+        pin_keys(self.server.home, self.state)
         try:
             enforce(self.workspace, self.state, self.submission)
         except BeyondPolicy as refusal:

@@ -1,4 +1,4 @@
-"""Bring a party's stored studies up to date: their ends, the retention time, and erasures.
+"""Bring a party's stored studies up to date: their ends, retention, erasures and consents.
 
 Nothing runs in the background, so the commands do this as they start.
 """
@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ppdm.client.governance import erasure, retention
+from ppdm.client.governance.consent import consents_in, settle_consent
+from ppdm.client.governance.log import Ledger
+from ppdm.client.governance.record_page import refresh_records
 from ppdm.client.store.workspace import Busy, Workspace
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics import progress
@@ -21,7 +24,9 @@ from ppdm.common.v1 import federation_pb2 as wire
 def tidy_up(connection: Connection, but: str | None = None) -> None:
     """All studies `but` the one of this name. A fault in one is no reason to stop the command."""
     tidy_folder(connection.home.path, but)
-    unsettled = [w for w in _studies(connection.home.path, but) if _needs_the_server(w)]
+    consents = consents_in(Ledger(connection.home.path).read().entries)
+    studies = _studies(connection.home.path, but)
+    unsettled = [w for w in studies if w.uid in consents or _needs_the_server(w)]
     if not unsettled:
         return
     try:
@@ -30,7 +35,8 @@ def tidy_up(connection: Connection, but: str | None = None) -> None:
         return
     for workspace in unsettled:
         with _warning_of_faults(workspace):
-            if (state := states.get(workspace.uid)) and _has_news(workspace, state):
+            state = states.get(workspace.uid)
+            if state and (workspace.uid in consents or _has_news(workspace, state)):
                 with workspace.locked(seconds=0):
                     settle(connection, workspace, state)
 
@@ -56,6 +62,7 @@ def tidy_folder(home: Path, but: str | None = None) -> None:
                     if erasure.is_behind(workspace):
                         erasure.erase_here(workspace)
                     retention.apply_retention(workspace, policy)
+                    refresh_records(workspace)
 
 
 def settle(connection: Connection, workspace: Workspace, state: wire.StudyState) -> wire.StudyState:
@@ -68,6 +75,11 @@ def settle(connection: Connection, workspace: Workspace, state: wire.StudyState)
         retention.note_end(workspace, phase_of(state))
     elif workspace.record.ended:  # The server has gone back to a backup.
         workspace.update(ended=None)
+    if state.published and not workspace.record.is_published:
+        workspace.update(is_published=True)
+    if not workspace.record.has_failed:
+        state = settle_consent(connection, state)
+    refresh_records(workspace)
     return state
 
 

@@ -1,7 +1,8 @@
 """The party's log of all that left. Entries are only ever added, each before its bytes leave.
 
 Each line's `chain` is the SHA-256 of all the bytes before it, and log.head holds the file's size
-and SHA-256. So a line that is changed or removed shows, even the last.
+and SHA-256. So a line that is changed or removed shows, even the last. A second head, kept with the
+lists of people, shows when both files are deleted or set back.
 """
 
 from __future__ import annotations
@@ -9,22 +10,24 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from filelock import FileLock
 from pydantic import Field, JsonValue
 
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import sync, write_atomically
+from ppdm.common.basics.files import private_folder, replacing, sync, write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.metrics import Risk
 from ppdm.secure.budget import Spending
 
+LOST: Final = "whatever a lost log held"
 _CUT_SHORT = b" (cut short)"
 
 
@@ -42,6 +45,8 @@ class Entry(Frozen):
         "release",
         "audit answers",
         "consent to publish",
+        "withdrawal of consent",
+        "whatever a lost log held",
         "request to erase",
         "parts of predictions",
     ]
@@ -84,11 +89,22 @@ class Reading:
 class Ledger:
     def __init__(self, home: Path) -> None:
         self._path, self._head = home / "log.jsonl", home / "log.head"
+        self._home, self._second_head = home, home / "people" / "log.head"
         self.lock = FileLock(home / "log.lock")
 
     def read(self) -> Reading:
-        head = self._head.read_bytes() if self._head.exists() else None  # First: the log may grow.
-        return _read(self._path, self._head, self._data(), head)
+        # In the reverse order of their writing, as the log may grow meanwhile.
+        second, head = (
+            path.read_bytes() if path.exists() else None for path in (self._second_head, self._head)
+        )
+        reading = _read(self._path, self._head, data := self._data(), head)
+        if second is None:  # Earlier releases kept none.
+            is_lost = not data and any(self._home.glob("studies/*/matched.npy"))
+        else:
+            is_lost = second != head and not _starts_as_recorded(data, second)
+        if is_lost and not reading.fault:
+            return replace(reading, fault=f"{self._path} was deleted, moved or set back")
+        return reading
 
     def entries(self) -> list[Entry]:
         reading = self.read()
@@ -98,9 +114,9 @@ class Ledger:
     def refuse_fault(self, reading: Reading) -> None:
         if reading.fault:
             raise InputError(
-                f"{reading.fault}. So ppdm cannot tell what has been released before. Restore "
-                f"{self._path.name} and {self._head.name} from a backup, or move both away to "
-                "start a new log."
+                f"{reading.fault}. So ppdm cannot tell what has left before, or what each person "
+                f"has spent. Put back {self._path.name} and {self._head.name} as they last were. "
+                "Failing that, `ppdm-client log --start-again` counts each study in full."
             )
 
     def has(self, entry: Entry) -> bool:
@@ -115,11 +131,7 @@ class Ledger:
             if not self._head.exists():  # Or a crash below would look like a deleted head.
                 self._record_head(data)
             added = b"" if data.endswith(b"\n") or not data else _CUT_SHORT + b"\n"
-            chain = hashlib.sha256(data + added).hexdigest()
-            line = entry.model_dump(mode="json", exclude_none=True) | {"chain": chain}
-            if entry.risk:  # A release of no columns has no figures, and `Risk` needs these keys.
-                line["risk"] = {"linkage": None, "interval": None} | line["risk"]
-            added += json.dumps(line, separators=(",", ":")).encode() + b"\n"
+            added += _line(entry, data + added)
             with open(
                 self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
             ) as log:
@@ -127,11 +139,25 @@ class Ledger:
                 sync(log, self._path)
             self._record_head(data + added)
 
+    def replace_with(self, entries: Iterable[Entry]) -> None:
+        """The caller holds the lock. What is left of the old log stays beside the new one."""
+        data = b""
+        for entry in entries:
+            data += _line(entry, data)
+        if old := self._data():
+            name = f"log-until-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
+            write_atomically(self._home / name, old, private=True)
+        write_atomically(self._path, data, private=True)
+        self._record_head(data)
+
     def _data(self) -> bytes:
         return self._path.read_bytes() if self._path.exists() else b""
 
     def _record_head(self, data: bytes) -> None:
-        write_atomically(self._head, _head_of(data), private=True)
+        private_folder(self._second_head.parent)
+        for path in (self._head, self._second_head):
+            with replacing(path, private=True, kept=False) as file:
+                file.write(_head_of(data))
 
 
 def entries_of(workspace: Workspace) -> list[Entry]:
@@ -145,7 +171,7 @@ def has_sent_data(workspace: Workspace) -> bool:
     return bool(
         workspace.record.release
         or reading.fault
-        or own - {"tokens", "request to erase", "consent to publish"}
+        or own - {"tokens", "request to erase", "consent to publish", "withdrawal of consent"}
     )
 
 
@@ -178,6 +204,14 @@ def _read(path: Path, head_path: Path, data: bytes, head: bytes | None) -> Readi
     return Reading(entries, hashlib.sha256(data).hexdigest(), next(iter(faults), None))
 
 
+def _line(entry: Entry, before: bytes) -> bytes:
+    chain = hashlib.sha256(before).hexdigest()
+    line = entry.model_dump(mode="json", exclude_none=True) | {"chain": chain}
+    if entry.risk:  # A release of no columns has no figures, and `Risk` needs these keys.
+        line["risk"] = {"linkage": None, "interval": None} | line["risk"]
+    return json.dumps(line, separators=(",", ":")).encode() + b"\n"
+
+
 def _parsed(line: bytes) -> tuple[str | None, Entry]:
     fields = json.loads(line)
     return fields.pop("chain", None), Entry.model_validate(fields)
@@ -193,5 +227,5 @@ def _starts_as_recorded(data: bytes, head: bytes) -> bool:
     return size.isdigit() and head == _head_of(data[: int(size)])
 
 
-def _identity(entry: Entry) -> tuple[str, str, str | None, int | None]:
-    return entry.study_uid, entry.sent, entry.digest, entry.rows
+def _identity(entry: Entry) -> tuple[object, ...]:
+    return entry.study_uid, entry.sent, entry.round, entry.digest, entry.rows

@@ -54,10 +54,10 @@ class Policy(Frozen):
     retention_days: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] | None = None
 
     def barred(self, columns: Iterable[str]) -> list[str]:
-        return _named(columns, self.never_release)
+        return named(columns, self.never_release)
 
     def marked(self, columns: Iterable[str]) -> list[str]:
-        return _named(columns, self.sensitive)
+        return named(columns, self.sensitive)
 
     def tightened(
         self, options: PartyOptions, columns: Collection[str] = (), label: str | None = None
@@ -155,7 +155,7 @@ def in_toml(value: object) -> str:
     return f'"{value}"' if isinstance(value, str) else str(value).lower()
 
 
-def _named(columns: Iterable[str], listed: Iterable[str]) -> list[str]:
+def named(columns: Iterable[str], listed: Iterable[str]) -> list[str]:
     """One column may be "HIV status" or "hiv_status", so only letters and digits count."""
     names = {_letters(name) + summary for name in listed for summary in _SUMMARIES}
     return [column for column in columns if _letters(column) in names]

@@ -6,11 +6,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from ppdm.client.governance.output_folders import remember_folder
 from ppdm.client.governance.policy import in_toml
-from ppdm.client.governance.retention import policy_or_none
 from ppdm.client.governance.study_record import StudyRecord, record_of
 from ppdm.client.store.home import ClientHome
 from ppdm.client.store.workspace import Workspace
+from ppdm.common.basics import progress
+from ppdm.common.basics.documents import load_document
+from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.model.metrics import Report
 from ppdm.common.v1 import federation_pb2 as wire
@@ -23,8 +26,27 @@ def file_record(home: ClientHome, state: wire.StudyState, report: Report | None,
     """For a study that has ended, if this folder took part in it."""
     workspace, place = Workspace(home.path, state.uid), home.membership.destination
     if workspace.exists and workspace.record.ended:
-        today = policy_or_none(home.path)
-        write_record(out, record_of(workspace, home.party, place.host, report, today))
+        remember_folder(workspace, out)
+        if report and report.joint_risk:
+            workspace.update(merged_bound=report.joint_risk.bound)
+        write_record(out, record_of(workspace, home.party, place.host))
+
+
+def refresh_records(workspace: Workspace) -> None:
+    """After an erasure, a deletion, a change of consent or a publication."""
+    for out in map(Path, workspace.record.output_folders if workspace.exists else ()):
+        try:
+            old = load_document(StudyRecord, out / "record.json")
+            new = record_of(workspace, old.party, old.aggregator)
+        except (InputError, OSError):  # It was moved, or this is a batch.
+            continue
+        # Earlier releases stored the reported bound in this file alone.
+        same = {key: getattr(old, key) for key in ("written", "log_sha256", "joint_risk")}
+        if (old.study, old.sent[:1]) == (new.study, new.sent[:1]) and new.replace(**same) != old:
+            try:
+                write_record(out, new.replace(joint_risk=old.joint_risk))
+            except OSError:
+                progress.warn(f"The record in {out} is out of date, and could not be rewritten.")
 
 
 def write_record(out: Path, record: StudyRecord) -> None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.id_lists import loosely
-from ppdm.client.governance.log import Ledger
+from ppdm.client.governance.log import LOST, Ledger
 from ppdm.client.governance.pseudonyms import People
 from ppdm.client.store.fingerprints import (
     MIN_COMPARED,
@@ -66,7 +66,9 @@ def earlier_releases(workspace: Workspace) -> Iterator[tuple[str, Workspace, Seq
     for entry in entries:
         if entry.sent == "release":
             yield entry.study, Workspace(workspace.home, entry.study_uid), entry.columns or ()
-    logged = {workspace.uid, *(entry.study_uid for entry in entries)}
+    lost = {entry.study_uid for entry in entries if entry.sent == LOST}
+    known = (e.study_uid for e in entries if e.sent == "release" or e.study_uid not in lost)
+    logged = {workspace.uid, *known}
     for other in Workspace.all_in(workspace.home):
         if other.uid not in logged and other.exists and other.record.release:
             yield other.record.config.name, other, list(other.record.release.kinds)

@@ -29,28 +29,35 @@ def note_end(workspace: Workspace, phase: str) -> None:
         delete_table(workspace)
 
 
-def deletion_time(workspace: Workspace, policy: Policy) -> datetime | None:
-    record = workspace.record
-    if record.ended is None or policy.retention_days is None:
+def days_kept(workspace: Workspace, policy: Policy | None) -> int | None:
+    if policy is None:
         return None
-    kept = timedelta(days=policy.retention_days)
+    days = policy.retention_days
+    return workspace.record.retention_days if days is None else days
+
+
+def deletion_time(workspace: Workspace, policy: Policy | None) -> datetime | None:
+    record, days = workspace.record, days_kept(workspace, policy)
+    if record.ended is None or days is None:
+        return None
+    kept = timedelta(days=days)
     is_awaited = record.ended.phase == "done" and not record.output_folders
     return record.ended.time + (max(kept, _TIME_TO_FETCH) if is_awaited else kept)
 
 
-def policy_or_none(home: Path) -> Policy:
+def policy_or_none(home: Path) -> Policy | None:
     """A broken policy is reported where it stops a release, and is no reason to delete."""
     with suppress(PrivacyRefusal):
         return load_policy(home)
-    return Policy()
+    return None
 
 
-def is_due(workspace: Workspace, policy: Policy) -> bool:
+def is_due(workspace: Workspace, policy: Policy | None) -> bool:
     """Whether `apply_retention` would delete something."""
     return _is_time_up(workspace, policy) and workspace.holds_rows
 
 
-def apply_retention(workspace: Workspace, policy: Policy) -> None:
+def apply_retention(workspace: Workspace, policy: Policy | None) -> None:
     """The release goes too, which a failed study has kept so far for the next one to reuse."""
     if is_due(workspace, policy):
         delete_table(workspace)
@@ -70,6 +77,6 @@ def delete_table(workspace: Workspace) -> None:
     workspace.delete_table()
 
 
-def _is_time_up(workspace: Workspace, policy: Policy) -> bool:
+def _is_time_up(workspace: Workspace, policy: Policy | None) -> bool:
     time = deletion_time(workspace, policy)
     return time is not None and time <= now()

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ppdm.client.governance.log import Ledger
+from ppdm.client.governance.log import LOST, Entry, Ledger
 from ppdm.client.governance.pseudonyms import People, Pseudonyms
 from ppdm.client.store.fingerprints import NOBODY, released_people
 from ppdm.client.store.workspace import Workspace
-from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import folded
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
@@ -55,6 +55,22 @@ def planned_rho(config: StudyConfig, options: PartyOptions) -> float:
     """The most that a study may cost this party's people, as far as the party can tell."""
     is_noisy = not config.batch and (config.has_noisy_answers or options.sensitive)
     return rho_of(config.epsilon) if is_noisy else 0
+
+
+def restart_log(home: Path) -> None:
+    """Keep what can be read of a broken log, and charge each study all that it may have cost."""
+    with (log := Ledger(home)).lock:
+        if not (reading := log.read()).fault:
+            raise InputError("The log is intact, so it is not replaced.")
+        entries, logged = list(reading.entries), defaultdict[str, float](float)
+        for entry in entries:
+            logged[entry.study_uid] += entry.rho or 0
+        for workspace in Workspace.all_in(home):
+            if workspace.exists and workspace.has_rows("matched"):
+                record, uid = workspace.record, workspace.uid
+                rho = max(planned_rho(record.config, record.options) - logged[uid], 0)
+                entries.append(Entry(study=record.config.name, study_uid=uid, sent=LOST, rho=rho))
+        log.replace_with(entries)
 
 
 def most_spent(

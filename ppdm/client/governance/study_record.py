@@ -8,17 +8,17 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
-from ppdm.client.governance.log import Entry, Ledger
-from ppdm.client.governance.policy import Policy
-from ppdm.client.governance.retention import deletion_time
+from ppdm.client.governance.consent import consents_in
+from ppdm.client.governance.log import LOST, Entry, Ledger
+from ppdm.client.governance.retention import days_kept, deletion_time, policy_or_none
 from ppdm.client.store.milestones import Approval, now
 from ppdm.client.store.record import Record
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import find_column, folded, unqualified
-from ppdm.common.model.metrics import LinkageBasis, Privacy, Report
+from ppdm.common.model.metrics import LinkageBasis, Privacy
 from ppdm.secure.accounting import DELTA, epsilon_of
 from ppdm.secure.budget import count_budget
 
@@ -106,6 +106,8 @@ class StudyRecord(Frozen):
     party: str
     parties: tuple[str, ...]
     aggregator: str
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+    """By party, of the keys to which the study key was sealed."""
     approvals: tuple[Approval, ...]
     policy: dict[str, JsonValue]
     """The keys that were set when data first left."""
@@ -118,25 +120,26 @@ class StudyRecord(Frozen):
     privacy: Privacy | None = None
     has_shared_secret: bool
     consents_to_publishing: bool
+    is_published: bool = False
     retention: Retention
     sent: tuple[Entry, ...]
     log_sha256: str
     log_is_intact: bool
 
 
-def record_of(
-    workspace: Workspace, party: str, aggregator: str, report: Report | None, today: Policy
-) -> StudyRecord:
-    """For a study that has ended. One that failed has no report."""
+def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
+    """For a study that has ended."""
     record, log = workspace.record, Ledger(workspace.home).read()
+    today = policy_or_none(workspace.home)
     sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
     rows = workspace.rows("matched") if workspace.has_rows("matched") else None
     matched = None if rows is None else len(rows)
     lacked = 0 if rows is None else int((~workspace.has_record(rows)).sum())
     # A release that was made and never logged has not left, unless the log has lost it.
-    if sent and not (report or log.fault or any(entry.sent == "release" for entry in sent)):
+    kinds = {entry.sent for entry in sent}
+    if sent and record.has_failed and not (log.fault or kinds & {"release", LOST}):
         record = record.replace(release=None)
-    joint = report.joint_risk if report else record.release_plan
+    planned = record.release_plan.bound if record.release_plan else None
     # Release 1's audit had no budget, and its entries no count of what they spent.
     is_budgeted = not any(
         e.sent == "audit answers" and not e.round and e.exact_counts is None for e in sent
@@ -150,6 +153,7 @@ def record_of(
         party=party,
         parties=record.config.parties,
         aggregator=aggregator,
+        fingerprints=record.key_holders,
         approvals=record.approvals,
         policy=record.policy.model_dump(mode="json", exclude_defaults=True),
         people=People(
@@ -163,7 +167,7 @@ def record_of(
         release=_released(record),
         measures=_measures(record),
         joint_risk=MergedBound(
-            bound=joint.bound if joint else None,
+            bound=record.merged_bound or planned,
             max_risk=round(ceiling, 12) if record.config.kind == "joint" else None,
         ),
         counts=Counts(
@@ -180,15 +184,16 @@ def record_of(
         if rho
         else None,
         has_shared_secret=bool(record.secret),
-        consents_to_publishing=any(entry.sent == "consent to publish" for entry in sent),
+        consents_to_publishing=consents_in(sent).get(workspace.uid, False),
+        is_published=record.is_published,
         retention=Retention(
-            days=today.retention_days,
+            days=days_kept(workspace, today),
             table_deleted=record.table_deleted,
             deletion_due=None if record.table_deleted else deletion_time(workspace, today),
         ),
         sent=sent,
         log_sha256=log.sha256,
-        log_is_intact=log.fault is None,
+        log_is_intact=log.fault is None and LOST not in kinds,
     )
 
 

@@ -12,8 +12,9 @@ from ppdm.client.entry.match_tokens import MatchTokens
 from ppdm.client.entry.named_columns import spellings
 from ppdm.client.governance.gate import START_AGAIN, Tokens
 from ppdm.client.governance.log import has_sent_data
+from ppdm.client.governance.trust import fingerprint, pin_keys
 from ppdm.client.steps.turn import Turn
-from ppdm.client.transport.key_exchange import holders_digest, seal, unseal
+from ppdm.client.transport.key_exchange import seal, unseal
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded
@@ -29,24 +30,23 @@ from ppdm.secure.tokens import label_checks, sorted_tokens
 
 
 def take(turn: Turn) -> wire.StudyState | None:
-    return _send_tokens(turn) if turn.state.sealed_key else _offer_key(turn)
-
-
-def _offer_key(turn: Turn) -> wire.StudyState | None:
-    state, record = turn.state, turn.workspace.record
+    state, home, workspace = turn.state, turn.server.home, turn.workspace
+    keys = pin_keys(home, state)
+    holders = {party: fingerprint(key) for party, key in keys.items()}
+    if state.sealed_key and len(keys) == len(state.parties):
+        drawn = unseal(state.sealed_key, state.uid, keys, home)
+        if drawn != workspace.record.key.drawn and has_sent_data(workspace):
+            raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
+        workspace.update(drawn_key=drawn.hex(), key_holders=holders)
+        return _send_tokens(turn)
     if not all(party.certificate for party in state.parties):
         return None
     # After a restore the same key must come back. After a party lost its own, it must not.
-    if record.key_holders != holders_digest(state.parties) and not has_sent_data(turn.workspace):
-        _keep_key(turn, turn.submission.drawn_key or secrets.token_bytes(KEY_BYTES))
-    key = turn.workspace.record.key
-    sealed = seal(key.drawn, state.uid, state.parties, turn.server.home)
-    return turn.server.offer_key(turn.study, key.id, sealed)
-
-
-def _keep_key(turn: Turn, drawn: bytes) -> None:
-    holders = holders_digest(turn.state.parties)
-    turn.workspace.update(drawn_key=drawn.hex(), key_holders=holders)
+    if workspace.record.key_holders != holders and not has_sent_data(workspace):
+        drawn = turn.submission.drawn_key or secrets.token_bytes(KEY_BYTES)
+        workspace.update(drawn_key=drawn.hex(), key_holders=holders)
+    key = workspace.record.key
+    return turn.server.offer_key(turn.study, key.id, seal(key.drawn, state.uid, keys, home))
 
 
 def _entrance(turn: Turn, label: Categories | None) -> Entrance:
@@ -83,11 +83,6 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
 def _send_tokens(turn: Turn) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
-    drawn = unseal(turn.state.sealed_key, turn.state.uid, turn.server.home)
-    if drawn != workspace.record.key.drawn:
-        if has_sent_data(workspace):
-            raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
-        _keep_key(turn, drawn)
     record, label = workspace.record, workspace.label()
     if isinstance(record.config.label_bands, int):  # The cuts wait for the matched people.
         label = workspace.label_as_read()

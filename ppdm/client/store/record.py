@@ -84,6 +84,7 @@ def _to_format_3(record: dict[str, Any]) -> dict[str, Any]:
     """Format 2 kept a second account of what the log holds."""
     gone = {
         "protocol",
+        "key_holders",
         "counted",
         "masked_uploads",
         "requests",
@@ -93,6 +94,7 @@ def _to_format_3(record: dict[str, Any]) -> dict[str, Any]:
     }
     return {key: value for key, value in record.items() if key not in gone} | {
         "terms": migrated_terms(record["terms"]),
+        "retention_days": None,
         "given_options": record.get("inherited_options", {}) | record["given_options"],
         "warnings": (record.get("counted") or {}).get("warnings", ()),
     }
@@ -112,8 +114,8 @@ class Record(Migrating):
     predicts_everyone: bool = False
     """In a batch, for a party that held the label when the models were trained."""
     drawn_key: str = Field("", repr=False)
-    key_holders: str = ""
-    """A digest of the parties' public keys when the study key was drawn or received."""
+    key_holders: dict[str, str] = Field(default_factory=dict)
+    """By seat, the fingerprint of each public key to which the study key was sealed."""
     secret: str = Field("", repr=False)
     label_bands: LabelBands | None = None
     kept_classes: tuple[str, ...] | None = None
@@ -128,7 +130,12 @@ class Record(Migrating):
     """For this party's own copy of the report."""
     ended: Ended | None = None
     erasure: Erasure = Erasure()
+    retention_days: int | None = 90
+    """Where the site policy sets none."""
     table_deleted: datetime | None = None
+    is_published: bool = False
+    merged_bound: float | None = None
+    """As the report gave it."""
     output_folders: tuple[str, ...] = ()
 
     def least_class(self, people: int) -> int:

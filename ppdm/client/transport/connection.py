@@ -32,6 +32,7 @@ _CALL_SECONDS = 30
 _TRANSFER_SECONDS = 90
 _MAX_STUDIES = 100_000
 _ERASED_AT_ONCE = 200_000
+_Request = wire.GetStudyRequest | wire.OfferKeyRequest | wire.StudyRequest | wire.ChoiceRequest
 
 
 class Connection(AbstractContextManager["Connection"]):
@@ -85,8 +86,11 @@ class Connection(AbstractContextManager["Connection"]):
     def decline_audit(self, name: str) -> wire.StudyState:
         return self._call("DeclineAudit", wire.StudyRequest(study=name))
 
-    def allow_publishing(self, name: str) -> wire.StudyState:
-        return self._call("AllowPublish", wire.StudyRequest(study=name))
+    def allow_publishing(self, name: str, allows: bool) -> wire.StudyState:
+        return self._call("AllowPublish", wire.ChoiceRequest(study=name, withdrawn=not allows))
+
+    def refuse(self, name: str, refuses: bool) -> wire.StudyState:
+        return self._call("Refuse", wire.ChoiceRequest(study=name, withdrawn=not refuses))
 
     def erase(self, name: str, rows: Sequence[int]) -> wire.StudyState:
         """At least one call, as a study that has no rows yet must hear of it too."""
@@ -164,9 +168,7 @@ class Connection(AbstractContextManager["Connection"]):
         )
         self._stub = stubs.AggregatorStub(self._channel)
 
-    def _call(
-        self, method: str, request: wire.GetStudyRequest | wire.OfferKeyRequest | wire.StudyRequest
-    ) -> wire.StudyState:
+    def _call(self, method: str, request: _Request) -> wire.StudyState:
         state = self.retries.run(
             lambda: getattr(self._stub, method)(request, _CALL_SECONDS, GREETING)
         )

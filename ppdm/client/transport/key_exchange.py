@@ -1,60 +1,55 @@
-"""Seal the study key to each party, and open one's own copy."""
+"""Seal the study key to each party, and open one's own copy.
+
+Anyone can seal to a public key, the aggregator too. So whoever draws the study key signs each copy,
+and each copy is bound to all of the public keys to which it was sealed. `keys` are those that this
+party has pinned, for every seat.
+"""
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Mapping
+from contextlib import suppress
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hpke
+from cryptography.exceptions import InvalidSignature, InvalidTag
+from cryptography.hazmat.primitives import hashes, hpke
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from ppdm.client.store.home import ClientHome
-from ppdm.common.basics.errors import NotAccepted, StudyFailed
-from ppdm.common.protocol import certificates
-from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.secure.keys import KEY_BYTES
 
 _SUITE = hpke.Suite(hpke.KEM.P256, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+_SIGNING = ec.ECDSA(hashes.SHA256())
+_SEALED_BYTES = 65 + KEY_BYTES + 16  # HPKE's point, the key and its tag. The signature follows.
 
 
-def seal(
-    drawn: bytes, uid: str, parties: Iterable[wire.PartyState], home: ClientHome
-) -> dict[str, bytes]:
-    sealed = {}
-    for party in parties:
-        certificate = certificates.load_certificate(party.certificate)
-        is_theirs = certificates.holder_of(certificate) == party.name
-        if not is_theirs or not certificates.issued_by(certificate, home.authority):
-            raise NotAccepted(f"The server gave a false certificate for {party.name}.")
-        key = certificates.public_key_of(certificate)
-        sealed[party.name] = _SUITE.encrypt(drawn, key, _context(uid, party.name))
-    return sealed
+def seal(drawn: bytes, uid: str, keys: Mapping[str, str], home: ClientHome) -> dict[str, bytes]:
+    copies, own = {}, home.key
+    for party, key in keys.items():
+        context = _context(uid, party, keys)
+        sealed = _SUITE.encrypt(drawn, _loaded(key), context)
+        copies[party] = sealed + own.sign(context + sealed, _SIGNING)
+    return copies
 
 
-def holders_digest(parties: Iterable[wire.PartyState]) -> str:
-    keys = (
-        certificates.public_key_of(certificates.load_certificate(party.certificate))
-        .public_numbers()
-        .x
-        for party in parties
-        if party.certificate
-    )
-    return hashlib.sha256(" ".join(map(str, keys)).encode()).hexdigest()
-
-
-def unseal(sealed: bytes, uid: str, home: ClientHome) -> bytes:
-    key = home.key
-    try:
-        drawn = _SUITE.decrypt(sealed, key, _context(uid, home.party))
-        if len(drawn) == KEY_BYTES:
-            return drawn
-    except (InvalidTag, ValueError):
-        pass
-    raise StudyFailed(
-        "The study key was not sealed to this party's present private key, so it cannot take "
-        "part. Ask the operator to cancel the study and open a new one."
+def unseal(copy: bytes, uid: str, keys: Mapping[str, str], home: ClientHome) -> bytes:
+    sealed, signature = copy[:_SEALED_BYTES], copy[_SEALED_BYTES:]
+    context, own = _context(uid, home.party, keys), home.key
+    for key in keys.values():
+        with suppress(InvalidSignature, InvalidTag, ValueError):
+            _loaded(key).verify(signature, context + sealed, _SIGNING)
+            return _SUITE.decrypt(sealed, own, context)
+    raise PrivacyRefusal(
+        "The study key was not drawn by one of the study's parties and sealed to just the keys "
+        "that this party trusts, so nothing was sent. Compare fingerprints with the other "
+        "parties, and ask the operator to cancel the study and open a new one."
     )
 
 
-def _context(uid: str, party: str) -> bytes:
-    return f"ppdm study key\0{uid}\0{party}".encode()
+def _loaded(key: str) -> ec.EllipticCurvePublicKey:
+    return ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(key))
+
+
+def _context(uid: str, party: str, keys: Mapping[str, str]) -> bytes:
+    return json.dumps(["ppdm study key", uid, party, sorted(keys.items())]).encode()

@@ -19,6 +19,7 @@ class PartyStatus(Frozen):
     audit: Literal["answered", "declined"] | None
     allows_publishing: bool
     must_upgrade: bool
+    refused: bool
 
 
 class StudyStatus(Frozen):
@@ -37,6 +38,8 @@ class StudyStatus(Frozen):
     def of(cls, state: wire.StudyState) -> StudyStatus:
         config, phase = StudyConfig.from_json(state.terms, "The study's terms"), phase_of(state)
         waiting_for, summary = _waiting(state, config)
+        if refusing := [party.name for party in state.parties if party.has_refused]:
+            summary = f"{', '.join(refusing)} refused to go on, and may yet come back. {summary}"
         return cls(
             study=config.name,
             phase=phase,
@@ -82,4 +85,5 @@ def _party_status(party: wire.PartyState) -> PartyStatus:
         audit="answered" if answered else "declined" if party.declined_audit else None,
         allows_publishing=party.allows_publishing,
         must_upgrade=party.must_upgrade,
+        refused=party.has_refused,
     )

@@ -118,6 +118,14 @@ class StudyRequest(_message.Message):
     study: str
     def __init__(self, study: _Optional[str] = ...) -> None: ...
 
+class ChoiceRequest(_message.Message):
+    __slots__ = ("study", "withdrawn")
+    STUDY_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAWN_FIELD_NUMBER: _ClassVar[int]
+    study: str
+    withdrawn: bool
+    def __init__(self, study: _Optional[str] = ..., withdrawn: bool = ...) -> None: ...
+
 class EraseRequest(_message.Message):
     __slots__ = ("study", "rows")
     STUDY_FIELD_NUMBER: _ClassVar[int]
@@ -135,7 +143,7 @@ class GetStudyRequest(_message.Message):
     def __init__(self, study: _Optional[str] = ..., known_version: _Optional[int] = ...) -> None: ...
 
 class StudyState(_message.Message):
-    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round", "erased_rows", "matched_people")
+    __slots__ = ("uid", "terms", "version", "phase", "parties", "sealed_key", "matched_rows", "failure", "warnings", "model_from_uid", "purged", "protocol", "round", "erased_rows", "matched_people", "published")
     UID_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +159,7 @@ class StudyState(_message.Message):
     ROUND_FIELD_NUMBER: _ClassVar[int]
     ERASED_ROWS_FIELD_NUMBER: _ClassVar[int]
     MATCHED_PEOPLE_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     uid: str
     terms: str
     version: int
@@ -166,10 +175,11 @@ class StudyState(_message.Message):
     round: int
     erased_rows: int
     matched_people: int
-    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ..., erased_rows: _Optional[int] = ..., matched_people: _Optional[int] = ...) -> None: ...
+    published: bool
+    def __init__(self, uid: _Optional[str] = ..., terms: _Optional[str] = ..., version: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., parties: _Optional[_Iterable[_Union[PartyState, _Mapping]]] = ..., sealed_key: _Optional[bytes] = ..., matched_rows: _Optional[int] = ..., failure: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., model_from_uid: _Optional[str] = ..., purged: bool = ..., protocol: _Optional[int] = ..., round: _Optional[int] = ..., erased_rows: _Optional[int] = ..., matched_people: _Optional[int] = ..., published: bool = ...) -> None: ...
 
 class PartyState(_message.Message):
-    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade", "must_resend")
+    __slots__ = ("name", "certificate", "committed", "people", "holds_label", "declined_audit", "allows_publishing", "release_sha256", "must_upgrade", "has_refused", "must_resend")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
     COMMITTED_FIELD_NUMBER: _ClassVar[int]
@@ -179,6 +189,7 @@ class PartyState(_message.Message):
     ALLOWS_PUBLISHING_FIELD_NUMBER: _ClassVar[int]
     RELEASE_SHA256_FIELD_NUMBER: _ClassVar[int]
     MUST_UPGRADE_FIELD_NUMBER: _ClassVar[int]
+    HAS_REFUSED_FIELD_NUMBER: _ClassVar[int]
     MUST_RESEND_FIELD_NUMBER: _ClassVar[int]
     name: str
     certificate: bytes
@@ -189,8 +200,9 @@ class PartyState(_message.Message):
     allows_publishing: bool
     release_sha256: bytes
     must_upgrade: bool
+    has_refused: bool
     must_resend: bool
-    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ..., must_upgrade: bool = ..., must_resend: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., certificate: _Optional[bytes] = ..., committed: _Optional[_Iterable[_Union[UploadKind, str]]] = ..., people: _Optional[int] = ..., holds_label: bool = ..., declined_audit: bool = ..., allows_publishing: bool = ..., release_sha256: _Optional[bytes] = ..., must_upgrade: bool = ..., has_refused: bool = ..., must_resend: bool = ...) -> None: ...
 
 class OfferKeyRequest(_message.Message):
     __slots__ = ("study", "key_id", "sealed_keys")

@@ -152,7 +152,12 @@ class AggregatorStub(object):
                 _registered_method=True)
         self.AllowPublish = channel.unary_unary(
                 '/ppdm.common.v1.Aggregator/AllowPublish',
-                request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
+                request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.SerializeToString,
+                response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+                _registered_method=True)
+        self.Refuse = channel.unary_unary(
+                '/ppdm.common.v1.Aggregator/Refuse',
+                request_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.SerializeToString,
                 response_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
                 _registered_method=True)
         self.Erase = channel.unary_unary(
@@ -228,6 +233,13 @@ class AggregatorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Refuse(self, request, context):
+        """The caller will not go on, or has come back. It gives no reason, and the study does not fail.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Erase(self, request, context):
         """A finished study's releases and predictions lose these rows. A study that is matching people
         asks every party for its tokens again, and any other that is running fails.
@@ -288,7 +300,12 @@ def add_AggregatorServicer_to_server(servicer, server):
             ),
             'AllowPublish': grpc.unary_unary_rpc_method_handler(
                     servicer.AllowPublish,
-                    request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.FromString,
+                    request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.FromString,
+                    response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
+            ),
+            'Refuse': grpc.unary_unary_rpc_method_handler(
+                    servicer.Refuse,
+                    request_deserializer=ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.FromString,
                     response_serializer=ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.SerializeToString,
             ),
             'Erase': grpc.unary_unary_rpc_method_handler(
@@ -544,7 +561,34 @@ class Aggregator(object):
             request,
             target,
             '/ppdm.common.v1.Aggregator/AllowPublish',
-            ppdm_dot_common_dot_v1_dot_federation__pb2.StudyRequest.SerializeToString,
+            ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.SerializeToString,
+            ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Refuse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ppdm.common.v1.Aggregator/Refuse',
+            ppdm_dot_common_dot_v1_dot_federation__pb2.ChoiceRequest.SerializeToString,
             ppdm_dot_common_dot_v1_dot_federation__pb2.StudyState.FromString,
             options,
             channel_credentials,

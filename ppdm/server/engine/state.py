@@ -28,6 +28,7 @@ def state_of(study: Study, members: Members, reader: str | None = None) -> wire.
             allows_publishing=bool(participant.allows_publishing),
             release_sha256=participant.uploads.get("release") if party == reader else None,
             must_resend=bool(participant.must_resend) and not study.has_ended,
+            has_refused=bool(participant.has_refused) and not study.has_ended,
             must_upgrade=not study.has_ended and standing[party][1] < PROTOCOL,
         )
         for party, participant in study.participants.items()
@@ -46,6 +47,7 @@ def state_of(study: Study, members: Members, reader: str | None = None) -> wire.
         warnings=[study.warning] if study.warning else [],
         model_from_uid=study.model_from_uid,
         purged=bool(study.purged),
+        published=study.published,
         erased_rows=study.erased_rows,
         protocol=PROTOCOL,
     )

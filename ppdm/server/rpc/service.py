@@ -123,9 +123,14 @@ class AggregatorService(stubs.AggregatorServicer):
         self._studies.set_choice(study, party, "declined_audit")
         return self._changed(study, party)
 
-    def AllowPublish(self, request: wire.StudyRequest, context: Context) -> wire.StudyState:
+    def AllowPublish(self, request: wire.ChoiceRequest, context: Context) -> wire.StudyState:
         study, party = self._participant(request.study, context)
-        self._studies.set_choice(study, party, "allows_publishing")
+        self._studies.set_choice(study, party, "allows_publishing", not request.withdrawn)
+        return self._changed(study, party)
+
+    def Refuse(self, request: wire.ChoiceRequest, context: Context) -> wire.StudyState:
+        study, party = self._participant(request.study, context)
+        self._studies.set_choice(study, party, "has_refused", not request.withdrawn)
         return self._changed(study, party)
 
     def Erase(self, request: wire.EraseRequest, context: Context) -> wire.StudyState:

@@ -105,6 +105,7 @@ MIGRATIONS = (
             || 'that were released can be used again.'
         WHERE phase NOT IN ('done', 'failed', 'cancelled');
     ALTER TABLE seats ADD COLUMN has_refused INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX events_by_study ON events (study, event);
     """,
 )
 

@@ -20,6 +20,7 @@ from ppdm.server.store.study import Participant, Study
 
 RUNNING = "phase NOT IN ('done', 'failed', 'cancelled')"
 NO_BATCH = "name NOT LIKE '%/%'"
+Choice = Literal["declined_audit", "allows_publishing", "has_refused"]
 
 
 class NoSuchStudy(NotAccepted):
@@ -221,9 +222,7 @@ class Studies:
                 self._update_participant(study, party, must_resend=True)
             self._change(study, f"{upload} damaged, and asked for again", party)
 
-    def set_choice(
-        self, study: Study, party: str, choice: Literal["declined_audit", "allows_publishing"]
-    ) -> None:
+    def set_choice(self, study: Study, party: str, choice: Choice, value: bool = True) -> None:
         with self._db.transaction():
             study = self.with_uid(study.uid)
             participant = study.participants[party]
@@ -232,9 +231,9 @@ class Studies:
             is_late = study.has_ended or upload.name in participant.uploads
             if choice == "declined_audit" and is_late:
                 raise OutOfStep("It is too late to decline the audit.")
-            if not getattr(participant, choice):
-                self._update_participant(study, party, **{choice: True})
-                self._change(study, choice.replace("_", " "), party)
+            if getattr(participant, choice) != value:
+                self._update_participant(study, party, **{choice: value})
+                self._change(study, "no longer " * (not value) + choice.replace("_", " "), party)
 
     def tidy(self, study: Study) -> None:
         """Delete the files that the study has no more use for."""
@@ -283,7 +282,8 @@ class Studies:
             "SELECT party, kind, sha256 FROM uploads WHERE study = ?", uid
         ):
             participants[party].uploads[kind] = sha256
-        del row["name"]
+        published = "SELECT 1 FROM events WHERE study = ? AND event = 'published'"
+        row["published"] = bool(self._db.run(published, row.pop("name")))
         row["config"] = StudyConfig.model_validate_json(row.pop("terms"))
         return Study(
             **row,

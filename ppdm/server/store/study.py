@@ -47,6 +47,7 @@ class Study:
     warning: str
     model_from_uid: str
     purged: bool
+    published: bool
     participants: dict[str, Participant]
     folder: Path
     noise_secret: bytes = field(repr=False)
