@@ -100,7 +100,7 @@ def test_parties_with_the_same_columns_are_told_that_tables_are_not_stacked(alig
     aligning.open("same", tables={"hospital": table[:150], "insurer": table[150:].iloc[:, ::-1]})
     message = str(aligning.run("same")["insurer"])
     assert "hospital and insurer have the same columns" in message
-    assert "does not stack tables" in message and "alike in form" in message
+    assert "under [sites]" in message and "alike in form" in message
 
 
 MATCH_ON = FIELDS[:4]

@@ -1,7 +1,7 @@
 """Who was lost in the matching, in words."""
 
 from ppdm.common.basics.text import counted
-from ppdm.common.model.metrics import Report
+from ppdm.common.model.metrics import Matching, Report
 from ppdm.common.model.results import OutcomeRates
 from ppdm.report.formatting import percent, shortened
 
@@ -16,7 +16,12 @@ def matched_shares(report: Report) -> dict[str, float]:
 
 
 def people_in_study(report: Report, party: str) -> int:
-    return report.rows.matched - (report.matching.no_record.get(party, 0) if report.matching else 0)
+    """Of a party's or a site's people, wherever they count."""
+    matching = report.matching or Matching()
+    for sites in matching.sites.values():
+        if party in sites:
+            return sites[party] + matching.at_earlier_site.get(party, 0)
+    return report.rows.matched - matching.no_record.get(party, 0)
 
 
 def matching_sentences(report: Report) -> list[str]:
@@ -28,6 +33,18 @@ def matching_sentences(report: Report) -> list[str]:
         for party, people in matching.no_record.items()
         if people
     ]
+    for party, sites in matching.sites.items():
+        each = ", ".join(f"{people:,} at {site}" for site, people in sites.items())
+        twice = sum(matching.at_earlier_site.get(site, 0) for site in sites)
+        sentences.append(
+            f"Of the people of {party}, there are {each}. "
+            + (
+                f"A later site had {counted(twice, 'record')} of someone whom an earlier one has "
+                "too. Such a person counts once, at the first."
+                if twice
+                else "Nobody was found at two sites."
+            )
+        )
     if matching.full_key is None or matching.weaker_keys is None:
         return sentences
     keys = (

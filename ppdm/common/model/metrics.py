@@ -122,7 +122,7 @@ class RowCounts(Frozen):
 
 
 class Matching(Frozen):
-    """How the study's people were found, with `match_on` or `optional_parties`."""
+    """How the study's people were found, with `match_on`, `optional_parties` or `sites`."""
 
     full_key: NonNegativeInt | None = None
     weaker_keys: NonNegativeInt | None = None
@@ -130,6 +130,10 @@ class Matching(Frozen):
     """Pairs of records that share a match key but for unlike given names, as twins do."""
     no_record: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """By optional party, the people whom it lacks."""
+    sites: dict[str, dict[str, NonNegativeInt]] = Field(default_factory=dict)
+    """By party and site, the people who count there."""
+    at_earlier_site: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    """By site, those of its people who count at a site that is listed before it."""
 
 
 class FeatureScore(Frozen):

@@ -173,7 +173,10 @@ class StudyConfig(MiningSettings, AnalysisPlan):
     @property
     def seats(self) -> tuple[str, ...]:
         """Those who join: each party or, in its place, its sites."""
-        return tuple(seat for party in self.parties for seat in self.sites.get(party, (party,)))
+        return self.seats_of(*self.parties)
+
+    def seats_of(self, *parties: str) -> tuple[str, ...]:
+        return tuple(seat for party in parties for seat in self.sites.get(party, (party,)))
 
     def party_of(self, seat: str) -> str:
         return next((party for party, sites in self.sites.items() if seat in sites), seat)

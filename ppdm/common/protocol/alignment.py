@@ -63,23 +63,29 @@ def listed_people(config: StudyConfig, party: str, places: Positions, tokens: in
 def max_list_bytes(config: StudyConfig, party: str, tokens: int) -> int:
     if not _gets_places(config, party):
         return -(-tokens // 8)
-    return _PLACE.itemsize * (limits.MAX_ROWS if party in config.optional_parties else tokens)
+    return _PLACE.itemsize * (tokens if _holds_everyone(config, party) else limits.MAX_ROWS)
 
 
 def places_in(listed: bytes, config: StudyConfig, party: str, tokens: int) -> Positions:
-    """In the study's order. -1 is a person whom an optional party lacks."""
+    """In the study's order. -1 is a person who is not a site's own, or an optional party's."""
     if not _gets_places(config, party):
         return np.flatnonzero(np.unpackbits(np.frombuffer(listed or b"\0", np.uint8), count=tokens))
     places = np.frombuffer(listed, _PLACE, len(listed) // _PLACE.itemsize).astype(np.intp)
-    own = places[places != -1] if party in config.optional_parties else places
-    if len(listed) % _PLACE.itemsize or (
-        len(own) and (own.min() < 0 or own.max() >= tokens or np.bincount(own).max() > 1)
-    ):
+    own = places if _holds_everyone(config, party) else places[places != -1]
+    ordered = own if _sets_order(config, party) else np.sort(own)
+    if len(listed) % _PLACE.itemsize or (np.diff(ordered, prepend=-1, append=tokens) < 1).any():
         raise NotAccepted("The server's list of matched people does not fit this table.")
     return places
 
 
 def _gets_places(config: StudyConfig, party: str) -> bool:
+    return not (_holds_everyone(config, party) and _sets_order(config, party))
+
+
+def _holds_everyone(config: StudyConfig, party: str) -> bool:
+    return party in config.required_parties
+
+
+def _sets_order(config: StudyConfig, party: str) -> bool:
     """The rows are in the first required party's token order, so the aggregator cannot pick it."""
-    is_first = party == config.required_parties[0]
-    return party in config.optional_parties or (bool(config.match_on) and not is_first)
+    return not config.match_on or config.party_of(party) == config.required_parties[0]

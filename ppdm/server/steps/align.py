@@ -10,8 +10,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, OutOfStep, StudyFailed
 from ppdm.common.basics.files import discard, write_atomically
 from ppdm.common.basics.limits import TOKEN_BYTES
-from ppdm.common.basics.names import quoted
-from ppdm.common.data.table import Flags
+from ppdm.common.data.table import Flags, Positions
 from ppdm.common.model.match_keys import match_keys
 from ppdm.common.protocol.alignment import (
     KEY_TOKEN_BYTES,
@@ -22,9 +21,9 @@ from ppdm.common.protocol.alignment import (
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Columns, Handler
-from ppdm.server.steps.matching.matches import Matches, find_matches, store_counts
+from ppdm.server.steps.matching.matches import find_matches, store_counts
 from ppdm.server.steps.matching.overlap import check_overlap
-from ppdm.server.store.step_records import Offers
+from ppdm.server.steps.matching.site_offers import agreed_offers
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile, token_files
 
@@ -48,7 +47,7 @@ def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns
         raise InputError("The token list must be sorted, with no token twice.")
     if not 16 <= len(commit.key_check) <= 64:
         raise InputError("The commit of a token list needs the key check.")
-    if commit.holds_label and party in config.optional_parties:
+    if commit.holds_label and config.party_of(party) in config.optional_parties:
         raise InputError("An optional party cannot hold the label.")
     holds_label = commit.holds_label and not study.model_from_uid
     return {"people": commit.rows, "holds_label": holds_label, "key_check": commit.key_check}
@@ -57,16 +56,17 @@ def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> Columns
 def _conclude(study: Study) -> Columns:
     _check_participants(study)
     files, config = token_files(study), study.config
-    offers = _offers(study, files)
+    entrances = {seat: file.entrance for seat, file in files.items()}
+    offers = agreed_offers(study, {seat: each.offer for seat, each in entrances.items()})
     matches = find_matches(study, files)
-    warning = check_overlap(study, {party: file.entrance for party, file in files.items()}, matches)
-    unlabelled = _unlabelled(study, files, matches)
+    warning, counted_at = check_overlap(study, entrances, matches), matches.counted_at(config)
+    unlabelled = _unlabelled(study, files, counted_at)
     # Left out here, they are in no count and no release.
     stay_home = np.zeros(len(matches), bool) if config.kind == "plain" else unlabelled
     if stay_home.all():
         raise StudyFailed(f"None of the matched people has a {config.label!r} to learn from.")
     for kind, chosen in (("matches", ~stay_home), ("unlabelled", unlabelled)):
-        for party, places in matches.places.items():
+        for party, places in counted_at.items():
             if chosen.any():
                 listed = listed_people(config, party, places[chosen], files[party].people)
                 write_atomically(study.file_of(party, kind), listed)
@@ -77,37 +77,16 @@ def _conclude(study: Study) -> Columns:
     return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
 
-def _unlabelled(study: Study, files: Mapping[str, TokenFile], matches: Matches) -> Flags:
+def _unlabelled(
+    study: Study, files: Mapping[str, TokenFile], places: Mapping[str, Positions]
+) -> Flags:
     """By the word of the first holder, or of its sites."""
-    unlabelled, party_of = np.zeros(len(matches), bool), study.config.party_of
-    for seat in study.label_holders:
-        if (
-            party_of(seat) == party_of(study.label_holders[0])
-            and files[seat].entrance.lists_unlabelled
-        ):
-            places = matches.places[seat]
-            unlabelled |= (places >= 0) & files[seat].is_unlabelled()[places]
+    first = study.label_holders[0]
+    unlabelled = np.zeros(len(places[first]), bool)
+    for seat in study.config.seats_of(study.config.party_of(first)):
+        if files[seat].entrance.lists_unlabelled:
+            unlabelled |= (places[seat] >= 0) & files[seat].is_unlabelled()[places[seat]]
     return unlabelled
-
-
-def _offers(study: Study, files: Mapping[str, TokenFile]) -> Offers:
-    config = study.config
-    for party, (first, *others) in config.sites.items():
-        for site in others:
-            ours, theirs = files[first].entrance.offer, files[site].entrance.offer
-            columns = {name for name, _ in ours.columns.items() ^ theirs.columns.items()}
-            if columns or (classes := set(ours.class_names) ^ set(theirs.class_names)):
-                what = (
-                    f"columns {quoted(sorted(columns))}"
-                    if columns
-                    else f"classes {quoted(sorted(classes))}"
-                )
-                raise StudyFailed(
-                    f"The sites {first} and {site} of {party} differ in the {what}. Nothing was "
-                    "spent. In a new study, give both the same columns, of the same kinds, and the "
-                    "same classes. --drop leaves a column out."
-                )
-    return Offers(parties={config.party_of(s): file.entrance.offer for s, file in files.items()})
 
 
 def _check_participants(study: Study) -> None:

@@ -50,13 +50,15 @@ class Links:
             for first, second in combinations(people, 2):
                 self._compare(group, first, second, tokens)
 
-    def places(self, anchor: str) -> dict[str, Positions]:
-        """For each of the anchor's records, the same person's at each party, or -1."""
+    def places(self, *anchors: str) -> dict[str, Positions]:
+        """For each person whom an anchor holds, their record at each party, or -1."""
+        people = np.concatenate([self._clusters[anchor] for anchor in anchors])
+        people = people[np.sort(np.unique(people, return_index=True)[1])]
         found = {}
         for party, clusters in self._clusters.items():
             record_of = np.full(self._size, -1)
             record_of[clusters] = np.arange(len(clusters))
-            found[party] = record_of[self._clusters[anchor]]
+            found[party] = record_of[people]
         return found
 
     def left_apart(self) -> int:
