@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ppdm.api.client import Client
     from ppdm.api.model import load_model
+    from ppdm.api.refitting import refit
     from ppdm.api.sanitizing import assess, sanitize
     from ppdm.api.simulation import simulate
     from ppdm.common.basics.errors import InputError, PpdmError, PrivacyRefusal, StudyFailed
@@ -32,6 +33,7 @@ __all__ = [
     "assess",
     "load_model",
     "read_table",
+    "refit",
     "sanitize",
     "simulate",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     "ppdm.readers": ("read_table",),
     "ppdm.api.client": ("Client",),
     "ppdm.api.model": ("load_model",),
+    "ppdm.api.refitting": ("refit",),
     "ppdm.api.sanitizing": ("assess", "sanitize"),
     "ppdm.api.simulation": ("simulate",),
     "ppdm.mining.estimators": ("BoostedID3Classifier", "C45Classifier", "CARTClassifier"),

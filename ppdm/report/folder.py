@@ -68,7 +68,7 @@ def _earlier_files(out: Path) -> set[str]:
     try:
         earlier = json.loads((out / "report.json").read_bytes())
         names = earlier["models"].keys()
-        counted = count_file_names(len(earlier.get("tables", ())), "odds_ratios" in earlier)
+        counted = count_file_names(earlier)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return set()
     return {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)} | set(counted)

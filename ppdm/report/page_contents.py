@@ -7,8 +7,9 @@ from ppdm.common.model.results import Results
 from ppdm.report import privacy_metrics
 from ppdm.report.at_risk import band_rows
 from ppdm.report.confusion import confusion_of
-from ppdm.report.cross_tables import how_to_read, rows_of
-from ppdm.report.forest import Forest, interval_text, is_beyond_chance, ratio_text
+from ppdm.report.count_sheets import cross_table, table_one
+from ppdm.report.count_verdict import meaning_of
+from ppdm.report.forest import forests_of, interval_text, is_beyond_chance, ratio_text
 from ppdm.report.judging import borrowed_from, judged_models
 from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
@@ -19,6 +20,7 @@ from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.ranking import ranking_of
 from ppdm.report.rulebook import Rulebook, without_rules
+from ppdm.report.survival_plot import plots_of
 from ppdm.report.unmatched import (
     matched_shares,
     matching_sentences,
@@ -51,9 +53,11 @@ def study_page(
         in_study={party: people_in_study(report, party) for party in report.parties},
         rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
         band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
-        forest=Forest.of(report.odds_ratios or ()),
-        how_to_read=how_to_read,
-        rows_of=rows_of,
+        forests=forests_of(report),
+        plots=plots_of(report),
+        table_one=report.description and table_one(report),
+        cross_tables=[cross_table(table) for table in report.tables or ()],
+        meaning_of=meaning_of,
         interval_text=interval_text,
         is_beyond_chance=is_beyond_chance,
         ratio_text=ratio_text,

@@ -16,8 +16,8 @@ from ppdm.common.model.metrics import Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.rules import Rule, rules_of
 from ppdm.report import privacy_metrics
-from ppdm.report.cross_tables import how_to_read, rows_of
-from ppdm.report.forest import interval_text, ratio_text
+from ppdm.report.count_sheets import sheets_of
+from ppdm.report.count_verdict import meaning_of
 from ppdm.report.formatting import (
     count,
     decimal,
@@ -125,16 +125,12 @@ def _brief(rule: Rule) -> Rule:
 
 
 def _show_counts(screen: _Screen, report: Report) -> None:
-    ratios = [
-        [f"{r.party}.{r.column}", r.level, r.reference, ratio_text(r.odds_ratio), interval_text(r)]
-        for r in report.odds_ratios or ()
-    ]
-    screen.table(["Column", "Band", "Against", "Odds ratio", "95% interval"], ratios)
-    for table in report.tables or ():
-        (_, *headings), *rows = rows_of(table)
-        screen.table([" by ".join(table.columns), *headings], rows)
-    if report.tables:
-        screen.line(how_to_read(report.tables[0]))
+    for sheet in sheets_of(report):
+        screen.heading(sheet.title)
+        screen.table(sheet.rows[0], sheet.rows[1:])
+        screen.line(sheet.note)
+    if report.privacy and report.privacy.rho and not report.privacy.whole_study:
+        screen.remarks("Noisy counts", [meaning_of(report.privacy.epsilon)])
 
 
 def _show_matching(screen: _Screen, results: Results) -> None:

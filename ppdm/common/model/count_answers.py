@@ -10,8 +10,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.bands import Bands
 
-ROUNDING = 5
-"""Of the tables in reports from before counts had noise."""
 PER_UNIT = "per unit"
 Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -53,6 +51,7 @@ class Described(Frozen):
     totals: ShownCounts
     """Of the levels, and of the classes."""
     people: NonNegativeInt
+    hidden_under: PositiveInt
     noise: NonNegativeFloat
     quartiles: tuple[tuple[float | str, float | str, float | str] | None, ...] | None = None
     """Of a number or a date: for each class, and then for everyone."""
@@ -122,7 +121,7 @@ class SurvivalCurve(Frozen):
     time: str
     """The column of follow-up time."""
     people: NonNegativeInt
-    times: tuple[float, ...]
+    times: tuple[float, ...] = Field(min_length=1)
     survival: tuple[Share, ...]
     survival_ci: tuple[tuple[Share, Share], ...]
     at_risk: tuple[NonNegativeInt | None, ...]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeInt, model_validator
@@ -14,6 +15,7 @@ from ppdm.common.model.count_answers import (
     HazardRatio,
     NoisyTables,
     OddsRatio,
+    Ratio,
     RatioModel,
     SurvivalCurve,
 )
@@ -309,6 +311,13 @@ class Report(Frozen):
     @property
     def is_counts_only(self) -> bool:
         return self.settings.get("classifiers") in ([], ["scorecard"])
+
+    @property
+    def ratios(self) -> dict[str, tuple[Sequence[Ratio], RatioModel]]:
+        """By their kind."""
+        odds, hazards = (self.odds_ratios, self.odds_model), (self.hazard_ratios, self.hazard_model)
+        kinds = {"odds": odds, "hazard": hazards}
+        return {kind: (own or (), model) for kind, (own, model) in kinds.items() if model}
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

@@ -22,7 +22,6 @@ def cross_tables(tables: NoisyTables, config: StudyConfig, least: int) -> list[C
     return [
         CrossTable(
             columns=pair,
-            hidden_under=least,
             **_printed(tables, key_of(config, pair[0]), key_of(config, pair[1]), least),
         )
         for pair in config.tables
@@ -84,6 +83,7 @@ def _printed(tables: NoisyTables, first: str, second: str, least: int) -> dict[s
         ],
         "counts": [shown(row) for row in whole[np.ix_(*listed)]],
         "totals": [shown(sizes[own]) for sizes, own in zip(totals, listed, strict=True)],
+        "hidden_under": least,
         "people": int(whole.sum()),
         "noise": round(math.sqrt(variance), 1),
     }
