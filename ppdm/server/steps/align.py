@@ -81,9 +81,9 @@ def _unlabelled(
     study: Study, files: Mapping[str, TokenFile], places: Mapping[str, Positions]
 ) -> Flags:
     """By the word of the first holder, or of its sites."""
-    first = study.label_holders[0]
-    unlabelled = np.zeros(len(places[first]), bool)
-    for seat in study.config.seats_of(study.config.party_of(first)):
+    config = study.config
+    unlabelled = np.zeros(len(places[config.seats[0]]), bool)
+    for seat in config.seats_of(*map(config.party_of, study.label_holders[:1])):
         if files[seat].entrance.lists_unlabelled:
             unlabelled |= (places[seat] >= 0) & files[seat].is_unlabelled()[places[seat]]
     return unlabelled
