@@ -97,10 +97,10 @@ class Deal:
             path.write_text(Boosted.fit(table, truth, outcomes).model_dump_json())
         return Boosted.model_validate_json(path.read_text())
 
-    def measure(self, epsilon, noise=0):
+    def measure(self, epsilon):
         config = StudyConfig(name="benchmark", label="label", parties=PARTIES, epsilon=epsilon)
         counter = Counter(
-            self.parties, "label", config, seed=self.seed + noise, split_seed=self.seed
+            self.parties, "label", config, seed=f"{self.name} {self.seed}", split_seed=self.seed
         )
         result = counter.run(analyse(counter.facts, rho_of(epsilon)))
         assert counter.rho <= rho_of(epsilon)

@@ -15,6 +15,7 @@ from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import CalibrationPoint, Interval, RiskScores
 
 Z_95 = 1.959963984540054
+_DOUBT_OF_EXPECTED = 0.07
 _PLOTTED_POINTS = 10
 _FEWEST_PLOTTED = 10
 
@@ -25,17 +26,25 @@ def risk_scores(
     variance: float = 0,
     totals: Floats | None = None,
     sharpening: float = 1,
+    expected_auc: float | None = None,
 ) -> RiskScores:
     """`risks` has each band's predicted risk.
 
     `totals` are the columns' sums, where those are known better than the table gives them.
     `sharpening` is how much further the model parts the classes than its bands do, in probits.
+    The more noise there is, the more the AUC leans on `expected_auc`. With none it does not.
     """
     order = np.argsort(risks, kind="stable")
     cells, risks = with_totals(cells, totals)[order], np.clip(risks[order], 1e-9, 1 - 1e-9)
     if cells.sum(axis=0).min() < 0.5:
         return RiskScores()
-    auc, error = area_under_curve(cells, risks, variance, has_totals=totals is not None)
+    auc, of_sample, of_noise = area_under_curve(cells, risks, has_totals=totals is not None)
+    error = (of_sample + variance * of_noise) ** 0.5
+    if expected_auc is not None:
+        doubt = _DOUBT_OF_EXPECTED**2
+        trust = (doubt + of_sample) / (doubt + error**2)
+        auc = expected_auc + trust * (auc - expected_auc)
+        error = float(np.hypot(trust * error, (1 - trust) * _DOUBT_OF_EXPECTED))
     ends = np.clip([auc, auc - Z_95 * error, auc + Z_95 * error], 0, 1)
     auc, low, high = ndtr(ndtri(ends) * sharpening).tolist()
     squares = cells[:, 0] @ risks**2 + cells[:, 1] @ (1 - risks) ** 2
@@ -84,9 +93,9 @@ def without_negatives(cells: Floats) -> Floats:
 
 
 def area_under_curve(
-    cells: Floats, risks: Floats, variance: float = 0, *, has_totals: bool = False
-) -> tuple[float, float]:
-    """With its standard error: DeLong's for the sample, and the noise's by the delta method."""
+    cells: Floats, risks: Floats, *, has_totals: bool = False
+) -> tuple[float, float, float]:
+    """With its variance from sampling (DeLong's), and that from noise of variance 1 in a cell."""
     band = np.unique(risks, return_inverse=True)[1]
 
     def below(table: Floats) -> Floats:
@@ -101,7 +110,7 @@ def area_under_curve(
     placed = below(people)[:, ::-1]
     influence = (placed - np.average(placed, axis=0, weights=people)) / totals
     of_noise = influence - influence.mean(axis=0) if has_totals else influence
-    return auc, float(np.sum(people * influence**2) + variance * np.sum(of_noise**2)) ** 0.5
+    return auc, float(np.sum(people * influence**2)), float(np.sum(of_noise**2))
 
 
 def calibration_line(

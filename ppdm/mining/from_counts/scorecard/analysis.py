@@ -28,7 +28,7 @@ from ppdm.mining.from_counts.scorecard.drafts import (
 from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
 from ppdm.mining.from_counts.scorecard.weights import Overlap, coarse_score
 
-_PAIRS, _CALIBRATION = 0.15, 0.07
+_PAIRS, _CALIBRATION = 0.08, 0.04
 _MOST_PAIRED, _PAIRED = 30, 0.7
 _WEAKEST = 0.01
 """A column is left out if it explains less than this share of what the strongest does."""

@@ -59,7 +59,7 @@ def assess(
         known = np.array([classes.cells.sum() - cases, cases]) if table.scale == 1 else None
         cells, variance = table.cells / table.scale, table.variance / table.scale**2
         risks = expit(total.log_odds(draft.unit, draft.intercept))
-        scores.append(risk_scores(cells, risks, variance, known, total.sharpening(draft.log_odds)))
+        scores.append(risk_scores(cells, risks, variance, known, *total.expectation(draft.log_odds)))
     # A class without points is told from the rest no better than by chance.
     scores += [RiskScores(auc=0.5, auc_ci=(0.5, 0.5))] * (len(drafts) - len(counted))
     if all(each.auc is None for each in scores):

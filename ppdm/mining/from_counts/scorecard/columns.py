@@ -22,6 +22,7 @@ _LEAST_CLARITY_OF_BANDS = 28
 _MOST_FOR_BANDS, _LEAST_FOR_BANDS, _FOR_FINER_BANDS, _BANDING = 0.4, 0.07, 0.06, 0.6
 _SCREENING, _LABEL = 0.4, 0.02
 _MOST_BANDS, _MOST_COLUMNS = 32, 36
+_OWN, _OWN2, _CATCOST, _PREF, _PER_BAND = .15, .4, .5, 1, 10
 _FINALISTS, _GROUPS = 1.0, 0.5
 
 
@@ -43,11 +44,13 @@ def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], 
     fixed = [facts.bands[name] for name in names if name in facts.bands]
     names = [name for name in names if name not in facts.bands]
     least = (_LEAST_CLARITY_OF_BANDS / max(facts.people, 1)) ** 2
+    least *= np.mean([_kind(facts, n) for n in names] or [1])
     if not config.predictors:
         screening = Round(rho * _SCREENING / 2, WORDS / 2).most_tables(2 * facts.label.named)
         most = max(min(int(_MOST_FOR_BANDS * rho / least), screening), 3)
         # Nothing is known of any column yet, so the choice is by lot.
-        drawn = np.random.default_rng(0).permutation(len(names))[:most]
+        lots = np.random.default_rng(0).exponential(size=len(names)) * [_kind(facts, n)**_PREF / (_OWN if unqualified(n)[0] == facts.label.party else 1) for n in names]
+        drawn = np.argsort(lots)[:most]
         names = [names[place] for place in np.sort(drawn)]
     if not names:
         return fixed, 0.0
@@ -57,15 +60,19 @@ def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], 
 
 
 def _cut(facts: PublicFacts, names: Sequence[str], rho: float) -> Asking[list[Bands]]:
-    each = rho / len(names) * (1 - 1e-9)
-    bands = int(np.clip(facts.people * each**0.5 / 10, 3, _MOST_BANDS))
+    each = rho / sum(_kind(facts, n) for n in names) * (1 - 1e-9)
+    bands = int(np.clip(facts.people * each**0.5 / _PER_BAND, 3, _MOST_BANDS))
     delta = FURTHER_DELTA / 8 / len(names) * (1 - 1e-9)
     return cut(
         [
-            Banding(party=party, column=column, bands=bands, rho=each, delta=delta)
+            Banding(party=party, column=column, bands=bands, rho=each * _kind(facts, f'{party}.{column}'), delta=delta)
             for party, column in map(unqualified, names)
         ]
     )
+
+
+def _kind(facts, name):
+    return _CATCOST if facts.columns[name] == 'category' else 1
 
 
 def _groups(clarity: float) -> int:
@@ -99,7 +106,7 @@ def count_columns(
     telling = sizes.sum() * np.sqrt(shares @ (1 - shares) / label.width / (label.width - 1))
     wanted = _FINALISTS * refining.clarity(telling, 1, facts.people) ** 0.5
     most = len(found) if facts.config.predictors else int(np.clip(wanted, 2, _MOST_COLUMNS))
-    best = np.argsort([-each.promise for each in found], kind="stable")[:most]
+    best = np.argsort([-each.promise * (_OWN2 if each.bands.party == facts.label.party else 1) for each in found], kind="stable")[:most]
     finalists, known = [candidates[place] for place in best], [found[p].shares for p in best]
     finer = 0.0
     own = [p for p, each in enumerate(finalists) if each.bands.name not in facts.bands]

@@ -181,7 +181,7 @@ class _Joint:
         design = np.column_stack([np.ones(steps.size), steps.ravel(), points.ravel()])
         return np.linalg.lstsq(design * weights[:, None], log_odds.ravel() * weights)[0]
 
-    def area(self, terms: Floats, line: Floats) -> tuple[float, float]:
+    def area(self, terms: Floats, line: Floats) -> tuple[float, float, float]:
         cells = (self.by_step[..., None] * self.codes(terms)).reshape(2, -1).T
         return area_under_curve(
             cells, np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
@@ -204,4 +204,4 @@ class _Joint:
         line[1] = max(line[1], 0)
         areas = np.array([self.area(terms, line) for terms in draws])
         gain = areas[:, 0].mean() - self.area(fit.x, alone)[0]
-        return tuple(line.tolist()), gain, float(np.hypot(areas[:, 0].std(), areas[:, 1].mean()))
+        return tuple(line.tolist()), gain, float(np.hypot(areas[:, 0].std(), areas[:, 1].mean() ** 0.5))

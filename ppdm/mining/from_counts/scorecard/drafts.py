@@ -131,13 +131,12 @@ class Coarse:
     codes: Codes
     """Each stand-in's exact sum, and its code."""
 
-    def sharpening(self, log_odds: Floats) -> float:
-        """How much further the exact sum parts the classes than the codes do, in probits."""
+    def expectation(self, log_odds: Floats) -> tuple[float, float]:
+        """How much further the exact sum parts the classes than the codes, and the codes' AUC."""
         cells = np.column_stack([expit(-log_odds), expit(log_odds)])
-        exact, rounded = (
-            area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes])
-        )
-        return float(np.clip(ndtri(exact) / ndtri(rounded), 1, 1.3)) if rounded > 0.501 else 1.0
+        exact, rounded = (area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes]))
+        sharpening = np.clip(ndtri(exact) / ndtri(rounded), 1, 1.3) if rounded > 0.501 else 1
+        return float(sharpening), rounded
 
     def log_odds(self, slope: float, intercept: float) -> Floats:
         """Of each code, which are less extreme than those of its mean."""

@@ -21,6 +21,7 @@ _STRENGTHS = np.array([0.01, 0.03, 0.06, 0.1, 0.16, 0.25, 0.4, 0.6])
 """The correlations with a class that a column may have."""
 _USUAL_STRENGTHS = np.array([0.16, 0.16, 0.17, 0.17, 0.14, 0.1, 0.06, 0.04])
 _WEIGHT_OF_THE_USUAL = 6
+_CAT = 2
 _TREND, _CURVE, _JUMPS = 0.55, 0.35, 0.1
 
 
@@ -52,7 +53,7 @@ class Evidence:
 def shares_of(bands: Bands) -> Floats:
     """A first guess at the share of people in each band. Most OTHER and MISSING bands are empty."""
     if not bands.sizes:
-        return np.asarray(np.append(np.ones(bands.named), [0.1, 0.1]) / (bands.named + 0.2))
+        return np.asarray(np.append(np.ones(bands.named), [0.03, 0.03]) / (bands.named + 0.06))
     sizes = np.maximum(bands.sizes, bands.variance**0.5 / 2)
     sizes[-2:] *= np.array(bands.sizes[-2:]) > 2 * bands.variance**0.5
     return np.asarray((sizes + 1e-3) / (sizes + 1e-3).sum())
@@ -61,12 +62,12 @@ def shares_of(bands: Bands) -> Floats:
 def merged(bands: Bands, shares: Floats, most: int) -> Band:
     """About so many groups: neighbours for a number, and the smallest together for categories."""
     groups: list[int | None] = [None] * bands.width
-    is_filled = shares > min(0.02, 0.1 / most**2)
+    is_filled = shares > 0.15 / most**2
     if bands.kind == "category":
         is_filled[: bands.named] = True
         largest = [band for band in np.argsort(-shares, kind="stable") if is_filled[band]]
         for rank, band in enumerate(largest):
-            groups[band] = min(rank, 2 * most - 1)
+            groups[band] = min(rank, int(_CAT * most) - 1)
     else:
         ordered = in_equal_groups(shares[: bands.named], most).tolist()
         groups[: bands.named] = ordered
