@@ -1,4 +1,4 @@
-"""A study's tree in real units, as a classifier of plain tables."""
+"""A study's model in real units, as a classifier of plain tables."""
 
 from __future__ import annotations
 
@@ -10,58 +10,69 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ppdm.api.model_file import read_tree
+from ppdm.api.model_file import Saved, read_model
 from ppdm.api.model_inputs import read_inputs, sources_of
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.text import counted
 from ppdm.common.data.frames import names_of
 from ppdm.common.data.split import unweighted
-from ppdm.common.data.table import Floats, Positions
+from ppdm.common.data.table import Floats, Table
 from ppdm.common.model.options import ReaderOptions
 from ppdm.common.model.rules import rules_of
 from ppdm.common.model.tree import Tree
 
 
 class Model:
-    """Give it a DataFrame with the tree's columns, each named with or without its party."""
+    """Give it a DataFrame with the model's columns, each named with or without its party."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        self.classes_: NDArray[Any] = np.array(tree.classes, object)
+    def __init__(self, saved: Saved) -> None:
+        self._saved = saved
+        self.classes_: NDArray[Any] = np.array(saved.classes, object)
         """As text, in the order of `predict_proba`'s columns."""
 
     def predict(self, X: pd.DataFrame) -> NDArray[Any]:
-        """Each row's class. The study's class weights count here."""
-        best = self._tree.node_probabilities().argmax(axis=1)[self._leaves(X)]
-        return np.asarray(self.classes_.take(best))
+        """Each row's class. For a tree, the study's class weights count here."""
+        return np.asarray(self.classes_.take(self._shares(X).argmax(axis=1)))
 
     def predict_proba(self, X: pd.DataFrame) -> Floats:
         """Each row's probability of each class, with the study's class weights taken out."""
-        tree = self._tree
-        return unweighted(tree.node_probabilities(), tree.class_weights)[self._leaves(X)]
+        weights = self._saved.class_weights if isinstance(self._saved, Tree) else None
+        return unweighted(self._shares(X), weights)
 
     def rules(self) -> list[str]:
-        """One line for each leaf: its conditions, its class, its people and the class's share."""
-        return [str(rule) for rule in rules_of(self._tree)]
+        """A tree's leaves, with their conditions, class and people; or each band's points."""
+        if isinstance(self._saved, Tree):
+            return [str(rule) for rule in rules_of(self._saved)]
+        return [
+            f"{bands.name} {band}: {points:+d} for {outcome}"
+            for outcome, bands, band, points in self._saved.rows()
+        ]
 
-    def _leaves(self, frame: pd.DataFrame) -> Positions:
+    def _shares(self, frame: pd.DataFrame) -> Floats:
         if not isinstance(frame, pd.DataFrame):
             raise InputError("Columns are matched by name, so give the rows as a DataFrame.")
-        sources = sources_of(self._tree, names_of(frame), "The DataFrame")
-        if not len(frame) or not sources:
-            return np.zeros(len(frame), np.intp)
-        return self._tree.leaf_of(read_inputs(self._tree, frame, sources, ReaderOptions())[0])
+        sources = sources_of(self._saved, names_of(frame), "The DataFrame")
+        if not len(frame):
+            return np.empty((0, len(self.classes_)))
+        table = Table({}, len(frame))
+        if sources:
+            table, _ = read_inputs(self._saved, frame, sources, ReaderOptions())
+        return self._saved.probabilities(table)
 
     def __repr__(self) -> str:
-        tree = self._tree
-        return f"<Model {tree.algorithm} of {tree.label!r}: {counted(len(tree.leaves), 'rule')}>"
+        saved = self._saved
+        if isinstance(saved, Tree):
+            size = counted(len(saved.leaves), "rule")
+        else:
+            size = counted(len(saved.columns), "column")
+        return f"<Model {saved.algorithm} of {saved.label!r}: {size}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from ppdm.report.notebook import tree_html
 
-        return tree_html(self._tree)
+        return tree_html(self._saved) if isinstance(self._saved, Tree) else None
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Open a study's model-NAME.json. Every party in its rules must have shared its units."""
-    return Model(read_tree(Path(path).expanduser()))
+    """Open a study's model-NAME.json. Every party in it must have shared its units."""
+    return Model(read_model(Path(path).expanduser()))

@@ -1,4 +1,4 @@
-"""Find a tree's columns in a plain table, and read them as the tree was trained."""
+"""Find a model's columns in a plain table, and read them as the model was trained."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ppdm.api.model_file import Saved, features_of
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import find_column, quoted
@@ -14,19 +15,20 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.common.model.tree import Split, Tree
-from ppdm.readers.as_trained import Trained, as_trained, load_with_categories
+from ppdm.readers.as_trained import Trained, as_trained, load_with_categories, trained_as
 
 
-def sources_of(tree: Tree, names: Collection[str], file: str) -> dict[str, str]:
+def sources_of(model: Saved, names: Collection[str], file: str) -> dict[str, str]:
     """The file's column for each feature: `party.column` if it is there, or else `column`."""
-    sources = {f.name: found for f in tree.features if (found := find_column(f.name, names))}
+    features = features_of(model)
+    sources = {f.name: found for f in features if (found := find_column(f.name, names))}
     spare = [name for name in names if name not in sources.values()]
-    for feature in tree.features:
+    for feature in features:
         if feature.name not in sources and (found := find_column(feature.column, spare)):
             sources[feature.name] = found
-    if absent := [feature.name for feature in tree.features if feature.name not in sources]:
+    if absent := [feature.name for feature in features if feature.name not in sources]:
         raise InputError(
-            f"{file} lacks columns that the tree needs: {quoted(absent)}. Add them, each named "
+            f"{file} lacks columns that the model needs: {quoted(absent)}. Add them, each named "
             "with or without its party."
         )
     claims = defaultdict(list)
@@ -42,16 +44,16 @@ def sources_of(tree: Tree, names: Collection[str], file: str) -> dict[str, str]:
 
 
 def read_inputs(
-    tree: Tree,
+    model: Saved,
     origin: Location | pd.DataFrame,
     sources: Mapping[str, str],
     reader: ReaderOptions,
     id_name: str | None = None,
 ) -> tuple[Table, Dataset]:
-    """The table that the tree reads, and what it was made from."""
-    categorical = tuple(sources[f.name] for f in tree.features if f.kind == "category")
+    """The table that the model reads, and what it was made from."""
+    categorical = tuple(sources[f.name] for f in features_of(model) if f.kind == "category")
     roles = ColumnRoles(id=id_name, keep=tuple(sources.values()), categorical=categorical)
-    trained = trained_columns(tree)
+    trained = trained_columns(model)
     known = {sources[name]: each.known for name, each in trained.items()}
     dataset = load_with_categories(origin, roles, reader, known)
     columns = {
@@ -61,8 +63,10 @@ def read_inputs(
     return Table(columns, dataset.rows), dataset
 
 
-def trained_columns(tree: Tree) -> dict[str, Trained]:
+def trained_columns(tree: Saved) -> dict[str, Trained]:
     """By each feature's name. Where a model does not say what a column held, its splits hint."""
+    if not isinstance(tree, Tree):
+        return {name: trained_as(bands) for name, bands in tree.columns.items()}
     trained = {}
     for place, feature in enumerate(tree.features):
         splits = [n.split for n in tree.nodes if n.split and n.split.feature == place]

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
 
-from ppdm.api.model_file import read_tree, refuse_overwriting
+from ppdm.api.model_file import Saved, features_of, read_model, refuse_overwriting
 from ppdm.api.model_inputs import trained_columns
 from ppdm.api.sql_columns import scoring_query
 from ppdm.api.sql_dialects import DIALECTS, Sql
+from ppdm.api.sql_scorecard import card_outputs
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.names import unknown
 from ppdm.common.data.split import unweighted
@@ -26,18 +28,19 @@ def export_sql(
     """Write the query, and give the columns that it reads."""
     if dialect not in DIALECTS:
         raise unknown("dialect", dialect, list(DIALECTS))
-    tree = read_tree(model)
+    saved = read_model(model)
     refuse_overwriting(out, model)
-    columns = dict(zip(column_names(tree), trained_columns(tree).values(), strict=True))
-    query = scoring_query(DIALECTS[dialect], table, columns, lambda v: _outputs(tree, v), id_name)
+    columns = dict(zip(column_names(saved), trained_columns(saved).values(), strict=True))
+    outputs = partial(_outputs, saved) if isinstance(saved, Tree) else partial(card_outputs, saved)
+    query = scoring_query(DIALECTS[dialect], table, columns, outputs, id_name)
     write_atomically(out, query.encode())
     return list(columns)
 
 
-def column_names(tree: Tree) -> list[str]:
+def column_names(saved: Saved) -> list[str]:
     """Each feature's own name, or `party.column` where two share one. SQLite ignores case."""
-    uses = Counter(feature.column.lower() for feature in tree.features)
-    return [f.column if uses[f.column.lower()] == 1 else f.name for f in tree.features]
+    uses = Counter(feature.column.lower() for feature in features_of(saved))
+    return [f.column if uses[f.column.lower()] == 1 else f.name for f in features_of(saved)]
 
 
 def _outputs(tree: Tree, values: list[Sql]) -> dict[str, Sql]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.table import Codes, Floats, Table
 from ppdm.common.model.bands import Bands
-from ppdm.common.model.queries import CodesOf, Part
+from ppdm.common.model.queries import CodesOf, Part, Term
 
 LOG_ODDS_PER_POINT = 0.1
 
@@ -24,6 +24,10 @@ def codes_in(table: Table) -> CodesOf:
 
 def total_of(parts: Sequence[Part], codes_of: CodesOf, rows: int) -> Codes:
     return sum((part.points(codes_of) for part in parts), np.zeros(rows, np.int32))
+
+
+def reach_of(terms: Sequence[Term]) -> tuple[int, int]:
+    return round(sum(min(t.points) for t in terms)), round(sum(max(t.points) for t in terms))
 
 
 class Card(Frozen):
@@ -38,6 +42,10 @@ class Card(Frozen):
     def totals(self) -> range:
         return range(sum(p.low for p in self.parts), sum(p.high for p in self.parts) + 1)
 
+    @property
+    def terms(self) -> list[Term]:
+        return [term for part in self.parts for term in part.terms]
+
     def risk(self, totals: Codes) -> Floats:
         return np.asarray(np.take(self.risks, totals - self.totals.start))
 
@@ -47,8 +55,10 @@ class Card(Frozen):
             raise ValueError("a card needs one risk for each total")
         if len({part.party for part in self.parts}) < len(self.parts):
             raise ValueError("a card has two parts of one party")
-        if any(p % 1 for part in self.parts for term in part.terms for p in term.points):
-            raise ValueError("a card's points are whole numbers")
+        if any(len(term.columns) > 1 or np.any(np.mod(term.points, 1)) for term in self.terms):
+            raise ValueError("a card has whole points for the bands of single columns")
+        if any((part.low, part.high) != reach_of(part.terms) for part in self.parts):
+            raise ValueError("a part's `low` and `high` are not what its points can add up to")
         return self
 
 
@@ -63,13 +73,21 @@ class Scorecard(Frozen):
     @property
     def columns(self) -> dict[str, Bands]:
         """By PARTY.COLUMN."""
-        terms = (term for card in self.cards for part in card.parts for term in part.terms)
-        return {bands.name: bands for term in terms for bands in term.columns}
+        return {t.columns[0].name: t.columns[0] for card in self.cards for t in card.terms}
 
     @property
     def parties(self) -> tuple[str, ...]:
         """Those that scoring needs."""
         return tuple(dict.fromkeys(bands.party for bands in self.columns.values()))
+
+    def rows(self) -> Iterator[tuple[str, Bands, str, int]]:
+        """Each band that anyone can be in: its card's outcome, its column, its name and points."""
+        for card in self.cards:
+            for term in card.terms:
+                [bands] = term.columns
+                for place, (name, points) in enumerate(zip(bands.names, term.points, strict=True)):
+                    if place != bands.other or bands.cuts is None:
+                        yield card.outcome, bands, name, int(points)
 
     def with_units(self, known: Mapping[str, Bands]) -> Self:
         """Fills in the hidden bands that are `known` by their `source`."""
@@ -97,6 +115,9 @@ class Scorecard(Frozen):
         fitting = [(name,) for name in self.classes] if len(self.classes) == 2 else [self.classes]
         if outcomes not in fitting:
             raise ValueError("its cards do not fit its classes")
+        columns = self.columns
+        if any(t.columns[0] != columns[t.columns[0].name] for c in self.cards for t in c.terms):
+            raise ValueError("it cuts a column in two ways")
         return self
 
 

@@ -18,7 +18,7 @@ from ppdm.common.data.table import Codes, Floats
 from ppdm.common.model.asking import PublicFacts
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Band, Part, Points, Term
-from ppdm.common.model.scorecard import LOG_ODDS_PER_POINT, total_of
+from ppdm.common.model.scorecard import LOG_ODDS_PER_POINT, reach_of, total_of
 from ppdm.measures.utility.risk_scores import area_under_curve
 from ppdm.mining.from_counts.scorecard.rounds import Round
 from ppdm.mining.from_counts.scorecard.weights import Overlap
@@ -118,7 +118,7 @@ def by_party(terms: Sequence[Term]) -> dict[str, list[Term]]:
 
 
 def whole_part(terms: Sequence[Term]) -> Part:
-    low, high = (round(sum(end(term.points) for term in terms)) for end in (min, max))
+    low, high = reach_of(terms)
     return Part(terms=terms, low=low, high=high)
 
 
