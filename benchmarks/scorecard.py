@@ -17,13 +17,13 @@ from scipy.special import expit
 
 from ppdm.common.data.frames import table_from_frame
 from ppdm.common.data.table import Table
-from ppdm.common.model.scorecard import Scorecard, by_class, codes_in
+from ppdm.common.model.scorecard import OthersPoints, Scorecard, by_class, codes_in
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.utility.performance import macro_auc
 from ppdm.measures.utility.risk_scores import exact_table, risk_scores
 from ppdm.mining.from_counts.scorecard import analyse
 from ppdm.mining.from_counts.scorecard.boosted import Boosted
-from ppdm.mining.from_counts.scorecard.combined import OthersPoints, with_points
+from ppdm.mining.from_counts.scorecard.combined import combine
 from ppdm.secure.accounting import rho_of
 from tests.support.counter import Counter
 
@@ -105,7 +105,7 @@ class Deal:
         result = counter.run(analyse(counter.facts, rho_of(epsilon)))
         assert counter.rho <= rho_of(epsilon)
         card = Scorecard.model_validate(result["scorecard"])
-        outcomes = [card.classes.index(each.outcome) for each in card.cards]
+        outcomes = card.outcomes
         tables = counter.tables
         truth = tables["holder"]["label"].codes_in(card.classes)
         pooled = Table(
@@ -118,7 +118,8 @@ class Deal:
             for whose, table in (("alone", own), ("pooled", pooled))
         )
         others = [OthersPoints.model_validate(each) for each in result["others_points"]]
-        model, said = with_points(alone, outcomes, others, own, truth, ~training, counter.codes_of)
+        tested = own.take(~training)
+        model = combine(alone, outcomes, others, tested, truth[~training], codes_in(tested))
 
         fresh, codes = self.fresh, codes_in(self.fresh)
         totals = card.points(codes, fresh.rows)
@@ -133,7 +134,7 @@ class Deal:
         truth = np.searchsorted(card.classes, self.fresh_label)
         found = {name: macro_auc(truth, each) for name, each in predicted.items()}
         reported = result["models"]["scorecard"].get("on_original", {})
-        for name, scores in (("scorecard", reported), ("combined", said["combined"])):
+        for name, scores in (("scorecard", reported), ("combined", dict(model.scores))):
             if scores.get("auc") is not None:
                 low, high = scores["auc_ci"]
                 found[f"{name} error"] = scores["auc"] - found[name]

@@ -74,7 +74,7 @@ class Client:
         with self._connected() as connection:
             state = take_part(connection, submission, approver)
             results, predictions = fetch_outputs(connection, state, folder)
-        return StudyOutcome(results, results.trees, predictions, self._home.party)
+        return StudyOutcome(results, results.models, predictions, self._home.party)
 
     def score(
         self,

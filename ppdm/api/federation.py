@@ -12,10 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from ppdm.api.model_file import Saved
 from ppdm.api.vertical_split import own_options
 from ppdm.client.results.expected_values import expected_value_performance
 from ppdm.client.results.outputs import own_view, write_outputs
+from ppdm.client.results.own_scorecard import with_own_scorecard
 from ppdm.client.scoring.study_predictions import study_predictions
+from ppdm.client.store.own_bands import OwnBands
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
@@ -29,7 +32,6 @@ from ppdm.common.model.metrics import ExpectedValuePerformance, Report
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.steps import ENDED
 from ppdm.server.membership.members import Members
 from ppdm.server.rpc.aggregator import Aggregator
@@ -129,12 +131,21 @@ class Federation:
             raise errors[0][1] from None
         return StoredResults.load(self.study.results_file)
 
-    def in_real_units(self, trees: Mapping[str, Tree]) -> dict[str, Tree]:
-        """With every party's disguise, which only a simulation has."""
+    def in_real_units(self, stored: StoredResults) -> dict[str, Saved]:
+        """The models with every party's disguise and bands, which only a simulation has."""
+        trees, scorecard = stored.trees, stored.scorecard
         for party, home in self._homes.items():
-            if sent := Workspace(home.path, self._uid).record.release:
+            workspace = Workspace(home.path, self._uid)
+            if sent := workspace.record.release:
                 trees = {name: own_view(tree, party, sent.disguise) for name, tree in trees.items()}
-        return dict(trees)
+            scorecard = scorecard and scorecard.with_units(OwnBands.load(workspace).by_source)
+        return Results(report=stored.report, trees=trees, scorecard=scorecard).models
+
+    def with_own_scores(self, results: Results) -> Results:
+        """With the first label holder's `alone` and `combined`."""
+        holder = self.study.label_holders[0]
+        workspace = Workspace(self._homes[holder].path, self._uid)
+        return results.replace(report=with_own_scorecard(results, workspace, holder).report)
 
     def predictions(self, results: Results) -> pd.DataFrame | None:
         """As the first label holder gets them."""

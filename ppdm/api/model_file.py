@@ -44,6 +44,11 @@ def features_of(saved: Saved) -> Sequence[Feature | Bands]:
     return saved.features if isinstance(saved, Tree) else list(saved.columns.values())
 
 
+def without_units(saved: Saved) -> list[Feature | Bands]:
+    features = features_of(saved)
+    return [f for f in features if (f.is_hidden if isinstance(f, Bands) else f.units != "real")]
+
+
 def refuse_overwriting(out: Path, *inputs: Location) -> None:
     files = [each for each in map(file_of, inputs) if each is not None]
     if out.exists() and any(path.exists() and out.samefile(path) for path in files):
@@ -51,7 +56,7 @@ def refuse_overwriting(out: Path, *inputs: Location) -> None:
 
 
 def _require_real_units(saved: Saved, model: Path) -> None:
-    lacking = [f for f in features_of(saved) if (f.is_hidden if isinstance(f, Bands) else f.units != "real")]
+    lacking = without_units(saved)
     if not lacking:
         return
     parties = sorted({feature.party for feature in lacking if feature.party})

@@ -15,7 +15,8 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.common.model.tree import Split, Tree
-from ppdm.readers.as_trained import Trained, as_trained, load_with_categories, trained_as
+from ppdm.readers.as_trained import Trained, as_trained, load_with_categories
+from ppdm.readers.trained_bands import trained_as
 
 
 def sources_of(model: Saved, names: Collection[str], file: str) -> dict[str, str]:

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ppdm.api.model import Model
+from ppdm.api.model_file import Saved, without_units
 from ppdm.common.model.results import Results
-from ppdm.common.model.tree import Tree
 from ppdm.report.notebook import results_html
 
 
@@ -17,7 +17,7 @@ class StudyOutcome:
     def __init__(
         self,
         results: Results,
-        trees: Mapping[str, Tree],
+        models: Mapping[str, Saved],
         predictions: pd.DataFrame | None,
         reader: str | None = None,
     ) -> None:
@@ -25,11 +25,9 @@ class StudyOutcome:
         self.predictions = predictions
         """What predictions.csv holds, for a label holder with unlabelled people. Else None."""
         self.models = {
-            name: Model(tree)
-            for name, tree in trees.items()
-            if all(feature.units == "real" for feature in tree.features)
+            name: Model(model) for name, model in models.items() if not without_units(model)
         }
-        """The trees whose real units are all known here."""
+        """The trees and the scorecard, where their real units are all known here."""
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ppdm.api.federation import federation
+from ppdm.api.model_file import Saved
 from ppdm.api.outcomes import StudyOutcome
 from ppdm.api.party_options import party_options
 from ppdm.api.vertical_split import read_each
@@ -28,7 +29,6 @@ from ppdm.common.model.metrics import JointRisk, Performance
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.results import Results
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.model.tree import Tree
 from ppdm.measures.disclosure.sensitive_columns import disclosures, highest_disclosure
 from ppdm.measures.linkage.risk import Attack
 from ppdm.measures.linkage.undisguising import undisguised_blindly
@@ -59,7 +59,7 @@ def simulate(
     `parties` gives each party's table or file. `options` are the study file's optional keys, the
     party and reader options with underscores (`max_risk=0.1`), and the method's own settings
     (`strength=0.5`). With `out`, the output folder is written too. The result has `to_dict()`,
-    the trees as `models`, and the unlabelled people's `predictions`.
+    the scorecard and the trees as `models`, and the unlabelled people's `predictions`.
     """
     if not isinstance(parties, Mapping):
         raise InputError('Give each party\'s table by name, as in {"hospital": a, "insurer": b}.')
@@ -117,8 +117,8 @@ def _simulated(
     seed: int | None,
     baseline: bool,
     out: Path | None,
-) -> tuple[Results, dict[str, Tree], pd.DataFrame | None]:
-    """The results, the trees in real units, and the label holder's predictions."""
+) -> tuple[Results, dict[str, Saved], pd.DataFrame | None]:
+    """The results, the models in real units, and the label holder's predictions."""
     for dataset in datasets.values():
         if dataset.label_name is not None and dataset.label is not None:
             if config.label_bands is None:
@@ -149,7 +149,9 @@ def _simulated(
     with federation(config, seed, out) as running:
         running.submit(datasets, options)
         if not config.row_classifiers:  # No row left, so there is nothing to attack or to compare.
-            return _written(running.results().view_for(None), out), {}, None
+            stored = running.results()
+            results = running.with_own_scores(stored.view_for(None))
+            return _written(results, out), running.in_real_units(stored), None
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)
@@ -157,7 +159,8 @@ def _simulated(
         attacked = Attack(pooled.rows(everyone, released), released, label).risk
         attacked = attacked.replace(disclosure=_merged_disclosure(pooled, released, label))
         stored = running.results()
-        results, trees = stored.view_for(None), running.in_real_units(stored.trees)
+        results = running.with_own_scores(stored.view_for(None))
+        models = running.in_real_units(stored)
         predictions = running.predictions(results)
         expected = running.expected_values(results.report)
     scores = _baseline(pooled, label, config) if baseline else None
@@ -168,7 +171,7 @@ def _simulated(
         joint_risk=joint_risk, baseline=scores, expected_values=expected
     )
     results = results.replace(report=report.replace(notes=notes_for(report)))
-    return _written(results, out), trees, predictions
+    return _written(results, out), models, predictions
 
 
 def _written(results: Results, out: Path | None) -> Results:

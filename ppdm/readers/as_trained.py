@@ -15,7 +15,6 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Numbers
-from ppdm.common.model.bands import Bands
 from ppdm.common.model.options import ColumnRoles, ReaderOptions
 from ppdm.common.model.units import scale_of
 from ppdm.readers.cells import missing_values
@@ -80,17 +79,6 @@ class Trained(NamedTuple):
     known: Collection[str] = ()
     scale: tuple[float, float] | None = None
     known_share: float | None = None
-
-
-def trained_as(bands: Bands) -> Trained:
-    """Cuts that the study file chose need not be typical values, so they give no scale."""
-    if bands.categories is not None:
-        named, other = sum(bands.sizes[: bands.named]), sum(bands.sizes[bands.other :][:1])
-        share = max(named, 0) / (max(named, 0) + other) if other > max(named / 20, 0) else None
-        return Trained(bands.kind, bands.categories, known_share=share)
-    edges = bands.cuts or bands.values or ()
-    has_scale = bands.kind == "number" and bands.source and len(edges) > 2
-    return Trained(bands.kind, scale=scale_of(edges) if has_scale else None)
 
 
 def as_trained(

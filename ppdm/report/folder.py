@@ -14,9 +14,11 @@ from ppdm.report.count_files import count_file_names, count_files
 from ppdm.report.page_contents import preview_page, study_page
 from ppdm.report.preview import Preview
 from ppdm.report.rulebook import rulebooks_of, rules_text
+from ppdm.report.scorecard import points_csv
 
 # A model's name comes from the server or from an old file, and becomes part of a path.
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_POINTS = "scorecard.csv"
 
 
 def write_results(
@@ -26,11 +28,12 @@ def write_results(
     results = _with_usable_names(results)
     rulebooks = rulebooks_of(results)
     models = {
-        _model_file(name): f"{tree.model_dump_json(ensure_ascii=True)}\n"
-        for name, tree in results.trees.items()
+        _model_file(name): f"{model.model_dump_json(ensure_ascii=True)}\n"
+        for name, model in results.models.items()
     }
     files = {
         **models,
+        **({_POINTS: points_csv(results.scorecard)} if results.scorecard else {}),
         **count_files(results.report),
         "rules.txt": rules_text(results.report, rulebooks),
         "timings.json": _json({name: cost.model_dump() for name, cost in results.costs.items()}),
@@ -71,7 +74,8 @@ def _earlier_files(out: Path) -> set[str]:
         counted = count_file_names(earlier)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return set()
-    return {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)} | set(counted)
+    models = {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)}
+    return {*models, *counted, *[_POINTS] * ("scorecard" in names)}
 
 
 @contextmanager

@@ -79,7 +79,9 @@ def _outputs(
         for name, tree in results.trees.items()
     }
     took_part = sent is not None or (is_counts_only and workspace.exists)
-    results = with_own_metrics(results.replace(trees=trees), workspace if took_part else None)
+    results = with_own_metrics(
+        results.replace(trees=trees), workspace if took_part else None, home.party
+    )
     has_rows = sent is not None and workspace.has_table
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:

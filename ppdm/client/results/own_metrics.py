@@ -6,6 +6,7 @@ from typing import Literal
 
 from ppdm.client.results.alone import performance_alone
 from ppdm.client.results.expected_values import expected_value_performance
+from ppdm.client.results.own_scorecard import with_own_scorecard
 from ppdm.client.results.unmatched import outcome_rates
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.documents import load_document
@@ -25,7 +26,7 @@ class OwnMetrics(Frozen):
     rates: OutcomeRates | None = None
 
 
-def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
+def with_own_metrics(results: Results, workspace: Workspace | None, seat: str) -> Results:
     report = results.report
     found = OwnMetrics() if workspace is None else _own_metrics(workspace, report)
     warnings: tuple[str, ...] = (
@@ -35,10 +36,12 @@ def with_own_metrics(results: Results, workspace: Workspace | None) -> Results:
         warnings = (*warnings, *workspace.record.warnings)
     report = report.replace(
         alone=found.alone,
+        combined=None,
         expected_values=found.expected_values,
         warnings=warnings + report.warnings,
     )
-    return results.replace(report=report, outcome_rates=found.rates)
+    results = results.replace(report=report, outcome_rates=found.rates)
+    return with_own_scorecard(results, workspace, seat) if workspace else results
 
 
 def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:

@@ -178,6 +178,15 @@ class RiskScores(Frozen):
     """From the lowest predicted risk."""
 
 
+class CombinedScores(Frozen):
+    """Of a label holder's own model with the other parties' points added."""
+
+    auc: Share | None = None
+    auc_ci: Interval | None = None
+    gain_ci: tuple[float, float] | None = None
+    """Of its AUC less that of the holder's model alone."""
+
+
 class Performance(RiskScores):
     """Precision, recall and F1 are macro averages."""
 
@@ -290,7 +299,7 @@ class Report(Frozen):
     models: dict[str, ModelMetrics]
     baseline: dict[str, Performance] | None = None
     alone: dict[str, Performance | RiskScores] | None = None
-    combined: RiskScores | None = None
+    combined: CombinedScores | None = None
     expected_values: dict[str, ExpectedValuePerformance] | None = None
     """A label holder adds these three to its own copy."""
     joint_risk: JointRisk | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
@@ -66,6 +66,8 @@ class Scorecard(Frozen):
     format: Literal[1] = 1
     algorithm: Literal["scorecard"] = "scorecard"
     label: str
+    holder: str
+    """The party whose label was counted."""
     classes: tuple[str, ...] = Field(min_length=2, max_length=limits.MAX_CLASSES)
     cards: tuple[Card, ...]
     """With two classes there is one, for the event. With more, each class has its own."""
@@ -79,6 +81,11 @@ class Scorecard(Frozen):
     def parties(self) -> tuple[str, ...]:
         """Those that scoring needs."""
         return tuple(dict.fromkeys(bands.party for bands in self.columns.values()))
+
+    @property
+    def outcomes(self) -> list[int]:
+        """Each card's place among the classes."""
+        return [self.classes.index(card.outcome) for card in self.cards]
 
     def rows(self) -> Iterator[tuple[str, Bands, str, int]]:
         """Each band that anyone can be in: its card's outcome, its column, its name and points."""
@@ -94,7 +101,10 @@ class Scorecard(Frozen):
         document = self.model_dump()
         for part in (part for card in document["cards"] for part in card["parts"]):
             for term in part["terms"]:
-                term["columns"] = [known.get(each["source"], each) for each in term["columns"]]
+                [shown] = term["columns"]
+                own = known.get(shown["source"])
+                if own and (own.party, own.column) == (shown["party"], shown["column"]):
+                    term["columns"] = [own]
         return self.model_validate(document)
 
     def points(self, codes_of: CodesOf, rows: int, party: str | None = None) -> Codes:
@@ -104,7 +114,7 @@ class Scorecard(Frozen):
 
     def probabilities_of(self, totals: Codes) -> Floats:
         risks = [card.risk(total) for card, total in zip(self.cards, totals.T, strict=True)]
-        return by_class(np.column_stack(risks), self.classes.index(self.cards[0].outcome))
+        return by_class(np.column_stack(risks), self.outcomes[0])
 
     def probabilities(self, table: Table) -> Floats:
         return self.probabilities_of(self.points(codes_in(table), table.rows))
@@ -119,6 +129,22 @@ class Scorecard(Frozen):
         if any(t.columns[0] != columns[t.columns[0].name] for c in self.cards for t in c.terms):
             raise ValueError("it cuts a column in two ways")
         return self
+
+
+class OthersPoints(Frozen):
+    """One outcome's noisy table of the test rows: by the label, by `own`, and by `points`."""
+
+    outcome: NonNegativeInt
+    own: Part | None
+    points: tuple[float, ...]
+    """The others' mean total, for each code."""
+    cells: tuple[float, ...]
+    variance: NonNegativeFloat
+    shares: tuple[NonNegativeFloat, ...]
+    separation: float
+    correlation: float
+    """What the training rows lead one to expect: the codes of people without the outcome, how far
+    the outcome shifts them in standard deviations, and their correlation with `own`."""
 
 
 def by_class(risks: Floats, event: int) -> Floats:

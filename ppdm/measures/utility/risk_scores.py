@@ -64,13 +64,18 @@ def risk_scores(
 
 
 def macro_scores(of_classes: Sequence[RiskScores]) -> RiskScores:
-    """The mean AUC of each class against the rest. The classes share people, and so errors."""
+    """The mean AUC of each class against the rest."""
     known = np.array([(s.auc, *s.auc_ci) for s in of_classes if s.auc is not None and s.auc_ci])
     if not len(known):
         return RiskScores()
     auc, reaches = known[:, 0].mean(), np.abs(known[:, 1:] - known[:, :1]).max(axis=1)
-    reach = min(np.sqrt(2 * reaches @ reaches) / len(known), reaches.mean())
+    reach = error_of_mean(reaches)
     return RiskScores(auc=auc, auc_ci=(max(auc - reach, 0), min(auc + reach, 1)))
+
+
+def error_of_mean(errors: Floats) -> float:
+    """Of the classes' scores. Each pair of classes is in two of them, so errors count twice."""
+    return float(min(np.sqrt(2 * errors @ errors) / len(errors), errors.mean()))
 
 
 def exact_table(has_outcome: np.ndarray, risks: Floats) -> tuple[Floats, Floats]:

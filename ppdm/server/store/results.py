@@ -16,10 +16,9 @@ from ppdm.common.basics.names import qualified, unqualified
 from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Cost, Report
 from ppdm.common.model.results import Results
-from ppdm.common.model.scorecard import Scorecard
+from ppdm.common.model.scorecard import OthersPoints, Scorecard
 from ppdm.common.model.tree import Node, Tree
 from ppdm.common.model.units import in_real_units, with_conditions_of, with_hidden_units
-from ppdm.mining.from_counts.scorecard.combined import OthersPoints
 from ppdm.report.notes import notes_for
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
@@ -66,6 +65,8 @@ class StoredResults(Frozen):
             trees=self.trees_for(reader),
             costs=self.costs,
             is_scored=self.is_scored,
+            scorecard=self.scorecard,
+            others_points=self.others_points,
         )
 
 

@@ -40,7 +40,7 @@ def is_asked(config: StudyConfig) -> bool:
 
 
 def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
-    """Gives report.json's "models", the model as "scorecard", and "overlap" for the holder."""
+    """Gives report.json's "models", the model as "scorecard", and the holder's "others_points"."""
     bands, rho_of_bands = yield from agree_on_bands(facts, rho)
     rho -= rho_of_bands
     for_columns = rho * (1 - _PAIRS - _CALIBRATION)
@@ -56,7 +56,9 @@ def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     kept = [listed[name] for name in facts.config.predictors]
     classes = facts.label.categories or ()
     cards = [_card(draft, classes[draft.outcome], kept) for draft in drafts]
-    scorecard = Scorecard(label=facts.label.column, classes=classes, cards=cards)
+    scorecard = Scorecard(
+        label=facts.label.column, holder=facts.label.party, classes=classes, cards=cards
+    )
     metrics, for_holder = yield from assess(facts, found, drafts, rho * (1 - _PAIRS) - finer)
     return {
         "models": {"scorecard": metrics},

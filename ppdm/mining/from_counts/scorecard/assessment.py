@@ -12,6 +12,7 @@ from ppdm.common.data.table import Floats
 from ppdm.common.model.asking import Asking, PublicFacts, together
 from ppdm.common.model.metrics import RiskScores
 from ppdm.common.model.queries import Band, Digit
+from ppdm.common.model.scorecard import OthersPoints
 from ppdm.measures.utility.performance import evaluate
 from ppdm.measures.utility.risk_scores import (
     macro_scores,
@@ -20,7 +21,6 @@ from ppdm.measures.utility.risk_scores import (
     with_totals,
 )
 from ppdm.mining.from_counts.scorecard.columns import Findings
-from ppdm.mining.from_counts.scorecard.combined import OthersPoints
 from ppdm.mining.from_counts.scorecard.drafts import (
     Draft,
     against_the_rest,
@@ -59,7 +59,9 @@ def assess(
         known = np.array([classes.cells.sum() - cases, cases]) if table.scale == 1 else None
         cells, variance = table.cells / table.scale, table.variance / table.scale**2
         risks = expit(total.log_odds(draft.unit, draft.intercept))
-        scores.append(risk_scores(cells, risks, variance, known, *total.expectation(draft.log_odds)))
+        scores.append(
+            risk_scores(cells, risks, variance, known, *total.expectation(draft.log_odds))
+        )
     # A class without points is told from the rest no better than by chance.
     scores += [RiskScores(auc=0.5, auc_ci=(0.5, 0.5))] * (len(drafts) - len(counted))
     if all(each.auc is None for each in scores):

@@ -46,7 +46,7 @@ class Boosted(Frozen):
     @classmethod
     def fit(cls, own: Table, truth: Codes, outcomes: list[int]) -> Self:
         """The rows come in random order, so the first are a fair sample of too many."""
-        most = min(limits.ALONE_ROWS, max(_MOST_CELLS // max(len(own), 1) // len(outcomes), 5000))
+        most = most_rows(len(own) * len(outcomes))
         own, truth = own.take(slice(most)), truth[:most]
         inputs = [_input(name, column, truth) for name, column in own.items()]
         inputs = [each for each in inputs if _varies(each.values(own[each.column]))]
@@ -70,6 +70,10 @@ class Boosted(Frozen):
                     is_left = ~(values > threshold) if is_missing_left else values <= threshold
                     pending += [(left, rows.compress(is_left)), (right, rows.compress(~is_left))]
         return found.T
+
+
+def most_rows(columns: int) -> int:
+    return min(limits.ALONE_ROWS, max(_MOST_CELLS // max(columns, 1), 5000))
 
 
 def _varies(values: Floats) -> bool:

@@ -8,22 +8,22 @@ model. That gives their weight, and the scores that the sum would get.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import NonNegativeInt
 from scipy.special import expit, softmax
 
-from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.table import Codes, Flags, Floats, Table
-from ppdm.common.model.metrics import RiskScores
-from ppdm.common.model.queries import CodesOf, Part
-from ppdm.common.model.scorecard import Scorecard, by_class
+from ppdm.common.model.metrics import CombinedScores, RiskScores
+from ppdm.common.model.queries import CodesOf
+from ppdm.common.model.scorecard import OthersPoints, by_class
 from ppdm.measures.utility.risk_scores import (
     Z_95,
     area_under_curve,
     calibration_line,
+    error_of_mean,
     exact_table,
     macro_scores,
     risk_scores,
@@ -35,29 +35,16 @@ _CAUTION = 0.3
 _DOUBT_D, _DOUBT_R, _MORE_R = 0.25, 0.25, 0.05
 
 
-class OthersPoints(Frozen):
-    """One outcome's noisy table of the test rows: by the label, by `own`, and by `points`."""
-
-    outcome: NonNegativeInt
-    own: Part | None
-    points: tuple[float, ...]
-    """The others' mean total, for each code."""
-    cells: tuple[float, ...]
-    variance: NonNegativeFloat
-    shares: tuple[NonNegativeFloat, ...]
-    separation: float
-    correlation: float
-    """What the training rows lead one to expect: the codes of people without the outcome, how far
-    the outcome shifts them in standard deviations, and their correlation with `own`."""
-
-
 class Combined(Frozen):
     """The holder's private model. As JSON, it is all that later scoring needs besides the card."""
 
+    format: Literal[1] = 1
     boosted: Boosted
     event: NonNegativeInt
     lines: tuple[tuple[float, float, float], ...]
     """For each card: an intercept, the weight of its own log odds, and that of one point."""
+    alone: RiskScores
+    scores: CombinedScores
 
     def probabilities(self, own: Table, others_points: Codes) -> Floats:
         """`others_points` has a column for each card: the total, less the holder's part."""
@@ -70,54 +57,45 @@ class Combined(Frozen):
 
 
 def combine(
-    scorecard: Scorecard,
-    tables: Sequence[OthersPoints],
-    own: Table,
-    truth: Codes,
-    is_test: Flags,
-    codes_of: CodesOf,
-) -> tuple[Combined, dict[str, Any]]:
-    """The model, and report.json's "alone" and "combined".
-
-    The rows are the study's labelled people, in its order. `truth` has their places among the
-    scorecard's classes, and `codes_of` their bands in the holder's columns.
-    """
-    outcomes = [scorecard.classes.index(card.outcome) for card in scorecard.cards]
-    boosted = Boosted.fit(
-        own.take(np.flatnonzero(~is_test)[: limits.ALONE_ROWS]), truth[~is_test], outcomes
-    )
-    return with_points(boosted, outcomes, tables, own, truth, is_test, codes_of)
-
-
-def with_points(
     boosted: Boosted,
     outcomes: list[int],
     tables: Sequence[OthersPoints],
     own: Table,
     truth: Codes,
-    is_test: Flags,
     codes_of: CodesOf,
-) -> tuple[Combined, dict[str, Any]]:
-    rows, by_outcome = np.flatnonzero(is_test)[: limits.ALONE_ROWS], {t.outcome: t for t in tables}
-    lines, alone, combined = [], [], []
-    for outcome, log_odds in zip(outcomes, boosted.log_odds(own.take(rows)).T, strict=True):
-        has_outcome = truth[rows] == outcome
-        alone.append(risk_scores(*exact_table(has_outcome, expit(log_odds))))
-        table, line, scores = by_outcome.get(outcome), (0.0, 1.0, 0.0), alone[-1]
-        if table and scores.auc is not None:
-            codes = table.own.points(codes_of)[rows] if table.own else np.zeros(len(rows), np.int32)
-            line, gain, error = _Joint(table, has_outcome, log_odds, codes).best_sum()
-            auc = float(np.clip(scores.auc + gain, 0, 1))
-            scores = RiskScores(
-                auc=auc, auc_ci=(max(auc - Z_95 * error, 0), min(auc + Z_95 * error, 1))
-            )
+) -> Combined:
+    """From the test rows. `truth` and `outcomes` are places among the scorecard's classes."""
+    by_outcome = {table.outcome: table for table in tables}
+    lines, alone, gains = [], [], []
+    for outcome, log_odds in zip(outcomes, boosted.log_odds(own).T, strict=True):
+        alone.append(risk_scores(*exact_table(truth == outcome, expit(log_odds))))
+        table, line, (auc, interval) = (
+            by_outcome.get(outcome),
+            (0.0, 1.0, 0.0),
+            (alone[-1].auc, alone[-1].auc_ci),
+        )
+        if auc is not None and interval is not None:
+            gain, doubt, error = 0.0, 0.0, (interval[1] - interval[0]) / 2 / Z_95
+            if table:
+                codes = table.own.points(codes_of) if table.own else np.zeros(own.rows, np.int32)
+                joint = _Joint(table, truth == outcome, log_odds, codes)
+                line, gain, doubt, of_sum = joint.best_sum()
+                # The more of the sum is the others', the more the gain rests on `auc` being right.
+                share = min(1, abs(gain) / max(auc + gain - 0.5, 1e-9))
+                doubt, error = np.hypot(doubt, share * error), np.hypot(doubt, of_sum)
+            gains.append((auc + gain, error, gain, doubt))
         lines.append(line)
-        combined.append(scores)
-    of_alone, of_both = (s[0] if len(s) == 1 else macro_scores(s) for s in (alone, combined))
-    return Combined(boosted=boosted, event=outcomes[0], lines=lines), {
-        "alone": {"boosted": of_alone.model_dump(mode="json")},
-        "combined": of_both.model_dump(mode="json"),
-    }
+    scores = CombinedScores()
+    if gains:
+        aucs, errors, gained, doubts = np.transpose(gains)
+        auc, reach = float(np.clip(aucs.mean(), 0, 1)), Z_95 * error_of_mean(errors)
+        scores = CombinedScores(
+            auc=auc,
+            auc_ci=(max(auc - reach, 0), min(auc + reach, 1)),
+            gain_ci=[gained.mean() + sign * Z_95 * error_of_mean(doubts) for sign in (-1, 1)],
+        )
+    of_alone = alone[0] if len(alone) == 1 else macro_scores(alone)
+    return Combined(boosted=boosted, event=outcomes[0], lines=lines, alone=of_alone, scores=scores)
 
 
 class _Joint:
@@ -136,6 +114,15 @@ class _Joint:
         self.steps = np.bincount(step, log_odds) / np.bincount(step)
         self.people = np.zeros((*self.cells.shape[:2], len(self.steps)))
         np.add.at(self.people, (has_outcome.astype(int), own_codes, step), 1)
+        # The table may be of more people, or of a cohort whose members the holder does not know.
+        exact, counted = self.people.sum(axis=2), self.cells.sum(axis=2)
+        noise = table.variance * len(self.points)
+        if abs(counted.sum() - exact.sum()) > 4 * np.sqrt(noise * exact.size) + 1:
+            usual = max(counted.sum() / exact.sum(), 0.01)
+            ratios = (exact * counted * usual**2 + noise * usual) / (
+                (exact * usual) ** 2 + noise + 1e-9
+            )
+            self.people *= np.maximum(ratios, usual / 20)[..., None]
         self.by_step = self.people.sum(axis=1)
         means = self.by_step @ self.steps / self.by_step.sum(axis=1)
         off = self.steps - means[:, None]
@@ -144,12 +131,6 @@ class _Joint:
         off = self.points - self.shares @ self.points
         self.spread = np.sqrt(self.shares @ off**2 + 1e-9)
         self.scaled = off / self.spread
-        # The table may be of a sample, or of a cohort whose members the holder does not know.
-        exact, counted = self.people.sum(axis=2), self.cells.sum(axis=2)
-        doubt = np.where(exact > 0, exact**2, 1)
-        noise = table.variance * len(self.points)
-        is_same = abs(counted.sum() - exact.sum()) < 4 * np.sqrt(noise * exact.size) + 1
-        self.sizes = exact if is_same else exact + doubt / (doubt + noise) * (counted - exact)
 
     def codes(self, terms: Floats) -> Floats:
         """The chance of each code, by label and step. `terms` are standard normal a priori."""
@@ -165,9 +146,8 @@ class _Joint:
         free = 0.3 * terms[2] * scaled + 0.15 * terms[3] * scaled**2 + 0.4 * terms[4:]
         return np.asarray(softmax(np.log(self.shares) + free + tilted, axis=-1))
 
-    def misfit(self, terms: Floats, noise: Floats | None = None) -> Floats:
-        mixed = self.people / np.maximum(self.people.sum(axis=2, keepdims=True), 1)
-        expected = self.sizes[..., None] * (mixed @ self.codes(terms))
+    def misfit(self, terms: Floats) -> Floats:
+        expected = self.people @ self.codes(terms)
         spread = np.sqrt(self.table.variance + 1 + np.maximum(expected + self.cells, 0) / 2)
         return np.asarray(np.append((self.cells - expected) / spread, terms))
 
@@ -187,8 +167,8 @@ class _Joint:
             cells, np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
         )
 
-    def best_sum(self) -> tuple[tuple[float, float, float], float, float]:
-        """The line, its gain in AUC over the holder's own model, and the AUC's standard error."""
+    def best_sum(self) -> tuple[tuple[float, float, float], float, float, float]:
+        """The line, its gain in AUC and that gain's standard error, and the sample's error."""
         from scipy.optimize import least_squares
 
         fit = least_squares(self.misfit, np.zeros(4 + len(self.points)), max_nfev=40)
@@ -204,4 +184,4 @@ class _Joint:
         line[1] = max(line[1], 0)
         areas = np.array([self.area(terms, line) for terms in draws])
         gain = areas[:, 0].mean() - self.area(fit.x, alone)[0]
-        return tuple(line.tolist()), gain, float(np.hypot(areas[:, 0].std(), areas[:, 1].mean() ** 0.5))
+        return tuple(line.tolist()), gain, areas[:, 0].std(), areas[:, 1].mean() ** 0.5

@@ -4,9 +4,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from ppdm.common.data.table import Categories, Numbers, Table
-from ppdm.common.model.scorecard import codes_in
+from ppdm.common.model.scorecard import OthersPoints, codes_in
 from ppdm.mining.from_counts.scorecard.boosted import Boosted
-from ppdm.mining.from_counts.scorecard.combined import Combined, OthersPoints, combine
+from ppdm.mining.from_counts.scorecard.combined import Combined, combine
 from tests.support.scorecards import people, pooled, studied
 
 
@@ -16,13 +16,15 @@ def combined_and_alone(parties, new):
     own = pooled(parties).select(["hospital.age"])
     truth = counter.tables["hospital"]["dead"].codes_in(card.classes)
     tables = [OthersPoints.model_validate(each) for each in result["others_points"]]
-    model, said = combine(card, tables, own, truth, counter.is_test, counter.codes_of)
+    boosted = Boosted.fit(own.take(~counter.is_test), truth[~counter.is_test], card.outcomes)
+    own, truth = own.take(counter.is_test), truth[counter.is_test]
+    model = combine(boosted, card.outcomes, tables, own, truth, codes_in(own))
     model, table = Combined.model_validate_json(model.model_dump_json()), pooled(new)
     codes, is_dead = codes_in(table), new["hospital"]["dead"] == "yes"
     others = card.points(codes, table.rows) - card.points(codes, table.rows, "hospital")
     both = roc_auc_score(is_dead, model.probabilities(table, others)[:, 1])
     alone = roc_auc_score(is_dead, model.probabilities_alone(table)[:, 1])
-    return (said["combined"], both), (said["alone"]["boosted"], alone)
+    return (dict(model.scores), both), (dict(model.alone), alone)
 
 
 def test_what_the_report_says_holds_on_new_people():
