@@ -17,13 +17,14 @@ from ppdm.mining.from_counts.scorecard.evidence import Candidate, Evidence, merg
 from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
 from ppdm.secure.accounting import FURTHER_DELTA
 
-_LEAST_CLARITY_OF_BANDS = 28
+_LEAST_CLARITY_OF_BANDS = 22
 """With fewer people for each standard deviation of noise, no cut or category is found."""
-_MOST_FOR_BANDS, _LEAST_FOR_BANDS, _FOR_FINER_BANDS, _BANDING = 0.4, 0.07, 0.06, 0.6
-_SCREENING, _LABEL = 0.4, 0.02
+_FOR_BANDS, _FOR_FINER_BANDS = (0.07, 0.5), 0.06
+_SCREENING, _LABEL = 0.5, 0.02
 _MOST_BANDS, _MOST_COLUMNS = 32, 36
-_OWN, _OWN2, _CATCOST, _PREF, _PER_BAND = .15, .4, .5, 1, 10
-_FINALISTS, _GROUPS = 1.0, 0.5
+_CLARITY_PER_BAND = 8
+_OWN_LOT, _OWN_PROMISE = 0.15, 0.4
+"""A small budget goes first to other parties' columns, as the holder knows its own exactly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,39 +45,42 @@ def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], 
     fixed = [facts.bands[name] for name in names if name in facts.bands]
     names = [name for name in names if name not in facts.bands]
     least = (_LEAST_CLARITY_OF_BANDS / max(facts.people, 1)) ** 2
-    least *= np.mean([_kind(facts, n) for n in names] or [1])
-    if not config.predictors:
+    if names and not config.predictors:
         screening = Round(rho * _SCREENING / 2, WORDS / 2).most_tables(2 * facts.label.named)
-        most = max(min(int(_MOST_FOR_BANDS * rho / least), screening), 3)
+        efforts = _efforts(facts, names)
+        most = max(min(int(_FOR_BANDS[1] * rho / least / efforts.mean()), screening), 3)
         # Nothing is known of any column yet, so the choice is by lot.
-        lots = np.random.default_rng(0).exponential(size=len(names)) * [_kind(facts, n)**_PREF / (_OWN if unqualified(n)[0] == facts.label.party else 1) for n in names]
-        drawn = np.argsort(lots)[:most]
-        names = [names[place] for place in np.sort(drawn)]
+        chances = [_OWN_LOT if unqualified(n)[0] == facts.label.party else 1 for n in names]
+        lots = np.random.default_rng(0).exponential(efforts / chances)
+        names = [names[place] for place in np.sort(np.argsort(lots)[:most])]
     if not names:
         return fixed, 0.0
-    wanted = max(least * len(names), _BANDING * (least * len(names) * rho) ** 0.5)
-    cost = float(np.clip(wanted, _LEAST_FOR_BANDS * rho, _MOST_FOR_BANDS * rho))
+    needed = least * _efforts(facts, names).sum() / rho
+    cost = rho * float(np.clip(max(needed, 0.6 * needed**0.5), *_FOR_BANDS))
     return fixed + (yield from _cut(facts, names, cost)), cost
 
 
+def _efforts(facts: PublicFacts, names: Sequence[str]) -> Floats:
+    """Naming categories takes one histogram, and finding cuts takes several."""
+    return np.array([0.5 if facts.columns[name] == "category" else 1 for name in names])
+
+
 def _cut(facts: PublicFacts, names: Sequence[str], rho: float) -> Asking[list[Bands]]:
-    each = rho / sum(_kind(facts, n) for n in names) * (1 - 1e-9)
-    bands = int(np.clip(facts.people * each**0.5 / _PER_BAND, 3, _MOST_BANDS))
+    efforts = _efforts(facts, names)
+    each = rho / efforts.sum() * (1 - 1e-9)
+    bands = int(np.clip(facts.people * each**0.5 / _CLARITY_PER_BAND, 3, _MOST_BANDS))
     delta = FURTHER_DELTA / 8 / len(names) * (1 - 1e-9)
     return cut(
         [
-            Banding(party=party, column=column, bands=bands, rho=each * _kind(facts, f'{party}.{column}'), delta=delta)
-            for party, column in map(unqualified, names)
+            Banding(party=party, column=column, bands=bands, rho=each * effort, delta=delta)
+            for (party, column), effort in zip(map(unqualified, names), efforts, strict=True)
         ]
     )
 
 
-def _kind(facts, name):
-    return _CATCOST if facts.columns[name] == 'category' else 1
-
-
 def _groups(clarity: float) -> int:
-    return int(np.clip(round(_GROUPS * clarity**0.5), 2, _MOST_BANDS))
+    """How many groups of bands are worth counting."""
+    return int(np.clip(round(0.6 * clarity**0.5), 2, _MOST_BANDS))
 
 
 def count_columns(
@@ -104,13 +108,19 @@ def count_columns(
     refining = Round(rho * (1 - _SCREENING - _LABEL), WORDS / 5)
     shares = sizes / sizes.sum()
     telling = sizes.sum() * np.sqrt(shares @ (1 - shares) / label.width / (label.width - 1))
-    wanted = _FINALISTS * refining.clarity(telling, 1, facts.people) ** 0.5
+    wanted = 0.75 * refining.clarity(telling, 1, facts.people) ** 0.5
     most = len(found) if facts.config.predictors else int(np.clip(wanted, 2, _MOST_COLUMNS))
-    best = np.argsort([-each.promise * (_OWN2 if each.bands.party == facts.label.party else 1) for each in found], kind="stable")[:most]
+    best = np.argsort(
+        [
+            -each.promise * (_OWN_PROMISE if each.bands.party == facts.label.party else 1)
+            for each in found
+        ],
+        kind="stable",
+    )[:most]
     finalists, known = [candidates[place] for place in best], [found[p].shares for p in best]
     finer = 0.0
     own = [p for p, each in enumerate(finalists) if each.bands.name not in facts.bands]
-    is_rough = facts.people * (rho_of_bands / len(bands)) ** 0.5 < 10 * _MOST_BANDS
+    is_rough = facts.people * (rho_of_bands / len(bands)) ** 0.5 < _CLARITY_PER_BAND * _MOST_BANDS
     if own and is_rough and _FOR_FINER_BANDS * rho / len(own) > 6 * rho_of_bands / len(bands):
         finer = _FOR_FINER_BANDS * rho
         recut = yield from _cut(facts, [finalists[place].bands.name for place in own], finer)

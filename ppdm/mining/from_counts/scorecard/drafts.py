@@ -134,7 +134,9 @@ class Coarse:
     def expectation(self, log_odds: Floats) -> tuple[float, float]:
         """How much further the exact sum parts the classes than the codes, and the codes' AUC."""
         cells = np.column_stack([expit(-log_odds), expit(log_odds)])
-        exact, rounded = (area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes]))
+        exact, rounded = (
+            area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes])
+        )
         sharpening = np.clip(ndtri(exact) / ndtri(rounded), 1, 1.3) if rounded > 0.501 else 1
         return float(sharpening), rounded
 

@@ -21,7 +21,6 @@ _STRENGTHS = np.array([0.01, 0.03, 0.06, 0.1, 0.16, 0.25, 0.4, 0.6])
 """The correlations with a class that a column may have."""
 _USUAL_STRENGTHS = np.array([0.16, 0.16, 0.17, 0.17, 0.14, 0.1, 0.06, 0.04])
 _WEIGHT_OF_THE_USUAL = 6
-_CAT = 2
 _TREND, _CURVE, _JUMPS = 0.55, 0.35, 0.1
 
 
@@ -67,7 +66,7 @@ def merged(bands: Bands, shares: Floats, most: int) -> Band:
         is_filled[: bands.named] = True
         largest = [band for band in np.argsort(-shares, kind="stable") if is_filled[band]]
         for rank, band in enumerate(largest):
-            groups[band] = min(rank, int(_CAT * most) - 1)
+            groups[band] = min(rank, 2 * most - 1)
     else:
         ordered = in_equal_groups(shares[: bands.named], most).tolist()
         groups[: bands.named] = ordered

@@ -13,7 +13,6 @@ from ppdm.common.model.queries import Band
 from ppdm.mining.from_counts.scorecard.evidence import Evidence, membership
 
 _USUAL_OVERLAP, _USUAL_DOUBT = 0.08, 0.2
-_SIGNED = 0
 _RIDGE, _RIDGE_FOR_DOUBT = 0.03, 1.0
 
 
@@ -104,8 +103,6 @@ class Overlap:
             within, wanted = self.within[chosen], self.with_outcome[list(among)]
             root = np.linalg.cholesky(within + np.diag(ridge))
             solved = nnls(root.T, np.linalg.solve(root, wanted), maxiter=100 * len(among))[0]
-            if _SIGNED and ridge.max() < _SIGNED:
-                solved = np.linalg.solve(within + np.diag(ridge), wanted)
             scale = (solved @ wanted + 1e-18) / (solved @ within @ solved + 1e-18)
             weights[list(among)] = scale * solved * np.diag(within) / wanted
         return weights
