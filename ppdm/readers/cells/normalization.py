@@ -2,7 +2,6 @@
 
 import unicodedata
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,8 +19,6 @@ def tidy_text(text: str) -> str:
 
 
 def tidy(cells: pa.Array) -> pa.Array:
-    if _is_bare(cells):
-        return cells
     cells = pc.utf8_trim(cells, PADDING)
     if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
         return cells
@@ -29,13 +26,6 @@ def tidy(cells: pa.Array) -> pa.Array:
     composable = flags(pc.match_substring_regex(cells, r"[^\x00-\x{2ff}]|\xa0"))
     composed = [tidy_text(text) for text in cells.filter(composable).to_pylist()]
     return pc.replace_with_mask(cells, composable, pa.array(composed, cells.type))
-
-
-def _is_bare(cells: pa.Array) -> bool:
-    """Whether all the text is visible ASCII, as IDs mostly are. The bytes tell at a glance."""
-    if not isinstance(cells, pa.LargeStringArray | pa.StringArray) or not cells.buffers()[2]:
-        return False
-    return bool(np.frombuffer(cells.buffers()[2], np.int8).min() > ord(" "))
 
 
 def tidied(texts: Texts) -> Texts:

@@ -1,7 +1,6 @@
 """Rows of subtotals within a table, which are not people."""
 
 import numpy as np
-import pyarrow as pa
 
 from ppdm.common.data.cells import Texts, matches
 from ppdm.common.data.table import Flags, Floats, Numbers, Positions
@@ -11,19 +10,17 @@ from ppdm.readers.formats.source import RawColumn, RawTable
 
 _WORD = r"((sub|sous|grand)[- ]?)?totale?s?|(zwischen|gesamt|teil)?summe"
 _PHRASE = rf"(?i:(.*\s)?({_WORD})(\W.*)?)"
-_STEMS = (b"otal", b"OTAL", b"umme", b"UMME")
 
 
 def subtotal_rows(cells: RawTable) -> Positions:
     """A surgeon's "Subtotal" is a category, so the word counts only in the place of an ID, or
     where the row's numbers are the sums of those above."""
     found = np.zeros(cells.rows, bool)
-    if cells.ids is not None and _has_stem(cells.ids):
-        found |= matches(cells.ids, rf"(?i:\s*({_WORD})\W*)")
-        found |= _if_sums(matches(cells.ids, _PHRASE), cells)
+    if cells.ids is not None and (named := matches(cells.ids, _PHRASE)).any():
+        found |= matches(cells.ids, rf"(?i:\s*({_WORD})\W*)") | _if_sums(named, cells)
     for column in cells.columns.values():
-        if isinstance(column, Texts) and _has_stem(column.spellings):
-            found |= _if_sums(column.per_row(matches(column.spellings, _PHRASE), False), cells)
+        if isinstance(column, Texts) and (named := matches(column.spellings, _PHRASE)).any():
+            found |= _if_sums(column.per_row(named, False), cells)
     return np.flatnonzero(found)
 
 
@@ -43,12 +40,6 @@ def total_warnings(columns: dict[str, Numbers | Texts], lines: Positions | None)
                     "remove it."
                 ]
     return []
-
-
-def _has_stem(texts: pa.Array) -> bool:
-    """Far quicker than a regular expression on each of a million IDs."""
-    data = bytes(texts.buffers()[2] or b"")
-    return any(stem in data for stem in _STEMS)
 
 
 def _if_sums(named: Flags, cells: RawTable) -> Flags:

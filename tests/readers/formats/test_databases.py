@@ -259,6 +259,7 @@ def test_the_command_submits_from_a_url(postgres, insurer, federation):
     done = commands.run(
         *("ppdm-client", "submit", "study", postgres.url(), "--table", "insurer", "--yes"),
         *("--no-wait", "--home", home, "--out", federation.out("insurer")),
+        *("--max-joint-risk", "1"),
         status=6,
     )
     stored = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
