@@ -47,7 +47,7 @@ def take(turn: Turn) -> wire.StudyState:
             return protect(dataset, protection, rng, at_least=at_least, earlier=cells)
 
         sanitizer = _as_calibrated(record, calibrated, dataset)
-        release = protected(setting_at(plan.strength, sanitizer, dataset))
+        release = protected(setting_at(plan.strength, sanitizer, dataset, ceiling))
         if sanitizer.independent_columns or not dataset.features:
             return release
         coverage = _coverage(turn.workspace, calibrated, plan, chosen)
@@ -65,7 +65,8 @@ def _coverage(
     dataset = replace(copy, features=features, sensitive=calibrated.sensitive)
     dataset = dataset.releasing_only(chosen)
     sanitizer = sanitizer_for(calibrated.method, calibrated.settings)
-    return Coverage(dataset, at_strength(plan.strength, sanitizer, dataset), plan.bound)
+    ceiling = workspace.record.config.max_joint_risk
+    return Coverage(dataset, at_strength(plan.strength, sanitizer, dataset, ceiling), plan.bound)
 
 
 def _as_calibrated(record: Record, calibrated: Calibrated, dataset: Dataset) -> Sanitizer:

@@ -9,7 +9,7 @@ product of the columns' own distributions.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise, product
 
 import numpy as np
 from numpy.random import Generator
@@ -54,30 +54,20 @@ def information_densities(
     if not all(0 <= width <= len(dataset.features) for width in widths):
         raise ValueError("A prefix must count some of the dataset's features.")
     people = np.asarray(people, np.intp)
-    names = list(dataset.features)
-
-    def channels_of(width: int) -> list[list[Channel]]:
-        return sanitizer.channels(population.prepared(sanitizer).releasing_only(names[:width]), rng)
-
     wanted = sorted(set(widths) - {0})
-    by_width = {0: np.zeros(len(people))}
-    if sanitizer.independent_columns and wanted:
-        columns = channels_of(wanted[-1])
-        steps = [
-            [channel for column in columns[start:stop] for channel in column]
-            for start, stop in zip([0, *wanted], wanted, strict=False)
-        ]
-        found = _densities(steps, classes, people, rng, _WORK, rivals)
-        by_width.update(zip(wanted, found, strict=True))
-        if ceiling and (rivals or MIN_RIVALS) >= MAX_CLASS:
-            for width in wanted:
-                by_width[width] += reweighed(chain(*columns[:width]), classes, ceiling, people)
-    else:
-        for width in wanted:
-            step = [channel for column in channels_of(width) for channel in column]
-            by_width[width] = _densities(
-                [step], classes, people, rng, _WORK // len(wanted), rivals
-            )[0]
+    by_width = {width: np.zeros(len(people)) for width in (0, *wanted)}
+    # Independent columns serve every prefix in one pass.
+    passes = [wanted] if sanitizer.independent_columns and wanted else [[each] for each in wanted]
+    for (settings, own), stops in product(sanitizer.by_class(dataset, people), passes):
+        first = population.prepared(sanitizer).releasing_only(list(dataset.features)[: stops[-1]])
+        columns = settings.channels(first, rng)
+        steps = [list(chain(*columns[start:stop])) for start, stop in pairwise([0, *stops])]
+        work = _WORK * len(people[own]) // len(people) // len(passes)
+        found = _densities(steps, classes, people[own], rng, work, rivals)
+        for width, row in zip(stops, found, strict=True):
+            if sanitizer.independent_columns and ceiling and (rivals or MIN_RIVALS) >= MAX_CLASS:
+                row += reweighed(chain(*columns[:width]), classes, ceiling, people[own])
+            by_width[width][own] = row
     densities = np.array([by_width[width] for width in widths]).reshape(len(widths), len(people))
     if counts_label or dataset.has_record is not None:
         densities -= np.log(classes.sizes[classes.codes[people]] / dataset.rows)

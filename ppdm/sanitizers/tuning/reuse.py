@@ -146,6 +146,9 @@ def _settings(
             raise CannotReuse(f"the missing cells of {name!r} were not redrawn")
         redrawn += [name] * (name not in redrawn)
     by_class = settings.get("class_strengths") if earlier.has_same_label else None
+    for name, least in (dict(asked).get("class_strengths") or {}).items():
+        if max(min(had.values()), (by_class or {}).get(name, 0)) < least:
+            raise CannotReuse("a small class's rows have too little noise")
     new = [name for name in dataset.features if name not in had]
     for factor in _RAISES if new else (1,):
         raised = min(then.strength * factor, MAX_STRENGTH)

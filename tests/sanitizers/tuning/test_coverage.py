@@ -31,7 +31,14 @@ def test_calibration_does_not_count_on_a_setting_that_the_party_may_lower():
     def scores(**settings):
         sanitizer, rng = sanitizer_for("controlled-noise", settings), np.random.default_rng(0)
         return nested_densities(
-            Population(twins(("x",))), [1], sanitizer, 0.5, np.arange(300), rng, counts_label=False
+            Population(twins(("x",))),
+            [1],
+            sanitizer,
+            0.5,
+            np.arange(300),
+            rng,
+            counts_label=False,
+            ceiling=0.09,
         )
 
     assert np.array_equal(scores(sensitive_strength=50), scores())
