@@ -22,6 +22,11 @@ _SLACK = 0.04
 """To be rounder, a cut may miss its quantile by this share of a band."""
 
 
+def most_values(bands: int) -> int:
+    """A number with no more values than this gets a band for each."""
+    return min(2 * bands + 2, max(bands, _FEW_VALUES))
+
+
 class CutSearch:
     """Count the cells that start at `edges`, `learn` their noisy counts, `refine`, and repeat.
 
@@ -32,7 +37,7 @@ class CutSearch:
         self.edges: Floats = np.unique([-np.inf, *grid.first_marks(is_date=is_date), np.inf])
         self._people, self._min_people, self._is_date = people, max(min_people, 1), is_date
         self._bands = min(bands, _MAX_BANDS)
-        self._few = min(2 * self._bands + 2, max(self._bands, _FEW_VALUES))
+        self._few = most_values(self._bands)
         self._rounds: list[tuple[Floats, Floats, float]] = []
         self._is_settled = False
 

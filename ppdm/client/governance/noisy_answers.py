@@ -24,6 +24,9 @@ from ppdm.secure.masked_sum import MaskedSum
 from ppdm.secure.private_bands import private_bands
 from ppdm.secure.round_plan import Planned, RoundPlan
 
+_FINER_AT_SITES = 3
+"""The aggregator chooses a party's cuts from among those of its sites."""
+
 
 class TrueValues(Protocol):
     def of_sums(self, query: AnyQuery) -> Iterator[Any]:
@@ -55,6 +58,8 @@ class Answers:
         for planned in self.queries:
             query, source = planned.query, planned.name.rsplit(maxsplit=2)[0]
             if isinstance(query, Banding):
+                if query.party != self.party:
+                    query = query.replace(bands=query.bands * _FINER_AT_SITES)
                 stream, least = Keystream(self.own_secret, planned.name), self.plan.config.min_band
                 cut = private_bands(self.true.column(query), query, stream, least)
                 found[planned.name] = cut.replace(source=source)

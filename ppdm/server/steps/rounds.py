@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias, cast
 
 import numpy as np
 
@@ -122,9 +122,8 @@ def _conclude(study: Study) -> None:
             for place, planned in enumerate(plan.queries):
                 found = [next(notes[party]) for party in planned.answered_at]
                 if found and isinstance(found[0], Bands):
-                    answers[str(place)] = np.bytes_(
-                        shared_bands(planned.query, found).model_dump_json().encode()
-                    )
+                    bands = _of_party(study, planned, found)
+                    answers[str(place)] = np.bytes_(bands.model_dump_json().encode())
                 else:
                     answers[str(place)] = np.array(found or _added_up(study, planned, files))
         except DoesNotAddUp:
@@ -136,6 +135,15 @@ def _conclude(study: Study) -> None:
             ) from None
     with replacing(_file(study, study.round, "answers.npz")) as file:
         np.savez(file, **answers)
+
+
+def _of_party(study: Study, planned: Planned, found: Sequence[Any]) -> Bands:
+    query, bands = planned.query, cast(Sequence[Bands], found)
+    assert isinstance(query, Banding | Classes)
+    if query.party not in study.config.sites:
+        return bands[0]
+    people = [study.participants[site].people for site in planned.answered_at]
+    return shared_bands(query, bands, people, study.config.min_band)
 
 
 def _added_up(study: Study, planned: Planned, files: Mapping[str, BinaryIO]) -> list[Any]:

@@ -1,48 +1,66 @@
-"""One set of bands for a party whose sites have each cut the column, with noise, at home."""
+"""One set of bands for a party whose sites have each cut the column, with noise, at home.
+
+The sites hold different people, so that costs each person one banding.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from ppdm.common.data.table import Floats
 from ppdm.common.model.bands import Bands
-from ppdm.common.model.queries import Banding
-from ppdm.common.model.rounds import AnyQuery
+from ppdm.common.model.queries import Banding, Classes
+from ppdm.mining.from_counts.tabulation.scale import Scale
+from ppdm.secure.cut_search import most_values
 
 
-def shared_bands(query: AnyQuery, of_sites: Sequence[Any]) -> Bands:
-    first: Bands = of_sites[0]
-    if len(of_sites) == 1:
-        return first
-    if not isinstance(query, Banding):  # The classes, which all sites have alike.
-        sizes = np.sum([bands.sizes for bands in of_sites], axis=0).tolist()
-        return first.replace(sizes=sizes, variance=first.variance * len(of_sites))
-    unsized = first.hidden().replace(sizes=(), variance=0)
-    if first.kind == "category":
-        people: Counter[str] = Counter()
-        for bands in of_sites:
-            people.update(dict(zip(bands.categories, bands.sizes, strict=False)))
-        names = [name for name, _ in people.most_common(query.categories)]
-        return unsized.replace(named=len(names), categories=names)
-    if all(bands.values is not None for bands in of_sites):
-        values = sorted({value for bands in of_sites for value in bands.values})
-        return unsized.replace(named=len(values), values=values)
-    cuts = _pooled_cuts(of_sites, query.bands)
-    return unsized.replace(named=len(cuts) + 1, cuts=cuts)
+def shared_bands(
+    query: Banding | Classes, of_sites: Sequence[Bands], people: Sequence[int], least: int
+) -> Bands:
+    """`people` weigh the sites. The sizes of a column's bands are estimates, to plan by."""
+    first, variance = of_sites[0], sum(bands.variance for bands in of_sites)
+    sizes = [_sizes(bands, own) for bands, own in zip(of_sites, people, strict=True)]
+    if isinstance(query, Classes):  # All sites have the same.
+        return first.replace(sizes=np.sum(sizes, axis=0).tolist(), variance=variance)
+    listed: Counter[str | float] = Counter()
+    for bands, own in zip(of_sites, sizes, strict=True):
+        listed.update(dict(zip(bands.categories or bands.values or (), own, strict=False)))
+    units: dict[str, object]
+    most = query.categories if first.kind == "category" else most_values(query.bands)
+    if first.kind == "category" or (0 < len(listed) <= most and not any(b.cuts for b in of_sites)):
+        names = sorted(name for name, _ in listed.most_common(most))
+        units = {"categories" if first.kind == "category" else "values": names}
+        named = [listed[name] for name in names]
+        other = sum(own[:-1].sum() for own in sizes) - sum(named)
+    else:
+        scale = Scale.of(_at_every_cut(of_sites, sizes)).merged(query.bands, least=least)
+        units, named, other = {"cuts": scale.cuts.tolist()}, scale.sizes.tolist(), 0
+    shared = first.hidden().replace(named=len(named), sizes=(), variance=0, **units)
+    if not all(bands.sizes for bands in of_sites):
+        return shared
+    return shared.replace(sizes=[*named, other, sum(own[-1] for own in sizes)], variance=variance)
 
 
-def _pooled_cuts(of_sites: Sequence[Bands], wanted: int) -> list[float]:
-    """Of all the sites' cuts, those that come nearest to the quantiles of all their people."""
-    own = [bands.cuts or (bands.values or ())[1:] for bands in of_sites]
-    if not len(cuts := np.unique(np.concatenate(own))):
-        return []
-    below, people = np.zeros(len(cuts)), 0.0
-    for bands, edges in zip(of_sites, own, strict=True):
-        if edges:
-            running = np.cumsum(np.maximum(bands.sizes[: bands.named] or [1] * bands.named, 1))
-            below, people = below + np.interp(cuts, edges, running[:-1]), people + running[-1]
-    goals = people * np.arange(1, wanted) / wanted
-    return sorted(set(cuts[np.abs(below - goals[:, None]).argmin(axis=1)].tolist()))
+def _sizes(bands: Bands, people: int) -> Floats:
+    """Bands that were not counted were cut to be of equal size."""
+    return np.array(bands.sizes or [people / max(bands.named, 1)] * bands.named + [0, 0], float)
+
+
+def _at_every_cut(of_sites: Sequence[Bands], sizes: Sequence[Floats]) -> Bands:
+    """Between its own cuts, a site's people are taken to be evenly spread."""
+    cuts = np.unique(np.concatenate([bands.cuts or bands.values or () for bands in of_sites]))
+    below = np.zeros(len(cuts) + 1)
+    for bands, own in zip(of_sites, sizes, strict=True):
+        ranks = np.append(0, np.cumsum(np.maximum(own[: bands.named], 0)))
+        if bands.values:
+            below += ranks[np.searchsorted(bands.values, [*cuts, np.inf])]
+        elif edges := bands.cuts:
+            reach = 2 * (edges[-1] - edges[0]) / len(edges) or cuts[-1] - cuts[0] or 1
+            below += np.interp(
+                [*cuts, np.inf], [edges[0] - reach, *edges, edges[-1] + reach], ranks
+            )
+    pooled = [*np.diff(below, prepend=0), 0, 0]
+    return of_sites[0].hidden().replace(named=len(cuts) + 1, cuts=cuts.tolist(), sizes=pooled)
