@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.cells import text_of
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.data.no_record import NO_RECORD
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Floats
+from ppdm.common.model.bands import Bands
 from ppdm.common.model.study_config import StudyConfig
 from ppdm.measures.bands import interval_names, quantile_cuts
 
@@ -21,6 +24,8 @@ class LabelBands(Frozen):
     cuts: tuple[float, ...]
     means: dict[str, float]
     """Of the training rows, for each band that has any."""
+    cuts_start_bands: bool = False
+    """As those do that were found with noise. Otherwise a value on a cut is in the band below."""
 
     @classmethod
     def of(
@@ -31,7 +36,7 @@ class LabelBands(Frozen):
         assert asked is not None
         if isinstance(asked, int):
             asked = tuple(quantile_cuts(values[~label.missing], asked, config.min_band))
-        bands = cls(cuts=asked, means={})
+        bands = cls(cuts=asked, means={}, cuts_start_bands=cuts is not None)
         banded = bands.banded(label)
         training = split_rows(banded, config.test_share)[0]
         sizes = banded.take(training).counts()
@@ -43,11 +48,14 @@ class LabelBands(Frozen):
     def names(self) -> tuple[str, ...]:
         """Numbered, as classes are everywhere listed in the order of their names."""
         names = interval_names([text_of(cut) for cut in self.cuts])
+        if self.cuts_start_bands:
+            names = list(Bands.listed("", "", "number", self.cuts).names[:-2])
         digits = len(str(len(names)))
         return tuple(f"{number:0{digits}}: {name}" for number, name in enumerate(names, 1))
 
     def banded(self, label: Categories) -> Categories:
-        bands = np.searchsorted(self.cuts, _numbers(label)).astype(np.int32)
+        side: Literal["left", "right"] = "right" if self.cuts_start_bands else "left"
+        bands = np.searchsorted(self.cuts, _numbers(label), side).astype(np.int32)
         return Categories(label.look_up(bands), self.names)
 
 
@@ -78,5 +86,6 @@ def values_of(label: Categories) -> Floats:
 
 
 def _numbers(label: Categories) -> Floats:
-    """The copy of the table keeps a label as text."""
-    return np.asarray(pa.array(label.names, pa.large_string()).cast(pa.float64()), np.float64)
+    """The copy of the table keeps a label as text. A site has none for other sites' people."""
+    names = ["nan" if name == NO_RECORD else name for name in label.names]
+    return np.asarray(pa.array(names, pa.large_string()).cast(pa.float64()), np.float64)

@@ -8,6 +8,7 @@ from ppdm.common.model.asking import Asking, PublicFacts
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Banding, Classes
 from ppdm.mining.from_counts import registry
+from ppdm.mining.from_counts.tabulation.scale import Scale
 from ppdm.secure.accounting import FURTHER_DELTA, rho_of
 from ppdm.server.steps.count_results import results_of_counts
 from ppdm.server.steps.rounds import Questions, in_rounds
@@ -50,7 +51,7 @@ def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[Publ
             is_shown=True,
         )
         [found] = yield [of_label]
-        cuts, left = found.cuts or (found.values or ())[:-1], left - of_label.rho
+        cuts, left = Scale.of(found).merged(config.label_bands).cuts.tolist(), left - of_label.rho
     classes = Classes(party=holder, rho=rho * _CLASSES_SHARE, cuts=cuts)
     [label] = yield [classes]
     if label.named < 2:

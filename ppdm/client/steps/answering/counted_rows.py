@@ -35,10 +35,8 @@ class CountedRows:
         if folded(query.column) == folded(self._config.label):
             label = self._workspace.label_as_read()
             assert label is not None and self._config.label_bands is not None
-            column: Column | None = Numbers(values_of(label.take(self._rows)))
-        else:
-            column = self._offered(query.column)
-        if column is None:
+            return Numbers(values_of(label.take(self._own_rows)))
+        if (column := self._offered(query.column)) is None:
             raise InputError(
                 f"This party offered {query.column!r} when its tokens left, and now leaves it out. "
                 "Ask the operator to open a new study."
