@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,24 @@ class ShownColumn:
     """Each band's name and points. Neighbours with the same points are one row."""
     spread: float
     """The standard deviation of people's points, as far as the noisy sizes tell."""
+
+
+class ShownScorecard(NamedTuple):
+    scorecard: Scorecard
+    cards: list[tuple[Card, list[ShownColumn], list[tuple[int, float]]]]
+    hidden: list[str]
+    """The parties whose units this reader lacks."""
+    most: int
+    """Points, for the length of a bar."""
+
+
+def shown_scorecard(scorecard: Scorecard) -> ShownScorecard:
+    return ShownScorecard(
+        scorecard,
+        [(card, shown_columns(card), shown_risks(card)) for card in scorecard.cards],
+        sorted({bands.party for bands in scorecard.columns.values() if bands.is_hidden}),
+        max([1, *(abs(points) for *_, points in scorecard.rows())]),
+    )
 
 
 def shown_columns(card: Card) -> list[ShownColumn]:

@@ -98,7 +98,8 @@ def count_columns(
         _tally(facts, screening, candidates, [shares_of(each) for each in bands], groups),
     )
     sizes = np.maximum(classes.cells, max(classes.variance**0.5 / 2, 0.5))
-    event = chosen_event(facts.config, facts.label.replace(sizes=[*classes.cells, 0, 0]))
+    sized = facts.label.replace(sizes=facts.label.sizes or [*classes.cells, 0, 0])
+    event = chosen_event(facts.config, sized)
     outcomes = [event] if label.width == 2 else list(range(label.width))
     candidates = [each for each in candidates if each.tallies]
     if not candidates:

@@ -32,7 +32,8 @@ from ppdm.mining.from_counts.scorecard.boosted import Boosted
 
 _STEPS, _DRAWS = 40, 60
 _CAUTION = 0.3
-_DOUBT_D, _DOUBT_R, _MORE_R = 0.25, 0.25, 0.05
+"""The weight of the others' points is lowered by so many of its standard errors."""
+_DOUBT_OF_SEPARATION, _DOUBT_OF_CORRELATION, _DOUBT_OF_SLOPE = 0.25, 0.25, 0.15
 
 
 class Combined(Frozen):
@@ -135,9 +136,11 @@ class _Joint:
     def codes(self, terms: Floats) -> Floats:
         """The chance of each code, by label and step. `terms` are standard normal a priori."""
         table, scaled = self.table, self.scaled
-        separation = table.separation + terms[0] * (_DOUBT_D * abs(table.separation) + 0.1)
+        separation = table.separation + terms[0] * (
+            _DOUBT_OF_SEPARATION * abs(table.separation) + 0.1
+        )
         correlation = np.tanh(
-            np.arctanh(np.clip(table.correlation + _MORE_R, -0.9, 0.9)) + _DOUBT_R * terms[1]
+            np.arctanh(np.clip(table.correlation, -0.9, 0.9)) + _DOUBT_OF_CORRELATION * terms[1]
         )
         tilt = separation * np.array([[0], [1]]) + correlation * self.placed
         tilted = (tilt[..., None] * scaled - (correlation * scaled) ** 2 / 2) / (
@@ -161,11 +164,10 @@ class _Joint:
         design = np.column_stack([np.ones(steps.size), steps.ravel(), points.ravel()])
         return np.linalg.lstsq(design * weights[:, None], log_odds.ravel() * weights)[0]
 
-    def area(self, terms: Floats, line: Floats) -> tuple[float, float, float]:
+    def table_of(self, terms: Floats, line: Floats) -> tuple[Floats, Floats]:
+        """The people by label at each value of the sum, and those values."""
         cells = (self.by_step[..., None] * self.codes(terms)).reshape(2, -1).T
-        return area_under_curve(
-            cells, np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
-        )
+        return cells, line[0] + np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
 
     def best_sum(self) -> tuple[tuple[float, float, float], float, float, float]:
         """The line, its gain in AUC and that gain's standard error, and the sample's error."""
@@ -182,6 +184,9 @@ class _Joint:
         trust = np.clip(1 - _CAUTION * lines[:, 2].std() / max(line[2], 1e-12), 0, 1)
         line = alone + trust * (line - alone)
         line[1] = max(line[1], 0)
-        areas = np.array([self.area(terms, line) for terms in draws])
-        gain = areas[:, 0].mean() - self.area(fit.x, alone)[0]
+        cells, log_odds = self.table_of(fit.x, line)
+        shift, slope = calibration_line(cells, log_odds, 0, (0.3, _DOUBT_OF_SLOPE))[0]
+        line = line * slope + [shift, 0, 0]
+        areas = np.array([area_under_curve(*self.table_of(terms, line)) for terms in draws])
+        gain = areas[:, 0].mean() - area_under_curve(*self.table_of(fit.x, alone))[0]
         return tuple(line.tolist()), gain, areas[:, 0].std(), areas[:, 1].mean() ** 0.5

@@ -40,7 +40,7 @@ class Evidence:
     """Of people, in each band."""
     risks: Floats
     log_odds: Floats
-    """Each band's weight of evidence, centred on the average person."""
+    """Each band's weight of evidence, centred on the average person. One uncounted has none."""
     promise: float
     """The share of the label's variance that it would explain, were it known exactly."""
     strength: float
@@ -68,7 +68,8 @@ def merged(bands: Bands, shares: Floats, most: int) -> Band:
         for rank, band in enumerate(largest):
             groups[band] = min(rank, 2 * most - 1)
     else:
-        ordered = in_equal_groups(shares[: bands.named], most).tolist()
+        # The root keeps one large band, such as the zeros, from using up the groups of the rest.
+        ordered = in_equal_groups(shares[: bands.named] ** 0.5, most).tolist()
         groups[: bands.named] = ordered
         for extra, band in enumerate(np.flatnonzero(is_filled[-2:]), max(ordered, default=-1) + 1):
             groups[bands.named + band] = extra
@@ -106,7 +107,7 @@ class _Fit:
         sampled = np.concatenate([np.full(len(t.cells), t.scale - 1) for _, t in tallies])
         sizes = _sizes(self.bands, member, cells.sum(axis=1), noise * len(classes), people)
         self.shares, self.rates = sizes / sizes.sum(), classes[outcomes] / people
-        rates = self.rates[:, None]
+        rates, self.is_counted = self.rates[:, None], member.any(axis=0)[:, None]
         # In units of the outcome's standard deviation, so that an effect is a correlation.
         excess = (cells.T[outcomes] - rates * cells.sum(axis=1)) / np.sqrt(rates * (1 - rates))
         of_noise = ((1 - rates) ** 2 + (len(classes) - 1) * rates**2) / (rates * (1 - rates))
@@ -139,7 +140,7 @@ class _Fit:
             bands=self.bands,
             shares=self.shares,
             risks=np.clip(risks, 0, 1),
-            log_odds=log_odds - self.shares @ log_odds,
+            log_odds=(log_odds - self.shares @ log_odds) * self.is_counted,
             promise=float(self.shares @ square @ importance),
             strength=float(self.shares @ effect**2 @ importance),
             freedom=np.sum(belief * self.freedom, axis=1),
