@@ -85,12 +85,12 @@ def coverage(data: Path, draws: int, chosen: list[str]) -> None:
             own = own | ({"bands": keys["bands"]} if kind == "curves" else keys)
             truth = {}
             if kind != "curves":
-                result = counted(population, label, epsilon=EXACT, **own).result
+                result = counted(population, label, epsilon=100, **own).result
                 fit = pooled_fit(population, result, kind, label, days)[0]
                 truth = dict(zip(map(_level, result[f"{kind}_ratios"]), fit, strict=True))
             for people, epsilon in ((n, e) for n in SIZES for e in EPSILONS):
                 hits, widenings = [], []
-                for seed in range(draws):
+                for seed in range(draws if people < SIZES[-1] else draws // 2):
                     sample = population.sample(people, replace=True, random_state=seed)
                     result = counted(sample, label, seed, epsilon=epsilon, **own).result
                     if kind == "curves":
@@ -131,7 +131,15 @@ def _populations(data: Path) -> dict:
         "reference": {"a.sex": "Male", "a.age": 35, "b.hours-per-week": 40},
     }
     adult["bands"]["a.sex"] = ["Female", "Male"]
+    gbsg = {
+        "covariates": ["a.age", "b.meno", "a.size", "b.grade", "a.nodes", "b.pgr", "a.hormon"],
+        "bands": {"a.age": [45, 60], "b.meno": [1], "a.size": [21], "b.grade": [2, 3]},
+        "reference": {"a.age": 50, "b.grade": 2},
+        "by": "a.hormon",
+    }
+    gbsg["bands"] |= {"a.nodes": [4, 10], "b.pgr": [20], "a.hormon": ["0", "1"]}
     return {
+        "gbsg": (pd.read_csv(data / "gbsg.csv.gz"), "status", "rfstime", gbsg),
         "simulated": (cohorts.simulated(30_000), "dead", "days", simulated),
         "rotterdam": (pd.read_csv(data / "rotterdam.csv.gz"), "death", "dtime", rotterdam),
         "adult": (

@@ -27,7 +27,8 @@ from ppdm.mining.from_counts.tabulation.variables import Variables
 from ppdm.secure.accounting import rho_of
 
 Groups = dict[str, tuple[int, ...]]
-_HIGHER_SHARE = 0.25
+_HIGHER_SHARE, _SHARED_BY = 0.25, 10
+"""Tables of three or more columns split this share, as if there were at least so many."""
 _MAX_HIGHER_TABLES, _MAX_TABLE_CELLS = 100, 5_000
 _ATTEMPTS = ((12, 900), (8, 900), (6, 900), (4, 1_600))
 """The rows that a finely cut number gets in such tables, and the parameters that a fit may have."""
@@ -51,10 +52,11 @@ def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     widths = {key: planner.likely_width(variable) for key, variable in variables.items()}
     legible = _LEGIBLE * facts.people * math.sqrt(rho * _HIGHER_SHARE / 2)
     higher = _higher_tables(planner.models(), variables, widths, legible)
-    unit = rho * (1 - _HIGHER_SHARE * bool(higher)) / sum(weights.values())
+    each = rho * _HIGHER_SHARE / max(len(higher), _SHARED_BY)
+    unit = (rho - each * len(higher)) / sum(weights.values())
     wanted = [
         *(({k: _groups(variables[k]) for k in table}, w * unit) for table, w in weights.items()),
-        *((groups, rho * _HIGHER_SHARE / len(higher)) for groups in higher),
+        *((groups, each) for groups in higher),
     ]
     counts = yield from count([_count(variables, *table) for table in wanted])
     tables = NoisyTables(
@@ -112,7 +114,7 @@ def _higher_tables(
 ) -> list[Groups]:
     """Pairs leave out how three covariates go together, which shows where noise is slight.
 
-    One table may have `legible` cells. Several share the budget, and so may have fewer.
+    A table with all of their budget could have `legible` cells.
     """
     for rows, parameters in _ATTEMPTS:
         groups = {key: _groups(variable, rows) for key, variable in variables.items()}
@@ -124,14 +126,14 @@ def _higher_tables(
             room = parameters - parameters_of_pairs([widths[key] for key in model])
             whole = math.prod(coarse[key] for key in keys)
             counted = math.prod(groups[key][-1] + 1 for key in keys)
-            is_whole = whole <= min(room, legible) and counted <= _MAX_TABLE_CELLS
+            is_whole = whole <= min(room, legible / _SHARED_BY**0.5) and counted <= _MAX_TABLE_CELLS
             size = max(3, len(keys) * is_whole)
             cells = {t: math.prod(coarse[key] for key in t) for t in combinations(keys, size)}
             # Who is still at risk, by pairs of covariates, matters most to hazard ratios.
             for table in sorted(cells, key=lambda table: (TIME not in table, cells[table])):
                 room -= math.prod(coarse[key] - 1 for key in table)
                 more = chosen | {table: cells[table]}
-                is_legible = max(more.values()) * math.sqrt(len(more)) <= legible
+                is_legible = max(more.values()) * math.sqrt(max(len(more), _SHARED_BY)) <= legible
                 is_small = math.prod(groups[key][-1] + 1 for key in table) <= _MAX_TABLE_CELLS
                 if is_small and is_legible and room >= 0 and len(more) <= _MAX_HIGHER_TABLES:
                     chosen = more

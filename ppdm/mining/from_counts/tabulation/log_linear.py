@@ -24,7 +24,8 @@ from ppdm.mining.from_counts.tabulation.plan import LABEL, TIME
 MAX_CELLS, MAX_PARAMETERS = 2**22, 3_000
 _MAX_STEPS, _CONVERGED = 60, 1e-3
 # Prior standard deviations, in log odds. They keep the fit from chasing noise, and fade with it.
-_LOOSE, _OF_A_PAIR, _OF_MORE = 4.0, 1.5, 0.7
+_LOOSE, _OF_A_PAIR, _OF_MORE = 4.0, 1.2, 0.7
+_BELIEF = 0.25
 
 
 def parameters_of_pairs(widths: Sequence[int]) -> int:
@@ -67,17 +68,19 @@ class Steps:
 class Fit:
     table: Floats
     steps: Steps
-    with_noise: Floats
-    without_noise: Floats
-    """The precisions of the parameters."""
+    precision: Floats
+    """Of the parameters. Without noise, it would be the sum of the two below."""
+    information: Floats
+    prior: Floats
 
     def noise_in(self, gradients: Iterable[Floats]) -> Floats:
         """The variance that noise adds to figures which have these gradients in the cells."""
         slopes = np.array([self.steps.sums(self.table * each) for each in gradients]).T
-        total, sampling = (
-            (slopes * cho_solve(cho_factor(precision), slopes)).sum(axis=0)
-            for precision in (self.with_noise, self.without_noise)
-        )
+        pulls = cho_solve(cho_factor(self.precision), slopes)
+        # The prior is wider than effects usually are, so as to bias little. Only part of it counts.
+        total = ((slopes - (1 - _BELIEF) * self.prior @ pulls) * pulls).sum(axis=0)
+        exact = cho_solve(cho_factor(self.information + self.prior), slopes)
+        sampling = ((slopes - (1 - _BELIEF) * self.prior @ exact) * exact).sum(axis=0)
         return np.asarray(np.maximum(total - sampling, 0))
 
 
@@ -119,7 +122,7 @@ def fitted(tables: NoisyTables, keys: Sequence[str]) -> Fit | None:
         weights = tried
         if gain < _CONVERGED:
             break
-    return Fit(table, steps, precision, information + prior)
+    return Fit(table, steps, precision, information, prior)
 
 
 def _starts(groups: Sequence[int]) -> Positions:

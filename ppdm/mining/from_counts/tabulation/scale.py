@@ -116,9 +116,10 @@ def occupied(bands: Bands) -> tuple[float, float]:
 
 def _on_a_grid(cuts: Floats) -> tuple[Floats, float]:
     """The first value from each cut on, if most cuts are whole, or in tenths, and so on."""
+    most = 0.6 if len(cuts) < 20 else 0.9  # Few cuts mean much noise, which puts some astray.
     for digits in range(7 * (len(cuts) >= _CUTS_TO_TELL_A_UNIT)):
         rounded, unit = cuts.round(digits), 10.0**-digits
-        if np.isclose(rounded, cuts, rtol=1e-12, atol=1e-200).mean() > 0.6:
+        if np.isclose(rounded, cuts, rtol=1e-12, atol=1e-200).mean() > most:
             return np.where(rounded < cuts, rounded + unit, rounded).round(digits), unit
     return cuts, 0.0
 

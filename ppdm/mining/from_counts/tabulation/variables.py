@@ -41,8 +41,9 @@ class Variables:
     def __init__(self, facts: PublicFacts, keys: Collection[str], noise: float) -> None:
         self._facts, self._config, self._keys = facts, facts.config, keys
         self._time = facts.config.time_at(facts.label.party) or ""
-        # Noise grows with the number of bands, and what banding loses falls with its square.
-        self._fineness = (facts.people / noise**2) ** (1 / 3)
+        # More bands add noise, but lose less of a number, and bias a large study's ratios less.
+        people = facts.people
+        self._fineness = max((people / noise**2) ** (1 / 3), 0.4 * (people / noise) ** 0.4)
         self._found: dict[str, Bands] = {}
         self._fine: dict[str, Scale] = {}
         self.scales: dict[str, Scale] = {}
