@@ -12,13 +12,16 @@ import pytest
 import ppdm
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits
+from ppdm.common.model.tree import Tree
 from ppdm.server.steps import audit
+from ppdm.server.steps.auditing import blurring
+from tests.support.federation import PLAIN
 from tests.support.people import PARTIES, population, split
 
-SENSITIVE = {"hospital": ("ward",), "insurer": ("claims",)}
+SENSITIVE = {"hospital": ("ward",), "insurer": ("plan",)}
 
 
-def unmasked(federation, party, uid):
+def undisguised(federation, party, uid):
     mask = Workspace(federation.homes[party].path, uid).record.release.disguise
     frame = pd.read_parquet(federation.out(party) / "released.parquet").set_index("id")
     for name, units in mask.numbers.items():
@@ -75,8 +78,11 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
     people = population(900, seed=3)
     people.loc[(people["age"] < 62) & (people.index % 3 > 0), "outcome"] = "well"
     people.loc[people.index % 29 == 0, "outcome"] = None
-    study = federation.open(tables=split(people), class_weight=class_weight, selection="none")
+    study = federation.open(
+        tables=split(people), class_weight=class_weight, selection="none", epsilon=1e6
+    )
     each = {party: {"sensitive": columns} for party, columns in SENSITIVE.items()}
+    monkeypatch.setattr(blurring, "_VARIANCE", 1e-6)
     mined, real = {}, audit.with_corrected_trees
 
     def noting_the_mined_trees(study, results, covered):
@@ -84,13 +90,15 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         return real(study, results, covered)
 
     monkeypatch.setattr(audit, "with_corrected_trees", noting_the_mined_trees)
-    report = federation.run(each=each, share_units=True, settings={"strength": 1.5})["insurer"]
+    report = federation.run(
+        each=each, share_units=True, settings={"strength": 0.8}, max_disclosure=1
+    )["insurer"]
     assert 0 < report["audit"]["exact_counts"] <= report["rows"]["matched"]
 
-    released = pd.concat([unmasked(federation, party, study.uid) for party in PARTIES], axis=1)
+    released = pd.concat([undisguised(federation, party, study.uid) for party in PARTIES], axis=1)
     original = people.set_index("id").loc[released.index]
     before, after = patterns(original, original), patterns(released, original)
-    marked = {p for p in before if {column for column, _ in p} & {"ward", "claims"}}
+    marked = {p for p in before if {column for column, _ in p} & {"ward", "plan"}}
     assert 0 < len(marked & after) < len(marked) < len(before)
     assert report["patterns"]["hiding_failure"] == pytest.approx(len(marked & after) / len(marked))
     assert report["patterns"]["misses_cost"] == pytest.approx(
@@ -100,7 +108,10 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         len(after - before) / len(after)
     )
 
-    labelled = original.dropna(subset="outcome")
+    # The rules read a sensitive column as it was released.
+    labelled = original.assign(ward=released["ward"], plan=released["plan"]).dropna(
+        subset="outcome"
+    )
     is_test = is_test_row(labelled["outcome"])
     training, testing = labelled[~is_test], labelled[is_test]
     weight = (
@@ -141,6 +152,8 @@ def test_with_no_protection_nothing_is_hidden_lost_or_made_up(class_weight):
         id="id",
         label="outcome",
         method="none",
+        max_joint_risk=1,
+        classifiers=["cart", "c45"],
         class_weight=class_weight,
         seed=1,
     ).to_dict()
@@ -158,10 +171,78 @@ def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "AUDIT_ROWS", 200)
     monkeypatch.setattr(limits, "AUDIT_PAIRS", 9)
     tables = split(population())
-    report = ppdm.simulate(tables, id="id", label="outcome", sensitive="visits", seed=1).to_dict()
+    report = ppdm.simulate(tables, id="id", label="outcome", seed=1, **PLAIN).to_dict()
     audit = report["audit"]
     assert (audit["rows"], audit["columns"], audit["sampled"]) == (200, 7, True)
     assert (audit["counted_pairs"], audit["pairs"], audit["reason"]) == (9, 16, None)
     low, high = report["patterns"]["misses_cost_ci"]
     assert low <= report["patterns"]["misses_cost"] <= high > low
     assert report["models"]["cart"]["on_original"]["rows"] < report["rows"]["test"]
+
+
+@pytest.fixture(scope="module")
+def unprotected(tmp_path_factory):
+    """With no noise on the rows, only the counts' own noise stands between a party and the truth."""
+    out, people = tmp_path_factory.mktemp("unprotected"), population(900)
+    top = ppdm.simulate(
+        split(people, 0), id="id", label="outcome", method="none", seed=2, out=out, **PLAIN
+    )
+    folder = out / "parties" / "insurer"
+    return top, json.loads((folder / "report.json").read_text())["models"], folder, people
+
+
+def test_a_party_is_shown_no_exact_count_and_its_figures_come_from_the_same_cells(unprotected):
+    top, shown, *_ = unprotected
+    for name, exact in top.to_dict()["models"].items():
+        for key in ("on_original", "on_released"):
+            errors = np.subtract(shown[name][key]["confusion"], exact[key]["confusion"])
+            assert 0 < np.abs(errors).max() < 15 and errors.sum() == 0
+        figures, risks = shown[name]["on_original"], shown[name]["risk_bands"]
+        confusion = np.array(figures["confusion"])
+        assert figures["accuracy"] == pytest.approx(confusion.trace() / confusion.sum())
+        assert (
+            figures["accuracy_ci"][0] < exact["on_original"]["accuracy"] < figures["accuracy_ci"][1]
+        )
+        assert figures["auc_ci"][0] < exact["on_original"]["auc"] < figures["auc_ci"][1]
+        assert sum(band["people"] for band in risks["bands"]) == confusion.sum()
+        assert (
+            sum(band["cases"] for band in risks["bands"])
+            == figures["per_class"][risks["outcome"]]["rows"]
+        )
+
+
+def test_the_model_file_does_not_give_a_leafs_cells(unprotected):
+    """The label's holder knows who trains, and sets the model's weights against the true cells."""
+    _, _, folder, people = unprotected
+    tree = json.loads((folder.parents[1] / "model-cart.json").read_text())
+    leaves = people.assign(leaf=[leaf_of(tree, person) for _, person in people.iterrows()])
+    true = leaves.groupby("leaf").size() * 0.7
+    shown = pd.Series({leaf: tree["nodes"][leaf]["people"] for leaf in true.index})
+    assert np.corrcoef(true, shown)[0, 1] > 0.95
+
+    exact = Tree.model_validate(tree)
+    rng = np.random.default_rng(0)
+    again = blurring._with_noisy_leaves(
+        exact, lambda cells: cells + rng.normal(0, 2, cells.shape), 10
+    )
+    moved = [again.nodes[leaf].people - exact.nodes[leaf].people for leaf in exact.leaves]
+    assert 1.5 < np.std(moved) < 4.5
+    assert [node.predicted for node in again.nodes if not node.split] == [
+        exact.nodes[leaf].predicted for leaf in exact.leaves
+    ]
+
+
+def test_hiding_failure_across_parties_comes_from_noisy_counts_and_has_an_interval():
+    report = ppdm.simulate(
+        split(population(900)),
+        id="id",
+        label="outcome",
+        sensitive="plan",
+        seed=1,
+        baseline=False,
+        **PLAIN,
+    ).to_dict()
+
+    low, high = report["patterns"]["hiding_failure_ci"]
+    assert low <= report["patterns"]["hiding_failure"] <= high > low
+    assert 3.9 < report["privacy"]["epsilon"] <= 4 and not report["privacy"]["whole_study"]

@@ -1,25 +1,33 @@
-"""Tables and odds ratios, through real clients and a real aggregator."""
+"""Noisy counts and their budgets, through real clients and a real aggregator."""
 
 import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pandas as pd
 import pytest
-from ppdm.server.store.tabulated import NamedBands
 
+import ppdm
 from ppdm.client.governance.log import Ledger
-from ppdm.client.store.workspace import Workspace
+from ppdm.client.store.home import ClientHome
 from ppdm.client.submission import ApprovesAll
-from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.model.asking import count
+from ppdm.common.model.queries import Band, Count
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.server.engine import operations
+from ppdm.common.protocol.alignment import Entrance
+from ppdm.common.protocol.notes import read_note
+from ppdm.mining.from_counts import registry
+from ppdm.server.store.home import ServerHome
+from tests.support.clinic import Clinic
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, population, split
-from tests.support.pooled_fits import pooled_bands, pooled_logistic
 
 TABLES = [["hospital.age", "insurer.plan"], ["hospital.ward", "hospital.age"]]
 COVARIATES = ["hospital.ward", "insurer.claims", "pharmacy.visits"]
 COUNTS = {"classifiers": [], "tables": TABLES, "odds_ratios": COVARIATES}
+ONE_TABLE = {"classifiers": [], "tables": [["hospital.ward", "insurer.plan"]]}
+DEFAULTS = {"max_joint_risk": 0.09, "max_epsilon": 4, "max_total_epsilon": 16, "min_leaf": 5}
 
 
 def people():
@@ -31,166 +39,252 @@ def people():
     return frame
 
 
-def open_study(federation, frames=None, name="study", **keys):
-    for party, frame in (frames or split(population())).items():
-        frame.to_csv(federation.file(party, name), index=False)
-    config = StudyConfig.checked({"name": name, "label": "outcome", "parties": PARTIES, **keys}, "")
-    return operations.open_study(federation.home, config)
-
-
-def sent_by(federation, party):
-    return [entry.sent for entry in Ledger(federation.homes[party].path).entries()]
+def log_of(federation, party, study="study"):
+    return [e for e in Ledger(federation.homes[party].path).entries() if e.study == study]
 
 
 @pytest.fixture(scope="module")
-def counted(tmp_path_factory):
+def shared_federation(tmp_path_factory):
     with Federation(tmp_path_factory.mktemp("counts")) as federation:
-        open_study(federation.start().join(), split(people()), **COUNTS)
-        yield federation, federation.run()
+        yield federation.start().join()
 
 
-def test_a_table_is_the_pooled_one_hidden_and_rounded(counted):
-    matched = people()[30:]
-    for table, columns in zip(counted[1]["pharmacy"]["tables"], TABLES, strict=True):
-        pooled = pd.crosstab(*(pooled_bands(matched[name.split(".")[1]]) for name in columns))
-        expected = [[None if n < 10 else 5 * round(n / 5) for n in row] for row in pooled.values]
-        assert (table["columns"], table["counts"]) == (columns, expected)
-    plans = counted[1]["pharmacy"]["tables"][0]["levels"][1]
-    assert plans == ["=1+1", "basic", "(other)", "(missing)"]
+@pytest.fixture(scope="module")
+def counted(shared_federation):
+    shared_federation.open(tables=split(people()), **COUNTS)
+    return shared_federation, shared_federation.run(**DEFAULTS)
 
 
-def test_odds_ratios_are_those_of_the_labelled_people(counted):
-    report, labelled = counted[1]["insurer"], people()[30:].dropna(subset="outcome")
-    expected, errors = pooled_logistic(labelled, ["ward", "claims", "visits"], "outcome")
-    found = np.log([each["odds_ratio"] for each in report["odds_ratios"]])
-    assert report["odds_model"]["people"] == 550
-    assert (np.abs(found - expected) / errors).max() < 0.3
+def test_with_a_huge_epsilon_a_table_is_the_pooled_one_within_the_cohort(shared_federation):
+    frame = population(600, seed=1)
+    cohort = {"pharmacy.visits": {"min": 10}, "insurer.plan": ["gold", "basic"]}
+    shared_federation.open("exact", split(frame), epsilon=1e6, cohort=cohort, **ONE_TABLE)
+
+    (table,) = shared_federation.run("exact")["pharmacy"]["tables"]
+
+    inside = frame[30:].query("visits >= 10").dropna(subset="plan")
+    assert (
+        table["counts"]
+        == pd.crosstab(inside.ward, inside.plan)
+        .loc[*map(list, table["levels"])]
+        .to_numpy()
+        .tolist()
+    )
 
 
-def test_no_row_leaves_and_the_log_and_record_say_what_did(counted):
+def test_no_row_and_no_label_leaves_and_the_log_and_record_say_what_did(counted):
     federation, reports = counted
-    assert sent_by(federation, "insurer") == ["tokens", "names of bands", "counts for tables"]
-    out = federation.out("insurer")
+    privacy, out, log = (
+        reports["insurer"]["privacy"],
+        federation.out("insurer"),
+        log_of(federation, "insurer"),
+    )
+
+    assert [entry.sent for entry in log] == ["tokens", *["noisy counts"] * 3]
+    assert privacy == {
+        "epsilon": 4,
+        "delta": 1e-6,
+        "rho": pytest.approx(0.311, 1e-3),
+        "whole_study": True,
+    }
+    assert sum(entry.rho or 0 for entry in log) == pytest.approx(privacy["rho"])
+    assert 0 < sum(entry.cost.delta for entry in log[1:]) <= 1e-9
     record = json.loads((out / "record.json").read_text())
     assert record["release"] is None and not (out / "released.parquet").exists()
-    assert record["columns"]["tabulated"] == ["plan", "claims"]
-    assert [approval["what"] for approval in record["approvals"]] == ["terms", "counts"]
-    assert (
-        0 < record["counts"]["exact_counts"] == reports["insurer"]["audit"]["exact_counts"] <= 570
-    )
-    assert "No row was released." in (out / "report.html").read_text()
+    assert record["privacy"] == pytest.approx(privacy)
+    assert set(record["columns"]["tabulated"]) == {"plan", "claims"}
+    assert record["counts"]["exact_counts"] == reports["insurer"]["audit"]["exact_counts"] == 0
+    assert reports["insurer"]["rows"] == {"matched": 570, "train": 0, "test": 0, "unlabelled": 20}
     assert ",'=1+1," in (out / "table-1.csv").read_text()
-    kept = [path for path in federation.studies.named("study").folder.iterdir() if path.is_file()]
-    assert not any(b"royal" in path.read_bytes() for path in kept)
-    eventually(lambda: not list(federation.studies.named("study").folder.glob("tabulation*")))
+
+    folder = federation.studies.named("study").folder
+    eventually(lambda: not list(folder.glob("tabulation*")))
+    assert not any(b"royal" in path.read_bytes() for path in folder.iterdir() if path.is_file())
 
 
-def test_a_second_study_of_nearly_the_same_people_is_warned_of(counted):
-    federation = counted[0]
-    open_study(federation, split(people()[:-1]), "again", classifiers=[], tables=TABLES[:1])
-    reports = federation.run("again")
-    (warning,) = reports["insurer"]["warnings"]
-    assert "'plan', for a list that differs by 1 person" in warning and "differenced" in warning
-    assert reports["pharmacy"]["warnings"] == []
+def test_a_private_study_takes_the_first_holders_label_and_compares_none(shared_federation):
+    frame = population(300, seed=2)
+    tables = split(frame)
+    tables["insurer"]["outcome"] = "another"
+    tables["insurer"].iloc[::2, -1] = "label"
+    study = shared_federation.open("two holders", tables, **ONE_TABLE)
+    shared_federation.step("hospital", study="two holders")
+
+    assert not read_note(study.file_of("hospital", "tokens"), Entrance)[0].has_label_checks
+    assert shared_federation.run("two holders")["pharmacy"]["classes"] == ["readmitted", "well"]
 
 
-@pytest.mark.parametrize("kind", [{}, {"max_joint_risk": 0.09}], ids=["plain", "joint"])
-def test_models_are_planned_within_what_the_counts_leave(federation, kind):
-    asked = COUNTS | kind | {"classifiers": ["cart"]}
-    study = open_study(federation, split(population(300)), **asked)
-    report = federation.run()["hospital"]
-    spent = Workspace(federation.homes["hospital"].path, study.uid).record.exact_counts
-    assert spent["tabulation.2"] < sum(spent.values()) == report["audit"]["exact_counts"] <= 270
-    assert report["models"]["cart"]["on_original"] and len(report["tables"]) == 2
-    assert 'id="odds"' in (federation.out("hospital") / "report.html").read_text()
+def test_a_party_refuses_before_anything_leaves(shared_federation):
+    federation, tables = shared_federation, split(population(seed=3))
+    for name, keys, options, error, words in [
+        ("dropped", COUNTS, {"drop": ["plan"]}, InputError, "left out by --keep or --drop"),
+        (
+            "unknown",
+            {"classifiers": [], "describe": ["insurer.plam"]},
+            {},
+            InputError,
+            "Did you mean 'plan'",
+        ),
+        ("dear", COUNTS | {"epsilon": 4.1}, {}, PrivacyRefusal, "--max-epsilon 4.1"),
+        ("dear in all", COUNTS, {"max_total_epsilon": 3}, PrivacyRefusal, "--max-total-epsilon"),
+        ("plain", {}, {}, PrivacyRefusal, "no ceiling.*--max-joint-risk 1"),
+        ("loose", {"max_joint_risk": 0.1}, {}, PrivacyRefusal, "--max-joint-risk 0.1"),
+        (
+            "small rules",
+            {"max_joint_risk": 0.09, "min_leaf": 4},
+            {},
+            PrivacyRefusal,
+            "--min-leaf 4",
+        ),
+    ]:
+        federation.open(name, tables, **keys)
+        with pytest.raises(error, match=words):
+            federation.submit("insurer", name, **DEFAULTS | options)
+        assert log_of(federation, "insurer", name) == []
 
 
-def test_a_party_refuses_before_anything_leaves(federation):
-    open_study(federation, **COUNTS)
-    with pytest.raises(InputError, match="left out by --keep or --drop"):
-        federation.submit("insurer", drop=("plan",))
-    with pytest.raises(PrivacyRefusal, match="--max-disclosure"):
-        federation.submit("insurer", sensitive=("plan",), max_disclosure=0.3)
-    with pytest.raises(PrivacyRefusal, match="exact counts of the sensitive 'outcome'"):
-        federation.submit("hospital", sensitive=("outcome",), max_disclosure=0.3)
-    (federation.homes["insurer"].path / "policy.toml").write_text('never_release = ["Plan"]')
-    with pytest.raises(PrivacyRefusal, match="never_release"):
-        federation.submit("insurer")
-    assert sent_by(federation, "insurer") == []
-
-
-def test_a_party_approves_its_bands_and_holds_the_server_to_them(federation):
+def test_a_party_approves_its_bands_before_they_leave(shared_federation):
     class Refuses(ApprovesAll):
         def approve_counts(self, request):
-            assert request.bands["plan"] == ("basic", "gold", "(missing)")
-            raise PrivacyRefusal("Not approved.")
+            if request.bands:
+                assert set(request.bands["plan"]) == {"basic", "gold"} and request.epsilon == 4
+                raise PrivacyRefusal("Not approved.")
 
-    open_study(federation, **COUNTS)
+    shared_federation.open("approved", split(population(seed=4)), **ONE_TABLE)
+    with ThreadPoolExecutor(2) as pool:
+        for party in ("hospital", "pharmacy"):
+            pool.submit(shared_federation.submit, party, "approved")
+        with pytest.raises(PrivacyRefusal, match="Not approved"):
+            shared_federation.submit("insurer", "approved", approver=Refuses())
+        assert not any(entry.columns for entry in log_of(shared_federation, "insurer", "approved"))
+        assert shared_federation.submit("insurer", "approved")["tables"]
+
+
+def test_each_persons_total_is_held_to_the_limit(federation, monkeypatch, capsys):
+    clinic, table = (
+        Clinic(federation, monkeypatch),
+        {"classifiers": [], "tables": [["hospital.ward", "hospital.plan"]]},
+    )
+
+    def submit(name, frame, *flags):
+        federation.open(name, {"hospital": frame}, **table)
+        arguments = (
+            name,
+            federation.file("hospital", name),
+            "--out",
+            federation.out("hospital", name),
+        )
+        return clinic.command("submit", *arguments, "--yes", "--max-total-epsilon", 6, *flags) or 0
+
+    def spent():
+        capsys.readouterr()
+        clinic.command("budget", "--json")
+        return json.loads(capsys.readouterr().out)["spent_epsilon"]
+
+    ours, others = population(200), population(200, seed=1)
+    assert spent() == 0
+    assert (submit("first", ours), submit("others", others), spent()) == (0, 0, pytest.approx(4))
+    assert (submit("second", ours[150:]), spent()) == (0, pytest.approx(5.9, abs=0.05))
+    assert submit("one too many", pd.concat([ours[199:], others])) == 3
+    assert log_of(federation, "hospital", "one too many") == []
+    # Under another heading, they may be anybody.
+    assert (
+        submit("renamed", population(200, seed=2).rename(columns={"id": "nhs"}), "--id", "nhs") == 3
+    )
+
+    clinic.policy("retention_days = 0")
+    clinic.command("status")
+    assert not list(clinic.home.glob("studies/*/table.arrows"))
+    assert (submit("after retention", ours), submit("spared", ours[:150])) == (3, 0)
+
+
+def test_studies_that_run_at_once_cannot_spend_one_budget_twice(shared_federation):
+    tables = split(population(seed=5))
+    for name in "ab":
+        shared_federation.open(name, tables, **ONE_TABLE)
+
+    def enters(name):
+        try:
+            shared_federation.step("insurer", study=name, max_total_epsilon=5)
+        except PrivacyRefusal:
+            return False
+        return True
+
+    with ThreadPoolExecutor(2) as pool:
+        entered = dict(zip("ab", pool.map(enters, "ab"), strict=True))
+    assert sorted(entered.values()) == [False, True]
+
+    shared_federation.studies.cancel(max(entered, key=entered.get))
+    assert enters(min(entered, key=entered.get))
+
+
+def test_restored_backups_draw_no_new_noise_and_charge_once(federation, tmp_path):
+    federation.open(**ONE_TABLE)
     federation.advance_to("tabulating")
-    with pytest.raises(PrivacyRefusal, match="Not approved"):
-        federation.submit("insurer", approver=Refuses())
-    assert sent_by(federation, "insurer") == ["tokens"]
-    federation.step(*PARTIES)
-    study = eventually(lambda: (now := federation.studies.named("study")).round and now)
-    named = NamedBands.of(study)
-    widths = named.plan.widths
-    for change, refusal in [
-        ({"insurer.claims": 40}, "misstates"),
-        ({"insurer.other": 2}, "not those of the agreed"),
-        ({"hospital.age": 64, "hospital.ward": 64}, "exact counts"),
-    ]:
-        named.replace(plan=named.plan.replace(widths=widths | change)).store(study)
-        with pytest.raises(PrivacyRefusal, match=refusal):
-            federation.submit("insurer")
-    named.store(study)
-    with pytest.raises(PrivacyRefusal, match="bands would now differ"):
-        federation.submit("insurer", categorical=("claims",))
-    assert sent_by(federation, "insurer") == ["tokens", "names of bands"]
+    federation.stop()
+    for name in ("server", "insurer"):
+        shutil.copytree(tmp_path / name, tmp_path / f"{name} before")
+    first = federation.start().run(noise_seed=None)
+    logs = {party: [(e.digest, e.rho) for e in log_of(federation, party)] for party in PARTIES}
+
+    federation.stop()
+    settings = federation.home.settings
+    federation.use(ServerHome(tmp_path / "server before"))
+    federation.home.settings, federation.homes["insurer"] = (
+        settings,
+        ClientHome(tmp_path / "insurer before"),
+    )
+
+    assert federation.start().run(noise_seed=None) == first
+    assert {
+        party: [(e.digest, e.rho) for e in log_of(federation, party)] for party in PARTIES
+    } == logs
 
 
-def test_counts_over_an_optional_partys_columns(federation):
-    frame = population(600)
-    frame["sex"] = np.where(frame.index < 9, "f", np.resize(["m", "m", "f"], 600))
-    frame.loc[9:105, "sex"] = "m"
-    frame["drug"] = np.resize(list("abcdefg"), 600)
-    tables = {
-        "hospital": frame[["id", "sex", "outcome"]],
-        "insurer": frame[["id", "plan"]],
-        "pharmacy": frame[["id", "drug", "visits"]][106:],
-    }
-    keys = {
-        "classifiers": [],
-        "optional_parties": ["pharmacy"],
-        "tables": [["pharmacy.drug", "hospital.sex"]],
-    }
-    open_study(federation, tables, **keys)
-    report = federation.run()["insurer"]
-    assert report["matching"]["no_record"] == {"pharmacy": 106}
-    assert report["settings"]["optional_parties"] == ["pharmacy"]
-    # Shown as 95, the 97 men would leave the women exactly 9 of the 106.
-    assert report["tables"][0]["levels"][0][-1] == "no record"
-    assert report["tables"][0]["counts"][-1] == [None, None]
+def test_a_joint_study_answers_tables_too_and_stays_within_both_budgets(shared_federation):
+    asked = COUNTS | {"classifiers": ["cart"], "max_joint_risk": 0.09}
+    shared_federation.open("joint", split(population(300, seed=6)), **asked)
 
-    covariates = ["pharmacy.drug", "pharmacy.visits"]
-    open_study(federation, tables, "again", **keys, odds_ratios=covariates)
-    report = federation.run("again")["pharmacy"]
-    assert "'drug', for people who may be the same" in report["warnings"][0]
-    missing = [each["level"] for each in report["odds_ratios"] if each["odds_ratio"] is None]
-    assert missing == ["no record", "(missing)"]
+    report = shared_federation.run("joint", **DEFAULTS)["hospital"]
+
+    spent = sum(entry.exact_counts or 0 for entry in log_of(shared_federation, "pharmacy", "joint"))
+    assert 0 < spent == report["audit"]["exact_counts"] <= 270
+    assert report["privacy"]["epsilon"] == 4 and not report["privacy"]["whole_study"]
+    assert report["models"]["cart"]["on_original"] and len(report["tables"]) == 2
 
 
-def test_too_many_covariates_fail_the_study_before_any_count(federation):
-    covariates = [*COVARIATES, "hospital.age", "pharmacy.doses"]
-    open_study(federation, split(population(70), absent=0), classifiers=[], odds_ratios=covariates)
-    error = federation.run()["hospital"]
-    assert isinstance(error, StudyFailed) and "too many covariates for the budget" in str(error)
-    assert "counts for tables" not in sent_by(federation, "hospital")
+class head_count:  # noqa: N801 (It stands for a module.)
+    """The analysis that docs/contributing.md adds."""
+
+    @staticmethod
+    def is_asked(config):
+        return bool(config.cohort)
+
+    @staticmethod
+    def analyse(facts, rho):
+        [table] = yield from count([Count(digits=[Band.named(facts.label)], rho=rho)])
+        return {"warnings": [f"The cohort has about {table.cells.sum():.0f} people."]}
+
+
+def test_a_new_analysis_is_one_module_and_one_line(monkeypatch):
+    monkeypatch.setattr(registry, "ANALYSES", [*registry.ANALYSES, (head_count, 0.1)])
+    frame, cohort = population(), {"pharmacy.visits": {"max": 19}}
+
+    found = ppdm.simulate(
+        split(frame, 0), id="id", label="outcome", cohort=cohort, epsilon=1e6, **ONE_TABLE
+    )
+
+    assert (
+        f"The cohort has about {(frame.visits < 20).sum()} people." in found.to_dict()["warnings"]
+    )
 
 
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"classifiers": []}, "give tables or odds_ratios"),
+        ({"classifiers": []}, "give tables, describe"),
+        ({"cohort": {"a.x": ["v"]}}, "cohort needs a private study"),
+        ({"sites": {"a": ["c", "d"]}}, "sites needs a private study"),
         ({"tables": ["a.x", "b.y"]}, "two columns a table"),
         ({"tables": [["a.x", "c.y"]]}, "PARTY.COLUMN"),
         ({"tables": [["a.x", "b.y"], ["b.y", "a.x"]]}, "twice"),
@@ -202,4 +296,6 @@ def test_too_many_covariates_fail_the_study_before_any_count(federation):
 )
 def test_a_faulty_study_file_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
-        StudyConfig.checked({"name": "s", "label": "outcome", "parties": ["a", "b"], **keys}, "It")
+        StudyConfig.from_file(
+            {"name": "s", "label": "outcome", "parties": ["a", "b"], **keys}, "It"
+        )

@@ -6,8 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from ppdm.common.protocol.calibration import DRAWS
-from ppdm.common.protocol.screening import OwnStatistics
 from scipy import stats
 
 import ppdm
@@ -15,21 +13,23 @@ from ppdm.client.cli.prompts import TerminalApprover
 from ppdm.client.governance.log import Ledger
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
+from ppdm.common.model.rounds import HomeAnswers
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.secure.keys import StudyKey
+from ppdm.compare.rankings import Ranking
+from ppdm.secure.densities import DRAWS
+from ppdm.secure.masked_sum import MaskedSum
 from ppdm.server.rpc.uploads import Uploads
-from ppdm.server.steps import screen
-from ppdm.server.store.step_records import Choice, Offer, Shortlist
+from ppdm.server.store.step_records import Choice
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 
-JOINT = {"max_joint_risk": 0.09}
+JOINT = {"max_joint_risk": 0.09, "classifiers": ("cart", "c45")}
 
 
 def watched(folder, people):
     """A joint study, with each upload and each stretch of keystream that a mask was made from."""
-    uploads, pads, commit, keystream = {}, [], Uploads.commit, StudyKey.keystream
+    uploads, pads, commit, stream = {}, [], Uploads.commit, MaskedSum.stream
 
     def keeping(self, incoming, message):
         path = folder / f"{incoming.party}-{incoming.kind}"
@@ -37,13 +37,13 @@ def watched(folder, people):
         uploads[incoming.party, incoming.kind] = path
         commit(self, incoming, message)
 
-    def noting(key, purpose, query, size):
-        pads.append((purpose, query))
-        return keystream(key, purpose, query, size)
+    def noting(side, purpose):
+        pads.append((purpose, side.query))
+        return stream(side, purpose)
 
     with pytest.MonkeyPatch.context() as patch, Federation(folder) as federation:
         patch.setattr(Uploads, "commit", keeping)
-        patch.setattr(StudyKey, "keystream", noting)
+        patch.setattr(MaskedSum, "stream", noting)
         study = federation.start().join().open(tables=split(people), **JOINT)
         reports = federation.run()
         return SimpleNamespace(
@@ -79,8 +79,9 @@ def test_only_the_chosen_columns_leave_and_the_bound_meets_the_ceiling(joint):
 
 def masked_words(joint, party, kind):
     path = joint.uploads[party, kind]
-    size = read_note(path, OwnStatistics)[1] if kind.startswith("counts") else path.stat().st_size
-    return np.fromfile(path, "<u4", size // 4)
+    # The label's holder starts with the sizes of its classes, which leave with the label anyway.
+    start = 2 * ((party, kind) == ("hospital", "counts"))
+    return np.fromfile(path, "<u4", read_note(path, HomeAnswers)[1] // 4)[start:]
 
 
 def looks_random(words):
@@ -91,7 +92,7 @@ def looks_random(words):
 
 
 def test_masked_uploads_look_random_until_all_are_added(joint):
-    for kind in ("counts", "counts.2", "scores"):
+    for kind in ("counts", "counts.2", "scores", "answers"):
         assert all(looks_random(masked_words(joint, party, kind)) for party in PARTIES)
     first, second, third = (masked_words(joint, party, "scores") for party in PARTIES)
     assert looks_random(first + second) and looks_random(second + third)
@@ -100,14 +101,14 @@ def test_masked_uploads_look_random_until_all_are_added(joint):
 
 def test_no_mask_is_used_twice(joint):
     # One party adds each pad and the next takes it off.
-    assert set(Counter(pad for pad in joint.pads if " mask " in pad[0]).values()) == {2}
+    assert set(Counter(pad for pad in joint.pads if "pad of" in pad[0]).values()) == {2}
     # Two sums under one mask would differ by small numbers, wherever they stood in an upload.
     for party in PARTIES:
         kinds = ("counts", "counts.2", "scores")
         rows = joint.reports[party]["rows"]["matched"]
         sums = [
             words
-            for kind, size in zip(kinds, (rows, rows, DRAWS), strict=True)
+            for kind, size in zip(kinds, (rows + 1, rows + 1, DRAWS + 1), strict=True)
             for words in masked_words(joint, party, kind).reshape(-1, size)
         ]
         starts = np.array([words[:16] >> 20 for words in sums])
@@ -117,7 +118,7 @@ def test_no_mask_is_used_twice(joint):
 
 def test_each_total_is_coarse_and_in_an_order_of_its_own(joint):
     totals = sum(masked_words(joint, party, "scores") for party in PARTIES).view("<i4")
-    totals = totals.reshape(-1, DRAWS)
+    totals = totals.reshape(-1, DRAWS + 1)[:, :-1]
     assert max(len(np.unique(each)) for each in totals) < 300
     # Nested sets share their draws, so in one order their totals would go closely together.
     between = np.corrcoef(totals[totals.std(axis=1) > 0])
@@ -125,17 +126,16 @@ def test_each_total_is_coarse_and_in_an_order_of_its_own(joint):
 
 
 def test_screening_counts_the_training_rows_and_shows_nothing_of_the_rest(joint):
-    plan, report = Offer.of(joint.study).plan, joint.reports["hospital"]
-    parts = {p: iter(masked_words(joint, p, "counts").reshape(-1, plan.rows)) for p in PARTIES}
-    for query in (query for query in plan.queries() if query.is_counted):
-        cells = sum(next(parts[party]) for party in query.senders)
-        is_counted = cells < plan.bands * plan.classes
-        assert is_counted.sum() == report["rows"]["train"]
-        hidden = cells[~is_counted]
-        assert stats.kstest((hidden - 2**31) / 2**30, "uniform").pvalue > 1e-4
+    rows = joint.reports["hospital"]["rows"]
+    parts = {p: masked_words(joint, p, "counts").reshape(-1, rows["matched"] + 1) for p in PARTIES}
+    # The label's holder counts its own columns at home, and the others take turns.
+    assert [len(parts[party]) for party in PARTIES] == [4, 2, 2]
+    others = np.stack([parts["insurer"], parts["pharmacy"]], axis=1).reshape(4, -1)
+    for cells in (parts["hospital"] + others)[:, :-1]:
+        assert (cells < 16).sum() == rows["train"]
+        hidden = cells[cells >= 16]
+        assert stats.kstest(hidden / 2**32, "uniform").pvalue > 1e-4
         assert stats.chisquare(np.bincount(hidden % 8, minlength=8)).pvalue > 1e-4
-    # The label's holder counts its own columns at home.
-    assert {q.columns[0].party for q in plan.queries() if q.is_counted} == {"insurer", "pharmacy"}
 
 
 def test_an_unchosen_column_sends_nothing_that_its_ranks_do_not_decide(joint, tmp_path):
@@ -224,7 +224,7 @@ def test_a_party_refuses_a_plan_over_the_ceiling(federation, monkeypatch):
 
 def test_a_party_releases_no_column_that_it_has_not_scored(federation, monkeypatch):
     def greedy(study):
-        assert "visits" not in {column.column for column in Shortlist.of(study).columns}
+        assert "visits" not in {column.column for column in Ranking.of(study).columns}
         choice = honest(study)
         return choice.replace(columns=[*choice.columns, {"party": "pharmacy", "column": "visits"}])
 
@@ -232,19 +232,6 @@ def test_a_party_releases_no_column_that_it_has_not_scored(federation, monkeypat
     monkeypatch.setattr(Choice, "of", greedy)
     federation.open(tables=split(population(600)), **JOINT)
     assert ("pharmacy", "visits") not in released_in(federation.run()["pharmacy"])
-
-
-def test_a_party_refuses_a_screening_over_the_budget(federation, monkeypatch):
-    def greedy(columns, empty, budget):
-        wide = {party: [*own, *map(str, range(50))] for party, own in columns.items()}
-        return against_label(wide, empty, 100 * budget)
-
-    against_label = screen.against_label
-    monkeypatch.setattr(screen, "against_label", greedy)
-    federation.open(**JOINT)
-    errors = federation.run().values()
-    assert any("exact counts" in str(error) for error in errors)
-    assert sent_by_all(federation) == {"tokens"}
 
 
 def dealt(people, parties, holders):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import struct
+from contextlib import suppress
 
 import grpc
 import numpy as np
@@ -15,10 +16,13 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.secure.keys import StudyKey
+from ppdm.secure.tokens import sorted_tokens
 from ppdm.server.engine import operations
 from ppdm.server.rpc.guard import Guard
+from ppdm.server.store.studies import Studies
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
+from tests.support.scoring import score_together
 
 NAMES = {
     "north": "planted-north",
@@ -41,10 +45,24 @@ def planted():
 
 
 def every_byte_in(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    found = []
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            found.append(path.read_bytes())
+    return b"".join(found)
 
 
-def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
+KINDS = {
+    "plain": {"classifiers": ["scorecard", "cart"]},
+    "joint": {"classifiers": ["scorecard", "cart"], "max_joint_risk": 0.2},
+    "private": {"classifiers": ["scorecard"], "cohort": {"hospital.age": {"min": 40}}},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_nothing_planted_reaches_the_server_in_a_study_or_its_scoring(
+    kind, tmp_path, monkeypatch, caplog
+):
     received, real = [], Guard.intercept_service
 
     def recording(guard, continuation, details):
@@ -56,13 +74,20 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
 
     monkeypatch.setattr(Guard, "intercept_service", recording)
     caplog.set_level(logging.DEBUG, "ppdm")
+    stored, move = bytearray(), Studies.move
+
+    def keeping(studies, study, *more, **columns):
+        stored.extend(every_byte_in(study.folder))
+        move(studies, study, *more, **columns)
+
+    monkeypatch.setattr(Studies, "move", keeping)
     people = planted()
+    people.loc[people.index % 15 == 0, "outcome"] = None
     with Federation(tmp_path) as federation:
-        study = federation.start().join().open(tables=split(people))
-        federation.advance_to("auditing")
-        federation.step("hospital")
-        stored = every_byte_in(federation.home.path)
+        study = federation.start().join().open(tables=split(people), **KINDS[kind])
         assert federation.run()["insurer"]["rows"]["matched"] == 370
+        scored = score_together(federation, people[40:80].drop(columns="outcome"), "new")
+        assert len(scored["hospital"].dropna()) == 40
     stored += every_byte_in(federation.home.path)
     logs = str([vars(record) for record in caplog.records]).encode()
 
@@ -72,19 +97,20 @@ def test_nothing_planted_reaches_the_server(tmp_path, monkeypatch, caplog):
     # The search can find a token: those under the study's key are there, and no other key's.
     key = Workspace(federation.homes["hospital"].path, study.uid).record.key
     someone = pa.array([people["id"][100]], pa.large_string())
-    assert key.sorted_tokens(someone)[0] in b"".join(received)
-    secrets += [StudyKey(drawn).sorted_tokens(someone)[0] for drawn in (b"", bytes(32))]
+    assert sorted_tokens(key, someone)[0] in b"".join(received)
+    secrets += [sorted_tokens(StudyKey(drawn), someone)[0] for drawn in (b"", bytes(32))]
     secrets += [struct.pack("<d", number) for number in (*NUMBERS, *people["claims"])]
     secrets += [str(number)[:7].encode() for number in NUMBERS]
     for home in federation.homes.values():
         secrets.append(certificates.key_pem(home.key).splitlines()[2])
-        for units in Workspace(home.path, study.uid).record.release.disguise.numbers.values():
+        sent = Workspace(home.path, study.uid).record.release
+        for units in sent.disguise.numbers.values() if sent else ():
             # Levels are round numbers, and one alone would be found by chance.
             secrets += [repr(units.factor).encode(), f'"low":{units.low!r}'.encode()]
             for listed in (units.levels.values, units.levels.cuts):
                 secrets.append(",".join(map(repr, listed[:4])).encode())
     for place in (b"".join(received), stored, logs):
-        assert b"release" in place or b"claims" in place
+        assert b"tokens received" in place or b"claims" in place
         assert [secret for secret in secrets if secret in place] == []
 
 

@@ -162,6 +162,9 @@ def _simulated(
         results = running.with_own_scores(stored.view_for(None))
         models = running.in_real_units(stored)
         predictions = running.predictions(results)
+        # Whoever reads this report has the pooled table, so its counts need no noise.
+        exact = results.report.models | stored.exact_models
+        results = results.replace(report=results.report.replace(models=exact))
         expected = running.expected_values(results.report)
     scores = _baseline(pooled, label, config) if baseline else None
     joint_risk = (results.report.joint_risk or JointRisk()).replace(

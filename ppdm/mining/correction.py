@@ -45,7 +45,7 @@ def correct(tree: Tree, counts: Positions, class_weights: Floats, min_leaf: int)
     """
     mined = np.array([node.weights for node in tree.nodes]) / class_weights
     released = np.array([node.people for node in tree.nodes])
-    true = _summed_upward(tree, counts)
+    true = summed_upward(tree, counts)
     sampled = min(true[0].sum() / max(released[0], 1), 1.0)
     # The people whom a sample left out count as they were released.
     evidence = true + (1 - sampled) * mined
@@ -55,7 +55,7 @@ def correct(tree: Tree, counts: Positions, class_weights: Floats, min_leaf: int)
     def regrouped(values: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(shape.nodes), *values.shape[1:]), values.dtype)
         np.add.at(sums, node_of[tree.leaves], values[tree.leaves])
-        return _summed_upward(shape, sums)
+        return summed_upward(shape, sums)
 
     true, mined = regrouped(true), regrouped(mined)
     shown = _without_small_leaves(shape, true, min_leaf)
@@ -122,7 +122,7 @@ def leaf_counts(tree: Tree, features: Table, label: Categories) -> Positions:
     return counts
 
 
-def _summed_upward(tree: Tree, at_leaves: np.ndarray) -> np.ndarray:
+def summed_upward(tree: Tree, at_leaves: np.ndarray) -> np.ndarray:
     depths, parents = [0] * len(tree.nodes), [0] * len(tree.nodes)
     for index, node in enumerate(tree.nodes):
         for child in node.split.children if node.split else ():
@@ -183,7 +183,7 @@ def _without_small_leaves(tree: Tree, true: Positions, min_leaf: int) -> Positio
     # A label holder knows the totals, and could subtract the other leaves to see these few people.
     if true[small].sum() < min_leaf <= sizes.max():
         shown[leaves[sizes.argmax()]] += true[small].sum(axis=0)
-    return _summed_upward(tree, shown)
+    return summed_upward(tree, shown)
 
 
 def _shrunk_shares(tree: Tree, true: Positions, mined: Floats, sampled: float) -> Floats:

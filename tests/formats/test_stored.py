@@ -13,10 +13,12 @@ import pytest
 from ppdm.api.prediction import predict_file
 from ppdm.client.cli.erase_command import erase
 from ppdm.client.governance.log import Ledger
+from ppdm.client.governance.spending import costs_in
 from ppdm.client.store.home import ClientHome
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.documents import Migrating, load_document
-from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.errors import InputError, StudyFailed
+from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.model.metrics import Report
@@ -24,8 +26,10 @@ from ppdm.common.model.options import ReaderOptions
 from ppdm.server.publishing.consent import table_to_publish
 from ppdm.server.store import database
 from ppdm.server.store.home import ServerHome
+from tests.formats.make import UNDER_WAY
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
+from tests.support.scoring import score_together
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/folders.tar.gz"))
 LOGGED = {"1": 9, "2": 21}
@@ -89,22 +93,41 @@ def test_a_finished_study_gives_the_same_files(release, revived):
     assert len(Ledger(revived.homes["insurer"].path).entries()) == LOGGED[release.name]
 
 
-def test_the_studies_that_were_under_way_finish(revived):
-    under_way = [study for study in revived.studies.where() if study.name != "finished"]
-    assert {"releasing", "auditing"} <= {study.name for study in under_way}
-    for study in under_way:
-        assert study.phase == study.name
-        report = revived.run(study.name)["pharmacy"]
-        assert report["models"]["cart"]["on_original"]["rows"] == report["rows"]["test"] > 0
+def test_a_study_that_was_under_way_has_failed_and_says_why(revived):
+    under_way = [study.name for study in revived.studies.where() if study.name in UNDER_WAY]
+    assert {"releasing", "auditing"} <= set(under_way)
+
+    for name in under_way:
+        with pytest.raises(StudyFailed, match="upgraded while this study was under way"):
+            revived.submit("insurer", name)
 
 
-def test_stored_trees_and_disguises_score_new_people(release, revived):
-    revived.open("next", split(population(300, seed=7)), model_from="finished")
-    report = revived.run("next")["hospital"]
-    assert report["rows"]["unlabelled"] == 270
-    releasing = [party for party in report["parties"].values() if party["released_columns"]]
-    scale = "raw" if release.name == "1" else "levels"
-    assert {party["settings"]["scale"] for party in releasing} == {scale}
+def test_the_noisy_cells_of_a_study_that_the_upgrade_ended_are_used_again(release, revived):
+    seed = {"1": 2, "2": 4}[release.name]
+    for party in PARTIES:
+        with pytest.raises(StudyFailed):
+            revived.submit(party, "auditing")
+    revived.open("again", split(population(150, seed)))
+
+    assert revived.run("again")["insurer"]["models"]["cart"]["on_original"]
+    sent = [e for e in Ledger(revived.homes["insurer"].path).entries() if e.sent == "release"]
+    assert sent[-1].reused_from == ("auditing",)
+
+
+def test_studies_from_before_budgets_are_listed_as_such(revived):
+    costs = {cost.study: cost for cost in costs_in(revived.homes["insurer"].path)}
+
+    assert costs["finished"].is_before_budgets and not costs["finished"].rho
+
+
+def test_stored_trees_and_disguises_score_new_people(revived):
+    people = population(300, seed=7)
+    for home in revived.homes.values():
+        write_atomically(home.path / "client.json", home.membership.model_dump_json().encode())
+
+    scored = score_together(revived, people.drop(columns="outcome"), "next", "finished")["hospital"]
+
+    assert (scored.set_index("id")["cart"][people.id].to_numpy() == people.outcome).mean() > 0.6
 
 
 def test_a_person_is_erased_from_what_an_earlier_release_stored(revived, tmp_path):

@@ -180,7 +180,12 @@ def test_retention_deletes_releases_and_keeps_the_report_and_metrics_count(tmp_p
     with Federation(tmp_path, retention_days=0, metrics_port=port) as federation:
         study = federation.start().join().open()
         report = federation.run()["hospital"]
-        kept = {"results.json", "people"}  # The second is a head count.
+        kept = {
+            "results.json",
+            "people",
+            "offers.json",
+            "cost.answers.json",
+        }  # None is about a person.
         eventually(lambda: {path.name for path in study.folder.glob("[!.]*")} == kept)
         assert federation.submit("hospital") == report
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -114,14 +114,14 @@ class Federation(ExitStack):
             grpc.intercept_channel(self.enter_context(channel), _Greeting())
         )
 
-    def submission(self, party, study="study", wait=True, again=False, **options):
+    def submission(self, party, study="study", wait=True, again=False, noise_seed=0, **options):
         return Submission(
             study,
             self.file(party, study),
             PartyOptions(**CONSENTING | options),
             wait,
             allow_repeat_release=again,
-            noise_seed=sum(party.encode()),
+            noise_seed=None if noise_seed is None else noise_seed + sum(party.encode()),
             drawn_key=bytes(range(32)),
         )
 
@@ -139,15 +139,16 @@ class Federation(ExitStack):
             with suppress(StillWaiting):
                 self.submit(party, study, wait=False, **how)
 
-    def advance_to(self, phase, study="study", **how):
+    def advance_to(self, phase, study="study", each=None, **how):
         """Stop as soon as the study is there, before anyone acts in it."""
 
         def is_there():
             for party in self.studies.named(study).participants:
                 with suppress(StillWaiting, _Reached), _StopsAt(self.homes[party]) as connection:
                     connection.phase = phase
+                    own = how | (each or {}).get(party, {})
                     take_part(
-                        connection, self.submission(party, study, False, **how), ApprovesAll()
+                        connection, self.submission(party, study, False, **own), ApprovesAll()
                     )
             now = self.studies.named(study)
             assert not now.has_ended, now.failure

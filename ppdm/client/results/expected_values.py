@@ -61,13 +61,18 @@ def expected_value_performance(
 def performance_of_groups(
     groups: Sequence[PredictionGroup], by_band: Sequence[Floats], means: Floats, overall: float
 ) -> ExpectedValuePerformance | None:
-    """None where the server's groups do not fit the holder's test rows."""
+    """None where the server's groups do not fit the holder's bands."""
     if any({len(group.people), len(group.shares)} != {len(means)} for group in groups):
         return None
     people, tested = np.array([group.people for group in groups]), np.concatenate(by_band)
-    if people.sum(axis=0).tolist() != list(map(len, by_band)) or not people.any(axis=1).all():
-        return None
-    predicted = np.array([group.shares for group in groups]) @ means
+    # The groups' sizes have noise, and the holder knows its bands' own.
+    running = np.cumsum(people + 0.01, axis=0)
+    people = np.diff(np.rint(running / running[-1] * list(map(len, by_band))), axis=0, prepend=0)
+    is_filled = people.any(axis=1)
+    people, predicted = (
+        people[is_filled].astype(np.intp),
+        np.array([group.shares for group in groups])[is_filled] @ means,
+    )
     chances, errors = coupling(people, predicted, by_band), tested - predicted[:, None]
     squared, absolute = (chances * np.square(errors)).sum(), (chances * np.abs(errors)).sum()
     return ExpectedValuePerformance(

@@ -13,7 +13,8 @@ from ppdm.mining.training import score_warnings
 from ppdm.secure.budget import count_budget
 from ppdm.secure.round_plan import rule_counts
 from ppdm.server.steps.auditing.alternatives import keeping, rules_within
-from ppdm.server.steps.auditing.correcting import with_corrected_trees
+from ppdm.server.steps.auditing.blurring import blurred
+from ppdm.server.steps.auditing.correcting import predict_again, with_corrected_trees
 from ppdm.server.steps.auditing.merged_bound import audit_grid, with_merged_bound
 from ppdm.server.steps.auditing.pattern_counts import PatternCounts
 from ppdm.server.steps.count_results import with_cost, with_counted
@@ -32,7 +33,7 @@ def _questions(study: Study) -> Questions:
     try:
         answers = yield [*rules, *patterns.queries, *([MergedBound(grid=grid)] if grid else [])]
     except Unanswered:
-        results = _without_audit(results, _why_unanswered(study))
+        results, tested = _without_audit(results, _why_unanswered(study)), dict[str, Positions]()
     else:
         covered = {
             each.model: _by_node(each, found) for each, found in zip(rules, answers, strict=False)
@@ -41,7 +42,7 @@ def _questions(study: Study) -> Questions:
             trees={each.model: each.tree for each in rules},
             shown_trees={each.model: each.shown for each in rules},
         )
-        results = with_corrected_trees(study, results, covered)
+        results, tested = with_corrected_trees(study, results, covered)
         report = (
             with_merged_bound(study, results.report, answers[-1][0]) if grid else results.report
         )
@@ -55,6 +56,8 @@ def _questions(study: Study) -> Questions:
         )
         found = patterns.metrics(answers[len(rules) :])
         results = results.replace(report=report.replace(patterns=found, audit=audit))
+    results = blurred(study, results, tested)
+    predict_again(study, results)
     warnings = list(results.report.warnings)
     for name, model in results.report.models.items():
         if isinstance(performance := model.on_original or model.on_released, Performance):

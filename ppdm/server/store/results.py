@@ -14,7 +14,7 @@ from ppdm.common.basics.files import write_atomically
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified, unqualified
 from ppdm.common.model.linear import LinearModel
-from ppdm.common.model.metrics import Cost, Report
+from ppdm.common.model.metrics import Cost, ModelMetrics, Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.scorecard import OthersPoints, Scorecard
 from ppdm.common.model.tree import Node, Tree
@@ -38,6 +38,8 @@ class StoredResults(Frozen):
     linear: dict[str, LinearModel] = Field(default_factory=dict)
     """In released units. A party gets its own terms alone."""
     is_scored: bool = False
+    exact_models: dict[str, ModelMetrics] = Field(default_factory=dict)
+    """Without the noise that parties are shown. Only a simulation keeps them."""
     scorecard: Scorecard | None = None
     others_points: tuple[OthersPoints, ...] = ()
 

@@ -6,16 +6,17 @@ import io
 import grpc
 import numpy as np
 import pytest
-from ppdm.common.protocol.audit import OwnPatterns
-from ppdm.server.steps.auditing.planning import plan_for
 
 from ppdm.common.basics import limits
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.metrics import PartyMetrics, Risk
-from ppdm.common.protocol.notes import write_note
+from ppdm.common.model.rounds import HomeAnswers
+from ppdm.common.protocol.alignment import Entrance, matching_terms
+from ppdm.common.protocol.notes import MAX_NOTE_BYTES, write_note
 from ppdm.common.protocol.release_file import Manifest
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.server.steps import audit
 from tests.support.federation import eventually
 
 Code = grpc.StatusCode
@@ -48,7 +49,16 @@ def release(rows=370, label=None, **manifest):
     columns = {"x": Numbers(np.arange(rows, dtype=float))}
     if label:
         columns[label] = Categories(np.arange(rows, dtype=np.int32) % 2, ("a", "b"))
-    note = Manifest(**{"features": ("x",), "label": label, "metrics": METRICS, **manifest})
+    note = Manifest(
+        **{
+            "features": ("x",),
+            "label": label,
+            "metrics": METRICS,
+            "items": dict.fromkeys(columns, 4),
+            "item_widths": dict.fromkeys(columns, 4),
+            **manifest,
+        }
+    )
     file = io.BytesIO()
     write_table(file, Table(columns), note.model_dump_json().encode())
     return file.getvalue()
@@ -59,8 +69,14 @@ def test_bad_token_lists_change_nothing(federation):
     federation.step("hospital")
     before, files = federation.studies.named("study"), set(study.folder.iterdir())
     low, high = bytes(16), b"\xff" * 16
+    note = io.BytesIO()
+    write_note(note, Entrance(matching=matching_terms(study.config)))
+    assert upload(federation, "insurer", TOKENS, low + high, 2) == Code.INVALID_ARGUMENT
     for data, rows in [(high + low, 2), (low + low, 2), (low + high, 3), (low + b"x", 1), (b"", 0)]:
-        assert upload(federation, "insurer", TOKENS, data, rows) == Code.INVALID_ARGUMENT
+        assert (
+            upload(federation, "insurer", TOKENS, data + note.getvalue(), rows)
+            == Code.INVALID_ARGUMENT
+        )
     assert upload(federation, "insurer", TOKENS, low, 1, size=2**40) == Code.INVALID_ARGUMENT
     assert upload(federation, "insurer", TOKENS, low + high, 2, size=16) == Code.INVALID_ARGUMENT
     assert upload(federation, "insurer", TOKENS, low, 1, digest=bytes(32)) == Code.UNAVAILABLE
@@ -130,11 +146,11 @@ def test_bad_audit_answers_are_refused_or_give_no_figures(federation, party):
     federation.open()
     federation.advance_to("auditing")
     before = federation.studies.named("study")
-    size = plan_for(before, party).answers_size(party)
+    size = audit.HANDLER.max_upload_bytes(before, party) - MAX_NOTE_BYTES
     file = io.BytesIO()
-    write_note(file, OwnPatterns(tally=(0,) * 8))
+    write_note(file, HomeAnswers(answers=[(0,) * 8]))
     note = file.getvalue()
-    for data in (bytes(size - 1), bytes(size + 1), b"\xff" * size):
+    for data in (bytes(size - 1), bytes(size + 4)):
         assert upload(federation, party, ANSWERS, data + note, 370) == Code.INVALID_ARGUMENT
         assert upload(federation, party, ANSWERS, data, 370) == Code.INVALID_ARGUMENT
     assert federation.studies.named("study") == before
