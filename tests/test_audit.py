@@ -185,7 +185,14 @@ def unprotected(tmp_path_factory):
     """With no noise on the rows, only the counts' own noise stands between a party and the truth."""
     out, people = tmp_path_factory.mktemp("unprotected"), population(900)
     top = ppdm.simulate(
-        split(people, 0), id="id", label="outcome", method="none", seed=2, out=out, **PLAIN
+        split(people, 0),
+        id="id",
+        label="outcome",
+        method="none",
+        share_units=True,
+        seed=2,
+        out=out,
+        **PLAIN,
     )
     folder = out / "parties" / "insurer"
     return top, json.loads((folder / "report.json").read_text())["models"], folder, people
@@ -238,6 +245,8 @@ def test_hiding_failure_across_parties_comes_from_noisy_counts_and_has_an_interv
         id="id",
         label="outcome",
         sensitive="plan",
+        max_disclosure=1,
+        strength=0.6,
         seed=1,
         baseline=False,
         **PLAIN,

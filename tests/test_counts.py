@@ -25,8 +25,8 @@ from tests.support.people import PARTIES, population, split
 
 TABLES = [["hospital.age", "insurer.plan"], ["hospital.ward", "hospital.age"]]
 COVARIATES = ["hospital.ward", "insurer.claims", "pharmacy.visits"]
-COUNTS = {"classifiers": [], "tables": TABLES, "odds_ratios": COVARIATES}
-ONE_TABLE = {"classifiers": [], "tables": [["hospital.ward", "insurer.plan"]]}
+COUNTS = {"classifiers": [], "crossing": TABLES, "odds_ratios": COVARIATES}
+ONE_TABLE = {"classifiers": [], "crossing": [["hospital.ward", "insurer.plan"]]}
 DEFAULTS = {"max_joint_risk": 0.09, "max_epsilon": 4, "max_total_epsilon": 16, "min_leaf": 5}
 
 
@@ -163,7 +163,7 @@ def test_a_party_approves_its_bands_before_they_leave(shared_federation):
 def test_each_persons_total_is_held_to_the_limit(federation, monkeypatch, capsys):
     clinic, table = (
         Clinic(federation, monkeypatch),
-        {"classifiers": [], "tables": [["hospital.ward", "hospital.plan"]]},
+        {"classifiers": [], "crossing": [["hospital.ward", "hospital.plan"]]},
     )
 
     def submit(name, frame, *flags):
@@ -271,7 +271,13 @@ def test_a_new_analysis_is_one_module_and_one_line(monkeypatch):
     frame, cohort = population(), {"pharmacy.visits": {"max": 19}}
 
     found = ppdm.simulate(
-        split(frame, 0), id="id", label="outcome", cohort=cohort, epsilon=1e6, **ONE_TABLE
+        split(frame, 0),
+        id="id",
+        label="outcome",
+        cohort=cohort,
+        epsilon=1e6,
+        classifiers=[],
+        tables=TABLES,
     )
 
     assert (

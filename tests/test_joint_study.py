@@ -16,11 +16,10 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
 from ppdm.common.model.rounds import HomeAnswers
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.compare.rankings import Ranking
 from ppdm.secure.densities import DRAWS
 from ppdm.secure.masked_sum import MaskedSum
 from ppdm.server.rpc.uploads import Uploads
-from ppdm.server.store.step_records import Choice
+from ppdm.server.store.step_records import Choice, Ranking
 from tests.support.federation import Federation
 from tests.support.people import PARTIES, population, split
 

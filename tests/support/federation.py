@@ -90,8 +90,9 @@ class Federation(ExitStack):
             self.homes[party] = join(self.folder / party, self.members.invite(party), proxy)
         return self
 
-    def open(self, name="study", tables=None, **config):
-        """Open a study, and save each party's table for it."""
+    def open(self, name="study", tables=None, crossing=(), **config):
+        """Open a study, and save each party's table for it. `crossing` is the key `tables`."""
+        config["tables"] = crossing
         tables = split(population()) if tables is None else tables
         for party, table in tables.items():
             table.to_csv(self.file(party, name), index=False)
