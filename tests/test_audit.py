@@ -182,7 +182,7 @@ def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
 
 @pytest.fixture(scope="module")
 def unprotected(tmp_path_factory):
-    """With no noise on the rows, only the counts' own noise stands between a party and the truth."""
+    """The rows have no noise, so only the counts' own stands between a party and the truth."""
     out, people = tmp_path_factory.mktemp("unprotected"), population(900)
     top = ppdm.simulate(
         split(people, 0),

@@ -253,8 +253,8 @@ def test_a_joint_study_answers_tables_too_and_stays_within_both_budgets(shared_f
     assert report["models"]["cart"]["on_original"] and len(report["tables"]) == 2
 
 
-class head_count:  # noqa: N801 (It stands for a module.)
-    """The analysis that docs/contributing.md adds."""
+class HeadCount:
+    """Stands for the module that docs/contributing.md adds."""
 
     @staticmethod
     def is_asked(config):
@@ -267,7 +267,7 @@ class head_count:  # noqa: N801 (It stands for a module.)
 
 
 def test_a_new_analysis_is_one_module_and_one_line(monkeypatch):
-    monkeypatch.setattr(registry, "ANALYSES", [*registry.ANALYSES, (head_count, 0.1)])
+    monkeypatch.setattr(registry, "ANALYSES", [*registry.ANALYSES, (HeadCount, 0.1)])
     frame, cohort = population(), {"pharmacy.visits": {"max": 19}}
 
     found = ppdm.simulate(

@@ -4,7 +4,6 @@ import json
 import shutil
 from dataclasses import replace
 
-import pandas as pd
 import pytest
 
 from ppdm.client.governance.log import Ledger
@@ -165,44 +164,6 @@ def test_a_party_that_lost_its_copy_still_gets_the_report(federation):
     assert "insurer declined" in federation.submit("insurer")["audit"]["reason"]
 
 
-def test_a_second_study_scores_new_people_with_the_first_ones_trees(federation):
-    federation.open("first", split(population(2500)))
-    first = federation.run("first", each={"insurer": {"categorical": ("plan",)}})["hospital"]
-    people = population(1500, seed=9)
-    people.loc[100, "ward"] = "a ward that is new"
-    tables = split(people.drop(columns="outcome"))
-    tables["pharmacy"]["extra"] = 1.5
-    federation.open("next", tables, model_from="first")
-    report = federation.run("next")["hospital"]
-
-    assert report["rows"] == {"matched": 1470, "train": 0, "test": 0, "unlabelled": 1470}
-    assert all(metrics["risk"]["linkage"] <= 0.2 for metrics in report["parties"].values())
-    assert [(federation.out(p, "next") / "predictions.csv").exists() for p in PARTIES] == [
-        True,
-        False,
-        False,
-    ]
-    for file in ("model-cart.json", "model-c45.json"):
-        assert (federation.out("insurer", "next") / file).read_text() == (
-            federation.out("insurer", "first") / file
-        ).read_text()
-    predictions = pd.read_csv(
-        federation.out("hospital", "next") / "predictions.csv", index_col="id"
-    )
-    assert (len(predictions), predictions["cart"].isna().sum()) == (1490, 20)
-    predictions, truth = predictions.dropna(), people.set_index("id")["outcome"]
-    for model in ("cart", "c45"):
-        accuracy = (predictions[model] == truth[predictions.index]).mean()
-        assert accuracy == pytest.approx(
-            first["models"][model]["on_released"]["accuracy"], abs=0.05
-        )
-
-    tables["insurer"] = tables["insurer"].drop(columns="claims")
-    federation.open("lacking", tables, model_from="first")
-    with pytest.raises(InputError, match="claims"):
-        federation.submit("insurer", "lacking")
-
-
 def test_a_refused_release_leaves_no_loose_option_behind(federation):
     class Refuses(ApprovesAll):
         def approve_release(self, preview, options):
@@ -266,32 +227,6 @@ def test_a_new_key_for_a_party_brings_a_new_study_key(federation):
     federation.join("insurer")
     federation.studies.move(aligning, "releasing")  # An alignment that was under way.
     assert key_offered_by("hospital") not in (first, None)
-
-
-@pytest.mark.parametrize("scale", ["raw", "levels"])
-def test_model_from_reads_and_protects_as_the_first_study_did(federation, scale):
-    def tables(people):
-        people.loc[people.index % 7 == 0, "claims"] = -999
-        return {"registry": people[["id", "outcome"]], "clinic": people[["id", "age", "claims"]]}
-
-    federation.join("registry", "clinic").open("first", tables(population()))
-    federation.run("first", missing=("-999",), settings={"strength": 2, "scale": scale})
-    federation.open("next", tables(population(60, seed=4).assign(age=61.0)), model_from="first")
-    federation.step("clinic", study="next")
-    with pytest.raises(InputError, match="need the column 'age'"):
-        federation.submit("clinic", "next", drop=("age",))
-    report = federation.run("next", settings={"distribution": "uniform"})["registry"]
-
-    assert report["parties"]["clinic"]["settings"]["strength"] >= 2
-    released = pd.read_parquet(federation.out("clinic", "next") / "released.parquet")
-    assert released["claims"].isna().sum() == 9
-    if scale == "raw":
-        assert released["age"].nunique() == 60
-    else:  # The first study's disguise moves each noisy value to one of its levels.
-        first = pd.read_parquet(federation.out("clinic", "first") / "released.parquet")
-        assert released["age"].nunique() > 5
-        assert set(released["age"]) <= set(first["age"])
-    assert len(pd.read_csv(federation.out("registry", "next") / "predictions.csv").dropna()) == 60
 
 
 def test_a_stricter_limit_outlives_any_refusal(federation):

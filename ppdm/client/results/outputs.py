@@ -98,6 +98,7 @@ def _outputs(
             (out / "predictions.csv").unlink(missing_ok=True)
         apply_retention(workspace, policy_or_none(home.path))
     elif is_counts_only and took_part:
+        remember_folder(workspace, out)
         apply_retention(workspace, policy_or_none(home.path))
     elif sent:
         progress.warn("The copy of the table has been deleted, so no rows are written again.")

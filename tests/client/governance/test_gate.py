@@ -5,7 +5,7 @@ import ppdm
 
 
 def test_no_code_but_the_gate_uploads():
-    """`Connection.upload` is the only caller of the upload call, and the gate is its only caller."""
+    """Only `Connection.upload` makes the upload call, and only the gate calls that."""
     root = Path(ppdm.__file__).parent
     users = {"upload": set(), "Upload": set()}
     for path in root.rglob("*.py"):

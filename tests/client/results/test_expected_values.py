@@ -30,4 +30,4 @@ def test_the_estimates_are_near_the_true_scores(noise, is_skewed, bands):
     assert min(sum(group.people) for group in groups) >= 10
     assert found.r2 == pytest.approx(1 - np.mean(errors**2) / values.var(), abs=0.02)
     assert found.mean_absolute_error == pytest.approx(np.abs(errors).mean(), rel=0.04)
-    assert performance_of_groups(groups[1:], by_band, means, 0.0) is None
+    assert performance_of_groups(groups, by_band[1:], means[1:], 0.0) is None

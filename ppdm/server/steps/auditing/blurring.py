@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ppdm.common.basics.scratch import is_scratch
+from ppdm.common.data.split import unweighted
 from ppdm.common.data.table import Floats, Positions
 from ppdm.common.model.metrics import RiskScores
 from ppdm.common.model.tree import Tree
@@ -57,7 +58,8 @@ def blurred(study: Study, results: StoredResults, tested: Mapping[str, Positions
             )
         if name in tested and tested[name].any():
             weighted, cells = _grouped(trees[name], tested[name])
-            noisy_cells = _filled(with_noise(cells), weighted.argmax(axis=1))
+            shares = unweighted(weighted, trees[name].class_weights)
+            noisy_cells = _filled(_steadied(with_noise(cells), shares), weighted.argmax(axis=1))
             figures = figures_of(study, report, trees[name], weighted, noisy_cells, _VARIANCE)
             metrics = metrics.replace(**figures)
         models[name] = metrics
@@ -110,6 +112,19 @@ def _grouped(tree: Tree, tested: Positions) -> tuple[Floats, Floats]:
     members = np.zeros((group.max() + 1, len(leaves)))
     members[group, order] = 1
     return members * people @ weighted / (members @ people)[:, None], members @ tested[leaves]
+
+
+def _steadied(noisy: Floats, shares: Floats) -> Floats:
+    """With many classes most cells are empty, and noise alone would fill them with mistakes.
+
+    So a cell moves toward what the tree expects, as far as its noise exceeds its own spread.
+    """
+    if shares.shape[1] == 2:
+        return noisy
+    expected = shares * np.maximum(noisy.sum(axis=1, keepdims=True), 0)
+    spread = expected * (1 + expected / 4) + 0.25
+    steadied = expected + (noisy - expected) * spread / (spread + _VARIANCE)
+    return np.asarray(steadied * noisy.sum() / steadied.sum())
 
 
 def _filled(noisy: Floats, predicted: Positions) -> Positions:
