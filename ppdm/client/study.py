@@ -11,7 +11,7 @@ from ppdm.client.governance.consent import allow_publishing, consents_in
 from ppdm.client.governance.gate import START_AGAIN, Gate, Rows
 from ppdm.client.governance.housekeeping import settle, tidy_up
 from ppdm.client.governance.limits import remember_limits
-from ppdm.client.governance.log import Ledger, has_sent_data
+from ppdm.client.governance.log import Ledger, entries_of, has_sent_data
 from ppdm.client.governance.trust import key_lines
 from ppdm.client.steps.turn import Turn
 from ppdm.client.store.workspace import Workspace
@@ -204,6 +204,15 @@ class Participation:
         )
         if workspace.exists and not is_outdated:
             entering.resume(workspace, self._state, submission, keyed=keyed)
+        elif (
+            not workspace.exists
+            and not committed
+            and any(e.digest and e.sent != "tokens" for e in entries_of(workspace))
+        ):
+            raise PrivacyRefusal(
+                f"This study has already been sent rows or counts, and {workspace.folder} is gone. "
+                f"A second copy could be averaged with the first. {START_AGAIN}"
+            )
         elif wire.UPLOAD_KIND_TOKENS not in committed:
             entering.enter(workspace, self._state, submission, self._approver, self._home.party)
         elif wire.UPLOAD_KIND_RELEASE not in committed:

@@ -212,7 +212,8 @@ def test_a_restored_study_gets_no_second_copy_from_a_party_that_deleted_the_firs
     federation.stop()
     restore(federation.folder / "backup", federation.folder / "restored")
     federation.use(ServerHome(federation.folder / "restored"))
-    assert "--allow-repeat-release" in str(federation.start().run()["insurer"])
+    with pytest.raises(PrivacyRefusal, match="already been sent"):
+        federation.start().submit("insurer")
 
 
 def test_a_new_key_for_a_party_brings_a_new_study_key(federation):

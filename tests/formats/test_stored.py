@@ -109,8 +109,10 @@ def test_the_noisy_cells_of_a_study_that_the_upgrade_ended_are_used_again(releas
             revived.submit(party, "auditing")
     revived.open("again", split(population(150, seed)))
 
-    report = revived.run("again")["insurer"]
-    assert isinstance(report, dict), report
+    # Release 1 added its noise on the raw scale.
+    settings = {"scale": "raw"} if release.name == "1" else {}
+    report = revived.run("again", settings=settings)["insurer"]
+    assert isinstance(report, dict), str(report)
     sent = [e for e in Ledger(revived.homes["insurer"].path).entries() if e.sent == "release"]
     assert sent[-1].reused_from == ("auditing",)
 

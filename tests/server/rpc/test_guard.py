@@ -10,8 +10,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from ppdm.client.transport.connection import route_of
 from ppdm.client.transport.proxy import Route
 from ppdm.common.basics import limits
+from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.protocol import certificates
+from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.common.v1 import federation_pb2_grpc as stubs
+from ppdm.server.engine import operations
 from ppdm.server.store.authority import Authority
 from tests.support.federation import Federation, eventually
 
@@ -30,10 +34,12 @@ def request_for(method):
     return request.SerializeToString()
 
 
-def call(channel, method):
+def call(channel, method, greeting=GREETING):
     path = f"/{method.containing_service.full_name}/{method.name}"
     try:
-        return Code.OK, list(channel.stream_stream(path)(iter([request_for(method)]), timeout=20))
+        return Code.OK, list(
+            channel.stream_stream(path)(iter([request_for(method)]), timeout=20, metadata=greeting)
+        )
     except grpc.RpcError as error:
         return error.code(), []
 
@@ -127,3 +133,26 @@ def test_one_party_cannot_take_all_waiting_calls(federation):
     eventually(lambda: sum(each.done() for each in calls) >= 3)
     assert {each.code() for each in calls if each.done()} == {Code.RESOURCE_EXHAUSTED}
     assert federation.stub("hospital").GetStudy(wire.GetStudyRequest(study="study")).version == 1
+
+
+@pytest.mark.parametrize(
+    ("greeting", "who"), [((), "This party"), ((("ppdm-protocol", "9"),), "operator")]
+)
+def test_another_protocol_is_refused_and_told_who_must_upgrade(federation, greeting, who):
+    federation.open()
+    home = federation.homes["insurer"]
+    pems = certificates.key_pem(home.key), certificates.pem(home.certificate)
+    with route_of(home).channel(*pems) as channel, pytest.raises(grpc.RpcError) as refusal:
+        stubs.AggregatorStub(channel).GetStudy(wire.GetStudyRequest(study="study"), 20, greeting)
+
+    assert f"{who} must upgrade ppdm" in refusal.value.details()
+    status = operations.status_of(federation.home, federation.studies.named("study"))
+    assert status.parties["insurer"].must_upgrade == (not greeting)
+
+
+def test_a_client_refuses_an_older_aggregator(federation, monkeypatch):
+    federation.open()
+    monkeypatch.setattr("ppdm.server.engine.state.PROTOCOL", 2)
+
+    with pytest.raises(NotAccepted, match="operator must upgrade"):
+        federation.submit("insurer")

@@ -28,7 +28,7 @@ def figures_of(
     cells: Positions,
     variance: float = 0,
 ) -> dict[str, Any]:
-    """`weighted` has the tree's probabilities for each row of `cells`. `variance` is their noise's."""
+    """`weighted` has the probabilities of each row of `cells`. `variance` is their noise's."""
     if not cells.any():
         return {"on_original": None, "risk_bands": None, "prediction_groups": None}
     config, people = study.config, cells.sum(axis=1)
