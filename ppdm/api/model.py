@@ -18,7 +18,7 @@ from ppdm.common.data.frames import names_of
 from ppdm.common.data.split import unweighted
 from ppdm.common.data.table import Floats, Table
 from ppdm.common.model.options import ReaderOptions
-from ppdm.common.model.rules import rules_of
+from ppdm.common.model.rules import rules_of, uneven_event
 from ppdm.common.model.tree import Tree
 
 
@@ -42,7 +42,7 @@ class Model:
     def rules(self) -> list[str]:
         """A tree's leaves, with their conditions, class and people; or each band's points."""
         if isinstance(self._saved, Tree):
-            return [str(rule) for rule in rules_of(self._saved)]
+            return [str(rule) for rule in rules_of(self._saved, event=uneven_event(self._saved))]
         return [
             f"{bands.name} {band}: {points:+d} for {outcome}"
             for outcome, bands, band, points in self._saved.rows()

@@ -127,8 +127,9 @@ def demo(
     out: Annotated[Path, flag("DIR", "Default: ppdm-demo.", "--out")] = Path("ppdm-demo"),
 ) -> None:
     """Run a three-party study on bundled breast cancer data."""
-    from ppdm.cli.demo import run_demo
+    from ppdm.cli.demo import ABOUT, run_demo
 
+    say(ABOUT)
     _show(run_demo(out), out)
 
 

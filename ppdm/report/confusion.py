@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ppdm.common.model.metrics import Performance
+from ppdm.common.model.metrics import Performance, RiskScores
 
 _MAX_CLASSES_DRAWN = 16
 _MAX_MISTAKES = 15
@@ -26,9 +26,9 @@ class Confusion:
     """The commonest, in place of a grid."""
 
 
-def confusion_of(classes: Sequence[str], scores: Performance) -> Confusion | None:
-    """None if the matrix does not fit the classes."""
-    matrix = scores.confusion
+def confusion_of(classes: Sequence[str], scores: RiskScores) -> Confusion | None:
+    """None without a matrix that fits the classes."""
+    matrix = scores.confusion if isinstance(scores, Performance) else ()
     if not classes or {len(matrix), *map(len, matrix)} != {len(classes)}:
         return None
     totals = [sum(row) or 1 for row in matrix]

@@ -2,10 +2,7 @@
 
 from ppdm.common.model.metrics import Report
 from ppdm.report.formatting import decimal, number, shortened
-from ppdm.report.privacy_metrics import Tone
 from ppdm.report.verdict import Answer
-
-_CLEAR_R2 = 0.1
 
 
 def expected_value_answers(report: Report) -> list[Answer]:
@@ -13,8 +10,6 @@ def expected_value_answers(report: Report) -> list[Answer]:
         return []
     ranked = sorted(report.expected_values.items(), key=lambda each: -(each[1].r2 or 0.0))
     best = ranked[0][1]
-    is_closer = best.mean_absolute_error < best.error_of_the_mean
-    tone: Tone = "good" if is_closer and (best.r2 or 0.0) >= _CLEAR_R2 else "caution"
     headline = (
         f"It is off by {number(best.mean_absolute_error)} on average. Predicting the mean is off "
         f"by {number(best.error_of_the_mean)}."
@@ -26,4 +21,4 @@ def expected_value_answers(report: Report) -> list[Answer]:
     ]
     details.append("These are estimated from the test rows' counts by band.")
     question = f"How close is the expected {shortened(report.label, 40)}"
-    return [Answer(question, tone, headline, tuple(details))]
+    return [Answer(question, "neutral", headline, tuple(details))]

@@ -35,6 +35,10 @@ def decimal(value: float | None, places: int = 3) -> str:
     return f"{value:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
+def decimal_range(interval: Sequence[float] | None, places: int = 3) -> str:
+    return "" if interval is None else " to ".join(decimal(end, places) for end in interval)
+
+
 def number(value: float) -> str:
     """Four significant digits, or all the whole ones."""
     if math.isfinite(value) and 1000 <= abs(value) < 1e15:

@@ -3,7 +3,7 @@
 from html import escape
 
 from ppdm.common.model.results import Results
-from ppdm.common.model.rules import rules_of
+from ppdm.common.model.rules import rules_of, uneven_event
 from ppdm.common.model.tree import Tree
 from ppdm.report.outline import outline_of, strongest
 from ppdm.report.page_contents import preview_page, study_page
@@ -25,8 +25,11 @@ class NotebookPreview(Preview):
 
 
 def tree_html(tree: Tree) -> str:
-    rules = strongest(tree, rules_of(tree, brief=True), _STRONGEST_RULES)
-    return _framed(render("tree.html", tree=tree, rules=rules, outline=outline_of(tree)), "A tree")
+    event = uneven_event(tree)
+    rules = strongest(tree, rules_of(tree, brief=True, event=event), _STRONGEST_RULES)
+    return _framed(
+        render("tree.html", tree=tree, rules=rules, outline=outline_of(tree, event)), "A tree"
+    )
 
 
 def _framed(page: str, title: str) -> str:

@@ -17,26 +17,19 @@ NOT_DIFFERENTIAL_PRIVACY = (
     "The ceiling is not differential privacy. It bounds measured re-identification, not all that "
     "can be learned about a person."
 )
-_COUNTS = (
-    "Hiding and rounding are not differential privacy. A party knows the sizes of its own bands, "
-    "and so can narrow a hidden cell down, at times to one value. Tables of two studies about "
-    "nearly the same people can be differenced."
-)
 _GROUPS_DO_NOT_SURVIVE = (
     "A party's own groups of k do not survive the merge: people who look alike at one party can "
     "be unique in the merged table."
 )
-_COUNTS_ALONE = "The budget of exact counts is not differential privacy, and covers one study."
 _ADD_UP = "hiding failure and misses cost are both taken over all patterns, and add up to 1 (100%)."
 
 
 def notes_for(report: Report) -> tuple[str, ...]:
     if report.is_counts_only:
-        return (_COUNTS,) if report.tables else (_COUNTS_ALONE,)
+        return ()
     return (
         _on_merging(report),
         NOT_DIFFERENTIAL_PRIVACY,
-        *[_COUNTS] * bool(report.tables),
         *_on_groups(list(report.parties.values())),
         *_on_unmarked(report),
     )

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ppdm.common.data.split import unweighted
 from ppdm.common.model.rules import Rule, branch_texts
-from ppdm.common.model.tree import Node, Tree
+from ppdm.common.model.tree import Tree
 
 MAX_NODES = 2_000
 # Browsers flatten markup that nests some hundreds deep, and a page is only so wide.
@@ -23,6 +24,8 @@ class Branch:
     condition: str
     people: int
     predicted: str
+    confidence: float
+    """The likeliest class and its share, or the event and its risk."""
     mix: list[tuple[int, float]]
     """The largest classes by position, with their shares."""
     rules: int
@@ -31,22 +34,22 @@ class Branch:
     unfolded: bool = False
 
     @property
-    def confidence(self) -> float:
-        return max(share for _, share in self.mix)
-
-    @property
     def rules_left_out(self) -> int:
         return self.rules - sum(child.rules for child in self.children) if self.rules > 1 else 0
 
 
-def outline_of(tree: Tree) -> Branch:
+def outline_of(tree: Tree, event: str | None = None) -> Branch:
     """The branches that hold the most people are drawn first, and the very first start unfolded."""
     rules, texts_below = _rules_below(tree), branch_texts(tree)
+    shares = tree.node_probabilities()
+    if event is not None:
+        shares = unweighted(shares, tree.class_weights)
 
     def branch(index: int, condition: str) -> Branch:
-        node = tree.nodes[index]
-        predicted = tree.classes[node.predicted]
-        return Branch(condition, node.people, predicted, _mix(node), rules[index])
+        node, own = tree.nodes[index], shares[index].tolist()
+        named = node.predicted if event is None else tree.classes.index(event)
+        name = tree.classes[named]
+        return Branch(condition, node.people, name, own[named], _mix(own), rules[index])
 
     root = branch(0, "Everyone")
     pending, drawn = [(0, 0, 0, root)], 1
@@ -68,22 +71,27 @@ def outline_of(tree: Tree) -> Branch:
 
 
 def strongest(tree: Tree, rules: Sequence[Rule], most: int) -> list[Rule]:
-    """By weighted relative accuracy. The classes take turns, so that a rare one is not left out."""
-    everyone = tree.nodes[0].weights
-    total = sum(everyone)
+    """By weighted relative accuracy. The classes take turns, so that a rare one is not left out.
+
+    So do risks above and below the usual one, which are listed from the highest.
+    """
+    shares = tree.node_probabilities()
+    lifts = shares - shares[0]
+
+    def side(rule: Rule) -> int:
+        return int((lifts if rule.is_risk else shares)[rule.leaf].argmax())
 
     def gain(rule: Rule) -> float:
-        leaf = tree.nodes[rule.leaf]
-        return max(leaf.weights) - sum(leaf.weights) * (everyone[leaf.predicted] / total)
+        return float(sum(tree.nodes[rule.leaf].weights) * lifts[rule.leaf, side(rule)])
 
-    seen: Counter[str] = Counter()
+    seen: Counter[int] = Counter()
     turn = {}
     ranked = sorted((rule for rule in rules if rule.conditions), key=gain, reverse=True)
     for rule in ranked:
-        turn[rule.leaf] = seen[rule.predicted]
-        seen[rule.predicted] += 1
+        turn[rule.leaf] = seen[side(rule)]
+        seen[side(rule)] += 1
     chosen = sorted(ranked, key=lambda rule: turn[rule.leaf])[:most]
-    return sorted(chosen, key=gain, reverse=True)
+    return sorted(chosen, key=lambda rule: -(rule.confidence if rule.is_risk else gain(rule)))
 
 
 def _rules_below(tree: Tree) -> list[int]:
@@ -94,7 +102,6 @@ def _rules_below(tree: Tree) -> list[int]:
     return rules
 
 
-def _mix(node: Node) -> list[tuple[int, float]]:
-    total = sum(node.weights)
-    largest = sorted(enumerate(node.weights), key=lambda pair: -pair[1])[:_CLASSES_IN_A_BAR]
-    return [(position, weight / total) for position, weight in sorted(largest) if weight]
+def _mix(shares: Sequence[float]) -> list[tuple[int, float]]:
+    largest = sorted(enumerate(shares), key=lambda pair: -pair[1])[:_CLASSES_IN_A_BAR]
+    return [(position, share) for position, share in sorted(largest) if share]

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from ppdm.common.model.options import DEFAULT_MAX_RISK
 from ppdm.common.model.results import Results
 from ppdm.report import privacy_metrics
-from ppdm.report.at_risk import band_rows
+from ppdm.report.at_risk import band_rows, plotted_points, risk_points
 from ppdm.report.confusion import confusion_of
 from ppdm.report.count_sheets import cross_table, table_one
 from ppdm.report.count_verdict import meaning_of
 from ppdm.report.forest import forests_of, interval_text, is_beyond_chance, ratio_text
-from ppdm.report.judging import borrowed_from, judged_models
+from ppdm.report.judging import best_model, event_of, judged, judged_models, model_alone
 from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
 from ppdm.report.opening import opening_answers
@@ -19,7 +19,7 @@ from ppdm.report.pages import render
 from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.ranking import ranking_of
-from ppdm.report.rulebook import Rulebook, without_rules
+from ppdm.report.rulebook import Rulebook, on_noise, without_rules
 from ppdm.report.survival_plot import plots_of
 from ppdm.report.unmatched import (
     matched_shares,
@@ -27,7 +27,8 @@ from ppdm.report.unmatched import (
     people_in_study,
     rates_sentence,
 )
-from ppdm.report.worth import contributions
+from ppdm.report.verdict import target_of
+from ppdm.report.worth import shares_by_model
 
 _STRONGEST_RULES = 6
 
@@ -36,23 +37,22 @@ def study_page(
     results: Results, rulebooks: Mapping[str, Rulebook], reader: str | None, own: Preview | None
 ) -> str:
     report = results.report
-    judged = {model.name: model for model in judged_models(report)}
+    models = judged_models(report)
     return render(
         "counts_study.html" if report.is_counts_only else "study.html",
         report=report,
         reader=reader,
         own=own,
         verdict=opening_answers(results, reader),
-        contributions={
-            name: shares
-            for name, tree in results.trees.items()
-            if len(report.parties) > 1 and (shares := contributions(tree))
-        },
+        target=target_of(results),
+        contributions=shares_by_model(results),
         matched_shares=matched_shares(report),
         matching_sentences=matching_sentences(report),
         in_study={party: people_in_study(report, party) for party in report.parties},
         rates_sentence=results.outcome_rates and rates_sentence(results.outcome_rates),
-        band_rows={n: band_rows(m.risk_bands) for n, m in report.models.items() if m.risk_bands},
+        events={name: event_of(results, name) for name in report.models},
+        band_rows={n: band_rows(risk_points(report, n)) for n in report.models},
+        plotted={n: plotted_points(report, n) for n in report.models},
         forests=forests_of(report),
         plots=plots_of(report),
         table_one=report.description and table_one(report),
@@ -62,21 +62,24 @@ def study_page(
         is_beyond_chance=is_beyond_chance,
         ratio_text=ratio_text,
         notes=all_notes(report),
-        borrowed_from=borrowed_from(report),
-        judged=judged,
+        judged=models,
+        best=best_model(report),
+        alone=model_alone(report),
+        baseline={name: judged(name, each) for name, each in (report.baseline or {}).items()},
+        on_noise=on_noise(report),
         merged_risk=merged_risk(report),
         ranking=ranking_of(report),
         privacy_metrics=privacy_metrics,
         usual_ceiling=DEFAULT_MAX_RISK,
         model_names=list(dict.fromkeys([*report.models, *rulebooks])),
         rulebooks=rulebooks,
-        outlines={name: outline_of(book.tree) for name, book in rulebooks.items()},
+        outlines={name: outline_of(book.tree, book.event) for name, book in rulebooks.items()},
         strongest={
             name: strongest(book.tree, book.rules, _STRONGEST_RULES)
             for name, book in rulebooks.items()
         },
         without_rules={name: without_rules(report, name) for name in report.models},
-        confusions={name: confusion_of(report.classes, m.scores) for name, m in judged.items()},
+        confusions={name: confusion_of(report.classes, m.scores) for name, m in models.items()},
     )
 
 

@@ -18,6 +18,7 @@ _FILTERS = (
         formatting.percent,
         formatting.percent_range,
         formatting.decimal,
+        formatting.decimal_range,
         formatting.number,
     ),
     *(formatting.count, counted, formatting.shortened, formatting.listed, formatting.sentence),

@@ -12,21 +12,22 @@ from rich.table import Table
 from rich.text import Text
 
 from ppdm.common.basics.text import counted, printable
-from ppdm.common.model.metrics import Report
+from ppdm.common.model.metrics import Report, RiskScores
 from ppdm.common.model.results import Results
-from ppdm.common.model.rules import Rule, rules_of
+from ppdm.common.model.rules import Rule
 from ppdm.report import privacy_metrics
 from ppdm.report.count_sheets import sheets_of
 from ppdm.report.count_verdict import meaning_of
 from ppdm.report.formatting import (
     count,
     decimal,
+    decimal_range,
     listed,
     percent,
     percent_range,
     shortened,
 )
-from ppdm.report.judging import best_model, judged_models
+from ppdm.report.judging import best_model, judged_models, model_alone
 from ppdm.report.merged_risk import merged_risk
 from ppdm.report.notes import all_notes
 from ppdm.report.opening import opening_answers
@@ -34,11 +35,12 @@ from ppdm.report.outline import strongest
 from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.privacy_metrics import ShownMetric
-from ppdm.report.rulebook import on_metrics
+from ppdm.report.rulebook import on_noise, rulebook_of
 from ppdm.report.unmatched import matched_shares, matching_sentences, rates_sentence
-from ppdm.report.verdict import Answer
+from ppdm.report.verdict import Answer, target_of
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
+_WIDE_SLOPE = 2
 _RULES_SHOWN = 3
 _COLUMNS_WITH_CELLS = 6
 _INDENT = "  "
@@ -48,7 +50,7 @@ def show_results(results: Results, console: Console, *, reader: str | None = Non
     report, screen = results.report, _Screen(console)
     people = counted(report.rows.matched, "person", "people")
     parties = counted(len(report.parties), "party", "parties")
-    aim = "counts only" if report.is_counts_only else f"predicting {report.label}"
+    aim = f"predicting {target_of(results)}" if report.models else "counts only"
     screen.heading(f"Study {report.study}: {people}, {parties}, {aim}")
     screen.verdict(opening_answers(results, reader))
     _show_models(screen, report)
@@ -88,35 +90,49 @@ def show_preview(preview: Preview, console: Console, *, with_cells: bool = True)
 
 
 def _show_models(screen: _Screen, report: Report) -> None:
-    headings = ["Model", "Accuracy", "Tested on", "Guessing", "AUC", "Rules", "Artifactual"]
-    rows = []
-    for model in judged_models(report):
-        scores, metrics = model.scores, model.metrics
-        row = [model.name, percent(scores.accuracy)]
-        row += ["true values" if model.on_true_values else "released"]
-        row += [percent(scores.majority_rate), decimal(scores.auc)]
-        row += [count(metrics.leaves), percent(metrics.artifactual_patterns)]
-        if report.baseline:
-            row.append(percent(model.baseline.accuracy if model.baseline else None))
-        rows.append(row)
-    screen.table([*headings, "Baseline"] if report.baseline else headings, rows)
+    models = [*judged_models(report).values(), *filter(None, [model_alone(report)])]
+    baseline, rows = report.baseline or {}, []
+    for model in models:
+        scores, decisions = model.scores, model.decisions
+        cells = {
+            "Model": model.name if model.on_true_values else f"{model.name} (on sanitized rows)",
+            "AUC": decimal(model.auc),
+            "95% interval": decimal_range(model.interval),
+            "Brier": scores.brier is not None and decimal(scores.brier),
+            "Slope": _slope(scores),
+            "Accuracy": decisions and percent(decisions.accuracy),
+            "Unsanitized AUC": model.name in baseline and decimal(baseline[model.name].auc),
+        }
+        rows.append({heading: str(cell or "") for heading, cell in cells.items()})
+    headings = [heading for heading in next(iter(rows), ()) if any(row[heading] for row in rows)]
+    screen.table(headings, [[row[heading] for heading in headings] for row in rows])
+    if report.alone:
+        screen.line("alone is a model of the label holder's own true columns.")
+    if guessed := [model.decisions.majority_rate for model in models if model.decisions]:
+        screen.line(f"Always guessing the most common class is {percent(guessed[-1])} accurate.")
     for name, metrics in report.models.items():
         if metrics.reason and metrics.reason != report.audit.reason:
             screen.line(f"n/a for {name}: {metrics.reason}")
 
 
+def _slope(scores: RiskScores) -> str:
+    """Of calibration. There is no room for its interval, so a wide one is said in words."""
+    low, high = scores.calibration_slope_ci or (0, 0)
+    if scores.calibration_slope is None:
+        return ""
+    return "unclear" if high - low > _WIDE_SLOPE else decimal(scores.calibration_slope, 2)
+
+
 def _show_rules(screen: _Screen, results: Results) -> None:
-    """Those of the verdict's model if it has any, or else of the first tree."""
-    best = best_model(results.report)
-    name = best.name if best and best.name in results.trees else next(iter(results.trees), None)
-    if name is None:
+    best = best_model(results.report, results.trees)
+    if (name := best.name if best else next(iter(results.trees), None)) is None:
         return
-    tree = results.trees[name]
-    if rules := strongest(tree, rules_of(tree, brief=True), _RULES_SHOWN):
+    book = rulebook_of(results, name)
+    if rules := strongest(book.tree, book.rules, _RULES_SHOWN):
         screen.heading(f"The strongest rules of {name}")
         for rule in rules:
             screen.line(str(_brief(rule) if screen.is_terminal else rule))
-        screen.line(" ".join(on_metrics(results.report, name)))
+        screen.line(" ".join([*book.legend, *on_noise(results.report)]))
 
 
 def _brief(rule: Rule) -> Rule:
@@ -145,9 +161,13 @@ def _show_matching(screen: _Screen, results: Results) -> None:
 
 
 def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
-    risks, patterns = [], []
+    risks: list[tuple[str, list[ShownMetric], str]] = []
+    patterns = []
     for name, metrics in report.parties.items():
         shown = f"{name} (you)" if name == reader else name
+        if metrics.released_columns == 0:
+            risks.append((shown, [], privacy_metrics.ceiling_status(metrics).words))
+            continue
         risks.append(
             (
                 shown,
@@ -162,7 +182,7 @@ def _show_releases(screen: _Screen, report: Report, reader: str | None) -> None:
     patterns.append(("joined table", privacy_metrics.joined_patterns(report)))
     screen.table(
         ["Risk", "Linkage", "Interval", "Result"],
-        [[name, *[*_values(some), ""][:2], words] for name, some, words in risks],
+        [[name, *[*_values(some), "", ""][:2], words] for name, some, words in risks],
     )
     screen.reasons(metric for _, some, _ in risks for metric in some)
     screen.table(

@@ -176,6 +176,10 @@ def preview(before=None, after=None, *, disguise=None, metrics=None, limit=None,
     return preview_of(Dataset(Table(before), **dataset), release, max_hiding_failure=limit)
 
 
+def words(answer):
+    return " ".join([answer.headline, *answer.details])
+
+
 class Page(HTMLParser):
     """What a page's markup holds."""
 

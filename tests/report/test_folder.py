@@ -135,10 +135,9 @@ def test_only_a_party_sees_its_own_columns():
         ({"trees": {}, "models": {"svm": model(reason="It has no rules")}}, "It has no rules."),
         ({"trees": {"cart": grown_tree(1)}}, "It uses no column"),
         ({"audit": AuditMetrics(rows=1000, columns=2)}, "cover 2 of its 4 columns"),
-        ({"classes": ("a", "b", "c")}, "its size does not fit"),
         (
             {"models": {"cart": ModelMetrics()}, "classes": (), "settings": {"model_from": "old"}},
-            "learned in the study 'old'",
+            "The models of the study 'old'",
         ),
     ],
 )
@@ -196,7 +195,7 @@ def test_the_manual_names_every_key_of_the_files(pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "report.md").read_text("utf-8")
     keys = set(samples.preview().to_dict()) | set(samples.preview().to_dict()["columns"][0])
     schema = Results.model_json_schema()
-    del schema["$defs"]["OutcomeRates"]  # The page shows them, and no file holds them.
+    del schema["$defs"]["OutcomeRates"], schema["$defs"]["OthersPoints"]  # No file holds them.
     for part in schema["$defs"].values():
         keys |= set(part.get("properties", ()))
     assert {key for key in keys if f"`{key}`" not in manual and f'"{key}"' not in manual} == set()

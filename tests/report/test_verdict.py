@@ -1,191 +1,133 @@
+import numpy as np
 import pytest
 
-from ppdm.common.model.metrics import (
-    AuditMetrics,
-    ColumnRisk,
-    JointPatterns,
-    JointRisk,
-    ModelMetrics,
-    Risk,
-    RowCounts,
-)
-from ppdm.report.preview_verdict import preview_verdict
+from ppdm.common.model.metrics import AuditMetrics, CombinedScores, ModelMetrics, RiskScores
+from ppdm.measures.utility.performance import evaluate
+from ppdm.report.judging import judged
+from ppdm.report.opening import opening_answers
 from ppdm.report.verdict import verdict_of
-from tests.report.samples import model, party, preview, report, scores
+from ppdm.report.worth import gain_of
+from tests.report.samples import model, report, results, scores, words
 
-BALANCED = {"class_weight": "balanced"}
-
-LOW = JointRisk(bound=0.15)
-
-
-def words(answer):
-    return " ".join([answer.headline, *answer.details])
+RARE = ((950, 0), (50, 0))
 
 
-@pytest.mark.parametrize(
-    ("confusion", "settings", "tone", "expected"),
-    [
-        (((180, 20), (10, 90)), {}, "good", "clearly beats guessing"),
-        (((200, 0), (100, 0)), {}, "bad", "no better than guessing the most common"),
-        (((120, 80), (60, 40)), {}, "bad", "no better than guessing the most common"),
-        (((180, 20), (75, 25)), {}, "caution", "may be no better"),
-        (((1000, 0), (300, 200)), {}, "caution", "finds 40% of the 500 test rows of class 'yes'"),
-        (((970, 0), (30, 0)), {}, "bad", "finds 0% of the 30 test rows"),
-        (((780, 190), (6, 24)), BALANCED, "caution", "ranks people better than chance"),
-        (((600, 398), (0, 2)), BALANCED, "bad", "no better than guessing"),
-        (((968, 2), (3, 27)), {}, "good", "finds 90% of the 30 test rows"),
-        (((300, 0), (0, 0)), {}, "caution", "only one class"),
-    ],
-)
-def test_the_model_is_judged_against_guessing(confusion, settings, tone, expected):
-    learned = verdict_of(report(models={"cart": model(confusion)}, settings=settings))[0]
-    assert learned.tone == tone
-    assert expected in words(learned)
+def ranked(auc, reach=0.03, **more):
+    return RiskScores(auc=auc, auc_ci=(auc - reach, min(auc + reach, 1)), **more)
 
 
-def test_a_rare_outcome_picks_the_model_that_finds_it():
-    models = {"idle": model(((970, 0), (30, 0))), "alert": model(((900, 70), (5, 25)))}
-    learned = verdict_of(report(models=models))[0]
-    assert "The best model, alert," in words(learned)
-    assert "accuracy says little" in words(learned)
-
-
-def test_true_values_outrank_released_ones():
-    flattered = model(((200, 0), (100, 0)), on_released=scores())
-    assert verdict_of(report(models={"cart": flattered}))[0].tone == "bad"
+def models(**aucs):
+    return {name: ModelMetrics(on_original=ranked(*pair)) for name, pair in aucs.items()}
 
 
 @pytest.mark.parametrize(
-    ("changes", "tone", "expected"),
+    ("aucs", "tone", "expected"),
     [
-        ({}, "good", "checked on true values"),
-        ({"models": {"cart": model(((6, 1), (1, 4)))}}, "caution", "too few test rows"),
-        ({"models": {"cart": model(((200, 0), (100, 0)))}}, "bad", "Do not act on"),
-        ({"models": {"cart": model(artifactual_patterns=0.4)}}, "caution", "40% of its rules"),
-        ({"audit": AuditMetrics(rows=500, columns=4, sampled=True)}, "good", "estimates"),
-        (
-            {
-                "models": {"cart": model(((160, 40), (20, 80)))},
-                "baseline": {"cart": scores(((200, 0), (3, 97)))},
-            },
-            "caution",
-            "the same model gets 99%",
-        ),
-        (
-            {
-                "models": {"cart": model(on_original=None, artifactual_patterns=None)},
-                "audit": AuditMetrics(reason="insurer declined the audit"),
-            },
-            "caution",
-            "insurer declined the audit.",
-        ),
+        ({"cart": (0.85, 0.03)}, "good", "It predicts readmitted = yes: AUC 0.85."),
+        ({"cart": (0.62, 0.03)}, "caution", "but weakly"),
+        ({"cart": (0.8, 0.15)}, "caution", "how well is uncertain"),
+        ({"cart": (0.51, 0.03)}, "bad", "No model tells much about readmitted = yes"),
+        ({"cart": (0.55, 0.2)}, "caution", "too uncertain to tell"),
+        ({"cart": (0.5, 0), "scorecard": (0.48, 0.2)}, "caution", "too uncertain to tell"),
+        ({"cart": (0.8, 0.03), "scorecard": (0.85, 0.03)}, "good", "best model is scorecard."),
+        ({"cart": (0.75, 0.03), "scorecard": (0.8, 0.4)}, "good", "best model is cart."),
     ],
 )
-def test_trust_names_its_weak_point(changes, tone, expected):
-    trust = verdict_of(report(**changes))[1]
-    assert trust.tone == tone
-    assert expected in words(trust)
+def test_the_best_model_is_judged_by_its_auc_and_interval(aucs, tone, expected):
+    verdict = verdict_of(results(models=models(**aucs)))
+    assert verdict.tone == tone
+    assert expected in words(verdict)
 
 
-@pytest.mark.parametrize(
-    ("other", "tone", "expected"),
-    [
-        (party(0.2), "good", "Each release met its ceiling, and so does the merged table."),
-        (party(0.21), "bad", "The risk at b is over its ceiling."),
-        (party(0.15, max_risk=0.1), "bad", "The risk at b is over its ceiling."),
-        (party(0.4, max_risk=0.5), "caution", "The risk at b is over the usual ceiling of 20%."),
-        (party(0.9, max_risk=None), "bad", "The risk at b is over the usual ceiling of 20%."),
-        (party(0.1, max_risk=None), "caution", "No ceiling was enforced at b."),
-        (party(0.01, method="none"), "caution", "True values were released by b."),
-        (party(risk=Risk(linkage=0.01, interval=0.3)), "bad", "The risk at b is over its ceiling."),
-        (
-            party(risk=Risk(linkage=None, interval=None)),
-            "caution",
-            "No risk could be measured at b.",
-        ),
-    ],
-)
-def test_one_release_is_enough_to_spoil_the_verdict(other, tone, expected):
-    exposed = verdict_of(report(parties={"a": party(), "b": other}, joint_risk=LOW))[2]
-    assert (exposed.tone, exposed.headline) == (tone, expected)
+def test_a_score_on_noisy_rows_never_outranks_one_on_true_values():
+    both = {"logistic": model(on_original=None), **models(cart=(0.7, 0.03))}
+    assert "best model is cart" in words(verdict_of(results(models=both)))
 
 
-def test_a_missing_ceiling_is_named_once_whatever_the_headline():
-    for risk in (0.1, 0.9):
-        exposed = verdict_of(report(parties={"a": party(risk, max_risk=None)}))[2]
-        assert words(exposed).count("No ceiling was enforced at a.") == 1
-
-
-def test_a_high_merged_risk_is_not_passed_off_as_safe():
-    exposed = verdict_of(report(joint_risk=JointRisk(linkage=0.8, interval=0.1)), "insurer")[2]
-    assert exposed.tone == "caution"
-    assert "picked out 80%" in words(exposed)
-    assert "15% (hospital). Yours is 10%." in words(exposed)
-
-
-@pytest.mark.parametrize(
-    ("joint", "tone", "said"),
-    [
-        (None, "caution", "has no bound"),
-        (JointRisk(linkage=0.01), "caution", "has no bound"),
-        (JointRisk(bound=0.15), "caution", "at most 15%"),
-        (JointRisk(bound=0.08), "good", "at most 8%"),
-        (JointRisk(bound=0.08, max_risk=0.09), "good", "under the joint ceiling of 9%"),
-        (JointRisk(bound=0.1, max_risk=0.09), "bad", "over the joint ceiling"),
-        (JointRisk(bound=0.08, max_risk=0.09, linkage=0.3), "bad", "picked out 30%"),
-        (JointRisk(bound=0.6, max_risk=0.9), "caution", "over the usual ceiling"),
-    ],
-)
-def test_only_a_merged_bound_within_the_strictest_ceiling_is_green(joint, tone, said):
-    parties = {"a": party(0.05), "b": party(0.05, max_risk=0.1)}
-    exposed = verdict_of(report(parties=parties, joint_risk=joint))[2]
-    assert exposed.tone == tone
-    assert said in words(exposed)
-
-
-def test_a_study_that_borrows_models_claims_no_accuracy():
-    borrowed = report(
-        settings={"model_from": "last year"},
-        models={"cart": ModelMetrics(leaves=3)},
-        rows=RowCounts(matched=50, train=0, test=0, unlabelled=50),
-        patterns=JointPatterns(),
+def test_without_an_audit_nothing_is_compared_with_the_holders_true_columns():
+    found = results(
+        models={"cart": model(on_original=None)},
+        alone={"boosted": ranked(0.6)},
+        audit=AuditMetrics(reason="insurer declined the audit"),
     )
-    learned, trust, _ = verdict_of(borrowed)
-    assert "Nothing was trained. The models of the study 'last year'" in words(learned)
-    assert "%" not in words(learned) + words(trust)
-
-
-@pytest.mark.parametrize(("limit", "tone"), [(None, "caution"), (0.8, "good"), (0.5, "bad")])
-def test_a_preview_holds_hiding_failure_to_the_limit(limit, tone):
-    shown = preview(metrics=party(sensitive_patterns=4), limit=limit, sensitive=("age",))
-    assert preview_verdict(shown)[1].tone == tone
-
-
-def test_a_preview_names_what_the_ceiling_does_not_bound():
-    shown = preview(metrics=party(sensitive_patterns=0, hiding_failure=None), sensitive=("town",))
-    age, town = shown.columns
-    town = town.replace(risk=ColumnRisk(column="town", guessed_exactly=0.9))
-    risk, _, _ = preview_verdict(shown.replace(columns=(age, town)))
-    assert "90% of the cells of 'town'" in words(risk)
+    verdict = verdict_of(found, "hospital")
+    assert (verdict.question, verdict.tone) == ("What was learned", "caution")
+    assert "sanitized" in verdict.headline and "insurer declined" in words(verdict)
 
 
 @pytest.mark.parametrize(
-    ("disclosure", "limit", "tone"),
-    [(0.4, 0.5, "good"), (0.6, 0.5, "bad"), (0.4, 0.3, "bad"), (0.7, 0.8, "caution")],
+    ("cart", "boosted", "gain", "tone", "headline"),
+    [
+        (0.9, 0.7, None, "good", "Yes: AUC 0.90 together, 0.70 alone."),
+        (0.9, 0.88, None, "caution", "Not clearly: AUC 0.90 together, 0.88 alone."),
+        (0.8, 0.9, None, "bad", "No: AUC 0.80 together, 0.90 alone."),
+        (0.7, 0.8, (0.01, 0.03), "good", "Yes: AUC 0.82 together, 0.80 alone."),
+        (0.83, 0.8, (0.01, 0.03), "good", "Yes: AUC 0.82 together, 0.80 alone."),
+        (0.7, 0.8, (0, 0), "caution", "Hardly: AUC 0.80 together, 0.80 alone."),
+        (0.7, 0.8, (-0.02, 0.06), "caution", "Not clearly: AUC 0.82 together, 0.80 alone."),
+    ],
 )
-def test_no_verdict_reassures_while_disclosure_is_over_a_limit(disclosure, limit, tone):
-    metrics = party(sensitive_patterns=4, hiding_failure=0.0, max_disclosure=limit)
-    metrics = metrics.replace(risk=metrics.risk.replace(disclosure=disclosure))
-    exposure, hiding, _ = preview_verdict(preview(metrics=metrics, sensitive=("town",)))
-    exposed = verdict_of(report(parties={"hospital": metrics, "insurer": party()}, joint_risk=LOW))[
-        -1
-    ]
-    assert exposure.tone == hiding.tone == exposed.tone == tone
-    assert f"{disclosure:.0%}" in words(hiding) and f"{disclosure:.0%}" in words(exposed)
-    assert ("within its ceiling" in words(exposure)) == (tone == "good")
+def test_a_label_holder_is_told_its_gain_over_boosting(cart, boosted, gain, tone, headline):
+    combined = gain and CombinedScores(
+        **ranked(boosted + sum(gain) / 2).model_dump(include={"auc", "auc_ci"}), gain_ci=gain
+    )
+    alone = {"boosted": ranked(boosted), "cart": ranked(0.55)}
+    found = results(models=models(cart=(cart,)), alone=alone, combined=combined)
+    verdict = verdict_of(found, "hospital")
+    assert (verdict.tone, verdict.headline) == (tone, headline)
 
 
-def test_a_preview_does_not_call_an_unmeasured_release_safe():
-    risk = preview_verdict(preview(metrics=party(risk=Risk(linkage=None, interval=None))))[0]
-    assert risk.tone == "caution"
-    assert "0%" not in words(risk)
+def test_a_rare_outcome_gets_one_verdict_and_no_accuracy():
+    idle = scores(RARE).replace(**dict(ranked(0.8)))
+    found = results(models={"cart": model(on_original=idle)}, alone={"boosted": ranked(0.6)})
+    *on_models, _ = opening_answers(found, "hospital")
+    assert [answer.tone for answer in on_models] == ["good", "neutral"]
+    assert "accura" not in str(on_models) and "95% of" not in str(on_models)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"artifactual_patterns": 0.4}, "40% of its rules"),
+        ({"on_original": ranked(0.8, calibration_slope_ci=(0.3, 0.6))}, "too extreme"),
+        ({"on_original": ranked(0.8, calibration_slope_ci=(1.3, 1.9))}, "close to the average"),
+        ({"on_original": None, "on_released": None, "reason": "Too few rows"}, "Too few rows."),
+    ],
+)
+def test_the_verdict_names_a_weak_point(changes, expected):
+    assert expected in words(verdict_of(results(models={"cart": model(**changes)})))
+
+
+def test_a_missed_class_of_many_is_named():
+    cart = model(((90, 10, 0), (10, 90, 0), (20, 10, 5)), "abc")
+    found = results({}, classes=tuple("abc"), models={"cart": cart})
+    assert "misses most people of 'c'" in words(verdict_of(found))
+
+
+def test_a_stored_study_that_borrowed_models_claims_no_score():
+    found = results(settings={"model_from": "last year"}, models={"cart": ModelMetrics(leaves=3)})
+    assert "The models of the study 'last year'" in words(verdict_of(found))
+
+
+@pytest.mark.parametrize("shares", [(0.9, 0.1), (0.5, 0.3, 0.2)])
+def test_the_interval_of_a_stored_score_covers_the_truth(shares):
+    rng, classes = np.random.default_rng(0), "abc"[: len(shares)]
+
+    def scored(rows):
+        truth = rng.choice(len(shares), rows, p=shares).astype(np.int32)
+        odds = np.exp(np.eye(len(shares))[truth] + rng.normal(size=(rows, len(shares))))
+        return judged("", evaluate(classes, truth, odds / odds.sum(axis=1, keepdims=True)))
+
+    true_auc, intervals = scored(50_000).auc, [scored(300).interval for _ in range(100)]
+    assert sum(low <= true_auc <= high for low, high in intervals) >= 90
+    assert np.ptp(intervals, axis=1).mean() < 0.22
+
+
+def test_equally_good_models_seldom_differ_beyond_chance():
+    rng, beyond = np.random.default_rng(0), 0
+    for _ in range(200):
+        hits = rng.binomial([[300, 40]] * 2, 0.75)
+        one, other = (((no, 300 - no), (40 - yes, yes)) for no, yes in hits)
+        gain = gain_of(report(models={"cart": model(one)}, alone={"cart": scores(other)}))
+        beyond += not gain.low <= 0 <= gain.high
+    assert beyond <= 14

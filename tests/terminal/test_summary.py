@@ -10,7 +10,18 @@ from ppdm.common.model.rules import DENOISED
 from ppdm.report.notes import notes_for
 from ppdm.report.rulebook import rulebooks_of, rules_text
 from ppdm.terminal.summary import show_preview, show_results
-from tests.report.samples import ODD, model, odd_results, party, preview, results, scores
+from tests.report.samples import (
+    ODD,
+    grown_tree,
+    model,
+    odd_results,
+    party,
+    preview,
+    results,
+    scores,
+)
+
+EVEN = {"cart": grown_tree(4)}
 
 
 def printed(show, subject, *, terminal=False, encoding="utf-8", **options):
@@ -29,9 +40,7 @@ def test_the_summary_has_every_partys_figures_and_the_joined_tables():
     joint = JointRisk(linkage=0.8, interval=0.1, bound=0.9)
     found = results(baseline={"cart": scores()}, joint_risk=joint)
     text = printed(show_results, found, reader="insurer")
-    assert row(text, "cart") == [
-        ["cart", "90%", "true", "values", "66.7%", "0.900", "3", "0%", "90%"]
-    ]
+    assert row(text, "cart") == [["cart", "0.900", "0.857", "to", "0.943", "90%", "0.900"]]
     assert [cells[1:3] for cells in row(text, "hospital")] == [["15%", "8%"], ["75%", "25%"]]
     assert row(text, "merged table")[0][2:5] == ["90%", "over", "the"]
     assert row(text, "merged, attacked")[0][2:4] == ["80%", "10%"]
@@ -44,7 +53,8 @@ def test_the_summary_has_every_partys_figures_and_the_joined_tables():
     [
         ({}, "People and shares are counted"),
         ({"models": {"cart": model(variant=DENOISED)}}, "Shares are estimates"),
-        ({"settings": {"class_weight": "balanced"}}, "weigh every class equally"),
+        ({"settings": {"class_weight": "balanced"}, "trees": EVEN}, "weigh every class equally"),
+        ({}, "THEN 90% risk of yes (200 people)"),
         ({"settings": {"model_from": "spring"}}, "those of the study 'spring'"),
     ],
 )

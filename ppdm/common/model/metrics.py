@@ -221,7 +221,7 @@ class RiskBands(Frozen):
     """The test rows on their true values, from the highest predicted risk to the lowest."""
 
     outcome: str
-    """The rarer of the two classes."""
+    """The event."""
     bands: tuple[RiskBand, ...]
 
 
@@ -288,6 +288,8 @@ class Report(Frozen):
     study: str
     label: str
     classes: tuple[str, ...]
+    event: str | None = None
+    """The class of two that risks and ratios are about."""
     rows: RowCounts
     matching: Matching | None = None
     parties: dict[str, PartyMetrics]
@@ -334,7 +336,7 @@ class Report(Frozen):
         optional += ["odds_ratios", "odds_model", "tables"]
         optional += ["description", "hazard_ratios", "hazard_model"]
         optional += ["survival_curves", "noisy_tables"]
-        absent = {key for key in ("matching", *optional) if getattr(self, key) is None}
+        absent = {key for key in ("event", "matching", *optional) if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=absent)
 
 

@@ -12,12 +12,15 @@ from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 from ppdm.common.basics.text import printable
+from ppdm.common.data.split import unweighted
+from ppdm.common.data.table import Floats
 from ppdm.common.model.tree import Feature, Split, Tree
 
 RARE_VALUES = "(rare values)"
 DENOISED_AND_CORRECTED = "grown with the known noise allowed for"
 DENOISED = f"{DENOISED_AND_CORRECTED}, so its class shares are estimates"
 """The `variant` of a tree whose class shares were not counted on the released rows."""
+_UNEVEN = 0.4
 _MIN_DIGITS = 4
 _SHORT_DIGITS = 7
 _SURE_DIGITS = 14
@@ -36,6 +39,8 @@ class Rule:
     people: int
     confidence: float
     """The predicted class's share of the leaf's weight."""
+    is_risk: bool = False
+    """`predicted` is the event, however unlikely, and `confidence` is its risk."""
 
     @property
     def premise(self) -> str:
@@ -47,11 +52,31 @@ class Rule:
 
     def __str__(self) -> str:
         opening = f"IF {self.premise} THEN" if self.conditions else "ALWAYS"
+        name = printable(self.predicted)
         if not self.people:
-            return f"{opening} {printable(self.predicted)} (nobody)"
+            return f"{opening} {'no known risk' if self.is_risk else name} (nobody)"
         people = "1 person" if self.people == 1 else f"{self.people:,} people"
         share = ">99%" if 0.995 <= self.confidence < 1 else f"{self.confidence:.0%}"
-        return f"{opening} {printable(self.predicted)} ({people}, {share})"
+        if self.is_risk:
+            share = "<1%" if 0 < self.confidence <= 0.005 else share
+            return f"{opening} {share} risk of {name} ({people})"
+        return f"{opening} {name} ({people}, {share})"
+
+
+def risks_of(tree: Tree, event: str) -> Floats:
+    """At each node, without class weights."""
+    return unweighted(tree.node_probabilities(), tree.class_weights)[:, tree.classes.index(event)]
+
+
+def uneven_event(tree: Tree, event: str | None = None) -> str | None:
+    """Where one of two classes is much the rarer, nearly every rule would name the other.
+
+    Rules then give the risk of the event, which by default is the rarer class.
+    """
+    shares = {name: risks_of(tree, name)[0] for name in tree.classes[:2]}
+    if len(tree.classes) != 2 or min(shares.values()) >= _UNEVEN:
+        return None
+    return event if event in shares else min(shares, key=shares.__getitem__)
 
 
 def rules_of(
@@ -61,8 +86,13 @@ def rules_of(
     with_inner_nodes: bool = False,
     brief: bool = False,
     min_people: float = 0,
+    event: str | None = None,
 ) -> list[Rule]:
-    """Depth first. With `all_listed`, the features list every category that there is."""
+    """Depth first. With `all_listed`, the features list every category that there is.
+
+    With an `event`, each rule gives its risk.
+    """
+    risks = None if event is None else risks_of(tree, event)
     writer, rules = _Writer(tree, all_listed, brief), []
     pending: list[tuple[int, dict[int, tuple[_Allowed, str]]]] = [(0, {})]
     while pending:
@@ -78,7 +108,9 @@ def rules_of(
         if with_inner_nodes or not split:
             conditions = tuple(text for _, text in path.values())
             predicted, share = tree.classes[node.predicted], max(node.weights) / sum(node.weights)
-            rules.append(Rule(index, conditions, predicted, node.people, share))
+            if event is not None and risks is not None:
+                predicted, share = event, float(risks[index])
+            rules.append(Rule(index, conditions, predicted, node.people, share, risks is not None))
     return rules
 
 

@@ -95,7 +95,7 @@ class Split(Frozen):
 
 
 class Node(Frozen):
-    people: NonNegativeInt
+    people: int = Field(ge=0, le=2**53)
     """The training rows that reach this node."""
     weights: tuple[NonNegativeFloat, ...]
     """Those rows by class, times the study's class weights."""

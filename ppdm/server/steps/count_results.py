@@ -17,6 +17,7 @@ from ppdm.common.model.metrics import (
     RowCounts,
     SelectionMetrics,
 )
+from ppdm.report.judging import event_of
 from ppdm.secure.accounting import DELTA, epsilon_of
 from ppdm.server.steps.matching.matches import matched_people, matching_of
 from ppdm.server.steps.rounds import spent
@@ -43,13 +44,14 @@ def reported_settings(study: Study) -> dict[str, JsonValue]:
 
 
 def with_counted(study: Study, results: StoredResults) -> StoredResults:
-    if not study.config.has_noisy_answers:
-        return results
-    answers, report = dict(Counted.of(study).answers), results.report
-    answers["models"] = {**answers.get("models", {}), **report.models}
-    answers["warnings"] = (*report.warnings, *answers.get("warnings", ()))
-    kept = {key: answers.pop(key) for key in ("scorecard", "others_points") if key in answers}
-    return results.replace(report=report.replace(**answers), **kept)
+    """Also names the event."""
+    if study.config.has_noisy_answers:
+        answers, report = dict(Counted.of(study).answers), results.report
+        answers["models"] = {**answers.get("models", {}), **report.models}
+        answers["warnings"] = (*report.warnings, *answers.get("warnings", ()))
+        kept = {key: answers.pop(key) for key in ("scorecard", "others_points") if key in answers}
+        results = results.replace(report=report.replace(**answers), **kept)
+    return results.replace(report=results.report.replace(event=event_of(results.view_for(None))))
 
 
 def with_cost(study: Study, report: Report) -> Report:
