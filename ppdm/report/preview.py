@@ -165,9 +165,15 @@ class Preview(Frozen):
 
 
 def preview_of(
-    dataset: Dataset, release: Release, *, max_hiding_failure: float | None = None
+    dataset: Dataset,
+    release: Release,
+    *,
+    max_hiding_failure: float | None = None,
+    places: Positions | None = None,
 ) -> Preview:
+    """With each row's place in the party's file, the rows shown do not follow the study's order."""
     sample = _sample(dataset.rows, len(dataset.features))
+    sample = sample if places is None else np.argsort(places)[sample]
     label_name = None if dataset.label is None else dataset.label_name
     placed = {*dataset.features, dataset.id_name, label_name}
     return Preview(

@@ -20,7 +20,8 @@ class Clinic:
         self.home, self.file = federation.homes["hospital"].path, federation.file("hospital")
 
     def open(self, name="study", seed=0, **config):
-        return self.federation.open(name, {"hospital": population(200, seed)[COLUMNS]}, **config)
+        tables = {"hospital": population(200, seed)[COLUMNS]}
+        return self.federation.open(name, tables, **{"classifiers": ("cart",)} | config)
 
     def policy(self, text):
         (self.home / "policy.toml").write_text(text)
@@ -35,6 +36,7 @@ class Clinic:
         return ended.value.code
 
     def submit(self, *flags):
+        flags = ("--max-joint-risk", 1, *flags)
         return self.command("submit", "study", self.file, "--yes", "--out", self.out, *flags)
 
     @property

@@ -14,13 +14,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ppdm.client.governance.earlier_risk import EarlierRisk
 from ppdm.client.governance.enforcement import enforce, policy_for
 from ppdm.client.governance.exclusion import count_scoring
 from ppdm.client.governance.log import LOST, Entry, Ledger, entries_of
 from ppdm.client.governance.noisy_answers import Answers
 from ppdm.client.governance.policy import BeyondPolicy
 from ppdm.client.governance.query_checks import check_queries, columns_read
-from ppdm.client.governance.repeats import refuse_repeat
+from ppdm.client.governance.repeats import overlaps, refuse_repeats
 from ppdm.client.governance.spending import check_total, planned_rho
 from ppdm.client.governance.trust import pin_keys
 from ppdm.client.store.workspace import Workspace
@@ -165,12 +166,14 @@ class Gate:
             log := Ledger(workspace.home)
         ).lock:  # Another study may have been sent the same people meanwhile.
             if not log.has(entry):
-                # For the record: this run may allow what the one that made the release did not.
-                is_allowed = self.submission.allow_repeat_release
-                if is_allowed != sent.is_repeat_allowed:
-                    workspace.update(release=sent.replace(is_repeat_allowed=is_allowed))
-                if not is_allowed:
-                    refuse_repeat(workspace, rows, list(sent.kinds), sent.origins)
+                found = overlaps(workspace, rows, list(sent.kinds), sent.origins)
+                if not self.submission.allow_repeat_release:
+                    refuse_repeats(workspace, found)
+                if not EarlierRisk.of(found).merged.keys() <= sent.earlier_bounds.keys():
+                    raise PrivacyRefusal(
+                        "Another study has been sent these columns since this release was made, "
+                        f"so its figures no longer cover all copies. {START_AGAIN}"
+                    )
             log.add(entry)
         commit = wire.Commit(rows=len(rows), sha256=bytes.fromhex(sent.sha256))
         return self.server.upload(entry.study, RELEASE.kind, workspace.release_file, commit)

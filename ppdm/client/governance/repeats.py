@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -31,32 +32,54 @@ from ppdm.common.data.table import Positions, Table
 _BLOCKS_COMPARED = 3
 
 
-def refuse_repeat(
+@dataclass(frozen=True)
+class Overlap:
+    """An earlier release of some of the same people."""
+
+    study: str
+    earlier: Workspace
+    shared: int | None
+    """How many, or None where that cannot be told."""
+    columns: list[str]
+    """Those that would leave again, by their names here."""
+
+
+def overlaps(
     workspace: Workspace,
     rows: Positions,
     features: Sequence[str],
     origins: Mapping[str, str] | None = None,
-    advice: str = "",
-) -> None:
+) -> list[Overlap]:
     """For a release that is not in the log yet.
 
     `origins` gives, for each column whose noisy cells are reused, the study that drew them.
     """
-    label = workspace.record.table.label_name
+    found = []
     for study, earlier, released in earlier_releases(workspace):
         drawn_anew = [n for n in features if not _is_same_copy(earlier, n, origins or {})]
-        people, columns = _overlap(earlier, released, workspace, rows, drawn_anew)
-        if label in columns:
+        found.append(
+            Overlap(study, earlier, *_overlap(earlier, released, workspace, rows, drawn_anew))
+        )
+    return [each for each in found if each.shared != 0]
+
+
+def refuse_repeats(workspace: Workspace, found: Iterable[Overlap], advice: str = "") -> None:
+    label = workspace.record.table.label_name
+    for each in found:
+        people = "people who may be the same (without both copies' IDs, that cannot be told)"
+        people = f"{each.shared:,} of these people" if each.shared else people
+        if label in each.columns:
             raise PrivacyRefusal(
-                f"The study {study!r} was sent {label!r} with noise for {people}. As this "
+                f"The study {each.study!r} was sent {label!r} with noise for {people}. As this "
                 "study's label it would leave exact, and undo that protection. Drop the column, "
                 "or give --allow-repeat-release."
             )
-        if columns:
+        if each.columns:
             raise PrivacyRefusal(
-                f"The study {study!r} was already sent {quoted(columns)} for {people}. {advice}"
-                "Two noisy copies can be averaged, so together they expose more than the "
-                "ceiling allows. Drop those columns, or give --allow-repeat-release."
+                f"The study {each.study!r} was already sent {quoted(each.columns)} for {people}. "
+                f"{advice}Each noisy copy adds to their risk. Drop those columns or people, ask "
+                "for a private study, or give --allow-repeat-release with a ceiling that covers "
+                "all the copies."
             )
 
 
@@ -99,24 +122,24 @@ def _overlap(
     workspace: Workspace,
     rows: Positions,
     features: Sequence[str],
-) -> tuple[str, list[str]]:
-    """Which people and columns an earlier release shares with this one."""
+) -> tuple[int | None, list[str]]:
+    """How many people and which columns an earlier release shares with this one."""
     named = _among(_leaving(workspace, rows[:1], features), released)
     if earlier.uid == workspace.uid or not earlier.exists or not earlier.record.release:
-        return "people who may be the same (its copy was deleted)", named
+        return None, named
     if earlier.record.table.is_numbered or workspace.record.table.is_numbered:
-        return "people who may be the same (without --id, that cannot be told)", named
+        return None, named
     own = rows_in(workspace, earlier)
     # Forms of two IDs can coincide, and the first row that has one then stands for both.
     is_leaving = pc.is_in(loosely(workspace.ids()), loosely(workspace.ids(rows)))
     again = np.flatnonzero((own >= 0) & flags(is_leaving)[own])
     if not len(again):
-        return "", []
+        return 0, []
     renamed = []
     for compared, known in islice(_comparisons(earlier, own, again), _BLOCKS_COMPARED):
         now = _leaving(workspace, compared, features)
         renamed += [name for name in now if fingerprint(now[name]) in known]
-    return f"{len(again):,} of these people", list(dict.fromkeys(named + renamed))
+    return len(again), list(dict.fromkeys(named + renamed))
 
 
 def _comparisons(

@@ -81,6 +81,8 @@ class Released(Frozen):
     linkage_basis: LinkageBasis | None
     shared_units: bool
     is_repeat_allowed: bool
+    earlier_releases: int = 0
+    """Of the same people, which the linkage and the merged bound cover too."""
     reused_from: tuple[str, ...]
     """The failed studies whose noisy cells were sent again."""
 
@@ -139,7 +141,8 @@ def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
     kinds = {entry.sent for entry in sent}
     if sent and record.has_failed and not (log.fault or kinds & {"release", LOST}):
         record = record.replace(release=None)
-    planned = record.release_plan.bound if record.release_plan else None
+    earlier = sum(record.release.earlier_bounds.values()) if record.release else 0
+    planned = record.release_plan.bound + earlier if record.release_plan else None
     # Release 1's audit had no budget, and its entries no count of what they spent.
     is_budgeted = not any(
         e.sent == "audit answers" and not e.round and e.exact_counts is None for e in sent
@@ -241,6 +244,7 @@ def _released(record: Record) -> Released | None:
         linkage_basis=release.metrics.risk.linkage_basis,
         shared_units=record.options.share_units,
         is_repeat_allowed=release.is_repeat_allowed,
+        earlier_releases=len(release.earlier_bounds),
         reused_from=[release.reused_from] if release.reused_from else [],
     )
 

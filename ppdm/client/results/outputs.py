@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ppdm.client.governance.housekeeping import settle
-from ppdm.client.governance.output_folders import remember_folder
+from ppdm.client.governance.output_folders import check_folder, remember_folder
 from ppdm.client.governance.record_page import file_record
 from ppdm.client.governance.retention import apply_retention, policy_or_none
 from ppdm.client.results.own_metrics import with_own_metrics
@@ -34,6 +34,8 @@ from ppdm.common.protocol.steps import ENDED, phase_of
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.folder import write_results
 from ppdm.report.preview import Preview, preview_of
+
+_PARTS, _LEAST_PART = 8, 2**16  # Each part reads the whole release, and is held in memory.
 
 
 def write_outputs(connection: Connection, state: wire.StudyState, out: Path) -> Results:
@@ -86,22 +88,20 @@ def _outputs(
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:
         return results, predictions
-    out.mkdir(parents=True, exist_ok=True)
+    if workspace.exists:
+        remember_folder(workspace, out)
+    else:
+        check_folder(home.path, status.study, out)
     own = None
     if has_rows:
-        remember_folder(workspace, out)
         own = _own_preview(workspace)
         write_released(workspace, out)
-        if predictions is not None:
-            write_predictions_file(predictions, out / "predictions.csv")
-        elif not state.purged:  # An earlier study's would pass for this one's.
-            (out / "predictions.csv").unlink(missing_ok=True)
-        apply_retention(workspace, policy_or_none(home.path))
-    elif is_counts_only and took_part:
-        remember_folder(workspace, out)
-        apply_retention(workspace, policy_or_none(home.path))
     elif sent:
         progress.warn("The copy of the table has been deleted, so no rows are written again.")
+    if predictions is not None:
+        write_predictions_file(predictions, out / "predictions.csv")
+    if took_part:
+        apply_retention(workspace, policy_or_none(home.path))
     file_record(home, state, results.report, out)
     write_results(out, results, reader=home.party, own=own)
     return results, predictions
@@ -120,9 +120,14 @@ def _own_preview(workspace: Workspace) -> Preview | None:
 
 
 def write_released(workspace: Workspace, out: Path) -> None:
-    """Exactly the cells that left, beside the party's own IDs. A person whom it lacks has none."""
+    """Exactly the cells that left, beside the party's own IDs. A person whom it lacks has none.
+
+    They follow the party's file. In the study's order, the IDs would name the aggregator's rows.
+    """
     cells, matched = ReleaseFile(workspace.release_file).cells, workspace.rows("matched")
-    ids, is_kept = workspace.ids(matched), ~workspace.is_erased(matched)
+    ids, order = workspace.ids(matched), np.argsort(matched)
+    order = order[~workspace.is_erased(matched[order])]
+    step = max(len(order) // _PARTS + 1, _LEAST_PART)
     text = [name for name, column in cells.columns.items() if column.kind == "category"]
     types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}
     sent = workspace.record.release
@@ -133,7 +138,7 @@ def write_released(workspace: Workspace, out: Path) -> None:
         if sent.kinds.get(name) == "date" and name not in sent.disguise.numbers
     }
     types |= dict.fromkeys(dates, pa.timestamp("us"))
-    schema, start = pa.schema({workspace.record.table.id_name: ids.type, **types}), 0
+    schema = pa.schema({workspace.record.table.id_name: ids.type, **types})
     with (
         replacing(out / "released.parquet", private=True) as file,
         # On noisy numbers in a random order, compression and statistics would only cost time.
@@ -141,15 +146,11 @@ def write_released(workspace: Workspace, out: Path) -> None:
             file, schema, use_dictionary=text, compression="none", write_statistics=False
         ) as writer,
     ):
-        for part in cells.parts():
+        for start in range(0, len(order), step):
+            places = order[start : start + step]
+            part = cells.read(places)
             columns = [_arrow(column, as_date=name in dates) for name, column in part.items()]
-            columns.insert(0, ids.slice(start, part.rows))
-            kept, batch = (
-                is_kept[start : start + part.rows],
-                pa.record_batch(columns, schema=schema),
-            )
-            writer.write_batch(batch if kept.all() else batch.filter(pa.array(kept)))
-            start += part.rows
+            writer.write_batch(pa.record_batch([ids.take(places), *columns], schema=schema))
 
 
 def _arrow(column: Column, *, as_date: bool) -> pa.Array:

@@ -13,6 +13,7 @@ from ppdm.client.entry.named_columns import spellings
 from ppdm.client.governance.gate import START_AGAIN, Tokens
 from ppdm.client.governance.log import has_sent_data
 from ppdm.client.governance.trust import fingerprint, pin_keys
+from ppdm.client.steps.repeated_columns import check_on_entry
 from ppdm.client.steps.turn import Turn
 from ppdm.client.transport.key_exchange import seal, unseal
 from ppdm.common.basics import progress
@@ -32,6 +33,8 @@ from ppdm.secure.tokens import label_checks, sorted_tokens
 def take(turn: Turn) -> wire.StudyState | None:
     state, home, workspace = turn.state, turn.server.home, turn.workspace
     keys = pin_keys(home, state)
+    if not has_sent_data(workspace):
+        check_on_entry(workspace, turn.party, is_allowed=turn.submission.allow_repeat_release)
     holders = {party: fingerprint(key) for party, key in keys.items()}
     if state.sealed_key and len(keys) == len(state.parties):
         drawn = unseal(state.sealed_key, state.uid, keys, home)

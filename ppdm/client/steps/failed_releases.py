@@ -45,6 +45,14 @@ class FailedRelease:
         protect: Callable[[Dataset, EarlierCells], Release],
     ) -> Release:
         """For `dataset`, which is these rows of the copy, and in their order."""
+        again, order = self.check_fits(workspace, rows)
+        # Measured in the earlier order: the measures sample rows, and so give the same figures.
+        ordered = dataset.take(order)
+        made, back = protect(ordered, self._cells(again, ordered)), np.argsort(order)
+        return replace(made, table=made.table.take(back), spread=made.spread.take(back))
+
+    def check_fits(self, workspace: Workspace, rows: Positions) -> tuple[Positions, Positions]:
+        """The result is each person's place in the failed study, and in this one."""
         if not workspace.has_record(rows).all():
             raise CannotReuse("they do not cover the people whom this party lacks")
         self._check_cells(workspace)
@@ -52,13 +60,12 @@ class FailedRelease:
         place_of_row[rows] = np.arange(len(rows))
         places = np.where(self.own_rows < 0, -1, place_of_row[self.own_rows])
         again = np.flatnonzero(places >= 0)
-        order = places[again]
-        if not np.array_equal(np.sort(order), np.arange(len(rows))):
+        if not np.array_equal(np.sort(places[again]), np.arange(len(rows))):
             raise CannotReuse("they do not cover all of this study's people")
-        # Measured in the earlier order: the measures sample rows, and so give the same figures.
-        ordered = dataset.take(order)
-        made, back = protect(ordered, self._cells(again, ordered)), np.argsort(order)
-        return replace(made, table=made.table.take(back), spread=made.spread.take(back))
+        return again, places[again]
+
+    def advice(self, reason: CannotReuse) -> str:
+        return f"The cells of the failed {self.name!r} cannot be reused, as {reason}. "
 
     def _check_cells(self, workspace: Workspace) -> None:
         remains = Remains.load(self.study)
@@ -90,11 +97,13 @@ class FailedRelease:
         return EarlierCells(release, sent.sensitive, is_label_marked, has_everyone, is_same)
 
 
-def failed_release(workspace: Workspace, rows: Positions, dataset: Dataset) -> FailedRelease | None:
+def failed_release(
+    workspace: Workspace, rows: Positions, features: list[str]
+) -> FailedRelease | None:
     """Of those that share people with this study, the first that has the most of its columns."""
     best = None
     for _, earlier, released in earlier_releases(workspace):
-        columns = [name for name in dataset.features if name in released]
+        columns = [name for name in features if name in released]
         if not columns or (best and len(best.columns) >= len(columns)) or not _is_kept(earlier):
             continue
         own_rows = rows_in(workspace, earlier)

@@ -7,7 +7,6 @@ from ppdm.sanitizers.protection import protect
 
 
 def take(turn: Turn) -> wire.StudyState:
-    protection = turn.workspace.record.options.protection
     return send_release(
-        turn, lambda dataset, rng, cells: protect(dataset, protection, rng, earlier=cells)
+        turn, lambda dataset, limits, rng, cells: protect(dataset, limits, rng, earlier=cells)
     )

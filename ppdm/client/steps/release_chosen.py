@@ -15,6 +15,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import find_column
 from ppdm.common.data.dataset import Dataset
+from ppdm.common.model.options import Protection
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import ReleasePlan
 from ppdm.common.v1 import federation_pb2 as wire
@@ -41,9 +42,10 @@ def take(turn: Turn) -> wire.StudyState:
         raise PrivacyRefusal("The server's request is not the one that this party has answered.")
     chosen = list(filter(None, (find_column(name, calibrated.kinds) for name in plan.columns)))
 
-    def as_planned(dataset: Dataset, rng: Generator, cells: EarlierCells | None) -> Release:
+    def as_planned(
+        dataset: Dataset, protection: Protection, rng: Generator, cells: EarlierCells | None
+    ) -> Release:
         def protected(at_least: dict[str, JsonValue]) -> Release:
-            protection = record.options.protection
             return protect(dataset, protection, rng, at_least=at_least, earlier=cells)
 
         sanitizer = _as_calibrated(record, calibrated, dataset)

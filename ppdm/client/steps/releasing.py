@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator, default_rng
 
 from ppdm.client.entry.admission import forget_loosening
 from ppdm.client.entry.optional_party import check_hides_absence
+from ppdm.client.governance.earlier_risk import EarlierRisk
 from ppdm.client.governance.gate import Rows
-from ppdm.client.governance.repeats import refuse_repeat
+from ppdm.client.governance.repeats import overlaps, refuse_repeats
 from ppdm.client.steps.answering.audited import item_sizes
 from ppdm.client.steps.failed_releases import FailedRelease, failed_release
 from ppdm.client.steps.turn import Turn
@@ -23,13 +25,14 @@ from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Positions
 from ppdm.common.model.metrics import JointRisk
+from ppdm.common.model.options import Protection
 from ppdm.common.model.release import Release
 from ppdm.common.protocol.release_file import write_release
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.preview import preview_of
 from ppdm.sanitizers.tuning.reuse import CannotReuse, EarlierCells
 
-Protect = Callable[[Dataset, Generator, EarlierCells | None], Release]
+Protect = Callable[[Dataset, Protection, Generator, EarlierCells | None], Release]
 
 
 def send_release(
@@ -55,12 +58,17 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         chosen = (name for name in only if name in dataset.features)
         dataset = dataset.releasing_only(chosen)
     rng = default_rng(turn.submission.noise_seed)
-    release, source = _without_a_second_copy(turn, rows, dataset, protect, rng)
+    release, source, earlier = _reused(turn, rows, dataset, protect, rng)
     try:
-        release = release or protect(dataset, rng, None)
+        alone = release or protect(dataset, earlier.within_the_rest(options.protection), rng, None)
+        release = replace(alone, metrics=earlier.added_to(alone.metrics, options.max_risk))
         workspace.record.policy.check_measures(release.metrics)
-        preview = preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
-        turn.approver.approve_release(preview.replace(joint_risk=_planned_risk(turn)), options)
+        preview = preview_of(
+            dataset, release, max_hiding_failure=options.max_hiding_failure, places=rows
+        )
+        turn.approver.approve_release(
+            preview.replace(joint_risk=_planned_risk(turn, earlier)), options
+        )
     except (InputError, PrivacyRefusal):
         forget_loosening(workspace)
         raise
@@ -80,6 +88,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
             share_units=options.share_units,
             item_widths=used,
             items=items,
+            earlier_bounds=earlier.merged,
         )
     sent = Sent(
         sha256=sha256_of(workspace.release_file).hex(),
@@ -90,38 +99,50 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         sensitive=dataset.sensitive,
         origins=source.origins if source else {},
         reused_from=source.name if source else None,
+        earlier_bounds=earlier.merged,
+        risk_alone=alone.metrics.risk if earlier.studies else None,
         is_repeat_allowed=turn.submission.allow_repeat_release,
     )
     approval = Approval(what="release", manner=turn.approver.manner)
     workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
 
 
-def _without_a_second_copy(
+def _reused(
     turn: Turn, rows: Positions, dataset: Dataset, protect: Protect, rng: Generator
-) -> tuple[Release, FailedRelease] | tuple[None, None]:
-    """Reuse what a failed study was sent. Refuse anything else that has left before."""
+) -> tuple[Release | None, FailedRelease | None, EarlierRisk]:
+    """What a failed study was sent, if that fits. Any other repeat is refused, or counted."""
     workspace, features = turn.workspace, list(dataset.features)
-    made, advice = None, ""
-    if source := failed_release(workspace, rows, dataset):
+    made, advice, protection = None, "", workspace.record.options.protection
+    if source := failed_release(workspace, rows, features):
         try:
             made = source.release(
-                workspace, rows, dataset, lambda ordered, cells: protect(ordered, rng, cells)
+                workspace, rows, dataset, lambda same, cells: protect(same, protection, rng, cells)
             )
         except CannotReuse as reason:
-            advice = f"The cells of the failed {source.name!r} cannot be reused, as {reason}. "
+            advice = source.advice(reason)
+    found = overlaps(workspace, rows, features, source.origins if source and made else {})
     if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
-        refuse_repeat(workspace, rows, features, source.origins if source and made else {}, advice)
-    if source is None or made is None:
-        return None, None
+        refuse_repeats(workspace, found, advice)
+    if (earlier := EarlierRisk.of(found)).studies:
+        plan = workspace.record.release_plan
+        earlier.check_room(workspace.record, plan.bound if plan else 0)
+        progress.warn(
+            f"These people were released to {quoted(earlier.studies)} before. This release gets "
+            "what is left of the ceiling, and its linkage and merged bound cover all of them."
+        )
+    if source is None or made is None or earlier.studies:
+        return None, None, earlier
     progress.warn(
         f"{source.name!r} failed after it was sent {quoted(source.columns)}. The same noisy cells "
         "are used again, so there is no second copy. They let the aggregator link the two studies' "
         "rows, and the figures here leave out any column that only the failed one had."
     )
-    return made, source
+    return made, source, earlier
 
 
-def _planned_risk(turn: Turn) -> JointRisk | None:
+def _planned_risk(turn: Turn, earlier: EarlierRisk) -> JointRisk | None:
     record = turn.workspace.record
-    plan = record.release_plan
-    return JointRisk(bound=plan.bound, max_risk=record.config.max_joint_risk) if plan else None
+    if (plan := record.release_plan) is None:
+        return None
+    bound = plan.bound + sum(earlier.merged.values())
+    return JointRisk(bound=bound, max_risk=record.config.max_joint_risk)

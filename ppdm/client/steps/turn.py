@@ -10,6 +10,7 @@ import numpy as np
 
 from ppdm.client.governance.gate import START_AGAIN, Gate
 from ppdm.client.governance.log import has_sent_data
+from ppdm.client.steps.repeated_columns import check_matched
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import Connection
@@ -63,6 +64,7 @@ class Turn:
             raise NotAccepted("The server's list of matched people does not fit this table.")
         if not has_sent_data(workspace):
             workspace.store_matched(rows)
+            check_matched(workspace, self.party, is_allowed=self.submission.allow_repeat_release)
         elif not np.array_equal(rows, workspace.rows("matched")):
             raise StudyFailed(f"The matched people changed after data had left. {START_AGAIN}")
         self.gate.check_policy()

@@ -14,7 +14,7 @@ from ppdm.common.basics.documents import Migrating
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Kind
-from ppdm.common.model.metrics import ColumnRisk, PartyMetrics
+from ppdm.common.model.metrics import ColumnRisk, PartyMetrics, Risk
 from ppdm.common.model.options import DEFAULT_MAX_RISK, PartyOptions
 from ppdm.common.model.row_queries import RAREST_CLASS
 from ppdm.common.model.study_config import StudyConfig, migrated_terms
@@ -48,6 +48,10 @@ class Sent(Frozen):
     """The features that left, in order."""
     sensitive: tuple[str, ...]
     is_repeat_allowed: bool = False
+    earlier_bounds: dict[str, float] = Field(default_factory=dict)
+    """In a repeat, the merged bound of each earlier study of these people, by its uid."""
+    risk_alone: Risk | None = None
+    """Without those studies' share, which `metrics` includes."""
     reused_from: str | None = None
     """The failed study whose noisy cells leave again."""
     origins: dict[str, str] = Field(default_factory=dict)
@@ -120,6 +124,8 @@ class Record(Migrating):
     label_bands: LabelBands | None = None
     kept_classes: tuple[str, ...] | None = None
     """Where some classes have too few matched people: those that are not pooled."""
+    withheld: tuple[str, ...] = ()
+    """The features that a joint study may not choose, as they have left before."""
     calibrated: Calibrated | None = None
     release_plan: ReleasePlan | None = None
     release: Sent | None = None

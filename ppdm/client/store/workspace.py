@@ -221,12 +221,18 @@ class Workspace:
         )
 
     def offered(self, rows: Positions, needed: Iterable[str] | None = None) -> Dataset:
-        """The copy under the present options. Features that are not `needed` may be left unread."""
+        """The copy under the present options.
+
+        `needed` are features for a release. Others may be left unread, and the withheld stay out.
+        """
         options, only = self.record.options, None
         if needed is not None and not options.keep:
             # A sensitive column is protected even where it stays at home.
             only = {*needed, *select_columns(self.dataset(rows[:1]), options).protected}
-        return select_columns(self.dataset(rows, only), options)
+        dataset = select_columns(self.dataset(rows, only), options)
+        if needed is None or not (withheld := self.record.withheld):
+            return dataset
+        return dataset.releasing_only(name for name in dataset.features if name not in withheld)
 
     def released_original(self, rows: Positions) -> Dataset:
         """These rows of the columns that left, as they were before sanitizing."""

@@ -42,6 +42,8 @@ class Manifest(Frozen):
     """How many codes the true values of each column, the label included, have in the audit."""
     items: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """How many items each has, in the true values or the release."""
+    earlier_bounds: dict[str, Share] = Field(default_factory=dict)
+    """In a repeated release, the merged bound of each earlier study of its people, by its uid."""
     metrics: PartyMetrics = Field(alias="figures")
 
     def listed_columns(self) -> list[str]:
@@ -58,6 +60,7 @@ def write_release(
     share_units: bool,
     item_widths: Mapping[str, int],
     items: Mapping[str, int],
+    earlier_bounds: Mapping[str, float] | None = None,
 ) -> None:
     columns: dict[str, Column] = dict(dataset.labelled(release.table))
 
@@ -89,6 +92,7 @@ def write_release(
         else None,
         item_widths=item_widths,
         items=items,
+        earlier_bounds=earlier_bounds or {},
         metrics=release.metrics,
     )
     note = manifest.model_dump_json().encode()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppdm.common.basics import limits
 from ppdm.common.data.table import Positions
-from ppdm.common.model.metrics import AuditMetrics, Performance
+from ppdm.common.model.metrics import AuditMetrics, Performance, Report
 from ppdm.common.model.row_queries import MergedBound, Rules
 from ppdm.common.protocol.steps import ANSWERS
 from ppdm.mining.training import score_warnings
@@ -63,7 +63,19 @@ def _questions(study: Study) -> Questions:
         if isinstance(performance := model.on_original or model.on_released, Performance):
             warnings += score_warnings(name, performance, study.config)
     report = with_cost(study, results.report).replace(warnings=tuple(dict.fromkeys(warnings)))
+    report = _with_earlier_bounds(report, merge)
     with_counted(study, results.replace(report=report)).save(study.results_file)
+
+
+def _with_earlier_bounds(report: Report, merge: Merge) -> Report:
+    """After a repeated release, the bound covers all of a person's."""
+    earlier = {u: b for each in merge.manifests.values() for u, b in each.earlier_bounds.items()}
+    if not earlier or (joint := report.joint_risk) is None or joint.bound is None:
+        return report
+    bound = min(joint.bound + sum(earlier.values()), 1)
+    note = "Some of these people were released before, and the linkage figures cover all copies."
+    joint = joint.replace(bound=bound, most_exposed_class=None)
+    return report.replace(joint_risk=joint, notes=(*report.notes, note))
 
 
 def _by_node(rules: Rules, of_leaves: Positions) -> Positions:

@@ -34,15 +34,21 @@ def as_flags(options):
             yield f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
 
 
-@pytest.mark.parametrize("policy", BEYOND)
-def test_a_run_that_asks_for_more_sends_nothing(clinic, policy, tmp_path):
-    clinic.open(), clinic.policy(policy)
-    options, config = BEYOND[policy], tmp_path / "config.toml"
-    config.write_text("\n".join(f"{key} = {json.dumps(value)}" for key, value in options.items()))
-    assert clinic.submit(*as_flags(options)) == 3
-    assert clinic.submit("--config", config) == 3
-    with pytest.raises(PrivacyRefusal, match="site policy"):
-        ppdm.Client(clinic.home).submit("study", pd.read_csv(clinic.file), approve=True, **options)
+def test_a_run_that_asks_for_more_sends_nothing(clinic, tmp_path, capsys):
+    clinic.open()
+    client, table, config = ppdm.Client(clinic.home), pd.read_csv(clinic.file), tmp_path / "c.toml"
+    on_terms = {
+        "max_epsilon = 1": {},
+        "min_leaf = 50": {},
+        "max_total_epsilon = 5": {"max_total_epsilon": 6},
+    }
+    for policy, options in (BEYOND | on_terms).items():
+        clinic.policy(policy)
+        config.write_text("\n".join(f"{key} = {json.dumps(v)}" for key, v in options.items()))
+        assert [clinic.submit(*as_flags(options)), clinic.submit("--config", config)] == [3, 3]
+        assert capsys.readouterr().err.count("site policy") >= 2, policy
+        with pytest.raises(PrivacyRefusal, match="site policy"):
+            client.submit("study", table, approve=True, max_joint_risk=1, **options)
     assert (clinic.sent, clinic.received) == ([], set())
 
 
@@ -151,14 +157,16 @@ def test_too_few_matched_people_stop_the_release(federation):
     assert [e.sent for e in Ledger(federation.homes["pharmacy"].path).entries()] == ["tokens"]
 
 
-def test_a_model_from_study_counts_as_a_scoring(clinic):
-    clinic.open("first"), clinic.federation.submit("hospital", "first")
-    clinic.policy("max_scorings_per_person = 1")
-    clinic.open("second", seed=1, model_from="first")
-    clinic.federation.submit("hospital", "second")
-    clinic.open(seed=1, model_from="first")
-    assert clinic.submit("--allow-repeat-release") == 3
-    assert clinic.received == {"tokens"}
+def test_a_name_in_the_policy_that_matches_no_column_is_said_aloud(clinic, capsys):
+    (
+        clinic.open(),
+        clinic.policy('never_release = ["WARD", "wrad"]\nsensitive = ["plna"]\nmin_people = 999'),
+    )
+    for run in (clinic.submit, lambda: clinic.command("preview", clinic.file, "--out", clinic.out)):
+        run()
+        warned = " ".join(capsys.readouterr().err.split())
+        assert "never_release lists 'wrad', which matches no column" in warned
+        assert "sensitive lists 'plna', which matches no column" in warned
 
 
 @pytest.mark.parametrize("limit", ["max_risk = 0.2", "max_disclosure = 0.5"])

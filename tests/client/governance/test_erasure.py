@@ -1,5 +1,6 @@
 """After `erase`, a planted person is in no file on either side, and all else still works."""
 
+import json
 import struct
 from itertools import count
 
@@ -8,7 +9,7 @@ import pytest
 
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics import files
-from ppdm.common.basics.errors import InputError
+from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.server.backup import back_up, restore
 from ppdm.server.engine import repair
 from ppdm.server.publishing.consent import table_to_publish
@@ -57,7 +58,7 @@ def predictions(federation, party):
 
 def test_a_planted_person_is_gone_from_both_sides_and_the_report_still_opens(clinic, capsys):
     federation = clinic.federation
-    study = federation.open(tables=planted_tables())
+    study = federation.open(tables=planted_tables(), classifiers=("cart",))
     report = federation.run(method="additive-noise", allow_publish=True)["hospital"]
     cells, before = (
         released_cells(federation, PLANTED, UNLABELLED),
@@ -70,7 +71,9 @@ def test_a_planted_person_is_gone_from_both_sides_and_the_report_still_opens(cli
     federation.stop()
     assert erase(clinic, PLANTED.upper(), "nobody") == 4
     assert holding(clinic.home, TRACES[:1] + TRACES[2:]) == []
-    assert "cannot undo" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "cannot undo" in said and "Not found in any study here: 1 of 2 IDs" in said
+    assert json.loads((clinic.out / "record.json").read_text())["people"]["erased_since"] == 1
     federation.start()
     assert erase(clinic, UNLABELLED) == 0
     assert holding(clinic.home, TRACES + cells) == holding(federation.home.path, cells) == []
@@ -94,8 +97,26 @@ def test_a_planted_person_is_gone_from_both_sides_and_the_report_still_opens(cli
     federation.use(ServerHome(federation.folder / "restored"))
     assert holding(federation.home.path, cells)
     federation.start()
+    federation.submit("insurer"), federation.submit("pharmacy")
+    with pytest.raises(PrivacyRefusal, match="hospital gave none"):
+        table_to_publish(federation.home, "study")
     assert clinic.command("status") == 0
     assert holding(federation.home.path, cells) == []
+    assert table_to_publish(federation.home, "study").rows == 368
+
+
+def test_it_reaches_previews_and_drafts_and_a_clean_run_sweeps_those(clinic, tmp_path):
+    table = planted_tables()["hospital"].sort_values("id", key=lambda ids: ids != PLANTED)
+    clinic.federation.open(tables={"hospital": table}, classifiers=("cart",))
+    assert clinic.command("preview", clinic.file, "--out", tmp_path / "seen") == 0
+    assert holding(tmp_path / "seen", [b"54.3219876"]) == ["report.html"]
+    clinic.out.mkdir(parents=True)
+    (draft := clinic.out / ".0123456789abcdef.unfinished").write_text(PLANTED)
+    assert clinic.submit() == 0
+    assert not draft.exists()
+    draft.write_text(PLANTED)
+    assert erase(clinic, PLANTED) == 0
+    assert holding(tmp_path / "seen", [b"54.3219876"]) == holding(clinic.out, TRACES[:1]) == []
 
 
 def test_a_scored_person_is_erased_from_the_batch(clinic, tmp_path):
@@ -140,7 +161,7 @@ def test_nothing_is_erased_without_approval(clinic, tmp_path):
 
 def test_a_study_that_is_matching_people_starts_again_without_them(clinic):
     federation = clinic.federation
-    federation.open(tables=planted_tables())
+    federation.open(tables=planted_tables(), classifiers=("cart",))
     federation.step("hospital", "insurer", max_risk=0.15)
     assert erase(clinic, PLANTED) == 0
     assert holding(clinic.home, TRACES[:1] + TRACES[2:]) == []
@@ -195,6 +216,6 @@ def test_a_study_that_matches_by_digits_knows_the_excluded_by_their_digits(clini
     assert (erase(clinic, "X8"), clinic.submit()) == (0, 0)
     capsys.readouterr()
     assert erase(clinic, "000009") == 0
-    assert "In no study" not in capsys.readouterr().out
+    assert "Not found" not in capsys.readouterr().out
     assert len(pd.read_parquet(clinic.out / "released.parquet")) == 197
     assert holding(clinic.home, [b"person-0-00007", b"person-0-00008", b"person-0-00009"]) == []

@@ -60,10 +60,35 @@ def test_a_log_with_lines_removed_or_added_stops_all_sending(ledger, tmp_path, l
 
 
 def test_a_head_that_is_behind_is_a_crash_and_one_that_is_gone_is_not(ledger, tmp_path):
-    head = tmp_path / "log.head"
+    head, second = tmp_path / "log.head", tmp_path / "people" / "log.head"
     before = head.read_bytes()
     ledger.add(ENTRIES[3])
-    head.write_bytes(before)
+    head.write_bytes(before), second.write_bytes(before)
     assert ledger.entries() == ENTRIES
     head.unlink()
     assert "cut off" in ledger.read().fault
+
+
+def test_a_log_that_is_set_back_with_its_head_is_noticed(ledger, tmp_path):
+    files = {path: path.read_bytes() for path in (tmp_path / "log.jsonl", tmp_path / "log.head")}
+    ledger.add(ENTRIES[3])
+    for path, before in files.items():
+        path.write_bytes(before)
+    assert "set back" in ledger.read().fault
+
+
+@pytest.mark.parametrize("files", ["log.*", "**/log.*"])
+def test_a_deleted_log_stops_all_sending_and_refunds_nobody(clinic, capsys, files):
+    clinic.open("first", classifiers=(), describe=["hospital.ward"])
+    clinic.federation.submit("hospital", "first")
+    assert clinic.command("log", "--start-again") == 2
+    for path in list(clinic.home.glob(files)):
+        path.unlink()
+    clinic.open(classifiers=(), describe=["hospital.ward"])
+    assert [clinic.command("log"), clinic.command("budget"), clinic.submit()] == [2, 2, 2]
+    assert capsys.readouterr().err.count("was deleted") == 3
+    assert clinic.command("log", "--start-again") == 0
+    assert "first: whatever a lost log held" in capsys.readouterr().out
+    assert clinic.command("budget", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["spent_epsilon"] == pytest.approx(4)
+    assert (clinic.submit("--max-total-epsilon", 5), clinic.received) == (3, set())

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 from ppdm.client.governance import retention
+from ppdm.client.store.milestones import now
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.basics.files import write_atomically
 from ppdm.common.protocol.release_file import ReleaseFile
 from tests.client.governance.test_erasure import erase, holding
 from tests.support.clinic import COLUMNS
@@ -17,7 +20,7 @@ TRACES = [b"person-0-"]
 
 
 def days_later(monkeypatch, days):
-    later = retention.now() + timedelta(days=days)
+    later = now() + timedelta(days=days)
     monkeypatch.setattr(retention, "now", lambda: later)
 
 
@@ -33,20 +36,20 @@ def test_a_failed_studys_copy_goes_at_the_next_command(clinic, command):
 
 def test_a_finished_studys_copy_goes_when_its_time_is_up(clinic, monkeypatch):
     federation = clinic.federation
-    study = federation.open("first", {"hospital": population(600)[COLUMNS]})
+    study = federation.open("first", {"hospital": population(600)[COLUMNS]}, classifiers=("cart",))
     report = federation.submit("hospital", "first")
-    clinic.policy("retention_days = 90")
-    days_later(monkeypatch, 89)
-    assert clinic.command("log") == 0
-    assert holding(clinic.home, TRACES)
-    days_later(monkeypatch, 91)
+    for days, policy in ((89, ""), (91, "retention_days = 365"), (91, "retention_dys = 365")):
+        clinic.policy(policy), days_later(monkeypatch, days)
+        assert clinic.command("log") == 0
+        assert holding(clinic.home, TRACES), policy
+    clinic.policy("")
     assert clinic.command("log") == 0
     assert holding(clinic.home, TRACES) == []
     assert {path.name for path in clinic.home.rglob("*.arrows")} == {"reference.arrows"}
 
-    assert federation.submit("hospital", "first") == report
     record = json.loads((federation.out("hospital", "first") / "record.json").read_text())
     assert record["retention"]["table_deleted"]
+    assert federation.submit("hospital", "first") == report
 
     people = population(600).drop([3, 4])
     for name, column in (("same", "age"), ("renamed", "months")):
@@ -56,14 +59,19 @@ def test_a_finished_studys_copy_goes_when_its_time_is_up(clinic, monkeypatch):
             federation.submit("hospital", name)
     clinic.open("strangers", seed=5), federation.submit("hospital", "strangers")
 
-    batch = population(80, seed=6)[COLUMNS].assign(age=60.0)
-    federation.open("next", {"hospital": batch}, model_from="first")
-    federation.submit("hospital", "next")
-    released = pd.read_parquet(federation.out("hospital", "next") / "released.parquet")
-    assert released["age"].nunique() > 3
-
     assert erase(clinic, "person-0-00007") == 0
     assert ReleaseFile(study.file_of("hospital", "release")).label().missing.sum() == 1
+
+
+def test_a_study_that_an_earlier_release_stored_keeps_its_terms(clinic, monkeypatch):
+    study = clinic.open()
+    clinic.submit()
+    workspace = Workspace(clinic.home, study.uid)
+    stored = workspace.record.model_dump(mode="json", exclude={"retention_days"}) | {"format": 2}
+    write_atomically(workspace.folder / "study.json", json.dumps(stored).encode())
+    days_later(monkeypatch, 9999)
+    assert clinic.command("status") == 0
+    assert Workspace(clinic.home, study.uid).has_table
 
 
 def test_with_no_days_the_outputs_are_written_first(clinic):

@@ -11,6 +11,7 @@ import pytest
 from ppdm.client.governance.log import Ledger
 from ppdm.client.governance.record_page import write_record
 from ppdm.client.governance.study_record import StudyRecord
+from ppdm.client.governance.trust import fingerprint, own_key
 from tests.support.federation import Federation
 from tests.support.people import population, split
 
@@ -60,6 +61,11 @@ def test_it_agrees_with_what_left_in_a_joint_study(joint):
     assert record["counts"]["exact_counts"] == report["audit"]["exact_counts"] > 0
     assert [approval["what"] for approval in record["approvals"]] == ["terms", "release"]
     assert record["policy"]["retention_days"] == record["retention"]["days"] == 90
+    keys = {party: fingerprint(own_key(home)) for party, home in joint.homes.items()}
+    assert (
+        record["fingerprints"] == read(joint.out("insurer"), "record.json")["fingerprints"] == keys
+    )
+    assert keys["insurer"] in (out / "record.html").read_text()
     assert record["log_sha256"] == Ledger(joint.homes["hospital"].path).read().sha256
 
 
@@ -99,11 +105,12 @@ def test_a_crowded_record_prints_on_two_pages(joint, tmp_path):
         "purpose": "A purpose that goes on. " * 41,
         "parties": [f"party{number}" for number in range(100)],
         "policy": record["policy"] | {"never_release": names, "sensitive": names},
+        "fingerprints": {f"party{n}": record["fingerprints"]["insurer"] for n in range(100)},
         "sent": record["sent"] * 5,
     }
     record["columns"] |= {"released": names, "sensitive": names, "counted": names}
     record["columns"]["stayed"] = {name: reasons[i % 3] for i, name in enumerate(names)}
-    record["release"] |= {"is_repeat_allowed": True, "reused_from": ["an earlier study"]}
+    record["release"] |= {"earlier_releases": 2, "reused_from": ["an earlier study"]}
     record["release"]["settings"]["column_strengths"] = dict.fromkeys(names, 1.5)
     write_record(tmp_path, StudyRecord.model_validate(record))
     flags = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]

@@ -11,6 +11,7 @@ from ppdm.client.results.outputs import write_released
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import PrivacyRefusal
+from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.v1 import federation_pb2 as wire
 from tests.support.people import population
 
@@ -78,9 +79,11 @@ def test_the_next_study_sends_the_same_cells_in_its_own_order(federation, option
     open_study(federation, "third")
     federation.submit("hospital", "third", **options)
     third = cells(federation, "third")
-    assert list(third.index) != list(first.index)
     pd.testing.assert_frame_equal(third.sort_index(), first.sort_index())
     before, _, after = releases(federation)
+    home = federation.homes["hospital"].path
+    files = [ReleaseFile(Workspace(home, e.study_uid).release_file) for e in (before, after)]
+    assert list(files[0].label().codes) != list(files[1].label().codes)
     assert (after.risk, after.reused_from) == (before.risk, ("first",))
     record = json.loads((federation.out("hospital", "third") / "record.json").read_text())
     assert record["release"]["reused_from"] == ["first"]
@@ -147,5 +150,5 @@ def test_cells_that_do_not_fit_are_neither_reused_nor_drawn_again(federation):
         with pytest.raises(PrivacyRefusal, match=f"cannot be reused, as .*{reason}"):
             federation.submit("hospital", f"next{number}", **options)
     assert len(releases(federation)) == 1
-    federation.submit("hospital", "next0", again=True)
+    federation.submit("hospital", "next0", again=True, max_risk=1)
     assert releases(federation)[1].reused_from is None

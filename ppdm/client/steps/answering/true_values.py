@@ -109,7 +109,8 @@ class PartyValues:
 
     @cached_property
     def _screened(self) -> Table:
-        return self._workspace.offered(self._rows[: limits.AUDIT_ROWS]).features
+        columns = self._workspace.record.table.all_columns
+        return self._workspace.offered(self._rows[: limits.AUDIT_ROWS], columns).features
 
     @cached_property
     def _training(self) -> tuple[Categories | None, Flags]:
