@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ppdm.mining.selectors import CFSSelector, CorrelationSelector
     from ppdm.readers import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BoostedID3Classifier",
