@@ -29,7 +29,8 @@ def table_to_publish(home: ServerHome, name: str) -> Dataset:
     ]:
         raise PrivacyRefusal(
             f"Publishing needs every party's consent, and {', '.join(silent)} gave none. "
-            f"A party consents with `ppdm-client allow-publish {name}`."
+            f"A party consents with `ppdm-client allow-publish {name}`. After a restore, one that "
+            "had consented runs `ppdm-client status`, which first repeats its erasures."
         )
     if study.purged or study.model_from_uid:
         why = "its releases were purged" if study.purged else "it only scored new people"

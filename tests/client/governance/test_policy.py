@@ -1,5 +1,7 @@
 """The site policy as it is read, and the lists of people that it rests on."""
 
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 
@@ -9,6 +11,7 @@ from ppdm.client.governance.id_lists import listed, read_id_list
 from ppdm.client.governance.policy import Policy
 from ppdm.client.governance.policy_files import load_policy, read_files, strictest
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.model.options import PartyOptions
 
 
 def test_the_strictest_value_of_the_two_files_wins(tmp_path, monkeypatch):
@@ -92,3 +95,11 @@ def test_scorings_are_counted_for_each_person_and_a_retry_counts_once(tmp_path):
     (tmp_path / "people" / "key").unlink()
     with pytest.raises(PrivacyRefusal, match="damaged or missing"):
         count_scoring(policy, tmp_path, "may", pa.array(["a"]))
+
+
+def test_the_example_policy_is_valid_and_loosens_no_default():
+    policy = load_policy(Path(__file__).parents[3] / "deploy")
+    assert policy.retention_days == 90
+    assert policy.tightened(PartyOptions()).model_dump() == PartyOptions().model_dump() | {
+        "max_disclosure": 0.5
+    }
