@@ -19,7 +19,7 @@ OF_SITES = {
     "epsilon": 30,
     "time": "days",
     "describe": ["hospital.smoker", "insurer.doses"],
-    "tables": [["hospital.smoker", "insurer.plan"]],
+    "crossing": [["hospital.smoker", "insurer.plan"]],
     "odds_ratios": COVARIATES,
     "hazard_ratios": COVARIATES,
     "survival_curves": ["insurer.plan"],
@@ -90,7 +90,7 @@ def test_the_replay_finds_a_band_edge_that_rests_on_the_data(tmp_path, monkeypat
         return codes(bands, column)
 
     monkeypatch.setattr(Bands, "codes", centred)
-    keys = {"label": "smoker", "classifiers": [], "tables": [COVARIATES]}
+    keys = {"label": "smoker", "classifiers": [], "crossing": [COVARIATES]}
     first = Run(tmp_path / "first", at_one_hospital(PEOPLE), keys)
     again = Run(tmp_path / "again", at_one_hospital(neighbour(age=900)), keys, first)
     assert any("people moved" in each for each in first.differences(again, "hospital"))

@@ -8,7 +8,7 @@ import ppdm
 from benchmarks.identities import FIELDS, identities
 from ppdm.client.governance.spending import costs_in, most_spent
 from ppdm.client.store.workspace import Workspace
-from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.basics.errors import InputError, StudyFailed
 from tests.support.cohorts import simulated
 from tests.support.federation import Federation
 
@@ -75,15 +75,21 @@ def test_sites_alone_cut_a_numeric_label():
         (HOSPITAL[300:].assign(id=HOSPITAL["id"].array[:300]), "share 300 IDs.*north-17"),
         (HOSPITAL[300:].drop(columns="dead"), "north has the label 'dead', and south does not"),
         (HOSPITAL[300:].replace({"dead": {1: 2}}), "only north has '1'.*only south has '2'"),
-        (HOSPITAL[300:].assign(age=None), "'age'.*south.*empty"),
+        (HOSPITAL[300:].rename(columns={"age": "yrs"}), "north offers 'age'.*south offers 'yrs'"),
         (HOSPITAL[300:].assign(smoker=np.arange(300) % 2), "'smoker' holds categories at north"),
     ],
-    ids=["their own IDs", "no label", "other classes", "an empty column", "numbers for codes"],
+    ids=["their own IDs", "no label", "other classes", "another heading", "numbers for codes"],
 )
 def test_sites_that_do_not_fit_are_named_before_anything_is_spent(south, message):
     with pytest.raises(StudyFailed, match=message) as failure:
         report_of({"north": HOSPITAL[:300], "south": south}, sites=SITES, classifiers=["scorecard"])
     assert "Nothing was spent" in str(failure.value)
+
+
+def test_a_column_that_is_empty_at_a_site_is_named_there():
+    with pytest.raises(InputError, match="south: This site has no value in 'smoker'"):
+        south = HOSPITAL[300:].assign(smoker=None)
+        report_of({"north": HOSPITAL[:300], "south": south}, sites=SITES, **SMOKERS)
 
 
 def test_sites_are_matched_on_names_and_each_is_charged_for_its_own(tmp_path):
@@ -113,13 +119,16 @@ def test_sites_are_matched_on_names_and_each_is_charged_for_its_own(tmp_path):
 
 
 def test_the_noise_is_as_large_as_is_stated():
-    hospital = HOSPITAL.assign(ward=PEOPLE.index % 30, bed=PEOPLE.index % 29)
+    random = np.random.default_rng(0)
+    people = pd.DataFrame(random.integers(0, [15, 15, 2], (20_000, 3)), columns=["a", "b", "dead"])
+    people = people.reset_index(names="id")
     report = report_of(
-        {"north": hospital[:200], "south": hospital[200:400], "west": hospital[400:]},
+        {"north": people[:5_000], "south": people[5_000:9_000], "west": people[9_000:]},
         sites={"hospital": ["north", "south", "west"]},
         epsilon=4,
-        tables=[["hospital.ward", "hospital.bed"]],
-        bands={"hospital.ward": list(range(1, 30)), "hospital.bed": list(range(1, 29))},
+        tables=[["hospital.a", "hospital.b"]],
+        bands=dict.fromkeys(["hospital.a", "hospital.b"], tuple(range(1, 15))),
     )
-    print(str(report["noisy_tables"])[-600:], [(k, str(v)[:80]) for k,v in report["noisy_tables"]["tables"][-1].items()])
-    assert 0
+    [table] = report["tables"]
+    errors = np.array(table["counts"]) - pd.crosstab(people["a"], people["b"]).to_numpy()
+    assert errors.std() == pytest.approx(table["noise"], rel=0.15) and abs(errors.mean()) < 0.5

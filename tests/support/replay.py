@@ -40,7 +40,7 @@ class Run(logging.Handler):
             self._listen(patch)
             self._replace_noise(patch)
             federation.start().join(*tables)
-            federation.open(tables=tables, **keys)
+            federation.open("study", tables, **keys)
             for outcome in federation.run(**how).values():
                 assert isinstance(outcome, dict), outcome
             self.results = federation.studies.named("study").results_file.read_text()
@@ -96,7 +96,9 @@ class Run(logging.Handler):
 
         def sending(plan, masking, codes, secret):
             words = part(plan, masking, codes, secret)
-            return answer((masking.party, masking.query), codes, words) if plan.is_at_home else words
+            return (
+                answer((masking.party, masking.query), codes, words) if plan.is_at_home else words
+            )
 
         def adding(plan, parts, query, secret):
             cells = table(plan, parts, query, secret)

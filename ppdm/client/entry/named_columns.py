@@ -37,6 +37,8 @@ def check_named_columns(
     )
     named = list(_named(config, party, has_label=has_label))
     policy.check_columns(typed for _, typed in named)
+    if party in config.sites:
+        _check_filled(config, dataset, [typed for _, typed in named])
     for name, typed in named:
         column = find_column(typed, dataset.all_columns)
         if column is None:
@@ -67,6 +69,18 @@ def _named(config: StudyConfig, party: str, *, has_label: bool) -> Iterator[tupl
     for name in dict.fromkeys((*config.named_columns, *config.bands, *filter(None, [time]))):
         if unqualified(name)[0] == party:
             yield name, unqualified(name)[1]
+
+
+def _check_filled(config: StudyConfig, dataset: Dataset, named: Collection[str]) -> None:
+    """Such a column has no kind to agree on, and its missing cells would stand for the site."""
+    features = dataset.features
+    used = features if config.takes_all_columns else {find_column(n, features) for n in named}
+    if empty := [name for name in features if name in used and features[name].missing.all()]:
+        raise InputError(
+            f"This site has no value in {quoted(empty)}, and a party's sites need the same columns. "
+            "Fill that in. Otherwise every site leaves it out with --drop, in a study that does "
+            "not name it."
+        )
 
 
 def _check_time(name: str, time: Column, dataset: Dataset) -> None:

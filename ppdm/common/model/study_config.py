@@ -156,6 +156,11 @@ class StudyConfig(MiningSettings, AnalysisPlan):
         return SCORECARD in self.classifiers or bool(self.counted_columns)
 
     @property
+    def takes_all_columns(self) -> bool:
+        """Otherwise its noisy counts are only of those that it names."""
+        return SCORECARD in self.classifiers and not self.predictors
+
+    @property
     def min_band(self) -> int:
         """The fewest people in a band that is named."""
         return max(self.leaf_size(training_rows=0), MIN_PEOPLE)

@@ -38,7 +38,7 @@ def shared_bands(
     else:
         scale = Scale.of(_at_every_cut(of_sites, sizes)).merged(query.bands, least=least)
         units, named, other = {"cuts": scale.cuts.tolist()}, scale.sizes.tolist(), 0
-    shared = first.hidden().replace(named=len(named), sizes=(), variance=0, **units)
+    shared = first.hidden().replace(named=len(named), sizes=(), variance=0, source="", **units)
     if not all(bands.sizes for bands in of_sites):
         return shared
     return shared.replace(sizes=[*named, other, sum(own[-1] for own in sizes)], variance=variance)

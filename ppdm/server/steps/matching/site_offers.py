@@ -5,7 +5,7 @@ from itertools import permutations
 
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded, qualified, quoted
-from ppdm.common.model.study_config import SCORECARD, StudyConfig
+from ppdm.common.model.study_config import StudyConfig
 from ppdm.common.protocol.alignment import Offer
 from ppdm.server.store.step_records import Offers
 from ppdm.server.store.study import Study
@@ -42,19 +42,18 @@ def _of_label(study: Study, party: str, pair: Mapping[str, Offer]) -> Iterator[s
 def _of_columns(config: StudyConfig, party: str, pair: Mapping[str, Offer]) -> Iterator[str]:
     """Of those that the study counts."""
     named = {*config.named_columns, config.time_at(party)}
-    takes_all = SCORECARD in config.classifiers and not config.predictors
     kinds = {
         site: {
             folded(name): (name, kind)
             for name, kind in offer.columns.items()
-            if takes_all or qualified(party, name) in named
+            if config.takes_all_columns or qualified(party, name) in named
         }
         for site, offer in pair.items()
     }
     for one, other in permutations(pair):
         if only := [name for key, (name, _) in kinds[one].items() if key not in kinds[other]]:
             yield (
-                f"Only {one} offers {quoted(only)}: at {other} it is absent, empty or dropped, or "
+                f"Only {one} offers {quoted(only)}: at {other} it is absent or dropped, or "
                 "has another heading. --drop leaves a column out."
             )
     (first, ours), (second, theirs) = kinds.items()
