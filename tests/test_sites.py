@@ -115,7 +115,7 @@ def test_sites_are_matched_on_names_and_each_is_charged_for_its_own(tmp_path):
     assert reports["north"]["models"]["scorecard"]["on_original"]["auc"] > 0.6
     assert reports["north"]["combined"] != reports["south"]["combined"]
     assert min(reports[site]["combined"]["auc"] for site in SITES["hospital"]) > 0.55
-    assert reports["insurer"]["combined"] is None
+    assert "combined" not in reports["insurer"]
 
 
 def test_the_noise_is_as_large_as_is_stated():

@@ -27,9 +27,9 @@ _OF_THIS_RUN = {"time", "study_uid", "previous"}
 
 class Run(logging.Handler):
     def __init__(self, folder, tables, keys, replaying=None, **how):
-        super().__init__(logging.INFO)
+        super().__init__(logging.WARNING)
         self.seen = defaultdict(dict)
-        """By party: what it sent, received, said, logged and wrote."""
+        """By party: what it sent, received, warned of, logged and wrote."""
         self.true = {}
         """What went into each noisy answer, with an entry for each person or dummy row."""
         self.noisy = dict(replaying.noisy) if replaying else {}
@@ -52,8 +52,8 @@ class Run(logging.Handler):
                         self.seen[party]["file", path.name] = path.read_bytes()
 
     def emit(self, record):
-        if not (message := record.getMessage()).startswith("Waiting"):
-            self.seen[self._own.party].setdefault("said", set()).add(message)
+        party = getattr(self._own, "party", "aggregator")
+        self.seen[party].setdefault("warnings", set()).add(record.getMessage())
 
     def _listen(self, patch):
         submit, upload, fetch = Federation.submit, Connection.upload, Connection.fetch

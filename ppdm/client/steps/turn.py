@@ -17,6 +17,7 @@ from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import NotAccepted, StudyFailed
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.data.no_record import ELSEWHERE
 from ppdm.common.data.table import Positions
 from ppdm.common.protocol.alignment import max_list_bytes, places_in
 from ppdm.common.protocol.steps import Step
@@ -52,7 +53,9 @@ class Turn:
         size = max_list_bytes(config, self.party, len(order))
         listed = self.server.fetch(self.study, wire.DOWNLOAD_KIND_MATCHES, size, self.state.round)
         places = places_in(listed, config, self.party, len(order))
-        return np.where(places < 0, len(order) + np.cumsum(places < 0) - 1, order[places])
+        is_elsewhere = (places == -1) & (self.party != config.party_of(self.party))
+        past_copy = np.where(is_elsewhere, ELSEWHERE, len(order)) + np.cumsum(places < 0) - 1
+        return np.where(places < 0, past_copy, order.take(places, mode="clip"))
 
     def matched_rows(self) -> Positions:
         """The rows of the copy that are in the study, in the study's order."""

@@ -7,6 +7,8 @@ import numpy as np
 from ppdm.common.data.table import Categories, Column, Flags, Positions, Table
 
 NO_RECORD = "no record"
+ELSEWHERE = 2**30
+"""A site numbers from here the people for whom another site speaks. It adds nothing for them."""
 
 
 def with_no_record(read: Callable[[Positions], Table], rows: Positions, size: int) -> Table:

@@ -15,6 +15,8 @@ from ppdm.common.protocol.id_forms import IdForm
 
 LABEL_CHECK_BYTES = 4
 KEY_TOKEN_BYTES = 8
+AT_NO_SITE = -2
+"""In the list of an optional party's first site, which speaks for those whom all of them lack."""
 _PLACE = np.dtype("<i4")
 
 
@@ -71,7 +73,11 @@ def places_in(listed: bytes, config: StudyConfig, party: str, tokens: int) -> Po
     if not _gets_places(config, party):
         return np.flatnonzero(np.unpackbits(np.frombuffer(listed or b"\0", np.uint8), count=tokens))
     places = np.frombuffer(listed, _PLACE, len(listed) // _PLACE.itemsize).astype(np.intp)
-    own = places if _holds_everyone(config, party) else places[places != -1]
+    own = (
+        places
+        if _holds_everyone(config, party)
+        else places[(places != -1) & (places != AT_NO_SITE)]
+    )
     ordered = own if _sets_order(config, party) else np.sort(own)
     if len(listed) % _PLACE.itemsize or (np.diff(ordered, prepend=-1, append=tokens) < 1).any():
         raise NotAccepted("The server's list of matched people does not fit this table.")

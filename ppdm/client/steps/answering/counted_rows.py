@@ -11,6 +11,7 @@ from ppdm.client.store.own_bands import OwnBands
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import find_column, folded, match_column, unqualified
+from ppdm.common.data.no_record import ELSEWHERE
 from ppdm.common.data.split import held_out, keyed_test_rows
 from ppdm.common.data.table import Categories, Codes, Column, Flags, Numbers, Positions, Table
 from ppdm.common.model.bands import Bands
@@ -23,8 +24,7 @@ class CountedRows:
         self._workspace, self._config, self._rows = workspace, plan.config, rows
         self._party = plan.config.party_of(seat)
         self._counts_label = self._party == plan.round.label_holder
-        # A site speaks for its own people. An optional party speaks for those whom it lacks too.
-        self._is_own = workspace.has_record(rows) if seat != self._party else None
+        self._is_own = rows < ELSEWHERE if seat != self._party else None
         queries = plan.round.queries
         self._people = max(
             q.sample or len(rows) if isinstance(q, Count) else len(rows) for q in queries

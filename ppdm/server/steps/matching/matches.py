@@ -16,6 +16,7 @@ from ppdm.common.data.table import Flags, Positions
 from ppdm.common.model.match_keys import key_groups
 from ppdm.common.model.metrics import Matching
 from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.protocol.alignment import AT_NO_SITE
 from ppdm.server.steps.matching.linking import Links, numbered
 from ppdm.server.store.merge import refuse_disagreement
 from ppdm.server.store.study import Study
@@ -51,6 +52,7 @@ class Matches:
         """The places, with someone who is at several of a party's sites at the first alone."""
         places = dict(self.places)
         for sites in config.sites.values():
+            places[sites[0]] = np.where(self.held_by(sites), places[sites[0]], AT_NO_SITE)
             for n in range(1, len(sites)):
                 places[sites[n]] = np.where(self.held_by(sites[:n]), -1, places[sites[n]])
         return places
