@@ -77,7 +77,7 @@ def _check_filled(config: StudyConfig, dataset: Dataset, named: Collection[str])
     used = features if config.takes_all_columns else {find_column(n, features) for n in named}
     if empty := [name for name in features if name in used and features[name].missing.all()]:
         raise InputError(
-            f"This site has no value in {quoted(empty)}, and a party's sites need the same columns. "
+            f"This site has no value in {quoted(empty)}, and all sites need the same columns. "
             "Fill that in. Otherwise every site leaves it out with --drop, in a study that does "
             "not name it."
         )
