@@ -114,7 +114,7 @@ def own_options(dataset: Dataset, options: PartyOptions) -> PartyOptions:
 
 
 def _quasi_identifiers(options: PartyOptions) -> tuple[str, ...]:
-    return sanitizer_for(options.method, options.settings).named_quasi_identifiers
+    return sanitizer_for(options.method, options.settings).setting("quasi_identifiers") or ()
 
 
 def _check_names(datasets: list[Dataset], label: str, options: PartyOptions) -> None:

@@ -57,7 +57,7 @@ def anonymize_file(
     sanitizer = sanitizer_for(options.method, options.settings)
     if not dataset.features:
         raise InputError("No column is left besides the label. Check --keep and --drop.")
-    if sanitizer.releases_spread:
+    if sanitizer.setting("spread"):
         raise InputError("A plain table has no room for spread. Leave that setting out.")
     check_raised_columns(dataset, sanitizer)
     check_size(out, dataset.rows, len(dataset.labelled()))
@@ -97,9 +97,8 @@ def _protected(
     """
     k = sanitizer.main_value if sanitizer.forms_groups else None
     is_floor = k is not None and k * (protection.max_risk or 1) >= 1
-    # With an empty disguise, the table that is measured is in real units and names.
     release = protect(
-        dataset, protection, rng, disguise=Disguise(), at_least={"k": k} if is_floor else None
+        dataset, protection, rng, disguised=False, at_least={"k": k} if is_floor else None
     )
     if is_floor and (used := release.metrics.settings["k"]) != k:
         progress.warn(f"k={k} gave away more than the limits allow, so it was raised to {used}.")

@@ -5,8 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from numpy.random import Generator
 from pydantic import JsonValue
@@ -69,7 +68,7 @@ class Sanitizer(Frozen):
 
     @property
     def main_value(self) -> float | None:
-        return None if self.main_setting is None else dict(self)[self.main_setting]
+        return dict(self).get(self.main_setting or "")
 
     @property
     def needs_tuning(self) -> bool:
@@ -106,19 +105,9 @@ class Sanitizer(Frozen):
         """The columns that are named for more protection than the rest."""
         return ()
 
-    @property
-    def named_quasi_identifiers(self) -> tuple[str, ...]:
-        """The columns that the user named as the only ones to form groups on."""
-        return ()
-
-    @property
-    def releases_spread(self) -> bool:
-        """Each group's variances and shares leave beside its centre."""
-        return False
-
-    @property
-    def hierarchy_folder(self) -> Path | None:
-        return None
+    def setting(self, name: str) -> Any:
+        """None where the method has no such setting."""
+        return dict(self).get(name)
 
     @abstractmethod
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:

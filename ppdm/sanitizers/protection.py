@@ -46,15 +46,14 @@ def protect(
     protection: Protection,
     rng: Generator,
     *,
-    disguise: Disguise | None = None,
+    disguised: bool = True,
     at_least: Mapping[str, JsonValue] | None = None,
     earlier: EarlierCells | None = None,
 ) -> Release:
     """The release that meets the party's limits, or a PrivacyRefusal that says what would.
 
-    `disguise` is an earlier release's, used again. `at_least` holds that release's settings, or
-    the main setting that a joint study planned. None is ever lowered, and the main one rises only
-    if this table would break a limit. `earlier` are noisy cells to send again, as they are.
+    `at_least` holds settings such as those that a joint study planned. None is ever lowered, and
+    they rise only if this table would break a limit. `earlier` are noisy cells to send again.
     """
     check_measurable(dataset)
     refuse_sensitive_label(dataset, protection)
@@ -63,10 +62,10 @@ def protect(
     if not dataset.features:  # A party that brings only the label has nothing to protect.
         return _release(CandidateReleases(dataset, rng).of(NoProtection()), protection)
     if earlier:
-        return _release(reused(dataset, sanitizer, protection, earlier, rng, disguise), protection)
+        return _release(reused(dataset, sanitizer, protection, earlier, rng), protection)
     tuned = sanitizer.needs_tuning or (at_least is not None and bool(sanitizer.main_setting))
     ceiling = protection.max_risk
-    candidates = CandidateReleases(dataset, rng, disguise, ceiling)
+    candidates = CandidateReleases(dataset, rng, None if disguised else Disguise(), ceiling)
     calibrator = Calibrator(candidates, protection.method, ceiling)
     progress.step("Sanitizing, and measuring the risk")
     if is_on_levels(sanitizer) and not protection.settings.get("strength") and ceiling:

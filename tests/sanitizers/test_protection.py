@@ -126,24 +126,6 @@ def test_a_hiding_limit_that_these_settings_cannot_meet_is_refused(method, setti
         )
 
 
-def test_new_people_get_the_earlier_disguise_and_more_noise_only_if_they_need_it():
-    def release(frame, earlier=None):
-        dataset, rng = load_dataset(frame, ColumnRoles(label="y")), np.random.default_rng(0)
-        given = (
-            {"disguise": earlier.disguise, "at_least": earlier.metrics.settings} if earlier else {}
-        )
-        return protect(dataset, Protection(max_risk=0.2), rng, **given)
-
-    first = release(mixed(600))
-    many = release(mixed(3000, seed=5), first)
-    few = release(mixed(150, seed=6).replace({"blue": "never seen"}), first)
-    assert many.disguise == few.disguise == first.disguise
-    assert many.metrics.settings == first.metrics.settings
-    assert few.metrics.settings["strength"] > first.metrics.settings["strength"]
-    assert few.metrics.risk.highest <= 0.2
-    assert first.disguise.categories["colour"].pooled in few.table["colour"].names
-
-
 def test_a_disguise_and_a_release_hold_no_rare_name():
     frame = mixed()
     frame.loc[:1, "colour"] = "octarine"

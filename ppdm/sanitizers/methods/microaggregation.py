@@ -52,10 +52,6 @@ class Microaggregation(GroupMethod):
     """l-diversity, by entropy."""
     spread: bool = False
 
-    @property
-    def releases_spread(self) -> bool:
-        return self.spread
-
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         guarantee = Guarantee(dataset, self.least_size, distinct=self.p, entropy_l=self.l)
         guarantee.check_possible()

@@ -44,18 +44,6 @@ class Mondrian(GroupMethod):
             raise ValueError("diversity=entropy does nothing without l. Set l too, such as l=2")
         return self
 
-    @property
-    def named_quasi_identifiers(self) -> tuple[str, ...]:
-        return self.quasi_identifiers or ()
-
-    @property
-    def releases_spread(self) -> bool:
-        return self.spread
-
-    @property
-    def hierarchy_folder(self) -> Path | None:
-        return self.hierarchies
-
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         guarantee = Guarantee(
             dataset,

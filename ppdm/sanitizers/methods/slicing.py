@@ -46,10 +46,6 @@ class Slicing(GroupMethod):
     """The number of column groups that the label and each sensitive column belong to."""
     unsafe_to_publish: ClassVar[str | None] = "leaves several parties' exact cells side by side"
 
-    @property
-    def named_quasi_identifiers(self) -> tuple[str, ...]:
-        return () if self.quasi_identifiers == BY_INFORMATION_GAIN else self.quasi_identifiers or ()
-
     def perturb(self, dataset: Dataset, rng: Generator) -> Perturbed:
         guarantee = Guarantee(dataset, self.least_size, distinct=self.l)
         guarantee.check_possible()

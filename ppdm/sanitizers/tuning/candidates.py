@@ -39,7 +39,7 @@ def sanitize_once(
     dataset: Dataset, sanitizer: Sanitizer, rng: Generator, disguise: Disguise | None = None
 ) -> tuple[Perturbed, Disguise]:
     """Pool, perturb and choose the disguise. `disguise.apply(table)` is what leaves."""
-    dataset = prepared(dataset, sanitizer, disguise)
+    dataset = prepared(dataset, sanitizer)
     perturbed = sanitizer.perturb(dataset, rng)
     if disguise is None:
         disguise = sanitizer.disguise_for(perturbed.table, rng).with_levels(perturbed.levels)
@@ -142,7 +142,7 @@ class CandidateReleases:
         approximate: bool = False,
     ) -> None:
         self.dataset, self.disguise, self._approximate = dataset, disguise, approximate
-        self.bounded_linkage = BoundedLinkage(Population(dataset, disguise), ceiling)
+        self.bounded_linkage = BoundedLinkage(Population(dataset), ceiling)
         self.subgroups = subgroups_of(dataset, ceiling)
         self._seed = rng.integers(2**63, size=4)
         self._kept: list[CandidateRelease] = []

@@ -14,7 +14,6 @@ from numpy.random import Generator
 
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
-from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Table
 from ppdm.common.model.metrics import Risk
@@ -70,18 +69,16 @@ def reused(
     protection: Protection,
     earlier: EarlierCells,
     rng: Generator,
-    disguise: Disguise | None,
 ) -> CandidateRelease:
-    """Columns that the earlier release lacks get noise of their own. `disguise` is a fixed one."""
+    """Columns that the earlier release lacks get noise of their own."""
     kept = [name for name in dataset.features if name in earlier.release.table]
     _check_method(asked, protection, earlier)
-    _check_fit(dataset, asked, earlier, kept, disguise)
+    if not asked.independent_columns:
+        _check_fit(dataset, earlier, kept)
     fault = None
     for sanitizer in _settings(dataset, asked, protection, earlier, kept):
-        candidate = _assembled(
-            dataset, sanitizer, earlier, kept, rng, disguise, protection.max_risk
-        )
-        if not (fault := _fault(candidate, protection, earlier)):
+        candidate = _assembled(dataset, sanitizer, earlier, kept, rng, protection.max_risk)
+        if not (fault := _fault(candidate, protection)):
             return candidate
     raise CannotReuse(fault)
 
@@ -96,19 +93,9 @@ def _check_method(asked: Sanitizer, protection: Protection, earlier: EarlierCell
             raise CannotReuse(f"they were made with {name} = {then.get(name, 'not set')}")
 
 
-def _check_fit(
-    dataset: Dataset,
-    asked: Sanitizer,
-    earlier: EarlierCells,
-    kept: list[str],
-    disguise: Disguise | None,
-) -> None:
-    own = earlier.release.disguise
-    if disguise is not None and (disguise != own or len(kept) < len(dataset.features)):
-        raise CannotReuse("the trees need another disguise")
-    if asked.independent_columns:
-        return
-    is_mix_broken = own.rotation is not None and not set(own.rotation.columns) <= set(kept)
+def _check_fit(dataset: Dataset, earlier: EarlierCells, kept: list[str]) -> None:
+    rotation = earlier.release.disguise.rotation
+    is_mix_broken = rotation is not None and not set(rotation.columns) <= set(kept)
     if is_mix_broken or len(kept) < len(dataset.features) or not earlier.has_everyone:
         raise CannotReuse("this method protected other people or columns together")
 
@@ -169,7 +156,6 @@ def _assembled(
     earlier: EarlierCells,
     kept: list[str],
     rng: Generator,
-    fixed_disguise: Disguise | None,
     ceiling: float | None,
 ) -> CandidateRelease:
     old = earlier.release
@@ -201,7 +187,7 @@ def _assembled(
         distinct_groups=None,
         # With fewer people, the levels are still those that the cells were drawn on.
         bounded_linkage=BoundedLinkage(
-            Population(dataset, fixed_disguise if earlier.has_everyone else disguise), ceiling
+            Population(dataset, None if earlier.has_everyone else disguise), ceiling
         ),
         subgroups=subgroups_of(dataset, ceiling),
         approximate=False,
@@ -209,7 +195,7 @@ def _assembled(
     )
 
 
-def _fault(candidate: CandidateRelease, protection: Protection, earlier: EarlierCells) -> str:
+def _fault(candidate: CandidateRelease, protection: Protection) -> str:
     dataset, ceiling = candidate.dataset, protection.max_risk
     risk = max(candidate.upper_risk, candidate.risk.highest)
     if ceiling is not None and risk > ceiling:

@@ -134,12 +134,12 @@ def _sanitizer(protection: Protection, ranges: bool) -> Sanitizer:
             f"The method {method!r} {why}, so a party could find its people and read "
             f"the others' columns. Publish with {DEFAULT_METHOD} or microaggregation."
         )
-    if sanitizer.named_quasi_identifiers:
+    if sanitizer.setting("quasi_identifiers"):
         raise PrivacyRefusal(
             "Every column is known to the party that released it, so all are quasi-identifiers "
             "in a published table. Leave quasi_identifiers out."
         )
-    if sanitizer.releases_spread:
+    if sanitizer.setting("spread"):
         raise InputError("A published table has no room for spread. Use --ranges instead.")
     if isinstance(sanitizer, GroupMethod):
         least = least_crowd(protection.max_risk)
@@ -200,7 +200,7 @@ def _refuse_over(ceiling: float, linkage: float | None, who: str, sanitizer: San
 def _anonymity(merged: Dataset, table: Table, sanitizer: Sanitizer) -> Anonymity:
     protected = []
     if merged.label is not None and merged.label_name is not None:
-        trees = read_hierarchies(sanitizer.hierarchy_folder, merged.labelled())
+        trees = read_hierarchies(sanitizer.setting("hierarchies"), merged.labelled())
         protected.append(ProtectedColumn(merged.label, trees.get(merged.label_name)))
     return measure_anonymity(equivalence_classes(table), protected)
 

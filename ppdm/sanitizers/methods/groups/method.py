@@ -43,8 +43,8 @@ class GroupMethod(Sanitizer):
 
     def diverse(self) -> Self:
         """With two classes or more in every group, unless these settings say how many."""
-        asked = dict(self)
-        return self if asked.get("l") or asked.get("p") else self.replace(**{self.distinct: 2})
+        is_said = self.setting("l") or self.setting("p")
+        return self if is_said else self.replace(**{self.distinct: 2})
 
     @property
     def least_size(self) -> int:
