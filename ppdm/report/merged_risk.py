@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ppdm.common.model.metrics import Report
-from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.common.model.options import DEFAULT_MAX_RISK, SUBGROUP_FACTOR
 from ppdm.report.formatting import listed, percent
 from ppdm.report.privacy_metrics import ShownMetric, Tone, risk_metrics
 
@@ -38,6 +38,11 @@ def merged_risk(report: Report) -> MergedRisk:
         default=DEFAULT_MAX_RISK,
     )
     details = [_bound_sentence(report, bound)]
+    if joint and joint.most_exposed_class is not None:
+        limit = f", and its limit is {percent(SUBGROUP_FACTOR * promised)}" if promised else ""
+        details.append(
+            f"In the most exposed class the bound is {percent(joint.most_exposed_class)}{limit}."
+        )
     if found is not None:
         details.append(f"An attack on the pooled table picked out {percent(found)}.")
     # Whatever the bound says, an attack that surely gets further has the last word.

@@ -53,6 +53,10 @@ def _exposure(preview: Preview) -> Answer:
             "An attacker who holds your original table picks out the released row of "
             f"{at_most}{percent(risk.linkage)} of people."
         )
+    within = {"class": risk.most_exposed_class, "category": risk.most_exposed_category}
+    for kind, linkage in within.items():
+        if linkage is not None:
+            details.append(f"In the most exposed {kind} it is {percent(linkage)}.")
     if risk.interval is not None:
         details.append(f"{percent(risk.interval)} of the numbers are closely recovered.")
     if not is_measured(risk):

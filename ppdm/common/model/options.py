@@ -11,6 +11,8 @@ from ppdm.common.basics.names import folded
 
 DEFAULT_METHOD = "controlled-noise"
 DEFAULT_MAX_RISK = 0.2
+SUBGROUP_FACTOR = 2
+"""A class or category may be linked at so many times a ceiling."""
 DEFAULT_MAX_DISCLOSURE = 0.5
 STUDY_LIMITS = {
     "max_joint_risk": 0.09,

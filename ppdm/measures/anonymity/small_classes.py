@@ -53,7 +53,7 @@ def pooled_but(column: Categories, kept: Collection[str]) -> Categories:
 def refuse_small_classes(label: Categories | None, least: int) -> None:
     if label is not None and (label.compact().counts() < least).any():
         raise PrivacyRefusal(
-            f"The label leaves as it is, and one of its classes has under {least:,} people, whom "
-            "no noise can hide within the ceiling. Merge it with another class, or leave its rows "
+            f"The label leaves as it is, and one of its classes has under {least:,} people, too "
+            "few to hold within the ceiling. Merge it with another class, or leave its rows "
             'out. A private study, with classifiers = ["scorecard"], sends no row and no label.'
         )

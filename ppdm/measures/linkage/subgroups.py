@@ -13,12 +13,10 @@ from numpy.typing import NDArray
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import MISSING, Categories, Flags, Floats, Positions
 from ppdm.common.model.metrics import Risk
-from ppdm.common.model.options import DEFAULT_MAX_RISK
+from ppdm.common.model.options import DEFAULT_MAX_RISK, SUBGROUP_FACTOR
 from ppdm.measures.levels import FEW_VALUES, levelled
 from ppdm.measures.moments import sample_rows
 
-SUBGROUP_FACTOR = 2
-"""A subgroup may be linked at so many times the ceiling."""
 MIN_CATEGORY = 30
 _MAX_PER_COLUMN = 200
 """Beyond, categories of like size are measured together."""

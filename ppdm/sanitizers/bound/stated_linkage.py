@@ -9,9 +9,10 @@ import numpy as np
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Floats, Positions, Table
 from ppdm.common.model.metrics import LinkageBasis
+from ppdm.common.model.options import SUBGROUP_FACTOR
 from ppdm.measures.anonymity.classes import equivalence_classes
 from ppdm.measures.linkage.bound import stratified_bound
-from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR, Subgroup
+from ppdm.measures.linkage.subgroups import Subgroup
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.bound.likelihood import DRAWS, stratified_densities
 from ppdm.sanitizers.bound.population import Population

@@ -10,8 +10,8 @@ from typing import TypeGuard
 import numpy as np
 
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.model.options import SUBGROUP_FACTOR
 from ppdm.measures.linkage.risk import FITTED_ROWS
-from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
 from ppdm.measures.moments import sample_rows
 from ppdm.sanitizers.base import Sanitizer, SearchRange
 from ppdm.sanitizers.bound.stated_linkage import linkage_basis

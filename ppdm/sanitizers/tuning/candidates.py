@@ -15,15 +15,11 @@ from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Positions, Table
 from ppdm.common.model.metrics import LinkageBasis, PatternMetrics, Risk
+from ppdm.common.model.options import SUBGROUP_FACTOR
 from ppdm.common.model.release import LevelNoise
 from ppdm.measures.disclosure.sensitive_columns import Disclosure, disclosures
 from ppdm.measures.linkage.risk import Attack
-from ppdm.measures.linkage.subgroups import (
-    SUBGROUP_FACTOR,
-    Subgroup,
-    subgroups_of,
-    with_most_exposed,
-)
+from ppdm.measures.linkage.subgroups import Subgroup, subgroups_of, with_most_exposed
 from ppdm.measures.utility.loss import is_unchanged
 from ppdm.measures.utility.patterns import pattern_metrics
 from ppdm.sanitizers.base import Perturbed, Sanitizer

@@ -12,8 +12,8 @@ from pydantic import JsonValue
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Floats, Positions
+from ppdm.common.model.options import SUBGROUP_FACTOR
 from ppdm.common.model.release import MAX_STRENGTH
-from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
 from ppdm.sanitizers.base import Sanitizer
 from ppdm.sanitizers.bound.likelihood import information_densities
 from ppdm.sanitizers.bound.population import Population

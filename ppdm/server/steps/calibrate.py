@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from ppdm.common.basics.errors import StudyFailed
+from ppdm.common.model.options import SUBGROUP_FACTOR
 from ppdm.common.model.row_queries import Calibration, grid_for
 from ppdm.measures.linkage.bound import class_bound, linkage_bound
-from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
 from ppdm.secure.densities import Draws
 from ppdm.server.steps.rounds import Questions, in_rounds
 from ppdm.server.store.step_records import Choice, Ranking
