@@ -56,8 +56,8 @@ def refit(
             raise InputError(f"reference: {unknown('covariate', name, names)}")
         if level_named(tables.variables[name], level) is None:
             raise unknown(f"level of {name!r}", str(level), tables.variables[name].names)
-    asked = (names, ()) if kind == "odds" else ((), names)
-    found = ratios(tables, *asked, plan.reference | given)
+    of_odds, of_hazards = (names, []) if kind == "odds" else ([], names)
+    found = ratios(tables, of_odds, of_hazards, plan.reference | given)
     for warning in found["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return ratios_frame(kind, found.get(f"{kind}_ratios", ()), found[f"{kind}_model"])

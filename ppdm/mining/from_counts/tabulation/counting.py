@@ -80,7 +80,9 @@ def _read(facts: PublicFacts, planner: Variables, tables: NoisyTables) -> dict[s
     tables = tables.replace(event=chosen_event(config, label))
     least = config.min_cell(facts.people)
     kept = margins.over(tables, {key for model in planner.models() for key in model})
-    found = ratios(kept, config.odds_ratios, config.hazard_ratios, config.reference) | {
+    found: dict[str, Any] = ratios(
+        kept, config.odds_ratios, config.hazard_ratios, config.reference
+    ) | {
         "tables": cross_tables(tables, config, least),
         "description": description(tables, config.describe, planner.scales, least),
         "survival_curves": survival_curves(tables, config.survival_curves, planner.scales, least),

@@ -10,8 +10,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
@@ -54,11 +54,11 @@ class Steps:
 
     def sums(self, table: Floats) -> Floats:
         """X' times the table."""
-        return self._from_above(table)[self._places]
+        return np.asarray(self._from_above(table)[self._places])
 
     def information(self, table: Floats) -> Floats:
         """X' diag(table) X. Its first row is `sums`, as the first feature is the constant."""
-        return self._from_above(table)[self._products]
+        return np.asarray(self._from_above(table)[self._products])
 
     def _from_above(self, table: Floats) -> Floats:
         return _accumulated(table.ravel()[::-1].reshape(self.shape).copy()).ravel()[::-1]
@@ -95,10 +95,7 @@ def fitted(tables: NoisyTables, keys: Sequence[str]) -> Fit | None:
         return None
     steps = Steps(shape, corners)
     seen, noise = _statistics(tables, keys, starts, corners)
-    variance = max(
-        table.variance for table in tables.tables if LABEL in table.groups and len(table.groups) > 1
-    )
-    variance = min(variance, float(np.median([table.variance for table in tables.tables])))
+    variance = float(np.median([table.variance for table in tables.tables]))
     prior = _prior(steps.corners, keys, tables) * max(variance / (1 + variance), 1e-3)
     prior += np.eye(len(corners)) * 1e-10 * max(seen[0], 1e3)
     weights = _independent(steps.corners, seen, noise)
@@ -143,7 +140,9 @@ def _statistics(
     for table, own in zip(tables.tables, starts, strict=True):
         cells, variance = cells_of(table, [key for key in keys if key in table.groups])
         places = [place_of[corner] for corner in product(*own)]
-        to_cells = reduce(np.kron, (np.eye(width) - np.eye(width, k=1) for width in cells.shape))
+        to_cells: Any = np.ones((1, 1))
+        for width in cells.shape:
+            to_cells = np.kron(to_cells, np.eye(width) - np.eye(width, k=1))
         normal[np.ix_(places, places)] += to_cells.T @ to_cells / (variance + floor)
         right[places] += to_cells.T @ cells.ravel() / (variance + floor)
     if tables.people is not None:
@@ -171,7 +170,7 @@ def _prior(corners: Positions, keys: Sequence[str], tables: NoisyTables) -> Floa
     precision = np.zeros((len(corners), len(corners)))
     terms, term_of = np.unique(corners > 0, axis=0, return_inverse=True)
     for term, axes in list(enumerate(map(np.flatnonzero, terms)))[1:]:
-        places, names = np.flatnonzero(term_of == term), [keys[axis] for axis in axes]
+        places, names = np.flatnonzero(term_of == term), [keys[int(axis)] for axis in axes]
         is_loose = len(axes) == 1 or (len(axes) == 2 and not {LABEL, TIME}.isdisjoint(names))
         spread = _LOOSE if is_loose else _OF_A_PAIR if len(axes) == 2 else _OF_MORE
         covariance = np.full((len(places), len(places)), spread**2)

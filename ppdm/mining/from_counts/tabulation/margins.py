@@ -94,7 +94,7 @@ def whole_totals(tables: NoisyTables, key: str) -> Positions:
     sizes = _lowered(totals(tables, key)[0][None], np.array([people]))[0].clip(0)
     whole = np.floor(sizes).astype(np.intp)
     whole[np.argsort(whole - sizes, kind="stable")[: people - whole.sum()]] += 1
-    return whole
+    return np.asarray(whole)
 
 
 def whole_cells(cells: Floats, rows: Positions, columns: Positions) -> Positions:
