@@ -30,7 +30,7 @@ Groups = dict[str, tuple[int, ...]]
 _HIGHER_SHARE, _SHARED_BY = 0.25, 10
 """Tables of three or more columns split this share, as if there were at least so many."""
 _MAX_HIGHER_TABLES, _MAX_TABLE_CELLS = 100, 5_000
-_ATTEMPTS = ((12, 900), (8, 900), (6, 900), (4, 1_600))
+_ATTEMPTS = ((12, 900), (8, 900), (6, 900), (4, 1_600), (2, 500))
 """The rows that a finely cut number gets in such tables, and the parameters that a fit may have."""
 _LEGIBLE = 0.1
 """A table of three or more columns is worth its cost if its noise is under this share of a cell."""
@@ -118,11 +118,11 @@ def _higher_tables(
 
     A table with all of their budget could have `legible` cells.
     """
+    best: list[Groups] = []
     for rows, parameters in _ATTEMPTS:
         groups = {key: _groups(variable, rows) for key, variable in variables.items()}
         coarse = {key: groups[key][width - 1] + 1 for key, width in widths.items()}
         chosen: dict[tuple[str, ...], int] = {}
-        is_complete = True
         for model in models:
             keys = sorted(key for key in model if key != LABEL and coarse[key] > 1)
             room = parameters - parameters_of_pairs([widths[key] for key in model])
@@ -139,8 +139,7 @@ def _higher_tables(
                 is_small = math.prod(groups[key][-1] + 1 for key in table) <= _MAX_TABLE_CELLS
                 if is_small and is_legible and room >= 0 and len(more) <= _MAX_HIGHER_TABLES:
                     chosen = more
-                else:
-                    is_complete = False
-        if is_complete:
-            break
-    return [{key: groups[key] for key in table} for table in chosen]
+        covered = sum(math.comb(len(table), 3) for table in chosen)
+        if covered > sum(math.comb(len(table), 3) for table in best):
+            best = [{key: groups[key] for key in table} for table in chosen]
+    return best

@@ -60,7 +60,9 @@ def _of_column(tables: NoisyTables, name: str, scale: Scale, least: int) -> list
     log_rank_p, curves = _log_rank(events, at_risk, is_followed), []
     variable = tables.variables[name]
     for level in np.flatnonzero(is_followed[:, 0]):
-        shown = is_followed[level] & is_closed
+        # A band that most of the last few leave says little of when they left.
+        is_sure = ((at_risk - leaving)[0, level].round() >= least) | (spans == 0)
+        shown = is_followed[level] & is_closed & is_sure
         if not shown.any():
             continue
         falling = isotonic_regression(estimate[level, shown], increasing=False).x.clip(0, 1)

@@ -31,7 +31,7 @@ _NAMING_DELTA = FURTHER_DELTA / 4
 _QUARTILES, _FEW_VALUES, _MOST_CUT, _FINEST = 4, 10, 100, 250
 _THINNEST, _LEGIBLE = 15, 40
 """A band has about so many people or more, and is worth splitting at so many times the noise."""
-_MOST_IN_A_MODEL = {LINEAR: 20, TIME: 32}
+_MOST_LINEAR, _MOST_PERIODS = 20, 32
 _QUICK_CELLS, _QUICK_PARAMETERS = MAX_CELLS // 2, 1_000
 
 
@@ -93,12 +93,8 @@ class Variables:
         return each * (len(found) - (len(recounted) - len(finer)) / 2)
 
     def built(self) -> dict[str, Variable]:
-        widths = {
-            key: self._bands(2, most)
-            for key in self._keys
-            for start, most in _MOST_IN_A_MODEL.items()
-            if key == TIME == start or (start == LINEAR and key.startswith(LINEAR))
-        }
+        widths = {key: self._bands(2, _MOST_LINEAR) for key in self._keys if key.startswith(LINEAR)}
+        widths[TIME] = self._bands(3, _MOST_PERIODS)
         variables = {key: self._variable(key, widths.get(key)) for key in self._keys}
         for model in self.models():
             while _is_slow([self.likely_width(variables[key]) for key in model]):
@@ -138,7 +134,7 @@ class Variables:
             return self._shown(self._listed(name) or self._coarse(self._found[name]))
         fine, width = self._fine[name], width or self._bands(3, _FINEST)
         # Sparse stretches get bands of their own only where those would not drown.
-        evenness = 1 if width <= 32 else 1 / 2
+        evenness = 1 if width <= _MOST_PERIODS else 1 / 2
         if key.startswith(LINEAR):
             evenness = 2 / 3 if width <= 8 else 1 / 3
         scale = fine.merged(width, evenness, self._config.min_band * bool(self._found[name].sizes))
