@@ -45,7 +45,7 @@ def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     rho -= rho_of_bands
     for_columns = rho * (1 - _PAIRS - _CALIBRATION)
     found, finer = yield from count_columns(facts, bands, for_columns, rho_of_bands)
-    overlaps = yield from _overlaps(facts, found, Round(rho * _PAIRS, WORDS / 5, "all"))
+    overlaps = yield from _overlaps(facts, found, Round(rho * _PAIRS, 0.15 * WORDS, "all"))
     rates = found.classes / found.classes.sum()
     drafts = [
         Draft.of(overlap, outcome, rates[outcome], found.classes.sum())

@@ -30,7 +30,7 @@ from ppdm.mining.from_counts.scorecard.drafts import (
 )
 from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
 
-_LABEL, _TOTAL, _OTHERS = 0.06, 0.47, 0.47
+_LABEL, _TOTAL, _OTHERS = 0.06, 0.4, 0.54
 
 
 def assess(

@@ -13,16 +13,26 @@ from ppdm.common.model.asking import Asking, PublicFacts, count, cut, together
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Band, Banding, Count
 from ppdm.mining.from_counts.event import chosen_event
-from ppdm.mining.from_counts.scorecard.evidence import Candidate, Evidence, merged, shares_of, weigh
-from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
+from ppdm.mining.from_counts.scorecard.evidence import (
+    Candidate,
+    Evidence,
+    halved,
+    merged,
+    shares_of,
+    weigh,
+)
+from ppdm.mining.from_counts.scorecard.rounds import DUMMIES, WORDS, Round, Scaled
 from ppdm.secure.accounting import FURTHER_DELTA
 
 _LEAST_CLARITY_OF_BANDS = 22
 """With fewer people for each standard deviation of noise, no cut or category is found."""
 _FOR_BANDS, _FOR_FINER_BANDS = (0.07, 0.5), 0.06
 _SCREENING, _LABEL = 0.5, 0.02
-_MOST_BANDS, _MOST_COLUMNS = 32, 36
+_MOST_BANDS, _MOST_COLUMNS, _MANY = 32, 36, 300
 _CLARITY_PER_BAND = 8
+_SCREENING_WORDS = 0.6 * WORDS
+_PACKED = 3
+"""With more columns in one table, its extra cells would add more noise than they save."""
 _OWN_LOT, _OWN_PROMISE = 0.15, 0.4
 """A small budget goes first to other parties' columns, as the holder knows its own exactly."""
 
@@ -46,13 +56,18 @@ def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], 
     names = [name for name in names if name not in facts.bands]
     least = (_LEAST_CLARITY_OF_BANDS / max(facts.people, 1)) ** 2
     if names and not config.predictors:
-        screening = Round(rho * _SCREENING / 2, WORDS / 2).most_tables(2 * facts.label.named)
-        efforts = _efforts(facts, names)
-        most = max(min(int(_FOR_BANDS[1] * rho / least / efforts.mean()), screening), 3)
-        # Nothing is known of any column yet, so the choice is by lot.
-        chances = [_OWN_LOT if unqualified(n)[0] == facts.label.party else 1 for n in names]
-        lots = np.random.default_rng(0).exponential(efforts / chances)
-        names = [names[place] for place in np.sort(np.argsort(lots)[:most])]
+        # Nothing is known of any column yet, so the choice is by lot. Each party has its turn.
+        parties, efforts = np.array([unqualified(n)[0] for n in names]), _efforts(facts, names)
+        _, party, offered = np.unique(parties, return_inverse=True, return_counts=True)
+        is_own = parties == facts.label.party
+        waits = efforts * offered[party] / np.where(is_own, _OWN_LOT, 1)
+        drawn = np.argsort(np.random.default_rng(0).exponential(waits))
+        tables = Round(0.8 * rho * _SCREENING, _SCREENING_WORDS).most_tables(
+            2**_PACKED * facts.label.named
+        )
+        drawn = drawn[is_own[drawn] | (np.cumsum(~is_own[drawn]) <= _PACKED * max(tables, 1))]
+        most = max(int(_FOR_BANDS[1] * rho / least / efforts.mean()), 3)
+        names = [names[place] for place in np.sort(drawn[:most])]
     if not names:
         return fixed, 0.0
     needed = least * _efforts(facts, names).sum() / rho
@@ -88,10 +103,10 @@ def count_columns(
 ) -> Asking[tuple[Findings, float]]:
     """Two rounds. Also gives what finer bands cost, which all rows pay out of `rho`."""
     label, training = Band.named(facts.label), facts.people * (1 - facts.config.test_share)
-    screening = Round(rho * _SCREENING, WORDS / 2)
-    clarity = screening.clarity(training / label.width, max(len(bands), 1), facts.people)
-    affordable = screening.most_tables(2 * label.width) / max(len(bands), 1)
-    groups = max(2, min(_groups(clarity / 2), int(2 * affordable**1.5)))
+    screening = Round(rho * _SCREENING, _SCREENING_WORDS)
+    groups = _groups(
+        screening.clarity(training / label.width, max(len(bands), 1), facts.people) / 2
+    )
     candidates = [Candidate(each) for each in bands]
     [classes], _ = yield from together(
         count([Count(digits=[label], rho=rho * _LABEL, rows="training")]),
@@ -106,11 +121,12 @@ def count_columns(
         return Findings(sizes, outcomes, []), 0.0
     found = weigh(candidates, sizes, outcomes)
 
-    refining = Round(rho * (1 - _SCREENING - _LABEL), WORDS / 5)
+    refining = Round(rho * (1 - _SCREENING - _LABEL), 0.15 * WORDS)
     shares = sizes / sizes.sum()
     telling = sizes.sum() * np.sqrt(shares @ (1 - shares) / label.width / (label.width - 1))
     wanted = 0.75 * refining.clarity(telling, 1, facts.people) ** 0.5
-    most = len(found) if facts.config.predictors else int(np.clip(wanted, 2, _MOST_COLUMNS))
+    most = int(np.clip(wanted, 2, max(_MOST_COLUMNS, len(found) / 15)))
+    most = len(found) if facts.config.predictors else most
     best = np.argsort(
         [
             -each.promise * (_OWN_PROMISE if each.bands.party == facts.label.party else 1)
@@ -145,8 +161,27 @@ def _tally(
     shares: Sequence[Floats],
     groups: int,
 ) -> Asking[None]:
-    digits = [merged(c.bands, known, groups) for c, known in zip(candidates, shares, strict=True)]
-    useful = [(c, digit) for c, digit in zip(candidates, digits, strict=True) if digit.width > 1]
-    tables = yield from this.ask(facts, [(digit, Band.named(facts.label)) for _, digit in useful])
-    for (candidate, digit), table in zip(useful, tables, strict=True):
-        candidate.tallies.append((digit, table))
+    """Where the upload would hold only a small sample for each, columns share a table."""
+    dummies = DUMMIES * groups * facts.label.named * (len(candidates) / this.rho) ** 0.5
+    is_packed = len(candidates) * (facts.people + dummies) > this.words and len(candidates) > _MANY
+    packs: list[list[tuple[Candidate, Band]]] = []
+    for candidate, known in zip(candidates, shares, strict=True):
+        bands, party = candidate.bands, candidate.bands.party
+        digit = halved(bands, known) if is_packed else merged(bands, known, groups)
+        if digit.width < 2:
+            continue
+        if not (
+            is_packed
+            and packs
+            and packs[-1][0][0].bands.party == party != facts.label.party
+            and len(packs[-1]) < _PACKED
+        ):
+            packs.append([])
+        packs[-1].append((candidate, digit))
+    label = Band.named(facts.label)
+    tables = yield from this.ask(facts, [[*(digit for _, digit in pack), label] for pack in packs])
+    for pack, table in zip(packs, tables, strict=True):
+        for axis, (candidate, digit) in enumerate(pack):
+            cells = np.moveaxis(table.cells, axis, 0).reshape(digit.width, -1, label.width)
+            summed = Scaled(cells.sum(axis=1), table.variance * cells.shape[1], table.scale)
+            candidate.tallies.append((digit, summed))

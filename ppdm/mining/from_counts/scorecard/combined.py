@@ -130,8 +130,7 @@ class _Joint:
         self.placed = off / np.sqrt(np.average(off**2, weights=self.by_step) + 1e-9)
         self.shares = (np.array(table.shares) + 2) / (np.array(table.shares) + 2).sum()
         off = self.points - self.shares @ self.points
-        self.spread = np.sqrt(self.shares @ off**2 + 1e-9)
-        self.scaled = off / self.spread
+        self.scaled = off / np.sqrt(self.shares @ off**2 + 1e-9)
 
     def codes(self, terms: Floats) -> Floats:
         """The chance of each code, by label and step. `terms` are standard normal a priori."""

@@ -76,6 +76,14 @@ def merged(bands: Bands, shares: Floats, most: int) -> Band:
     return Band.of(bands, groups)
 
 
+def halved(bands: Bands, shares: Floats) -> Band:
+    """In two groups, whatever the column is."""
+    digit = merged(bands, shares, 2)
+    if bands.is_ordered and bands.named > 1:
+        return Band.of(bands, [*digit.groups[: bands.named], None, None])
+    return Band.of(bands, [code and code % 2 for code in digit.groups])
+
+
 def in_equal_groups(shares: Floats, most: int) -> np.ndarray:
     """Each one's group. Cuts fall nearest to equal sizes, and a large band is never split."""
     if len(shares) <= most:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ppdm.common.model.asking import Asking, Counts, PublicFacts, count
 from ppdm.common.model.queries import Count, Digit, Rows
 
-WORDS = 20_000_000
+WORDS = 22_000_000
 """What the label's holder sends in all, at 4 bytes each. It takes part in every count."""
 DUMMIES = 9
 """The dummy words of a cell, for each standard deviation of the parties' noise."""
@@ -56,5 +56,5 @@ class Round:
         return float(people * counted / (2 * tables / self.rho) ** 0.5)
 
     def most_tables(self, cells: int) -> int:
-        """With more, dummy words would be over half of the upload."""
-        return int((self.words / 2 * self.rho**0.5 / DUMMIES / cells) ** (2 / 3))
+        """With more, dummy words would crowd the people out of the upload."""
+        return int((0.65 * self.words * self.rho**0.5 / DUMMIES / cells) ** (2 / 3))
