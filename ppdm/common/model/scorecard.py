@@ -101,9 +101,9 @@ class Scorecard(Frozen):
         document = self.model_dump()
         for part in (part for card in document["cards"] for part in card["parts"]):
             for term in part["terms"]:
-                [shown] = term["columns"]
-                own = known.get(shown["source"])
-                if own and (own.party, own.column) == (shown["party"], shown["column"]):
+                shown = Bands.model_validate(*term["columns"])
+                own = known.get(shown.source) if shown.is_hidden else None
+                if own and own.name == shown.name:
                     term["columns"] = [own]
         return self.model_validate(document)
 
