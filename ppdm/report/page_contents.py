@@ -24,8 +24,10 @@ from ppdm.report.survival_plot import plots_of
 from ppdm.report.unmatched import (
     matched_shares,
     matching_sentences,
+    parties_with_sites,
     people_in_study,
     rates_sentence,
+    studied_people,
 )
 from ppdm.report.verdict import target_of
 from ppdm.report.worth import shares_by_model
@@ -45,6 +47,8 @@ def study_page(
         own=own,
         verdict=opening_answers(results, reader),
         target=target_of(results),
+        people=studied_people(report),
+        parties=parties_with_sites(report),
         contributions=shares_by_model(results),
         matched_shares=matched_shares(report),
         matching_sentences=matching_sentences(report),

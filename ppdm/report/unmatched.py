@@ -3,7 +3,7 @@
 from ppdm.common.basics.text import counted
 from ppdm.common.model.metrics import Matching, Report
 from ppdm.common.model.results import OutcomeRates
-from ppdm.report.formatting import percent, shortened
+from ppdm.report.formatting import listed, percent, shortened
 
 
 def matched_shares(report: Report) -> dict[str, float]:
@@ -24,6 +24,18 @@ def people_in_study(report: Report, party: str) -> int:
     return report.rows.matched - matching.no_record.get(party, 0)
 
 
+def parties_with_sites(report: Report) -> list[str]:
+    """Such as "hospital (north and south)"."""
+    sites = (report.matching or Matching()).sites
+    named = {site: f"{party} ({listed(own)})" for party, own in sites.items() for site in own}
+    return list(dict.fromkeys(named.get(name, name) for name in report.parties))
+
+
+def studied_people(report: Report) -> str:
+    people = counted(report.rows.matched, "person", "people")
+    return f"a cohort among {people}" if report.settings.get("cohort") else people
+
+
 def matching_sentences(report: Report) -> list[str]:
     if (matching := report.matching) is None:
         return []
@@ -34,13 +46,13 @@ def matching_sentences(report: Report) -> list[str]:
         if people
     ]
     for party, sites in matching.sites.items():
-        each = ", ".join(f"{people:,} at {site}" for site, people in sites.items())
+        each = listed((f"{people:,} at {site}" for site, people in sites.items()), len(sites))
         twice = sum(matching.at_earlier_site.get(site, 0) for site in sites)
         sentences.append(
-            f"Of the people of {party}, there are {each}. "
+            f"The people of {party} are {each}. "
             + (
-                f"A later site had {counted(twice, 'record')} of someone whom an earlier one has "
-                "too. Such a person counts once, at the first."
+                f"Someone at two sites counts at the first alone, which set aside "
+                f"{counted(twice, 'record')}."
                 if twice
                 else "Nobody was found at two sites."
             )

@@ -28,6 +28,7 @@ def show_status(studies: Sequence[StudyStatus], *, as_json: bool, only_one: bool
 
 def _standing(party: PartyStatus) -> str:
     facts = [
+        party.site_of and f"a site of {party.site_of}",
         not party.enrolled and "not enrolled",
         party.refused and "refused",
         party.must_upgrade and "must upgrade ppdm",

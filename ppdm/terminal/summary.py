@@ -36,7 +36,13 @@ from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.privacy_metrics import ShownMetric
 from ppdm.report.rulebook import on_noise, rulebook_of
-from ppdm.report.unmatched import matched_shares, matching_sentences, rates_sentence
+from ppdm.report.unmatched import (
+    matched_shares,
+    matching_sentences,
+    parties_with_sites,
+    rates_sentence,
+    studied_people,
+)
 from ppdm.report.verdict import Answer, target_of
 
 _COLOURS = {"neutral": "bold", "good": "bold green", "caution": "bold yellow", "bad": "bold red"}
@@ -48,8 +54,8 @@ _INDENT = "  "
 
 def show_results(results: Results, console: Console, *, reader: str | None = None) -> None:
     report, screen = results.report, _Screen(console)
-    people = counted(report.rows.matched, "person", "people")
-    parties = counted(len(report.parties), "party", "parties")
+    people = studied_people(report)
+    parties = counted(len(parties_with_sites(report)), "party", "parties")
     aim = f"predicting {target_of(results)}" if report.models else "counts only"
     screen.heading(f"Study {report.study}: {people}, {parties}, {aim}")
     screen.verdict(opening_answers(results, reader))

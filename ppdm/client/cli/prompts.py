@@ -153,11 +153,8 @@ def _terms(
     how = (
         f", after selection by {config.selection}" if config.row_classifiers else ". No row leaves."
     )
-    units = (
-        "shared with all"
-        if options.share_units or config.sites
-        else "hidden from the other parties"
-    )
+    hidden = "hidden from the other parties" + ", unless you are a site" * bool(config.sites)
+    units = "shared with all" if options.share_units else hidden
     terms = [
         ("Purpose", config.purpose or "not stated"),
         ("Parties", ", ".join(config.parties)),

@@ -17,6 +17,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.model.metrics import Report
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.report.count_verdict import meaning_of
 from ppdm.report.pages import render
 
 _MAX_UPLOADS_SHOWN = 9
@@ -61,6 +62,7 @@ def write_record(out: Path, record: StudyRecord) -> None:
         policy=[f"{key} = {in_toml(value)}" for key, value in record.policy.items()],
         uploads=record.sent[:_MAX_UPLOADS_SHOWN],
         fitted=fitted,
+        meaning_of=meaning_of,
     )
     out.mkdir(parents=True, exist_ok=True)
     write_atomically(out / "record.html", page.encode())

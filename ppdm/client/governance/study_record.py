@@ -53,7 +53,7 @@ class People(Frozen):
     matched: int | None
     """Without those whom a joint study left out for having no label."""
     lacked: int = 0
-    """The study's other people, of whom an optional party has no record."""
+    """The study's other people: those whom an optional party lacks, or other sites'."""
     scored: int = 0
     """Those without a label, to whose true values the models were applied."""
     erased_since: int
@@ -107,6 +107,7 @@ class StudyRecord(Frozen):
     purpose: str | None
     party: str
     parties: tuple[str, ...]
+    sites: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     aggregator: str
     fingerprints: dict[str, str] = Field(default_factory=dict)
     """By party, of the keys to which the study key was sealed."""
@@ -155,6 +156,7 @@ def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
         purpose=record.config.purpose,
         party=party,
         parties=record.config.parties,
+        sites=record.config.sites,
         aggregator=aggregator,
         fingerprints=record.key_holders,
         approvals=record.approvals,

@@ -29,6 +29,10 @@ class OwnMetrics(Frozen):
 def with_own_metrics(results: Results, workspace: Workspace | None, seat: str) -> Results:
     report = results.report
     found = OwnMetrics() if workspace is None else _own_metrics(workspace, report)
+    # A site cannot tell the people who were lost from those who count at an earlier site.
+    elsewhere = report.matching.at_earlier_site.get(seat, 0) if report.matching else 0
+    if found.rates and elsewhere > found.rates.unmatched_people / 10:
+        found = found.replace(rates=None)
     warnings: tuple[str, ...] = (
         (bias_warning(found.rates),) if found.rates and found.rates.differ else ()
     )

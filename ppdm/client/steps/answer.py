@@ -60,7 +60,7 @@ def _get_approval(turn: Turn, answers: Answers) -> None:
         return
     bands = {answers.bands[q.name].column: answers.bands[q.name].names[:-2] for q in shown}
     for name in config.bands.keys() & set(config.counted_columns):
-        if unqualified(name)[0] == party:
+        if unqualified(name)[0] == party and not turn.state.round:
             bands[unqualified(name)[1]] = tuple(map(text_of, config.bands[name]))
     label = record.table.label_name if answers.plan.round.label_holder == party else None
     turn.approver.approve_counts(CountsRequest.of(config, answers.plan.people, bands, label))

@@ -12,6 +12,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 
 
 class PartyStatus(Frozen):
+    site_of: str | None
     enrolled: bool
     people: int | None
     holds_label: bool
@@ -50,7 +51,7 @@ class StudyStatus(Frozen):
             failure=state.failure or None,
             warnings=tuple(state.warnings),
             purged=state.purged,
-            parties={party.name: _party_status(party) for party in state.parties},
+            parties={party.name: _party_status(party, config) for party in state.parties},
         )
 
 
@@ -75,9 +76,10 @@ def _waiting(state: wire.StudyState, config: StudyConfig) -> tuple[tuple[str, ..
     return (), f"The aggregator is {step.work}."
 
 
-def _party_status(party: wire.PartyState) -> PartyStatus:
+def _party_status(party: wire.PartyState, config: StudyConfig) -> PartyStatus:
     answered = wire.UPLOAD_KIND_AUDIT_ANSWERS in party.committed
     return PartyStatus(
+        site_of=None if party.name in config.parties else config.party_of(party.name),
         enrolled=bool(party.certificate),
         people=party.people or None,
         holds_label=party.holds_label,
