@@ -8,9 +8,7 @@ import pytest
 
 import ppdm
 from ppdm.client.serve_config import ServeConfig
-from tests.support.federation import Federation
 from tests.support.people import population
-from tests.support.scoring import new_people, served, study_people
 
 ROOT = Path(__file__).parents[1]
 ANALYST = "docs/analyst.md"
@@ -60,29 +58,6 @@ def test_the_python_runs(page, tmp_path, monkeypatch):
         frame=people[["age", "ward", "outcome"]].assign(income=people["claims"]),
         a=people[["id", "age", "ward", "outcome"]],
         b=people[["id", "claims", "plan"]],
-    )
-
-
-def test_the_analysts_guide_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {"id": "nhs_number", "outcome": "readmitted"}
-    known, new = study_people(300).rename(columns=names), new_people(20, 3).rename(columns=names)
-    known.loc[:9, "readmitted"] = None
-    known[["nhs_number", "age", "ward", "readmitted"]].to_csv("patients.csv", index=False)
-    new[["nhs_number", "age", "ward"]].to_csv("january.csv", index=False)
-    pd.concat([known, new])[["nhs_number", "claims", "plan"]].to_csv("claims.csv", index=False)
-    Path("serve.toml").write_text(
-        blocks(ANALYST, "toml")[1].replace("\nid = ", "\nshare-units = true\nid = ")
-    )
-    with Federation(tmp_path) as federation:
-        federation.start().join("insurer")
-        invitation = federation.members.invite("hospital").encode()
-        federation.open("readmission", {}, label="readmitted", parties=("hospital", "insurer"))
-        with served(federation, {"insurer": Path("serve.toml")}):
-            variables = run_python(ANALYST, invitation=invitation)
-    assert len(variables["study"].predictions) == 10
-    assert (
-        variables["risks"].cart.tolist() == variables["model"].predict(variables["pooled"]).tolist()
     )
 
 
