@@ -28,7 +28,7 @@ _MEASURES = {
 }
 ABOUT = """\
 The demo's data is real: 569 breast biopsies, each with 30 measurements of its cell nuclei \
-(Wolberg, Street and Mangasarian, University of Wisconsin; from the UCI repository, CC BY 4.0). \
+(Wolberg, Street and Mangasarian, University of Wisconsin; from the UCI repository). \
 The parties are made up. The columns were dealt by what they measure: the hospital has texture \
 and the diagnosis, the insurer has size, and the pharmacy has shape. Texture says least, so the \
 hospital has much to gain. A hospital that held size or shape would gain little.

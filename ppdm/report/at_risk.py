@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ppdm.common.basics.text import counted
-from ppdm.common.model.metrics import CalibrationPoint, Report
+from ppdm.common.model.metrics import CalibrationPoint, Interval, Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.rules import risks_of, rules_of
 from ppdm.common.model.scorecard import Card
@@ -15,7 +15,7 @@ from ppdm.common.model.tree import Tree
 from ppdm.measures.utility.performance import wilson_interval
 from ppdm.measures.utility.risk_scores import noisy_share_interval
 from ppdm.report.formatting import listed, percent, shortened
-from ppdm.report.judging import best_model, event_of
+from ppdm.report.judging import event_of, judged_models
 from ppdm.report.scorecard import shown_columns
 from ppdm.report.verdict import Answer, target_of
 
@@ -39,6 +39,7 @@ class BandRow:
     false_alarms: float
     """The share of all other people: its false positive rate."""
     flagged_rate: float
+    flagged_rate_ci: Interval
 
 
 def risk_points(report: Report, model: str) -> list[CalibrationPoint]:
@@ -68,19 +69,30 @@ def band_rows(bands: Sequence[CalibrationPoint]) -> list[BandRow]:
     everyone, all_cases = sum(band.people for band in bands), sum(own_cases)
     if len(bands) < 2 or not 0 < all_cases < everyone:
         return []
-    rows, people, cases = [], 0, 0
+    rows, people, cases, down, up = [], 0, 0, 0.0, 0.0
     for band, own in zip(bands, own_cases, strict=True):
         people, cases = people + band.people, cases + own
-        alarms = (people - cases) / (everyone - all_cases)
+        # The bands' errors are independent, and their intervals include the noise.
+        down = math.hypot(down, band.people * (band.observed - band.observed_ci[0]))
+        up = math.hypot(up, band.people * (band.observed_ci[1] - band.observed))
         rows.append(
-            BandRow(band, own, people / everyone, cases / all_cases, alarms, cases / people)
+            BandRow(
+                band=band,
+                cases=own,
+                flagged=people / everyone,
+                found=cases / all_cases,
+                false_alarms=(people - cases) / (everyone - all_cases),
+                flagged_rate=cases / people,
+                flagged_rate_ci=(max(cases - down, 0) / people, min((cases + up) / people, 1)),
+            )
         )
     return rows
 
 
 def risk_answers(results: Results) -> list[Answer]:
-    """From the best of the models that can be read. None where it may be chance."""
-    model = best_model(results.report, results.models)
+    """From the model that can be read whose AUC is most surely high. None if it may be chance."""
+    readable = (m for name, m in judged_models(results.report).items() if name in results.models)
+    model = max(readable, key=lambda m: (m.on_true_values, m.interval[0]), default=None)
     if not (model and model.beats_chance and (event := event_of(results, model.name))):
         return []
     read, target = results.models[model.name], target_of(results, model.name)
@@ -89,14 +101,19 @@ def risk_answers(results: Results) -> list[Answer]:
     else:
         who = _points(read.cards[0], target)
     rows = band_rows(risk_points(results.report, model.name))
-    return [*([who] if who else []), *([_how_much(model.name, target, rows)] if rows else [])]
+    return [answer for answer in (who, _how_much(model.name, target, rows)) if answer]
 
 
-def _how_much(model: str, target: str, rows: Sequence[BandRow]) -> Answer:
-    top = min(rows[:-1], key=lambda row: abs(math.log(row.flagged / _USUAL_TOP)))
+def _how_much(model: str, target: str, rows: Sequence[BandRow]) -> Answer | None:
+    """Of the top groups whose rate is surely raised, the one nearest to a tenth of the people."""
+    sure = [row for row in rows[:-1] if row.flagged_rate_ci[0] > rows[-1].flagged_rate]
+    if not sure:
+        return None
+    top = min(sure, key=lambda row: abs(math.log(row.flagged / _USUAL_TOP)))
     detail = (
-        f"Among the test people at highest risk by {model}, the rate of {target} is about "
-        f"{_whole(top.flagged_rate)}. Overall it is about {_whole(rows[-1].flagged_rate)}."
+        f"Among the test people at highest risk by {model}, the rate of {target} is "
+        f"{_whole(top.flagged_rate)} ({' to '.join(map(_whole, top.flagged_rate_ci))}). "
+        f"Overall it is about {_whole(rows[-1].flagged_rate)}."
     )
     headline = (
         f"Flag the top {_whole(top.flagged)} and find about {_whole(top.found)} of the cases."
@@ -116,6 +133,8 @@ def _points(card: Card, target: str) -> Answer | None:
     )
     names = listed(shortened(column.bands.column, 40) for column in columns)
     lead = f"In the scorecard, these bands raise the risk of {target} most."
+    if any(column.bands.is_hidden for column in columns):
+        lead += " Where a party does not share its units, only its own copy names them."
     return Answer(_WHO, "neutral", f"Most of all, it depends on {names}.", (lead, *details))
 
 

@@ -11,8 +11,8 @@ def expected_value_answers(report: Report) -> list[Answer]:
     ranked = sorted(report.expected_values.items(), key=lambda each: -(each[1].r2 or 0.0))
     best = ranked[0][1]
     headline = (
-        f"It is off by {number(best.mean_absolute_error)} on average. Predicting the mean is off "
-        f"by {number(best.error_of_the_mean)}."
+        f"With {ranked[0][0]} it is off by {number(best.mean_absolute_error)} on average. "
+        f"Predicting the mean is off by {number(best.error_of_the_mean)}."
     )
     details = [
         f"{name}: R² {decimal(scores.r2, 2)}, mean absolute error "

@@ -66,9 +66,12 @@ def _on_the_best(report: Report, best: Judged, target: str) -> str:
     if best.name == COMBINED:
         named += ": the label holder's own model, with the others' scorecard points added"
         score = f"estimated at {score}"
+    measure = f"mean AUC over the classes of {target}"
+    if len(report.classes) == 2:
+        measure = f"AUC for {target}"
     values = "true" if best.on_true_values else "sanitized"
     return (
-        f"{named}. Its AUC for {target} is {score}, on the {values} values of people kept out of "
+        f"{named}. Its {measure} is {score}, on the {values} values of people kept out of "
         "training. An AUC of 0.5 is chance, and 1 is perfect."
     )
 
@@ -114,13 +117,16 @@ def _cautions(report: Report, best: Judged) -> Iterator[str]:
     metrics, (low, high) = report.models.get(best.name), best.scores.calibration_slope_ci or (1, 1)
     if report.audit.reason and not report.is_counts_only:
         yield audit_sentence(report)
+    untested = [name for name, model in judged_models(report).items() if not model.on_true_values]
+    if best.on_true_values and untested:
+        yield f"Not ranked, for want of a score on true values: {listed(untested)}."
     if metrics is None or not best.beats_chance:
         return
     if high < _FAIR_SLOPES[0] or low > _FAIR_SLOPES[1]:
         fault = "too extreme" if high < 1 else "too close to the average"
-        yield f"Its risks are {fault}, so go by their order."
+        yield f"The risks of {best.name} are {fault}, so go by their order."
     if metrics.corrected_rules is None and (metrics.artifactual_patterns or 0.0) > _MANY_FALSE:
-        yield f"{percent(metrics.artifactual_patterns)} of its rules do not hold in the true data."
+        yield f"{percent(metrics.artifactual_patterns)} of its rules fail on the true data."
     if len(report.classes) > 2 and (scores := best.decisions):
         missed = [
             n for n, each in scores.per_class.items() if each.rows and (each.recall or 0) < 0.5

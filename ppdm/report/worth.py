@@ -28,10 +28,19 @@ class Gain:
 def gain_of(report: Report) -> Gain | None:
     """That of the best model, unless only another's is beyond chance."""
     best, alone = best_model(report), model_alone(report)
-    if not (best and alone and best.on_true_values) or len(report.parties) < 2:
+    parties = report.settings.get("parties")
+    if not (best and alone) or len(parties if isinstance(parties, list) else report.parties) < 2:
         return None
-    gains = [_gain(report, m, alone) for m in judged_models(report).values() if m.on_true_values]
-    return max(gains, key=lambda g: (g.low > 0, g.model.name == best.name, g.model.auc))
+    # With a cohort or sites, only `combined` is tested on the same people as the holder alone.
+    differ = report.settings.get("cohort") or report.settings.get("sites")
+    gains = [
+        _gain(report, model, alone)
+        for name, model in judged_models(report).items()
+        if model.on_true_values and (name == COMBINED or not differ)
+    ]
+    return max(
+        gains, key=lambda g: (g.low > 0, g.model.name == best.name, g.model.auc), default=None
+    )
 
 
 def _gain(report: Report, model: Judged, alone: Judged) -> Gain:

@@ -79,6 +79,12 @@ def test_contributions_are_shares_of_the_impurity_removed():
     assert contributions(samples.tree()) == pytest.approx(expected)
 
 
+def test_a_top_band_that_noise_may_explain_is_not_recommended():
+    bands = [RiskBand(people=n, cases=k, predicted=0.5) for n, k in ((30, 2), (270, 28))]
+    model = samples.model(risk_bands=RiskBands(outcome="yes", bands=bands))
+    assert "Flag" not in str(opening_answers(samples.results(models={"cart": model}), None))
+
+
 def test_the_group_and_its_rate_ignore_class_weights():
     bands = [RiskBand(people=n, cases=k, predicted=0.5) for n, k in ((30, 20), (270, 10))]
     model = samples.model(risk_bands=RiskBands(outcome="yes", bands=bands))

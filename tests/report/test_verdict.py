@@ -77,6 +77,13 @@ def test_a_label_holder_is_told_its_gain_over_boosting(cart, boosted, gain, tone
     assert (verdict.tone, verdict.headline) == (tone, headline)
 
 
+@pytest.mark.parametrize("key", ["cohort", "sites"])
+def test_scores_on_different_people_are_not_compared(key):
+    alone, settings = {"boosted": ranked(0.6)}, {key: {"insurer": ["a"]}}
+    found = results(models=models(scorecard=(0.9,)), alone=alone, settings=settings)
+    assert verdict_of(found, "hospital").question == "What was learned"
+
+
 def test_a_rare_outcome_gets_one_verdict_and_no_accuracy():
     idle = scores(RARE).replace(**dict(ranked(0.8)))
     found = results(models={"cart": model(on_original=idle)}, alone={"boosted": ranked(0.6)})
