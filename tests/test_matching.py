@@ -22,7 +22,9 @@ from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, 
 from ppdm.common.model.metrics import Matching
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.common.protocol.status import StudyStatus
+from ppdm.readers.as_trained import Trained
 from ppdm.server.steps.matching.matches import matching_of
+from ppdm.server.steps.scoring_plans import scoring_plan
 from tests.support.federation import Federation, eventually
 from tests.support.people import population, split
 
@@ -197,11 +199,13 @@ def test_people_whom_an_optional_party_lacks_are_scored(linked):
 
 def test_a_batch_on_match_keys_keeps_a_category_that_reads_as_missing(linked, monkeypatch):
     home, uid = linked.homes["hospital"].path, linked.studies.named("study").uid
-    earlier = TrainedStudy(workspace := Workspace(home, uid), workspace.record.release)
-    monkeypatch.setattr(TrainedStudy, "categories", lambda *_: {"ward": ("N/A", "north")})
+    earlier = TrainedStudy(Workspace(home, uid), "hospital")
+    known = {"ward": Trained("category", ("N/A", "north"))}
+    monkeypatch.setattr(TrainedStudy, "known", lambda *_: known)
+    plan = scoring_plan(linked.studies.named("study"), "hospital").replace(trees={})
     one = linked.tables["hospital"].dropna()[:1].assign(ward="N/A")
     one.to_csv(linked.file("hospital", "one"), index=False)
-    read = batch_table.read(linked.submission("hospital", "one"), earlier, ["ward"], Policy())
+    read = batch_table.read(linked.submission("hospital", "one"), earlier, plan, Policy())
     assert read.features["ward"].names == ("N/A",) and len(read.match_fields) == len(MATCH_ON)
 
 

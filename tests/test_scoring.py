@@ -1,6 +1,5 @@
 """Scoring true values, through the real client and server."""
 
-import json
 import stat
 
 import numpy as np
@@ -30,6 +29,7 @@ from tests.support.scoring import (
     new_people,
     refitted_shares,
     score_together,
+    serve_config,
     served,
     study_people,
 )
@@ -61,20 +61,14 @@ def step(federation, party, table, batch, **how):
         )
 
 
-def serve_config(federation, party, table, text="[scoring.study]\nmax_people = 10000\n"):
-    folder = federation.folder / "served" / party
-    folder.mkdir(parents=True, exist_ok=True)
-    table.to_csv(folder / "people.csv", index=False)
-    (folder / "serve.toml").write_text(f'source = "people.csv"\n{text}')
-    return folder / "serve.toml"
-
-
 def assert_logistic_as_pooled(federation, predictions, frame):
     shares, people = refitted_shares(federation, "logistic", frame)
     honest = shares * people / (shares * people).sum(axis=1, keepdims=True)
     found = predictions.set_index("id").loc[frame.id]
-    np.testing.assert_allclose(found.filter(like="logistic P("), honest, atol=1e-5)
-    assert found.logistic.tolist() == np.array(["readmitted", "well"])[shares.argmax(1)].tolist()
+    # Each of three parties rounds its log odds to a tenth.
+    np.testing.assert_allclose(found.filter(like="logistic P("), honest, rtol=0.17, atol=1e-5)
+    clear = np.abs(np.log(shares[:, 0] / shares[:, 1])) > 0.15
+    assert (found.logistic == np.array(["readmitted", "well"])[shares.argmax(1)])[clear].all()
 
 
 def test_real_processes_score_one_person_and_ten_thousand_as_the_pooled_rows_would(trained):
@@ -104,7 +98,7 @@ def test_real_processes_score_one_person_and_ten_thousand_as_the_pooled_rows_wou
                 assert stat.S_IMODE((out / "predictions.csv").stat().st_mode) == 0o600
             for service in services:
                 service.terminate()
-                assert "agreed to score 10,000 people" in commands.finish(service).stderr
+                assert "agreed to score 10,001 people" in commands.finish(service).stderr
     finally:
         for service in services:
             service.kill()
@@ -112,11 +106,12 @@ def test_real_processes_score_one_person_and_ten_thousand_as_the_pooled_rows_wou
     assert_logistic_as_pooled(trained, predictions, frame)
     assert predictions.iloc[-1].drop("id").isna().all()
     for words in (
-        *("Who is readmitted", "10,000 people to score", "knn cannot be applied: it is neither"),
+        *("Who is readmitted", "up to 10,001 people", "knn cannot be applied: it is neither"),
         *(
             "1 person in your table did not match",
             "100 people met an unseen",
             "Other parties count 200 people",
+            "Scored 10,000 people",
         ),
         str(out / "predictions.csv"),
     ):
@@ -159,11 +154,11 @@ def test_parties_that_never_meet_finish_a_batch_and_a_refusal_sends_nothing(trai
         client(trained, "pharmacy").score(
             "study", tables["pharmacy"], batch="apart", approve=lambda request: False
         )
-    assert trained.studies.named("study/apart").missing("parts") == list(PARTIES)
+    assert trained.studies.named("study/apart").missing("tokens") == ["pharmacy"]
     trained.stop()
     trained.start()
-    step(trained, "pharmacy", tables["pharmacy"].assign(doses=0), "apart")  # The copy counts.
-    step(trained, "insurer", tables["insurer"], "apart")
+    step(trained, "pharmacy", tables["pharmacy"], "apart")
+    step(trained, "insurer", tables["insurer"].assign(claims=0), "apart")  # The copy counts.
     found = client(trained, "hospital").score(
         "study", tables["hospital"], batch="apart", approve=True, wait=False
     )
@@ -188,18 +183,16 @@ def test_a_table_that_does_not_fit_is_refused_before_anything_leaves(
     assert all(e.study != "study/bad" for e in Ledger(trained.homes["hospital"].path).entries())
 
 
-def test_the_site_policy_limits_scoring(trained, caplog):
+def test_the_site_policy_limits_scoring(trained):
     frame, home = new_people(3, seed=9), trained.homes["insurer"].path
     tables = split(frame, absent=0)
     (home / "out.txt").write_text(frame.id[0])
     (home / "policy.toml").write_text(
         'max_scorings_per_person = 1\nmin_people = 100\nexclude_ids = "out.txt"\n'
-        'sensitive = ["plan"]'
     )
     try:
         found = score_together(trained, frame, "once")["hospital"].set_index("id")
         assert found.cart[frame.id].isna().tolist() == [True, False, False]
-        assert "true values of the sensitive 'plan'" in caplog.text
         for party in ("hospital", "pharmacy"):
             step(trained, party, tables[party], "twice")
         with pytest.raises(PrivacyRefusal, match="max_scorings_per_person"):
@@ -217,7 +210,10 @@ def test_the_site_policy_limits_scoring(trained, caplog):
 
 def test_a_service_reads_its_source_afresh_and_leaves_the_rest_for_a_person(trained, caplog):
     caplog.set_level("INFO")
-    frame, agreed = new_people(30, seed=10), "[scoring.study]\nmax_people = 5\n"
+    frame, agreed = (
+        new_people(30, seed=10),
+        "[scoring.study]\nmax_people = 5\nmax_people_per_month = 99999\n",
+    )
     configs = {p: serve_config(trained, p, split(frame, 0)[p], agreed) for p in PARTIES}
     hospital, folder = client(trained, "hospital"), trained.out("hospital")
     with served(trained, configs):  # The hospital's own service must keep out of its batches.
@@ -232,7 +228,7 @@ def test_a_service_reads_its_source_afresh_and_leaves_the_rest_for_a_person(trai
         step(trained, "hospital", frame[:6], "large")
         eventually(lambda: caplog.text.count("max_people is 5") == 2)
         assert not any(
-            "parts" in trained.studies.named("study/large").participants[party].uploads
+            trained.studies.named("study/large").participants[party].uploads
             for party in PARTIES[1:]
         )
     assert "person-10" not in caplog.text
@@ -251,15 +247,20 @@ def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, ca
     people = study_people(400)
     tables = split(people)
     terms = 'label = "outcome"\nparties = ["hospital", "insurer", "pharmacy"]\nselection = "none"\n'
+    terms += 'classifiers = ["cart", "c45"]\nmax_joint_risk = 1\n'
     agreed = f"[studies.study]\n{terms}[studies.other]\n{terms}[scoring.study]\nmax_people = 400\n"
-    agreed += '[options]\nmethod = "rotation"\nmax-risk = 1\n'
+    agreed += '[options]\nmethod = "rotation"\nmax-risk = 1\nmax-joint-risk = 1\n'
     configs = {p: serve_config(federation, p, tables[p], agreed) for p in PARTIES[1:]}
     with served(federation, configs):
         federation.open("other", tables, selection="none", label="plan")
         federation.open("study", tables, selection="none")
         hospital, shown = client(federation, "hospital"), []
         study = hospital.submit(
-            "study", tables["hospital"], id="id", approve=lambda each: not shown.append(each)
+            "study",
+            tables["hospital"],
+            id="id",
+            max_joint_risk=1,
+            approve=lambda each: not shown.append(each),
         )
         found = hospital.score("study", tables["hospital"], batch="again", approve=True)
         eventually((configs["insurer"].parent / "out/study/report.json").exists)
@@ -280,26 +281,12 @@ def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, ca
         assert is_right[is_test].mean() == pytest.approx(model["on_original"]["accuracy"])
 
 
-def test_model_from_says_what_the_noise_costs_and_which_models_it_leaves_out(trained):
-    trained.open("noisy", split(new_people(200, seed=11)), model_from="study")
-    report = trained.run("noisy", max_risk=1)["hospital"]
-    earlier = json.loads((trained.out("hospital") / "report.json").read_text())["models"]["cart"]
-    said = " ".join(report["warnings"])
-    for words in (
-        *(f"{earlier[on]['accuracy']:.1%}" for on in ("on_original", "on_released")),
-        *("`ppdm-client score`", "logistic cannot be applied", "knn cannot be applied"),
-    ):
-        assert words in said
-    assert "joint_risk" not in report
-
-
-def test_lists_of_studies_hold_no_finished_batch_and_none_for_release_1(trained):
+def test_lists_of_studies_hold_no_finished_batch(trained):
     frame = new_people(2, seed=12)
     score_together(trained, frame, "finished")
     step(trained, "hospital", frame, "waiting")
     stub, request = trained.stub("insurer"), wire.ListStudiesRequest()
     new = [config_of(state).name for state in stub.ListStudies(request, metadata=GREETING)]
     assert "study/waiting" in new and "study/finished" not in new
-    assert not any(config_of(state).batch for state in stub.ListStudies(request))
     with pytest.raises(InputError, match="cannot name a study"):
-        trained.open("study/forged", {}, parties=PARTIES, model_from="study")
+        trained.open("study/forged", {}, parties=PARTIES)

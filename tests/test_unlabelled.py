@@ -115,7 +115,7 @@ def test_a_simulation_gives_its_models_and_predictions_with_no_units_shared(peop
     found, unlabelled = result.predictions.set_index("id"), people[30:125]
     for name, model in result.models.items():
         assert found[name][unlabelled.id].tolist() == model.predict(unlabelled).tolist()
-    assert list(result.models) == ["cart", "c45"] and "<iframe" in result._repr_html_()
+    assert list(result.models) == ["scorecard", "cart", "c45"] and "<iframe" in result._repr_html_()
 
 
 def test_an_optional_party_erases_the_right_persons_prediction(federation, people):

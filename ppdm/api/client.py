@@ -12,10 +12,10 @@ import pandas as pd
 
 from ppdm.api.outcomes import StudyOutcome
 from ppdm.api.party_options import party_options
+from ppdm.client.governance.held_back import lone_column_notice
 from ppdm.client.governance.output_folders import check_folder
 from ppdm.client.results.outputs import fetch_outputs
 from ppdm.client.scoring.batch import score_batch
-from ppdm.client.scoring.batch_outputs import result_of
 from ppdm.client.store.home import ClientHome
 from ppdm.client.study import take_part
 from ppdm.client.submission import CountsRequest, ScoringRequest, Submission
@@ -85,19 +85,24 @@ class Client:
         id: str | None = None,
         approve: Approve = False,
         wait: bool = True,
+        out: Place | None = None,
+        by: str | None = None,
         **reader: Any,
     ) -> pd.DataFrame | None:
         """Apply a finished study's models to true values. Every party gives the same `batch`.
 
         A label holder gets what predictions.csv would hold, and any other party None. `approve`
-        is True, or a function that is given the request, with its `purpose` and `people`.
+        is True, or a function that is given the request, with its `purpose` and `people`, before
+        anything leaves. With `out`, the files are written too, with any validation `by` a column.
         """
         for keyword in reader.keys() - ReaderOptions.model_fields.keys():
             raise unknown("reader option", keyword, ReaderOptions.model_fields)
         options = party_options(reader if id is None else {"id": id, **reader}, "score")
         submission, approver = Submission(study, _source(table), options, wait), _Approval(approve)
+        if folder := None if out is None else Path(out).expanduser():
+            check_folder(self._home.path, study, folder)
         with self._connected() as connection:
-            result = result_of(connection, score_batch(connection, submission, batch, approver))
+            result = score_batch(connection, submission, batch, approver, folder, by)
         for line in result.remarks:
             progress.warn(line)
         return result.predictions
@@ -136,8 +141,9 @@ class _Approval:
         self._ask(NotebookPreview(**dict(preview)))
 
     def approve_scoring(self, request: ScoringRequest) -> None:
-        if request.people is not None:
-            self._ask(request)
+        if request.lone_columns:
+            self.warn(lone_column_notice(request.lone_columns))
+        self._ask(request)
 
     def tell(self, news: str) -> None:
         progress.step(news)

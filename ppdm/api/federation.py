@@ -17,7 +17,7 @@ from ppdm.api.vertical_split import own_options
 from ppdm.client.results.expected_values import expected_value_performance
 from ppdm.client.results.outputs import own_view, write_outputs
 from ppdm.client.results.own_scorecard import with_own_scorecard
-from ppdm.client.scoring.study_predictions import study_predictions
+from ppdm.client.scoring.predictions import study_predictions
 from ppdm.client.store.own_bands import OwnBands
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.study import take_part

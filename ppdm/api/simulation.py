@@ -151,7 +151,11 @@ def _simulated(
         if not config.row_classifiers:  # No row left, so there is nothing to attack or to compare.
             stored = running.results()
             results = running.with_own_scores(stored.view_for(None))
-            return _written(results, out), running.in_real_units(stored), None
+            return (
+                _written(results, out),
+                running.in_real_units(stored),
+                running.predictions(results),
+            )
         # The attack runs while the aggregator mines and audits, which leaves a core idle.
         merge, pooled = Merge(running.study), _Pooled(datasets, running.matched())
         label, everyone = merge.label(), np.arange(running.study.matched_rows)

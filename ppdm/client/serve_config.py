@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,19 @@ from ppdm.common.model.study_config import StudyConfig, check_study_name
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.terminal.flags import config_values
 
+_LEAST_MONTHLY_DEFAULT = 1000
+
 
 class _Scoring(Frozen):
+    """The most people whom others may ask about, whether or not this party holds them."""
+
     max_people: int = Field(ge=1, strict=True)
+    """In one batch."""
+    max_people_per_month: int | None = Field(None, ge=1, strict=True)
+
+    @property
+    def monthly(self) -> int:
+        return self.max_people_per_month or max(self.max_people, _LEAST_MONTHLY_DEFAULT)
 
 
 class _File(Frozen):
@@ -39,8 +49,8 @@ class ServeConfig:
     options: PartyOptions
     studies: dict[str, StudyConfig]
     """Whole study files, as the operator chooses the label, which leaves unchanged."""
-    max_people: dict[str, int]
-    """By study, the most people that its models may score in one batch."""
+    scoring: dict[str, _Scoring]
+    """By the study whose models score."""
 
     @classmethod
     def read(cls, path: Path) -> ServeConfig:
@@ -57,16 +67,16 @@ class ServeConfig:
             name: StudyConfig.from_file({**terms, "name": name}, f"{path}, [studies.{name}]")
             for name, terms in file.studies.items()
         }
-        max_people = {
-            check_study_name(name): _Scoring.checked(terms, f"{path}, [scoring.{name}]").max_people
+        scoring = {
+            check_study_name(name): _Scoring.checked(terms, f"{path}, [scoring.{name}]")
             for name, terms in file.scoring.items()
         }
-        return cls(source, folder / Path(file.out).expanduser(), options, studies, max_people)
+        return cls(source, folder / Path(file.out).expanduser(), options, studies, scoring)
 
     def objection(self, config: StudyConfig) -> str | None:
         """Why this study or batch needs a person, if it does."""
         if config.batch:
-            is_agreed = config.model_from in self.max_people
+            is_agreed = config.model_from in self.scoring
             return None if is_agreed else f"The config has no [scoring.{config.model_from}]."
         if (agreed := self.studies.get(config.name)) is None:
             return f"The config has no [studies.{config.name}]."
@@ -76,9 +86,12 @@ class ServeConfig:
         )
 
     def submission(self, config: StudyConfig) -> Submission:
-        study, options = config.name, self.options
+        submission = Submission(config.name, self.source, self.options, False, is_unattended=True)
         if config.batch and config.model_from:
             reading = {"id", *ReaderOptions.model_fields}
-            given = {key: value for key, value in options.given().items() if key in reading}
-            study, options = config.model_from, PartyOptions.model_validate(given)
-        return Submission(study, self.source, options, wait=False, is_unattended=True)
+            given = {key: value for key, value in self.options.given().items() if key in reading}
+            options, most = PartyOptions.model_validate(given), self.scoring[config.model_from]
+            return replace(
+                submission, study=config.model_from, options=options, monthly_people=most.monthly
+            )
+        return submission

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ppdm.client.governance.held_back import lone_column_notice
 from ppdm.client.governance.housekeeping import tidy_up
 from ppdm.client.results.outputs import write_outputs
 from ppdm.client.scoring.batch import score_batch, unfinished_batches
-from ppdm.client.scoring.batch_outputs import result_of
 from ppdm.client.serve_config import ServeConfig
 from ppdm.client.store.home import ClientHome
 from ppdm.client.store.workspace import Workspace
@@ -167,8 +167,7 @@ class Service:
         out = self._config.out / config.name
         with Connection(self._home) as connection:
             if config.batch:
-                state = score_batch(connection, submission, config.batch, consent)
-                return result_of(connection, state, out, keeps_copy=False).lines
+                return score_batch(connection, submission, config.batch, consent, out).lines
             write_outputs(connection, take_part(connection, submission, consent), out)
         return [f"The report is in {out / 'report.html'}."]
 
@@ -202,11 +201,12 @@ class _Consent:
         _log(f"{self.name}: agreed to release {counted(preview.rows, 'row')}.")
 
     def approve_scoring(self, request: ScoringRequest) -> None:
-        if request.people is None:
-            return _log(f"{self.name}: agreed to match {counted(request.listed, 'ID')}.")
-        people = counted(request.people, "person", "people")
-        if request.people > (most := self.config.max_people[request.study]):
-            raise PrivacyRefusal(f"It would score {people}, and max_people is {most:,}.")
+        assert request.asked is not None
+        people = counted(request.asked, "person", "people")
+        if request.asked > (most := self.config.scoring[request.study].max_people):
+            raise PrivacyRefusal(f"It asks about {people}, and max_people is {most:,}.")
+        if request.lone_columns:
+            self.warn(lone_column_notice(request.lone_columns))
         _log(f"{self.name}: agreed to score {people}. Purpose: {request.purpose or 'not stated'}")
 
     def tell(self, news: str) -> None:

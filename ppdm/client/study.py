@@ -153,7 +153,7 @@ class Participation:
         )
         self.workspace.check()
         turn.gate.check_policy()
-        module = "answer" if step.queries else step.name
+        module = "answer" if step.queries else "score" if phase == "scoring" else step.name
         newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{module}").take(turn)
         return newer
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,7 +12,6 @@ from ppdm.common.basics.locations import Location
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.model.options import PartyOptions
 from ppdm.common.model.study_config import StudyConfig
-from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.report.preview import Preview
 
 
@@ -24,6 +23,8 @@ class Submission:
     wait: bool = True
     allow_repeat_release: bool = False
     is_unattended: bool = False
+    monthly_people: int | None = None
+    """For a service: the most people whom one study's batches may ask about in a month."""
     # For a simulation. No flag of ppdm-client reaches these.
     is_simulated: bool = False
     noise_seed: int | None = field(default=None, repr=False)
@@ -32,7 +33,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class ScoringRequest:
-    """What a party is asked to agree to: before its tokens leave, and again once they matched."""
+    """What a party is asked to agree to, before its tokens leave."""
 
     study: str
     batch: str
@@ -41,33 +42,18 @@ class ScoringRequest:
     models: tuple[str, ...]
     columns: tuple[str, ...]
     """The party's own that the models use."""
+    lone_columns: tuple[str, ...]
+    """Each is the party's only one in some model, so a prediction shows its band."""
     label_holders: tuple[str, ...]
     listed: int
     """The people in the party's table."""
-    people: int | None
-    """Those who will be scored, once that is known."""
+    asked: int | None
+    """The people whom the others ask about. None for the first party to come."""
 
-    @classmethod
-    def of(
-        cls,
-        config: StudyConfig,
-        plan: ScoringPlan,
-        columns: Sequence[str],
-        listed: int,
-        people: int | None = None,
-    ) -> ScoringRequest:
-        assert config.model_from and config.batch
-        return cls(
-            study=config.model_from,
-            batch=config.batch,
-            purpose=config.purpose,
-            label=config.label,
-            models=plan.models,
-            columns=tuple(columns),
-            label_holders=plan.label_holders,
-            listed=listed,
-            people=people,
-        )
+    @property
+    def people(self) -> int:
+        """The most who will be scored."""
+        return min(self.listed, self.asked or self.listed)
 
 
 @dataclass(frozen=True)

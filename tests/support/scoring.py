@@ -81,6 +81,14 @@ def assert_as_pooled(predictions, frame, folder, names=("cart", "c45")):
         assert (found[[f"{name} P({c})" for c in model.classes_]].to_numpy() == expected).all()
 
 
+def serve_config(federation, party, table, text="[scoring.study]\nmax_people = 20000\n"):
+    folder = federation.folder / "served" / party
+    folder.mkdir(parents=True, exist_ok=True)
+    table.to_csv(folder / "people.csv", index=False)
+    (folder / "serve.toml").write_text(f'source = "people.csv"\n{text}')
+    return folder / "serve.toml"
+
+
 @contextmanager
 def served(federation, configs):
     stop = threading.Event()

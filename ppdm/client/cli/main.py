@@ -144,6 +144,9 @@ def score(
     out: OutFolder,
     *,
     id: Annotated[str | None, flag("COL", "The column of people's IDs.", "--id")] = None,
+    by: Annotated[
+        str | None, flag("COL", "Validate in each subgroup of this column.", "--by")
+    ] = None,
     yes: Annotated[bool, switch("--yes", "Approve what leaves without being asked.")] = False,
     no_wait: Annotated[bool, switch("--no-wait", "Do what can be done now, and exit.")] = False,
     reader: ReaderFlags,
@@ -153,14 +156,13 @@ def score(
     from ppdm.client.cli.scoring_prompts import TerminalScoringApprover
     from ppdm.client.governance.output_folders import check_folder
     from ppdm.client.scoring.batch import score_batch
-    from ppdm.client.scoring.batch_outputs import result_of
     from ppdm.client.submission import Submission
 
     submission = Submission(study, file, PartyFlags(id=id).options(reader), not no_wait)
     check_folder(home.expanduser(), study, out)
     with _connected(home) as connection:
-        state = score_batch(connection, submission, batch, TerminalScoringApprover(assume_yes=yes))
-        say("\n".join(["", *result_of(connection, state, out).lines]))
+        approver = TerminalScoringApprover(assume_yes=yes)
+        say("\n".join(["", *score_batch(connection, submission, batch, approver, out, by).lines]))
 
 
 @app.command()

@@ -20,6 +20,7 @@ from ppdm.client.governance.enforcement import (
     warn_of_unknown_names,
 )
 from ppdm.client.governance.exclusion import admitted, excluded, excludes_anyone
+from ppdm.client.governance.held_back import check_predictors
 from ppdm.client.governance.limits import remembered_limits, strict_limits
 from ppdm.client.governance.policy import BeyondPolicy, Policy
 from ppdm.client.governance.spending import check_total, planned_rho
@@ -97,8 +98,10 @@ def enter(
     check_releasable(source, options)
     if config.row_classifiers:
         refuse_sensitive_label(select_columns(source, options), options.protection)
-    warnings = check_named_columns(config, group, select_columns(source, options), policy)
-    for warning in warnings:
+    warnings = check_named_columns(
+        config, group, offered := select_columns(source, options), policy
+    )
+    for warning in (*warnings, *check_predictors(config, group, offered, options)):
         approver.warn(warning)
     ids = source.ids
     check_total(workspace, planned_rho(config, options), source.id_name, lambda: ids, options)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ppdm.client.governance.earlier_risk import EarlierRisk
 from ppdm.client.governance.enforcement import enforce, policy_for
 from ppdm.client.governance.exclusion import count_scoring
+from ppdm.client.governance.held_back import held_back
 from ppdm.client.governance.log import LOST, Entry, Ledger, entries_of
 from ppdm.client.governance.noisy_answers import Answers
 from ppdm.client.governance.policy import BeyondPolicy
@@ -29,6 +30,7 @@ from ppdm.client.submission import Submission
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.files import replacing, sha256_of
+from ppdm.common.basics.names import quoted
 from ppdm.common.data.table import Positions
 from ppdm.common.protocol.alignment import Entrance
 from ppdm.common.protocol.notes import write_note
@@ -128,6 +130,9 @@ class Gate:
         if record.config.kind == "private" and tokens.entrance.has_label_checks:
             raise PrivacyRefusal("A private study sends no check of anyone's label.")
 
+        if record.config.batch and not record.approvals:
+            raise PrivacyRefusal("This party has not agreed to the batch.")
+
         def write(file: BinaryIO) -> None:
             file.writelines(tokens.arrays)
             write_note(file, tokens.entrance)
@@ -136,6 +141,9 @@ class Gate:
         entry = self._entry(path, "tokens", rows=tokens.people, reserved_rho=rho or None)
         with (log := Ledger(self.workspace.home)).lock:
             self._check_total(rho)
+            if most := self.submission.monthly_people:
+                entry = entry.replace(asked_about=record.asked_about)
+                _check_month(log.entries(), entry, most)
             log.add(entry)
         holds_label, key = record.table.label_name is not None, record.key
         return self._upload(
@@ -210,6 +218,14 @@ class Gate:
                 file.write(masked.astype("<u8", copy=False).tobytes())
 
         policy = policy_for(workspace.home, self.submission)
+        group = record.config.party_of(party)
+        if set(map(record.config.party_of, parts.goes_to)) != {group}:
+            if held := held_back(workspace.trained, policy, parts.columns, group):
+                raise PrivacyRefusal(
+                    f"The models read {quoted(held)}, which would give a sensitive column away "
+                    "beyond this party's --max-disclosure. A new batch leaves those models out."
+                )
+            policy = policy.for_others()
         count_scoring(policy, workspace.home, workspace.uid, workspace.ids(parts.rows))
         path = self._written_once(write, parts.request)
         entry = self._entry(
@@ -290,3 +306,21 @@ class Gate:
         )
         path.unlink()
         return state
+
+
+def _check_month(earlier: Iterable[Entry], entry: Entry, most: int) -> None:
+    """Whoever opens a batch learns which of its IDs this party holds, scored or not."""
+
+    def month(each: Entry) -> tuple[str, int, int]:
+        return each.study.partition("/")[0], each.time.year, each.time.month
+
+    asked = {
+        e.study_uid: e.asked_about or 0
+        for e in (*earlier, entry)
+        if e.sent == "tokens" and month(e) == month(entry)
+    }
+    if (total := sum(asked.values())) > most:
+        raise PrivacyRefusal(
+            f"This month's batches would ask about {total:,} people, and max_people_per_month is "
+            f"{most:,}."
+        )

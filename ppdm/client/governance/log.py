@@ -58,6 +58,8 @@ class Entry(Frozen):
     """What this adds to each matched person's total."""
     reserved_rho: float | None = None
     """With the tokens: the most that the study may spend."""
+    asked_about: int | None = None
+    """With a service's tokens for a batch: the people whom the others ask about."""
     cost: Spending | None = None
     rows: int | None = None
     columns: tuple[str, ...] | None = None

@@ -23,6 +23,8 @@ Limit = Annotated[float, Field(gt=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 
 Epsilon = Annotated[float, Field(gt=0, strict=True)]
+DEFAULT_MAX_SCORINGS = 24
+"""Of one person, for another party: monthly for two years."""
 _ROW_LIMITS = ("max_risk", "max_disclosure", "max_joint_risk")
 _LIMITS = (*_ROW_LIMITS, "max_epsilon", "max_total_epsilon")
 # --per-person makes COL_HOW out of COL.
@@ -52,6 +54,11 @@ class Policy(Frozen):
     """The opt-out lists, by absolute path."""
     max_scorings_per_person: Count | None = None
     retention_days: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] | None = None
+
+    def for_others(self) -> Policy:
+        """Each prediction that goes to another party is another look at the person."""
+        most = self.max_scorings_per_person
+        return self.replace(max_scorings_per_person=DEFAULT_MAX_SCORINGS if most is None else most)
 
     def barred(self, columns: Iterable[str]) -> list[str]:
         return named(columns, self.never_release)

@@ -14,8 +14,7 @@ from ppdm.client.governance.output_folders import check_folder, remember_folder
 from ppdm.client.governance.record_page import file_record
 from ppdm.client.governance.retention import apply_retention, policy_or_none
 from ppdm.client.results.own_metrics import with_own_metrics
-from ppdm.client.scoring.predictions import write_predictions_file
-from ppdm.client.scoring.study_predictions import study_predictions
+from ppdm.client.scoring.predictions import study_predictions, write_predictions_file
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics import progress
@@ -84,7 +83,7 @@ def _outputs(
     results = with_own_metrics(
         results.replace(trees=trees), workspace if took_part else None, home.party
     )
-    has_rows = sent is not None and workspace.has_table
+    has_rows = took_part and workspace.has_table
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:
         return results, predictions
@@ -93,7 +92,7 @@ def _outputs(
     else:
         check_folder(home.path, status.study, out)
     own = None
-    if has_rows:
+    if sent and has_rows:
         own = _own_preview(workspace)
         write_released(workspace, out)
     elif sent:

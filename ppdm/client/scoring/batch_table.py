@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import io
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.client.entry.identifying import check_identifiable, numbered
+from ppdm.client.entry.identifying import numbered
 from ppdm.client.governance.enforcement import check_reading
-from ppdm.client.governance.exclusion import admitted
 from ppdm.client.governance.policy import Policy
-from ppdm.client.scoring.scored import Scored
 from ppdm.client.scoring.trained import TrainedStudy
 from ppdm.client.store.workspace import SOURCE_DIGEST, Workspace
 from ppdm.client.submission import Submission
@@ -29,56 +25,46 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Table
 from ppdm.common.data.table_file import write_table
 from ppdm.common.model.options import ColumnRoles
-from ppdm.common.model.study_config import StudyConfig
-from ppdm.readers.as_trained import as_trained, keeping_categories, scale_in
+from ppdm.common.protocol.scoring import ScoringPlan
+from ppdm.readers.as_trained import Trained, as_trained, keeping_categories
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.people.roles import ROW_NUMBERS
 
 
 def read(
-    submission: Submission, earlier: TrainedStudy, columns: Sequence[str], policy: Policy
+    submission: Submission, trained: TrainedStudy, plan: ScoringPlan, policy: Policy
 ) -> Dataset:
     """Under the names that the columns had in the study. The others are not read."""
-    options, kinds = submission.options.over(earlier.options()), earlier.sent.kinds
-    match_on = earlier.workspace.record.config.match_on
-    assert not isinstance(submission.source, Dataset)
+    options, config = submission.options.over(trained.options()), trained.workspace.record.config
+    origin, known = submission.source, trained.known(plan)
+    assert not isinstance(origin, Dataset)
     progress.step("Reading the table")
     roles = ColumnRoles(
         id=options.id,
-        keep=tuple(columns) or (options.id or ROW_NUMBERS,),
-        categorical=tuple(name for name in columns if kinds[name] == "category"),
+        keep=tuple(known) or (options.id or ROW_NUMBERS,),
+        categorical=tuple(name for name, each in known.items() if each.kind == "category"),
     )
-    origin, known = submission.source, earlier.categories(columns)
-    load = partial(load_matchable, origin, roles, match_on=match_on, lenient=True)
-    dataset = keeping_categories(load, origin, options, known)
-    if not isinstance(submission.source, pd.DataFrame):
-        check_reading(policy, submission.source, options, dataset)
-    found = {name: find_column(name, dataset.features) for name in columns}
-    if absent := [name for name in columns if found[name] is None]:
+    load = partial(load_matchable, origin, roles, match_on=config.match_on, lenient=True)
+    dataset = keeping_categories(load, origin, options, {n: k.known for n, k in known.items()})
+    if not isinstance(origin, pd.DataFrame):
+        check_reading(policy, origin, options, dataset)
+    found = {name: source for name in known if (source := find_column(name, dataset.features))}
+    if absent := [name for name in trained.columns(plan) if name not in found]:
         raise InputError(
-            f"The models of {earlier.workspace.record.config.name!r} need {quoted(absent)}, which "
-            "this table lacks. Name each column as it was in the study."
+            f"The models of {config.name!r} need {quoted(absent)}, which this table lacks. Name "
+            "each column as it was in the study."
         )
-    own = earlier.some_rows().numbers if "number" in map(kinds.get, columns) else {}
-    features = {
-        name: as_trained(
-            name,
-            dataset.features[source],
-            kinds[name],
-            known.get(name, ()),
-            scale_in(own.get(name)),
+    if absent := [name for name in known if name not in found]:
+        progress.warn(
+            f"combined is left out, as it needs {quoted(absent)}, which this table lacks."
         )
-        for name, source in found.items()
-        if source is not None
-    }
+    features, shared = {}, trained.columns(plan)
+    for name, source in found.items():
+        column, each = dataset.features[source], known[name]
+        if name not in shared and each == Trained("number") and column.kind == "date":
+            each = Trained("date")  # The private model does not tell the two apart.
+        features[name] = as_trained(name, column, *each)
     return replace(dataset, features=Table(features, dataset.rows))
-
-
-def admit(dataset: Dataset, policy: Policy, home: Path, config: StudyConfig) -> Dataset:
-    """Less the people who opted out, and with IDs that can be matched."""
-    dataset = admitted(policy, home, dataset, config.id_matching)
-    check_identifiable(dataset, config, policy)
-    return dataset
 
 
 def digest_of(dataset: Dataset) -> str:
@@ -99,18 +85,23 @@ def keep_digest(workspace: Workspace, digest: str) -> None:
     write_atomically(workspace.folder / SOURCE_DIGEST, digest.encode(), private=True)
 
 
-def check_unchanged(workspace: Workspace, submission: Submission, earlier: TrainedStudy) -> None:
+def check_unchanged(
+    workspace: Workspace,
+    submission: Submission,
+    trained: TrainedStudy,
+    plan: ScoringPlan,
+    is_delivered: bool,
+) -> None:
     """Old predictions must not pass for those of a new table."""
-    record = workspace.record
-    if not (workspace.folder / SOURCE_DIGEST).exists() or submission.is_unattended:
+    record, path = workspace.record, workspace.folder / SOURCE_DIGEST
+    if not path.exists() or submission.is_unattended:
         return
     again = replace(submission, options=submission.options.over(record.given_options))
-    if (
-        digest_of(read(again, earlier, record.table.all_columns, Policy()))
-        == (workspace.folder / SOURCE_DIGEST).read_text()
-    ):
+    dataset = read(again, trained, plan.without({trained.party: record.held_back}), Policy())
+    names = [name for name in record.table.all_columns if name in dataset.features]
+    if digest_of(replace(dataset, features=dataset.features.select(names))) == path.read_text():
         return
-    if Scored.is_stored(workspace) and Scored.load(workspace).is_delivered:
+    if is_delivered:
         raise InputError(
             f"The batch {record.config.batch!r} was scored from other people or values than this "
             "table's. Give this one a new --batch."

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from ppdm.client.entry.match_tokens import MatchTokens
 from ppdm.client.entry.named_columns import spellings
+from ppdm.client.governance.enforcement import policy_for
 from ppdm.client.governance.gate import START_AGAIN, Tokens
+from ppdm.client.governance.held_back import held_back
 from ppdm.client.governance.log import has_sent_data
 from ppdm.client.governance.trust import fingerprint, pin_keys
 from ppdm.client.steps.repeated_columns import check_on_entry
@@ -63,14 +65,18 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
         lists_unlabelled=label is not None and bool(label.missing.any()),
     )
     if config.batch:
-        return entrance
+        offer = Offer(held_back=record.held_back)
+        return entrance.replace(offer=offer, asked_about=record.asked_about)
     offered, party = turn.workspace.offered(np.arange(1)), config.party_of(turn.party)
     if offered.features:
         check = record.key.subkey(f"columns {sorted(map(folded, offered.features))}")[:8]
         entrance = entrance.replace(columns_check=check.hex())
     spelling = spellings(config, party, offered.features)
     classes = () if label is None else label.compact().names
+    policy = policy_for(turn.workspace.home, turn.submission)
+    held = held_back(turn.workspace, policy, offered.features, party) if config.classifiers else ()
     offer = Offer(
+        held_back=[spelling[name] for name in held],
         columns={spelling[name]: column.kind for name, column in offered.features.items()},
         sensitive=[
             spelling[n] for n in offered.sensitive if n in spelling and config.row_classifiers

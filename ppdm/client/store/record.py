@@ -117,6 +117,10 @@ class Record(Migrating):
     model_from_uid: str = ""
     predicts_everyone: bool = False
     """In a batch, for a party that held the label when the models were trained."""
+    held_back: tuple[str, ...] = ()
+    """In a batch, the models' columns that this party keeps out of predictions."""
+    asked_about: int | None = None
+    """In a batch, how many people the others asked about when this party agreed."""
     drawn_key: str = Field("", repr=False)
     key_holders: dict[str, str] = Field(default_factory=dict)
     """By seat, the fingerprint of each public key to which the study key was sealed."""

@@ -39,6 +39,8 @@ from ppdm.measures.anonymity.small_classes import classes_to_keep, pooled_but, r
 _TABLE, _IDS, _FIELDS = "table.arrows", "ids.arrows", "match-fields.arrows"
 SOURCE_DIGEST = "source.sha256"
 """Of a batch's IDs and cells. It goes with the copy, as one person's could be guessed from it."""
+MEASURED = "harmless.json"
+"""Which columns predictions may read."""
 RowList = Literal["token_order", "matched", "unlabelled", "scored"]
 
 
@@ -57,6 +59,11 @@ class Workspace:
     @classmethod
     def all_in(cls, home: Path) -> list[Workspace]:
         return [cls(home, path.name) for path in sorted(home.glob("studies/*")) if path.is_dir()]
+
+    @property
+    def trained(self) -> Workspace:
+        """For a batch, that of the study whose models score it. For a study, its own."""
+        return Workspace(self.home, uid) if (uid := self.record.model_from_uid) else self
 
     @property
     def has_ids(self) -> bool:
@@ -118,6 +125,7 @@ class Workspace:
 
     def store_table(self, dataset: Dataset) -> None:
         discard(self._record_file)
+        discard(self.folder / MEASURED)
         for which in get_args(RowList):
             discard(self.folder / f"{which}.npy")
         with replacing(self.table_file, private=True) as file:

@@ -7,7 +7,7 @@ So an analysis must be a pure function of its answers: no clock, and no unseeded
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -43,6 +43,12 @@ class PublicFacts:
     bands: Mapping[str, Bands]
     """Those of each column that the study file names, with their names shown."""
     cohort_parties: frozenset[str] = frozenset()
+    held_back: frozenset[str] = frozenset()
+    """Those of `columns` that tables and ratios may count, and no model may read."""
+
+    def for_models(self) -> PublicFacts:
+        offered = {name: kind for name, kind in self.columns.items() if name not in self.held_back}
+        return replace(self, columns=offered)
 
     def senders(self, count: Count) -> set[str]:
         parties = {bands.party for digit in count.digits for bands in digit.columns}

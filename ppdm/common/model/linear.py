@@ -14,6 +14,9 @@ from ppdm.common.data.table import Categories, Column, Floats, Table
 
 LogOdds = tuple[float, ...]
 """Of each class but the first, against the first."""
+STEP = 0.1
+"""A party's part of the log odds is rounded to this, so that a total shows no fine value."""
+_MAX_STEPS = 10_000
 
 
 class Slope(Frozen):
@@ -66,6 +69,12 @@ class LinearModel(Frozen):
         for term in self.terms:
             total += term.log_odds(table[term.name])
         return total
+
+    def steps(self, table: Table) -> Floats:
+        """The log odds in whole `STEP`s."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            steps = np.rint(self.log_odds(table) / STEP)
+        return np.asarray(np.nan_to_num(steps.clip(-_MAX_STEPS, _MAX_STEPS)))
 
     def part_of(self, party: str, *, with_intercept: bool) -> LinearModel:
         """One party's terms. With the others' too, a prediction could be decoded into cells."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import pairwise
@@ -194,10 +194,17 @@ class StudyConfig(MiningSettings, AnalysisPlan):
     def batch(self) -> str | None:
         return self.name.partition("/")[2] or None
 
-    def for_batch(self, batch: str, deadline: datetime | None) -> Self:
-        """The terms on which this study's models score a batch. No row leaves, to be bounded."""
-        name = batch_name(self.name, batch)
-        return self.replace(name=name, model_from=self.name, deadline=deadline, max_joint_risk=1)
+    def for_batch(self, batch: str, deadline: datetime | None, needed: Container[str]) -> Self:
+        """The terms on which the `needed` parties score a batch. It has no row and no count."""
+        kept = {key: value for key, value in self if key not in AnalysisPlan.model_fields}
+        return self.model_validate(
+            kept
+            | {"name": batch_name(self.name, batch), "model_from": self.name, "deadline": deadline}
+            | {"epsilon": self.epsilon, "max_joint_risk": 1}
+            | {"parties": [party for party in self.parties if party in needed]}
+            | {"optional_parties": [party for party in self.optional_parties if party in needed]}
+            | {"sites": {party: sites for party, sites in self.sites.items() if party in needed}}
+        )
 
     @property
     def kind(self) -> str:

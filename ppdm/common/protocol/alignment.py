@@ -27,6 +27,8 @@ class Offer(Frozen):
     """Without the label. A column that the study file names is spelled as it is there."""
     sensitive: tuple[str, ...] = ()
     """In a study with rows, those of them that may only be counted with noise."""
+    held_back: tuple[str, ...] = Field((), max_length=limits.MAX_COLUMNS)
+    """Those that no prediction may read, so no scorecard takes them. The party does not say why."""
     classes: int = Field(0, ge=0, le=limits.MAX_CLASSES)
     class_names: tuple[str, ...] = Field((), max_length=limits.MAX_CLASSES)
     """From a site, so that sites which differ are found before anything is spent."""
@@ -42,6 +44,8 @@ class Entrance(Frozen):
     """Then, for each of so many keys, everyone's token and any label check. The first tokens
     then differ from party to party, and only put the people in a random order."""
     offer: Offer = Offer()
+    asked_about: int | None = None
+    """In a batch, the most people whom the party agreed that the others may ask about."""
     id_form: IdForm | None = None
     columns_check: str = Field("", max_length=64)
     """Keyed, and equal for two parties whose columns have the same names."""

@@ -6,18 +6,18 @@ Each party sends a row of 64-bit words for each person, and two words of totals 
   random number. So the sum is 0 at the person's leaf, and random elsewhere. Each person's words
   are rotated by a secret random amount, which makes the place of the 0 uniform. A false 0 has a
   chance of 2^-64 for each leaf, and fails the batch.
-- A linear model has the party's share of the log odds, in fixed point. One party adds a further
-  mask, which only the receiver takes off.
+- A linear model has the party's rounded share of the log odds, and a scorecard its points, in
+  fixed point. One party adds a further mask, which only the receiver takes off.
 
 The aggregator thus sees the same distribution whoever is scored. It hands the label's holders the
-place of each 0 and the masked log odds.
+place of each 0 and the masked totals.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -25,10 +25,13 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
 from ppdm.common.basics import limits
+from ppdm.common.basics.errors import InputError, OutOfStep, PpdmError
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.basics.names import folded
 from ppdm.common.data.table import Kind
 from ppdm.common.model.linear import LinearModel
-from ppdm.common.model.study_config import CLASSIFIERS
+from ppdm.common.model.scorecard import Scorecard
+from ppdm.common.model.study_config import CLASSIFIERS, SCORECARD, StudyConfig
 from ppdm.common.model.tree import Tree
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -37,7 +40,7 @@ WORD = np.dtype("<u8")
 TOTALS = 2
 """A word that must add up to 0, and the masked count of people with an unseen category."""
 ERASED = np.uint64(2**64 - 1)
-"""Fills the result of a person who was erased."""
+"""Fills the result of a person who was erased, or who is another site's."""
 _BLOCK_WORDS = 2**21
 
 
@@ -52,11 +55,18 @@ class ScoringPlan(Frozen):
     """The party's own conditions are in released units."""
     linear: dict[str, LinearModel]
     """The party's own terms alone."""
+    scorecard: Scorecard | None = None
+    parties: tuple[str, ...] = ()
+    """Those with a column in some model."""
     left_out: dict[str, str]
     """Why each of the study's other models cannot be applied."""
 
     @property
     def models(self) -> tuple[str, ...]:
+        return (SCORECARD,) * bool(self.scorecard) + self.row_models
+
+    @property
+    def row_models(self) -> tuple[str, ...]:
         return (*self.trees, *self.linear)
 
     @property
@@ -65,7 +75,9 @@ class ScoringPlan(Frozen):
 
     @property
     def linear_width(self) -> int:
-        return sum(len(model.intercept) for model in self.linear.values())
+        """The words for log odds, and then for points."""
+        cards = self.scorecard.cards if self.scorecard else ()
+        return sum(len(model.intercept) for model in self.linear.values()) + len(cards)
 
     @property
     def width(self) -> int:
@@ -87,16 +99,32 @@ class ScoringPlan(Frozen):
         step = max(_BLOCK_WORDS // max(self.width, 1), 1)
         return (slice(start, min(start + step, people)) for start in range(0, people, step))
 
-    def columns_of(self, party: str) -> dict[str, Kind]:
-        """Those that the models use. Dates count as numbers."""
-        kinds: dict[str, Kind] = {}
-        for feature in (f for tree in self.trees.values() for f in tree.features):
-            if feature.party == party:
-                kinds[feature.column] = "category" if feature.kind == "category" else "number"
-        for term in (term for model in self.linear.values() for term in model.terms):
-            if term.party == party:
-                kinds[term.column] = "number" if term.slope else "category"
-        return kinds
+    def columns_in(self, model: str, party: str) -> dict[str, Kind]:
+        """The party's columns in one model. Dates count as numbers."""
+        if model in self.linear:
+            own = (term for term in self.linear[model].terms if term.party == party)
+            return {term.column: "number" if term.slope else "category" for term in own}
+        cards = self.scorecard.columns.values() if self.scorecard else ()
+        return {
+            each.column: "category" if each.kind == "category" else "number"
+            for each in (self.trees[model].features if model in self.trees else cards)
+            if each.party == party
+        }
+
+    def without(self, held_back: Mapping[str, Collection[str]]) -> Self:
+        """Less each model that reads a column which its party keeps out of predictions."""
+        left_out = {
+            model: f"it reads a column that {party} keeps out of predictions"
+            for party, columns in held_back.items()
+            for model in self.models
+            if {*map(folded, self.columns_in(model, party))} & {*map(folded, columns)}
+        }
+        return self.replace(
+            trees={name: tree for name, tree in self.trees.items() if name not in left_out},
+            linear={name: model for name, model in self.linear.items() if name not in left_out},
+            scorecard=None if SCORECARD in left_out else self.scorecard,
+            left_out=self.left_out | left_out,
+        )
 
     def shape(self) -> str:
         """A digest of what all parties' plans have in common. The masks depend on it.
@@ -111,12 +139,12 @@ class ScoringPlan(Frozen):
             ]
             for tree in self.trees.values()
         ]
-        widths = [len(model.intercept) for model in self.linear.values()]
-        return hashlib.sha256(json.dumps([self.models, splits, widths]).encode()).hexdigest()
+        common = [self.models, self.label_holders, splits, self.linear_width]
+        return hashlib.sha256(json.dumps(common).encode()).hexdigest()
 
     @model_validator(mode="after")
     def _fits_its_classes(self) -> Self:
-        if len(set(self.models)) < len(self.models) or not set(self.models) <= set(CLASSIFIERS):
+        if self.trees.keys() & self.linear.keys() or not set(self.row_models) <= set(CLASSIFIERS):
             raise ValueError("it names a model twice, or one that ppdm does not have")
         if len(self.class_weights or self.classes) != len(self.classes):
             raise ValueError("its class weights do not fit its classes")
@@ -125,3 +153,27 @@ class ScoringPlan(Frozen):
         ):
             raise ValueError("a model has other classes than the study")
         return self
+
+
+def why_nothing_scores(config: StudyConfig, phase: str) -> PpdmError | None:
+    if phase != "done":
+        return OutOfStep(f"{config.name!r} is {phase}, so it has no models to score with.")
+    if config.model_from:
+        return InputError(f"{config.name!r} trained nothing. Use {config.model_from!r}.")
+    if not config.classifiers:
+        return InputError(f"{config.name!r} answered from counts alone, so it has no model.")
+    return None
+
+
+def asked_about(config: StudyConfig, seat: str, people: Mapping[str, int]) -> int | None:
+    """The most people of whom anyone can learn from a batch whether this seat holds them.
+
+    `people` are the head counts of the seats that have sent their tokens. Whoever matches is on
+    every required party's list, so the shortest of the others' lists bounds it.
+    """
+    own = config.party_of(seat)
+    lists = [config.seats_of(party) for party in config.required_parties if party != own]
+    if not lists:  # A site can still find out whom another site holds.
+        return max((count for other, count in people.items() if other != seat), default=None)
+    whole = (seats for seats in lists if people.keys() >= set(seats))
+    return min((sum(people[each] for each in seats) for seats in whole), default=None)

@@ -34,7 +34,10 @@ def shares(config: StudyConfig) -> dict[Analysis, float]:
 
 def answers(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     """The keys of all that the study asks for, as plain JSON, with the `warnings` of them all."""
-    asked = (each.analyse(facts, rho * share) for each, share in shares(facts.config).items())
+    asked = (
+        each.analyse(facts.for_models() if each is scorecard else facts, rho * share)
+        for each, share in shares(facts.config).items()
+    )
     found = yield from together(*asked)
     warnings = [warning for keys in found for warning in keys.get("warnings", ())]
     merged = {key: value for keys in found for key, value in keys.items()}

@@ -5,31 +5,32 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 
 from ppdm.common.basics import limits
-from ppdm.common.basics.errors import InputError, OutOfStep
-from ppdm.server.steps.scoring_plans import scoring_plan
+from ppdm.common.basics.errors import InputError
+from ppdm.common.protocol.scoring import why_nothing_scores
+from ppdm.server.steps.scoring_plans import scoring_plan, why_no_model
 from ppdm.server.store.home import ServerHome
 from ppdm.server.store.studies import RUNNING, Studies
 from ppdm.server.store.study import Study
 
 
-def open_batch(home: ServerHome, trained: Study, batch: str, party: str) -> Study:
+def open_batch(home: ServerHome, trained: Study, batch: str, seat: str) -> Study:
     """The batch of this name, which any of the study's parties may be the first to ask for."""
-    if trained.phase != "done":
-        raise OutOfStep(f"{trained.name!r} is {trained.phase}, so it has no models to score with.")
-    if trained.model_from_uid:
-        raise InputError(f"{trained.name!r} trained nothing. Use {trained.config.model_from!r}.")
-    if not trained.config.classifiers:
-        raise InputError(f"{trained.name!r} answered from counts alone, so it has no model.")
-    if not (plan := scoring_plan(trained, party)).models:
-        reasons = "".join(f" {name}: {reason}." for name, reason in plan.left_out.items())
-        raise InputError(
-            f"No model of {trained.name!r} can be applied.{reasons} Train cart, c45, id3 or "
-            "logistic, with a selection other than pca, kpca and lda."
-        )
+    if obstacle := why_nothing_scores(trained.config, trained.phase):
+        raise obstacle
+    if not (plan := scoring_plan(trained, seat)).models:
+        raise InputError(why_no_model(trained.name, plan))
+    holder = seat if seat in plan.label_holders else plan.label_holders[0]
+    needed = {*plan.parties, trained.config.party_of(holder)}
     deadline = datetime.now(UTC).replace(microsecond=0) + timedelta(days=limits.BATCH_DAYS)
-    config, studies = trained.config.for_batch(batch, deadline), Studies(home)
+    config, studies = trained.config.for_batch(batch, deadline, needed), Studies(home)
     with home.database.transaction():
-        if found := studies.where("name = ?", config.name):
+        found = studies.where("name = ?", config.name)
+        if seat not in (found[0].config if found else config).seats:
+            raise InputError(
+                f"No model reads {seat}'s columns, so it is no part of the batch {batch!r}. A "
+                "holder of the label gets predictions of its own under another --batch."
+            )
+        if found:
             return found[0]
         waiting = studies.where(f"model_from_uid = ? AND {RUNNING}", trained.uid)
         if len(waiting) >= limits.MAX_OPEN_BATCHES:
@@ -38,5 +39,5 @@ def open_batch(home: ServerHome, trained: Study, batch: str, party: str) -> Stud
                 "them finish, or ask the operator to cancel some."
             )
         opened = studies.open(config, model_from_uid=trained.uid)
-        home.database.record("batch requested", study=config.name, party=party)
+        home.database.record("batch requested", study=config.name, party=seat)
     return opened

@@ -7,6 +7,7 @@ from ppdm.common.basics.errors import InputError, NotAccepted, OutOfStep
 from ppdm.common.basics.integrity import check_file
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import handler_of
+from ppdm.server.steps.masked_predictions import open_sums
 from ppdm.server.steps.scoring_plans import scoring_plan
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
@@ -42,8 +43,7 @@ def _open_scoring(study: Study, party: str, kind: wire.DownloadKind) -> BinaryIO
     is_scored = study.config.batch or StoredResults.load(study.results_file).is_scored
     if study.purged or not is_scored:
         raise OutOfStep("The study has no predictions, or they were purged.")
-    check_file(study.masked_predictions_file)
-    return study.masked_predictions_file.open("rb")
+    return open_sums(study, party)
 
 
 def _open_result(study: Study, party: str, kind: wire.DownloadKind) -> BinaryIO:

@@ -19,6 +19,7 @@ from ppdm.common.protocol.alignment import (
     matching_terms,
 )
 from ppdm.common.protocol.notes import MAX_NOTE_BYTES
+from ppdm.common.protocol.scoring import asked_about
 from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.server.steps.base import Columns, Handler
 from ppdm.server.steps.matching.matches import find_matches, store_counts
@@ -58,6 +59,10 @@ def _conclude(study: Study) -> Columns:
     files, config = token_files(study), study.config
     entrances = {seat: file.entrance for seat, file in files.items()}
     offers = agreed_offers(study, {seat: each.offer for seat, each in entrances.items()})
+    people = {seat: file.people for seat, file in files.items()}
+    for seat, agreed in ((seat, each.asked_about) for seat, each in entrances.items()):
+        if agreed and (asked_about(config, seat, people) or 0) > agreed:
+            raise StudyFailed(f"The batch has grown since {seat} agreed to it. Score a new one.")
     matches = find_matches(study, files)
     warning, counted_at = check_overlap(study, entrances, matches), matches.counted_at(config)
     unlabelled = _unlabelled(study, files, counted_at)

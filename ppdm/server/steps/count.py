@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ppdm.common.basics.errors import StudyFailed
-from ppdm.common.basics.names import unqualified
+from ppdm.common.basics.names import qualified, quoted, unqualified
 from ppdm.common.model.asking import Asking, PublicFacts
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Banding, Classes
+from ppdm.common.model.study_config import SCORECARD
 from ppdm.mining.from_counts import registry
 from ppdm.mining.from_counts.tabulation.scale import Scale
 from ppdm.secure.accounting import FURTHER_DELTA, rho_of
@@ -41,6 +42,13 @@ def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[Publ
             f"{holder} is the first party with the label, and does not offer {config.time!r} as "
             "the time. Nothing was spent. In a new study, list first the holder that has it."
         )
+    by_party = offers.held_back(map(config.party_of, study.label_holders))
+    held_back = frozenset(qualified(party, n) for party, names in by_party.items() for n in names)
+    if SCORECARD in config.classifiers and (barred := held_back & set(config.predictors)):
+        raise StudyFailed(
+            f"predictors lists {quoted(sorted(barred))}, which its party keeps out of predictions. "
+            "Nothing was spent. Open a new study without it."
+        )
     if config.kind == "private" and isinstance(config.label_bands, int):
         of_label = Banding(
             party=holder,
@@ -66,7 +74,9 @@ def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[Publ
         for name, listed in config.bands.items()
         if name in kinds
     }
-    facts = PublicFacts(config, study.matched_rows, kinds, label, bands, config.cohort_parties)
+    facts = PublicFacts(
+        config, study.matched_rows, kinds, label, bands, config.cohort_parties, held_back
+    )
     return facts, left - classes.rho
 
 

@@ -9,10 +9,11 @@ from dataclasses import replace
 
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.text import counted
+from ppdm.common.model.study_config import SCORECARD
 from ppdm.common.protocol.steps import ANSWERS, PARTS
 from ppdm.server.steps.masked_predictions import max_people, scoring_handler, store_sums
 from ppdm.server.steps.matching.matches import matched_people
-from ppdm.server.steps.scoring_plans import models_left_out, scoring_plan
+from ppdm.server.steps.scoring_plans import scoring_plan
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
 
@@ -27,8 +28,9 @@ def _obstacle(study: Study) -> str | None:
     if study.config.row_classifiers and (absent := study.missing(ANSWERS.name)):
         declined = [party for party, each in study.participants.items() if each.declined_audit]
         return f"{', '.join(declined or absent)} did not answer the audit"
-    if not scoring_plan(study, study.config.seats[0]).models:
-        return "no model can be applied in that way"
+    if not (plan := scoring_plan(study, study.config.seats[0])).models:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in plan.left_out.items())
+        return f"no model can be applied in that way ({reasons})"
     return "they are too many for one batch" if _people(study) > max_people(study) else None
 
 
@@ -47,14 +49,13 @@ def _conclude(study: Study) -> None:
     if not were_released:
         rows = report.rows.replace(matched=study.matched_rows + people, unlabelled=people)
         report = report.replace(rows=rows)
-    warnings = (*report.warnings, *_warnings(results, people, obstacle, were_released))
+    warnings = (*report.warnings, *_warnings(study, people, obstacle))
     report = report.replace(warnings=tuple(dict.fromkeys(warnings)))
     results.replace(report=report, is_scored=not obstacle).save(study.results_file)
 
 
-def _warnings(
-    results: StoredResults, people: int, obstacle: str | None, were_released: bool
-) -> list[str]:
+def _warnings(study: Study, people: int, obstacle: str | None) -> list[str]:
+    were_released = study.config.kind == "plain"
     who = f"{counted(people, 'person', 'people')} without a label"
     instead = "come from noisy rows, which costs accuracy" if were_released else "are missing"
     if obstacle:
@@ -64,7 +65,8 @@ def _warnings(
         ]
     return [
         f"{name}'s predictions for {who} {instead}. It cannot read true values, as {reason}."
-        for name, reason in models_left_out(results).items()
+        for name, reason in scoring_plan(study, study.config.seats[0]).left_out.items()
+        if name != SCORECARD or not were_released
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -49,6 +50,11 @@ class Offers(StepRecord):
     @property
     def sensitive(self) -> set[str]:
         return {qualified(party, n) for party, own in self.parties.items() for n in own.sensitive}
+
+    def held_back(self, holders: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """By party, what no model may read. An only label holder hides nothing from itself."""
+        told = set(holders)
+        return {party: own.held_back for party, own in self.parties.items() if told != {party}}
 
 
 class Counted(StepRecord):

@@ -23,7 +23,13 @@ def agreed_offers(study: Study, offers: Mapping[str, Offer]) -> Offers:
                     f"The sites {first} and {site} of {party} differ. {' '.join(faults)} Nothing "
                     "was spent. Correct that, and open a new study."
                 )
-    return Offers(parties={party: offers[config.seats_of(party)[0]] for party in config.parties})
+    agreed = {}
+    for party in config.parties:
+        seats = [offers[seat] for seat in config.seats_of(party)]
+        held = {folded(name): name for offer in reversed(seats) for name in offer.held_back}
+        spelled = [name for name in seats[0].columns if folded(name) in held]
+        agreed[party] = seats[0].replace(held_back=spelled or tuple(held.values()))
+    return Offers(parties=agreed)
 
 
 def _of_label(study: Study, party: str, pair: Mapping[str, Offer]) -> Iterator[str]:

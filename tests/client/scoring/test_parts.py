@@ -2,12 +2,13 @@
 
 import hashlib
 import io
+from itertools import count
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from ppdm.client.scoring.prediction_parts import MaskedScoring
+from ppdm.client.scoring.parts import MaskedScoring
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.data.table import Numbers, Table
 from ppdm.common.model.linear import LinearModel, Slope, Term
@@ -15,6 +16,7 @@ from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol import scoring
 from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.secure.keys import StudyKey
+from ppdm.secure.masked_sum import MaskedSum
 from ppdm.server.steps.masked_predictions import add_up
 
 PARTIES = ("a", "b", "c")
@@ -61,10 +63,11 @@ def uploads(key, values, plans=PLANS, unseen=0):
     sent = []
     for party, column in zip(PARTIES, np.array(values, float).T, strict=True):
         table = Table({f"{party}.x": Numbers(column)})
-        parts = MaskedScoring(key, plans[party], len(column)).parts(
-            party, PARTIES, table, table, unseen
-        )
-        sent.append(b"".join(words.tobytes() for words in parts))
+        plan, points = plans[party], np.zeros((len(column), 0), np.int32)
+        scoring = MaskedScoring(key, plan, len(column))
+        parts = scoring.parts(party, table, table, points, unseen, hides=party == "a")
+        masks = (MaskedSum(key, f"{plan.shape()} {n}", PARTIES, party) for n in count())
+        sent.append(b"".join(next(masks).masked(words).tobytes() for words in parts))
     return sent
 
 
@@ -78,7 +81,7 @@ def test_the_label_holder_reads_each_persons_leaf_and_log_odds(monkeypatch):
     monkeypatch.setattr(scoring, "_BLOCK_WORDS", 13)  # Two people to a block.
     values = [[-1, -1, -1], [-1, -1, 1], [-1, 1, 0], [1, -1, 0], [99, 1, 1]]
     result = added(uploads(key_of(0), values, unseen=11), 5)
-    shares, unseen = MaskedScoring(key_of(0), PLANS["b"], 5).read(result)
+    shares, _, _, unseen = MaskedScoring(key_of(0), PLANS["b"], 5).read(result)
     assert shares["cart"][:, 1].tolist() == [0.1, 0.2, 0.3, 0.4, 0.5]
     log_odds = np.array([-2.5, -1.5, -1, -1, 4.5])
     np.testing.assert_allclose(shares["logistic"][:, 1], 1 / (1 + np.exp(-log_odds)), atol=1e-10)

@@ -7,18 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ppdm.common.basics.errors import NotAccepted
-from ppdm.common.data.table import Floats, Positions, Table
-from ppdm.common.model.linear import softmax
+from ppdm.common.data.table import Codes, Flags, Floats, Positions, Table
+from ppdm.common.model.linear import STEP, softmax
 from ppdm.common.protocol.scoring import ERASED, TOTALS, WORD, ScoringPlan, Words
 from ppdm.secure.keys import StudyKey
 
 _FIXED_POINT = 2.0**36
-# Far past any probability that a float can tell from 1, and 100 parties' sum still fits a word.
-_MAX_LOG_ODDS = 2.0**20
+_MISFIT = "The server's predictions do not fit the people and the models."
+
+
+class Sums(NamedTuple):
+    shares: dict[str, Floats]
+    """Of each class for each person, by tree or linear model."""
+    points: Codes
+    """A column for each of the scorecard's cards."""
+    is_empty: Flags
+    unseen: int
+    """The parties' counts of people with an unseen category, added up."""
 
 
 @dataclass(frozen=True)
@@ -30,28 +40,32 @@ class MaskedScoring:
     people: int
 
     def parts(
-        self, party: str, parties: tuple[str, ...], true: Table, disguised: Table, unseen: int
+        self, party: str, true: Table, disguised: Table, points: Codes, unseen: int, *, hides: bool
     ) -> Iterator[Words]:
-        """The words that a party masks. Its trees read `true`, and its linear terms `disguised`."""
-        position = parties.index(party)
-        for query, block in enumerate(self.plan.blocks(self.people)):
-            rows, log_odds = true.take(block), self._log_odds(disguised.take(block))
-            if position == 0:
-                log_odds += self._random("log odds", query, *log_odds.shape)
-            trees = [self._leaves(name, party, query, rows) for name in self.plan.trees]
-            yield np.hstack([*trees, log_odds])
-        totals = np.array([0, unseen], np.uint64)
-        if position == 0:
-            totals[1:] += self._random("unseen", 0, 1, 1)[0]
-        yield totals
+        """The words that a party masks. Its trees read `true`, and its linear terms `disguised`.
 
-    def read(self, result: bytes) -> tuple[dict[str, Floats], int]:
-        """Each model's class shares for each person, and the parties' counts of unseen, added."""
+        One party `hides` the totals from the aggregator.
+        """
+        for query, block in enumerate(self.plan.blocks(self.people)):
+            rows, cells = true.take(block), disguised.take(block)
+            steps = [model.steps(cells) * STEP for model in self.plan.linear.values()]
+            fixed = np.rint(np.hstack([*steps, points[block]]) * _FIXED_POINT).astype(np.int64)
+            totals = fixed.view(np.uint64)
+            if hides:
+                totals += self._random("log odds", query, *totals.shape)
+            trees = [self._leaves(name, party, query, rows) for name in self.plan.trees]
+            yield np.hstack([*trees, totals])
+        last = np.array([0, unseen], np.uint64)
+        if hides:
+            last[1:] += self._random("unseen", 0, 1, 1)[0]
+        yield last
+
+    def read(self, result: bytes) -> Sums:
         plan, words = self.plan, np.frombuffer(result[: len(result) // 8 * 8], WORD)
         if len(result) != plan.result_size(self.people):
-            raise NotAccepted("The server's predictions do not fit the people and the models.")
+            raise NotAccepted(_MISFIT)
         sums = words[:-TOTALS].reshape(self.people, -1)
-        blocks = list(enumerate(plan.blocks(self.people)))
+        blocks, is_empty = list(enumerate(plan.blocks(self.people))), (sums == ERASED).all(axis=1)
         shares = {}
         for column, (name, tree) in enumerate(plan.trees.items()):
             leaves = np.array(tree.leaves)
@@ -62,14 +76,19 @@ class MaskedScoring:
             self._random("log odds", query, block.stop - block.start, plan.linear_width)
             for query, block in blocks
         ]
-        log_odds = (sums[:, len(plan.trees) :] - np.vstack(masks)).view(np.int64) / _FIXED_POINT
+        totals = (sums[:, len(plan.trees) :] - np.vstack(masks)).view(np.int64) / _FIXED_POINT
         for name, model in plan.linear.items():
-            own, log_odds = np.split(log_odds, [len(model.intercept)], axis=1)
+            own, totals = np.split(totals, [len(model.intercept)], axis=1)
             shares[name] = np.zeros((self.people, len(plan.classes)))
             shares[name][:, [plan.classes.index(each) for each in model.classes]] = softmax(own)
         for each in shares.values():
-            each[(sums == ERASED).all(axis=1)] = np.nan
-        return shares, int((words[-1:] - self._random("unseen", 0, 1, 1)[0])[0])
+            each[is_empty] = np.nan
+        for place, card in enumerate(plan.scorecard.cards if plan.scorecard else ()):
+            totals[is_empty, place] = card.totals.start
+            if not np.isin(totals[:, place], card.totals).all():
+                raise NotAccepted(_MISFIT)
+        unseen = int((words[-1:] - self._random("unseen", 0, 1, 1)[0])[0])
+        return Sums(shares, totals.astype(np.int32), is_empty, unseen)
 
     def _leaves(self, name: str, party: str, query: int, rows: Table) -> Words:
         tree = self.plan.trees[name]
@@ -88,13 +107,6 @@ class MaskedScoring:
         """
         leaves = np.uint64(len(self.plan.trees[name].leaves))
         return (self._random(f"{name} turns", query, people, 1)[:, 0] % leaves).astype(np.intp)
-
-    def _log_odds(self, rows: Table) -> Words:
-        with np.errstate(over="ignore", invalid="ignore"):
-            own = [model.log_odds(rows) for model in self.plan.linear.values()]
-        bounded = np.nan_to_num(np.hstack([np.empty((rows.rows, 0)), *own]))
-        fixed = np.rint(bounded.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS) * _FIXED_POINT)
-        return np.asarray(fixed.astype(np.int64).view(np.uint64))
 
     def _random(self, what: str, query: int, rows: int, width: int) -> Words:
         stream = self.key.keystream(f"scoring {what}", query, rows * width * WORD.itemsize)
