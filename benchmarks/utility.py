@@ -50,7 +50,8 @@ def measured(
     baseline, lines = None, []
     for key, ceiling in ceilings:
         line = {"ceiling": f"{key} = {ceiling}", "dataset": name}
-        given = {"id": "row", "label": label, "class_weight": weight, key: ceiling}
+        given = {"id": "row", "label": label, "class_weight": weight, "classifiers": MODELS}
+        given |= {"max_joint_risk": 1, key: ceiling}
         try:
             # One seed gives one split, and so one baseline.
             report = ppdm.simulate(
