@@ -68,6 +68,7 @@ def _classes(dataset: Dataset) -> list[Subgroup]:
 def _categories(dataset: Dataset) -> Iterator[Subgroup]:
     """Each value of a flag or code counts too. A majority is never at over twice the mean."""
     glance = sample_rows(dataset.rows, _GLANCE_ROWS)
+    codes: NDArray[Any]
     for name, column in dataset.features.items():
         if isinstance(column, Categories):
             codes, counts = column.codes, column.counts()

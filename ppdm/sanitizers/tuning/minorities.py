@@ -34,9 +34,9 @@ _SKEWED = 3
 
 def with_rare_values_hidden(dataset: Dataset, noise: ControlledNoise) -> ControlledNoise:
     """No rare value can be read off its own cell. That follows from the counts, not from a draw."""
-    strengths, sparse = {}, []
+    strengths, sparse = {}, list[str]()
     for name, column in dataset.features.items():
-        known = dataset.rows - np.count_nonzero(column.missing)
+        known = dataset.rows - int(column.missing.sum())
         holders = column.counts() if isinstance(column, Categories) else np.zeros(0, np.intp)
         if 0 < known <= RARE_SHARE * dataset.rows:  # Having a value at all is the rare trait.
             holders, sparse = np.append(holders, max(known, MIN_HOLDERS)), [*sparse, name]
