@@ -20,6 +20,7 @@ from ppdm.report.preview import Preview
 from ppdm.report.preview_verdict import preview_verdict
 from ppdm.report.ranking import ranking_of
 from ppdm.report.rulebook import Rulebook, on_noise, without_rules
+from ppdm.report.scorecard import shown_scorecard
 from ppdm.report.survival_plot import plots_of
 from ppdm.report.unmatched import (
     matched_shares,
@@ -77,6 +78,7 @@ def study_page(
         usual_ceiling=DEFAULT_MAX_RISK,
         model_names=list(dict.fromkeys([*report.models, *rulebooks])),
         rulebooks=rulebooks,
+        shown_scorecard=results.scorecard and shown_scorecard(results.scorecard),
         outlines={name: outline_of(book.tree, book.event) for name, book in rulebooks.items()},
         strongest={
             name: strongest(book.tree, book.rules, _STRONGEST_RULES)
