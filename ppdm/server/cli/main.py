@@ -138,11 +138,13 @@ def status(
 def report(study: Study, out: OutFolder, home: Home = HOME) -> None:
     """Write a finished study's report, as the operator may see it."""
     from ppdm.report.folder import write_results
+    from ppdm.report.folder_owner import refuse_other_study
     from ppdm.server.engine.operations import results_of
     from ppdm.terminal.summary import show_results
 
     with _opened(home) as opened:
         results = results_of(opened, study).view_for(None)
+    refuse_other_study(out, study)
     write_results(out, results)
     show_results(results, running.console())
     say(f"\nThe report is in {out / 'report.html'}.")
