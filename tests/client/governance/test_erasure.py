@@ -139,6 +139,26 @@ def test_a_scored_person_is_erased_from_the_batch(clinic, tmp_path):
     assert pd.read_csv(tmp_path / "predictions.csv").empty
 
 
+def test_a_private_study_loses_their_predictions_and_keeps_its_answers_and_cost(clinic, capsys):
+    def spent():
+        capsys.readouterr(), clinic.command("budget", "--json")
+        return json.loads(capsys.readouterr().out)["spent_epsilon"]
+
+    federation, tables = clinic.federation, planted_tables()
+    del tables["pharmacy"], tables["insurer"]["outcome"]
+    study = federation.open(tables=tables, classifiers=("scorecard",))
+    report = federation.run()["hospital"]
+    before, cost = predictions(federation, "hospital"), spent()
+    sums = study.masked_predictions_file.read_bytes()
+    assert erase(clinic, PLANTED, UNLABELLED) == 0
+    assert holding(clinic.home, TRACES[:2]) == holding(clinic.out, TRACES[:2]) == []
+    assert study.masked_predictions_file.read_bytes() != sums
+    assert federation.submit("hospital")["models"] == report["models"]
+    others = before.drop(f"'{UNLABELLED}")
+    pd.testing.assert_frame_equal(predictions(federation, "hospital"), others)
+    assert spent() == cost > 3.9
+
+
 def test_an_erased_person_stays_out_of_a_later_study(clinic):
     assert erase(clinic, "person-0-00007") == 0
     clinic.open()
