@@ -36,6 +36,7 @@ from ppdm.mining.forecasts import forecasts
 from ppdm.mining.labels import check_label
 from ppdm.mining.unsanitized import unsanitized_performance
 from ppdm.report.folder import write_results
+from ppdm.report.folder_owner import refuse_other_study
 from ppdm.report.notes import notes_for
 from ppdm.sanitizers.protection import ceiling_for
 from ppdm.sanitizers.registry import sanitizer_for
@@ -133,6 +134,7 @@ def _simulated(
     if notice := config.unbounded_notice:
         progress.note(notice)
     if out is not None:
+        refuse_other_study(out, config.name)
         out.mkdir(parents=True, exist_ok=True)
 
     asked = options.max_risk if "max_risk" in options.model_fields_set else None

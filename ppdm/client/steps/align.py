@@ -35,15 +35,18 @@ from ppdm.secure.tokens import label_checks, sorted_tokens
 def take(turn: Turn) -> wire.StudyState | None:
     state, home, workspace = turn.state, turn.server.home, turn.workspace
     keys = pin_keys(home, state)
+    may_repeat, earlier = turn.submission.allow_repeat_release, {}
     if not has_sent_data(workspace):
-        check_on_entry(workspace, turn.party, is_allowed=turn.submission.allow_repeat_release)
+        earlier = check_on_entry(workspace, turn.party, is_allowed=may_repeat)
+    elif sent := workspace.record.release:  # The server has gone back to a backup.
+        earlier = sent.earlier_bounds
     holders = {party: fingerprint(key) for party, key in keys.items()}
     if state.sealed_key and len(keys) == len(state.parties):
         drawn = unseal(state.sealed_key, state.uid, keys, home)
         if drawn != workspace.record.key.drawn and has_sent_data(workspace):
             raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
         workspace.update(drawn_key=drawn.hex(), key_holders=holders)
-        return _send_tokens(turn)
+        return _send_tokens(turn, earlier)
     if not all(party.certificate for party in state.parties):
         return None
     # After a restore the same key must come back. After a party lost its own, it must not.
@@ -54,7 +57,7 @@ def take(turn: Turn) -> wire.StudyState | None:
     return turn.server.offer_key(turn.study, key.id, seal(key.drawn, state.uid, keys, home))
 
 
-def _entrance(turn: Turn, label: Categories | None) -> Entrance:
+def _entrance(turn: Turn, label: Categories | None, earlier_bounds: dict[str, float]) -> Entrance:
     record, config = turn.workspace.record, turn.workspace.record.config
     entrance = Entrance(
         matching=matching_terms(config),
@@ -76,6 +79,7 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     policy = policy_for(turn.workspace.home, turn.submission)
     held = held_back(turn.workspace, policy, offered.features, party) if config.classifiers else ()
     offer = Offer(
+        earlier_bounds=earlier_bounds,
         held_back=[spelling[name] for name in held],
         columns={spelling[name]: column.kind for name, column in offered.features.items()},
         sensitive=[
@@ -89,7 +93,7 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     return entrance.replace(offer=offer)
 
 
-def _send_tokens(turn: Turn) -> wire.StudyState:
+def _send_tokens(turn: Turn, earlier_bounds: dict[str, float]) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
     record, label = workspace.record, workspace.label()
@@ -101,7 +105,8 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
     tokens, order = sorted_tokens(record.key, ids)
     workspace.store_rows("token_order", order)
-    entrance, label = _entrance(turn, label), None if label is None else label.take(order)
+    entrance = _entrance(turn, label, earlier_bounds)
+    label = None if label is None else label.take(order)
     checked = label if entrance.has_label_checks else None
 
     def arrays() -> Iterator[bytes]:

@@ -10,14 +10,14 @@ from ppdm.common.model.row_queries import Calibration, grid_for
 from ppdm.measures.linkage.bound import class_bound, linkage_bound
 from ppdm.secure.densities import Draws
 from ppdm.server.steps.rounds import Questions, in_rounds
-from ppdm.server.store.step_records import Choice, Ranking
+from ppdm.server.store.step_records import Choice, Offers, Ranking
 from ppdm.server.store.study import Study
 
 _MAX_PEOPLE_ADVISED = 10**9
 
 
 def _questions(study: Study) -> Questions:
-    ranking, ceiling, people = Ranking.of(study), study.config.max_joint_risk, study.matched_rows
+    ranking, ceiling, people = Ranking.of(study), _room(study), study.matched_rows
     grid = grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
     ladder = ranking.model_dump(include={"columns", "sizes", "strengths", "draws"})
     [sums] = yield [Calibration(**ladder, grid=grid)]
@@ -42,6 +42,13 @@ def _questions(study: Study) -> Questions:
     max(options, key=lambda option: option[0])[1].store(study)
 
 
+def _room(study: Study) -> float:
+    """The ceiling covers all of a person's releases."""
+    offers = Offers.of(study).parties.values()
+    earlier = {uid: bound for offer in offers for uid, bound in offer.earlier_bounds.items()}
+    return study.config.max_joint_risk - sum(earlier.values())
+
+
 def _bounds(draws: Draws, people: int, tried: int) -> tuple[float, float]:
     """Everyone's, and the most exposed class's."""
     densities = draws["density"]
@@ -51,7 +58,7 @@ def _bounds(draws: Draws, people: int, tried: int) -> tuple[float, float]:
 
 
 def _what_would_pass(study: Study, ranking: Ranking, label_alone: Draws, best_column: Draws) -> str:
-    people, ceiling, tried = study.matched_rows, study.config.max_joint_risk, len(ranking.sizes) - 1
+    people, ceiling, tried = study.matched_rows, _room(study), len(ranking.sizes) - 1
 
     def needed(draws: Draws, among: int) -> float:
         bound, of_class = _bounds(draws, among, tried)
@@ -70,10 +77,13 @@ def _what_would_pass(study: Study, ranking: Ranking, label_alone: Draws, best_co
     while needed(best_column, enough) > ceiling and enough < _MAX_PEOPLE_ADVISED:
         enough += 1 + enough // 10
     # The next study draws anew, so the advice leaves room for chance.
-    passing = min(math.ceil(115 * needed(best_column, people)) / 100, 1)
+    used = study.config.max_joint_risk - ceiling
+    passing = min(math.ceil(115 * needed(best_column, people) + 100 * used) / 100, 1)
+    less = f", of which earlier releases have used {used:.3f}" if used else ""
     more = f", as would about {enough:,} people" if enough < _MAX_PEOPLE_ADVISED else ""
     return (
-        f"No release can meet max_joint_risk = {ceiling:g}: among {people:,} matched people, "
+        f"No release can meet max_joint_risk = {study.config.max_joint_risk:g}{less}: among "
+        f"{people:,} matched people, "
         f"{shown} gives a linkage bound of {bound:.3f}, and of {of_class:.3f} in its most exposed "
         f"class, which may reach twice the ceiling. No row was released. max_joint_risk = "
         f"{passing:g} would pass{more}, though only with much noise. Otherwise try {other_way}, or "

@@ -160,14 +160,17 @@ def test_too_few_matched_people_stop_the_release(federation):
 @pytest.mark.parametrize("command", ["submit", "preview"])
 def test_a_name_in_the_policy_that_matches_no_column_is_said_aloud(clinic, capsys, command):
     clinic.open()
-    clinic.policy('never_release = ["WARD", "wrad"]\nsensitive = ["plna"]\nmin_people = 999')
+    # A process gives each warning once, so each case misspells in its own way.
+    clinic.policy(
+        f'never_release = ["WARD", "{command}"]\nsensitive = "{command}s"\nmin_people = 999'
+    )
     if command == "submit":
         clinic.submit()
     else:
         clinic.command("preview", clinic.file, "--out", clinic.out)
     warned = " ".join(capsys.readouterr().err.split())
-    assert "never_release lists 'wrad', which matches no column" in warned
-    assert "sensitive lists 'plna', which matches no column" in warned
+    assert f"never_release lists '{command}', which matches no column" in warned
+    assert f"sensitive lists '{command}s', which matches no column" in warned
 
 
 @pytest.mark.parametrize("limit", ["max_risk = 0.2", "max_disclosure = 0.5"])
