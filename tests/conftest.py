@@ -20,6 +20,12 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test reads the policy, or writes the log, of whoever runs it."""
+    monkeypatch.setenv("PPDM_CLIENT_HOME", str(tmp_path_factory.getbasetemp() / "no home"))
+
+
 @pytest.fixture
 def federation(tmp_path):
     """A running aggregator that the hospital, the insurer and the pharmacy have joined."""

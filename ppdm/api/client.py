@@ -16,7 +16,7 @@ from ppdm.client.governance.held_back import lone_column_notice
 from ppdm.client.governance.output_folders import check_folder
 from ppdm.client.results.outputs import fetch_outputs
 from ppdm.client.scoring.batch import score_batch
-from ppdm.client.store.home import ClientHome
+from ppdm.client.store.home import ClientHome, home_folder
 from ppdm.client.study import take_part
 from ppdm.client.submission import CountsRequest, ScoringRequest, Submission
 from ppdm.client.transport import joining
@@ -40,12 +40,12 @@ class Client:
     """One party of a federation. `home` is its folder, as `ppdm-client --home` takes it."""
 
     def __init__(self, home: Place | None = None) -> None:
-        self._home = ClientHome(_folder(home))
+        self._home = ClientHome(home_folder(home))
 
     @classmethod
     def join(cls, invitation: str, home: Place | None = None, *, proxy: str | None = None) -> Self:
         """Make a private key in `home`, and enrol with the aggregator."""
-        return cls(joining.join(_folder(home), Invitation.decode(invitation), proxy).path)
+        return cls(joining.join(home_folder(home), Invitation.decode(invitation), proxy).path)
 
     def submit(
         self,
@@ -158,12 +158,6 @@ class _Approval:
             raise InputError("approve's function did not return a bool, so it was not sent.")
         if not answer:
             raise PrivacyRefusal("It was not approved, so it was not sent. Call again to go on.")
-
-
-def _folder(home: Place | None) -> Path:
-    return (
-        Path(home or os.environ.get("PPDM_CLIENT_HOME") or "~/.ppdm/client").expanduser().absolute()
-    )
 
 
 def _source(table: pd.DataFrame | Place) -> pd.DataFrame | Location:

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ppdm.api.pairing import dataset_of, frame_like, paired
+from ppdm.client.governance.exclusion import admitted
+from ppdm.client.governance.policy_files import load_policy
+from ppdm.client.store.home import home_folder
 from ppdm.common.basics.errors import InputError
+from ppdm.common.data.frames import names_of
 from ppdm.common.model.metrics import ColumnRisk
-from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, Protection
+from ppdm.common.model.options import DEFAULT_METHOD, ColumnRoles, PartyOptions
 from ppdm.measures.anonymity.small_classes import with_small_classes_pooled
 from ppdm.measures.disclosure.sensitive_columns import (
     disclosures,
@@ -75,6 +80,7 @@ def sanitize(
     max_hiding_failure: float | None = None,
     max_disclosure: float | None = None,
     seed: int | None = None,
+    home: str | PathLike[str] | None = None,
     **settings: Any,
 ) -> Sanitized:
     """Protect every column of `frame` but the label and the ID. The frame is not changed.
@@ -86,26 +92,42 @@ def sanitize(
     The disclosure of each `sensitive` column is held to `max_disclosure`. Without one it is held
     to 0.5 wherever a ceiling applies, and elsewhere a release that is over 0.5 draws a warning.
 
+    The site policy and the erasures in the party's `home` hold here as in a study, so barred
+    columns and people who opted out are left out. Nothing is logged.
+
     Raises InputError for a table or setting that cannot be used, and PrivacyRefusal where a limit
     cannot be met.
     """
-    ceiling = ceiling_for(method, settings, max_risk)
     limits = {
-        "max_risk": ceiling,
+        "max_risk": max_risk,
         "max_hiding_failure": max_hiding_failure,
         "max_disclosure": max_disclosure,
+        "method": None if method == DEFAULT_METHOD else method,
     }
-    protection = Protection.checked({"method": method, "settings": settings, **limits}, "sanitize")
+    asked = PartyOptions.checked({k: v for k, v in limits.items() if v is not None}, "sanitize")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError("The seed must be a whole number from 0 up, or None.")
-    dataset = dataset_of(frame, _roles(label, id, sensitive, categorical))
+    policy = load_policy(folder := home_folder(home))
+    policy.check_options(asked)
+    options = policy.tightened(asked)
+    given = options.max_risk if "max_risk" in options.model_fields_set else None
+    ceiling = ceiling_for(options.method, settings, given)
+    protection = options.protection.replace(settings=settings, max_risk=ceiling)
+
+    whole = dataset_of(frame, _roles(label, id, sensitive, categorical))
+    dataset = admitted(policy, folder, replace(whole, lines=np.arange(whole.rows)))
+    policy.check_columns(dataset.labelled())
+    policy.check_people(dataset.rows)
     for name in ("max_hiding_failure", "max_disclosure"):
         if limits[name] is not None and not dataset.sensitive:
             raise InputError(f"{name} needs columns to hide. Name them in `sensitive`.")
-    check_raised_columns(dataset, sanitizer_for(method, settings))
-    pooled = with_small_classes_pooled(dataset, protection.max_risk)
+    check_raised_columns(dataset, sanitizer_for(options.method, settings))
+    pooled = with_small_classes_pooled(dataset, ceiling)
     release = protect(pooled, protection, np.random.default_rng(seed))
+    policy.check_measures(release.metrics)
     changed = release.table if pooled is dataset else pooled.labelled(release.table)
+    barred = policy.barred(whole.all_columns)
+    frame = frame.iloc[dataset.lines, [name not in barred for name in names_of(frame)]]
     metrics = release.metrics
     return Sanitized(
         **metrics.risk.model_dump(exclude={"linkage_basis"}),

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator, default_rng
+from numpy.random import Generator
 
-from ppdm.client.cli.main import HOME
+from ppdm.client.governance.copies import Copy
 from ppdm.client.results.previewing import read_releasable
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
-from ppdm.common.basics.files import replacing, write_atomically
+from ppdm.common.basics.files import replacing, sha256_of, write_atomically
 from ppdm.common.basics.locations import Location, file_of
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
@@ -41,7 +40,12 @@ def page_path(out: Path) -> Path:
 
 
 def anonymize_file(
-    path: Location, options: PartyOptions, label: str | None, out: Path, seed: int | None
+    path: Location,
+    options: PartyOptions,
+    label: str | None,
+    out: Path,
+    seed: int | None,
+    home: Path,
 ) -> Preview:
     """Write the table and its page, or neither."""
     check_place(out, _SUFFIXES)
@@ -51,8 +55,6 @@ def anonymize_file(
             raise InputError(f"Writing {written} would replace the input. Choose another --out.")
     if seed is not None and seed < 0:
         raise InputError("--seed takes a whole number from 0 up.")
-    # The policy and the erasures of this account's party hold here too.
-    home = Path(os.environ.get("PPDM_CLIENT_HOME") or HOME).expanduser()
     dataset, options, policy = read_releasable(path, options, label, home)
     sanitizer = sanitizer_for(options.method, options.settings)
     if not dataset.features:
@@ -63,7 +65,9 @@ def anonymize_file(
     check_size(out, dataset.rows, len(dataset.labelled()))
     policy.check_people(dataset.rows)
 
-    dataset, rng = with_small_classes_pooled(dataset, options.max_risk), default_rng(seed)
+    dataset = with_small_classes_pooled(dataset, options.max_risk)
+    copy = Copy.of(home, dataset, options.protection, seed)
+    rng = copy.rng
     release = _protected(dataset, sanitizer, options.protection, rng)
     policy.check_measures(release.metrics)
     table = _in_whole_days(dataset.features, release.table)
@@ -80,6 +84,8 @@ def anonymize_file(
     try:
         with replacing(out, private=True) as file:
             write_frame(frame, file, out.suffix)
+            file.flush()
+            copy.log(out, release.metrics, sha256_of(Path(file.name)))
             write_atomically(page_path(out), preview_page(preview).encode(), private=True)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place.") from None

@@ -199,14 +199,18 @@ def anonymize(
     *,
     label: Annotated[Text, flag("COL", "A column of classes that stays true.")] = None,
     seed: Annotated[int | None, flag("N", "Fix the noise. Whoever knows N can undo it.")] = None,
+    home: Annotated[
+        Path | None, flag("DIR", "The party's folder, with its policy and log.")
+    ] = None,
     chosen: PartyFlags,
     reader: ReaderFlags,
 ) -> None:
     """Sanitize one file: real units, no ID column, rows shuffled. No server is needed."""
     from ppdm.cli.anonymize import anonymize_file, page_path
+    from ppdm.client.store.home import home_folder
     from ppdm.terminal.summary import show_preview
 
-    preview = anonymize_file(file, chosen.options(reader), label, out, seed)
+    preview = anonymize_file(file, chosen.options(reader), label, out, seed, home_folder(home))
     show_preview(preview, running.console(), with_cells=False)
     say(f"\nWrote {preview.rows:,} rows to {out}, and these figures to {page_path(out)}.")
 

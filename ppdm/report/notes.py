@@ -10,8 +10,9 @@ MERGED_RISK = (
     "parties' columns has more to match on."
 )
 JOINT_BOUND = (
-    "The joint bound is an average over all people, so unusual ones are at more risk. It covers "
-    "this study's released rows, and neither its counts nor other studies."
+    "The joint bound is an average over all people, and a class may reach twice the ceiling. One "
+    "unusual person can be at more risk. It covers this study's released rows, and neither its "
+    "counts nor other studies."
 )
 NOT_DIFFERENTIAL_PRIVACY = (
     "The ceiling is not differential privacy. It bounds measured re-identification, not all that "

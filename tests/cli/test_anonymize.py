@@ -1,3 +1,4 @@
+import hashlib
 import os
 import stat
 from functools import partial
@@ -7,7 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import ppdm
 from ppdm.cli.anonymize import anonymize_file, page_path
+from ppdm.client.governance.log import Ledger
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.model.options import PartyOptions
 from ppdm.sanitizers.registry import METHODS
@@ -48,7 +51,7 @@ def source(people, tmp_path, monkeypatch):
 
 def anonymized(source, name="safe.csv", label=None, seed=1, **options):
     out = source.with_name(name)
-    anonymize_file(source, PartyOptions(**options), label, out, seed)
+    anonymize_file(source, PartyOptions(**options), label, out, seed, source.with_name("home"))
     return READERS[out.suffix](out)
 
 
@@ -76,6 +79,7 @@ def test_the_command_gives_a_k_anonymous_file_and_a_page_without_real_rows(peopl
     page = page_path(out).read_text()
     assert "safe.csv" in page and "merge" not in page + said.stdout
     assert not any(f">{cost}<" in page for cost in people.cost[:3].dropna())
+    assert "anonymize/safe.csv" in run("ppdm-client", "log").stdout
     if os.name == "posix":
         assert {stat.S_IMODE(path.stat().st_mode) for path in (out, page_path(out))} == {0o600}
 
@@ -90,7 +94,7 @@ def test_a_k_that_leaves_numbers_too_close_is_raised(people, source, caplog):
 @pytest.mark.soak
 def test_the_public_census_table_comes_out_11_anonymous(shared, source):
     out, options = source.with_name("safe.csv"), PartyOptions(method="mondrian", settings={"k": 11})
-    preview = anonymize_file(shared / "data" / "adult.csv.gz", options, None, out, None)
+    preview = anonymize_file(shared / "data" / "adult.csv.gz", options, None, out, None, out.parent)
     assert pd.read_csv(out, dtype=str).value_counts(dropna=False).min() >= 11
     assert preview.metrics.risk.highest <= 0.2
 
@@ -129,7 +133,8 @@ def test_any_method_writes_real_units_and_names(people, source, method):
 def test_a_refusal_writes_nothing(source, options, words):
     with pytest.raises(PrivacyRefusal, match=words):
         anonymized(source, **options)
-    assert [path.name for path in source.parent.iterdir()] == ["people.csv"]
+    assert {path.name for path in source.parent.iterdir()} <= {"people.csv", "home"}
+    assert not Ledger(source.with_name("home")).entries()
 
 
 def test_the_site_policy_holds(source):
@@ -138,6 +143,39 @@ def test_the_site_policy_holds(source):
     assert "town" not in anonymized(source)
     with pytest.raises(PrivacyRefusal, match="site policy"):
         anonymized(source, method="none", max_risk=1)
+
+
+def test_sanitize_obeys_the_same_policy_and_keeps_no_log(people, source):
+    (home := source.with_name("home")).mkdir()
+    (home / "out.txt").write_text("P00003\n")
+    rules = 'never_release = ["town"]\nmax_risk = 0.1\nexclude_ids = "out.txt"\n'
+    (home / "policy.toml").write_text(rules)
+    release = ppdm.sanitize(people, id="id", label="outcome")
+    assert "town" not in release.table and release.linkage <= 0.1
+    assert release.table.id.equals(people.id.drop(3))
+    with pytest.raises(PrivacyRefusal, match=r"ceiling of 0\.1"):
+        ppdm.sanitize(people, "none", id="id")
+    assert not Ledger(home).entries()
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_a_table_keeps_its_noise_and_another_copy_names_the_first(source, suffix, caplog):
+    first, again = (source.with_name(name + suffix) for name in ("first", "again"))
+    for out in (first, again):
+        anonymized(source, out.name, seed=None)
+    assert first.read_bytes() == again.read_bytes() and "written before" not in caplog.text
+    anonymized(source, "other.csv", seed=None, max_risk=0.15, drop=["town"])
+    assert f"written before, with other noise: {first}" in caplog.text
+    logged = Ledger(source.with_name("home")).entries()
+    assert logged[0].digest == hashlib.sha256(first.read_bytes()).hexdigest()
+    assert (logged[-1].rows, logged[-1].max_risk) == (ROWS, 0.15) and "town" in logged[0].columns
+
+
+def test_an_event_tables_ids_are_not_written(people, source):
+    events = people.head(40).rename(columns={"id": "PATIENT"})
+    events.loc[events.index.repeat(15), ["PATIENT", "age"]].to_csv(source, index=False)
+    with pytest.raises(PrivacyRefusal, match=r"'PATIENT' holds personal IDs.*--per-person"):
+        anonymized(source)
 
 
 def test_the_input_is_never_replaced_under_any_name(source):

@@ -24,6 +24,7 @@ def test_a_whole_study(method):
         "b": frame[["id", "weight", "job", "visits", "y"]],
     }
     options = {"method": method, "settings": SETTINGS.get(method, {}), "baseline": False}
+    options |= {"max_joint_risk": 1, "classifiers": ["cart", "c45"]}
     report = ppdm.simulate(parties, id="id", label="y", seed=1, **options).to_dict()
     assert report["rows"]["matched"] == 600
     for party in report["parties"].values():

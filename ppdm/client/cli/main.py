@@ -253,7 +253,9 @@ def log(
     from ppdm.client.governance.spending import restart_log
     from ppdm.client.store.home import ClientHome
 
-    folder = ClientHome(home.expanduser()).path
+    folder = home.expanduser()
+    if not (folder / "people").is_dir():  # `ppdm anonymize` keeps a log without joining.
+        ClientHome(folder)
     if start_again:
         restart_log(folder)
     tidy_folder(folder)

@@ -49,6 +49,7 @@ class Entry(Frozen):
         "whatever a lost log held",
         "request to erase",
         "parts of predictions",
+        "anonymized file",
     ]
     round: str | None = None
     """The upload's key, which names its step and round."""

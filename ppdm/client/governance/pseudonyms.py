@@ -51,19 +51,19 @@ class People:
         if not path.exists():
             return np.empty(0, np.uint64)
         data = path.read_bytes()
-        if data[:_CHECK_BYTES] != self._check(data[_CHECK_BYTES:]):
+        if data[:_CHECK_BYTES] != self.keyed(data[_CHECK_BYTES:]):
             raise self._damaged(path)
         return np.frombuffer(data, "<u8", offset=_CHECK_BYTES).astype(np.uint64)
 
     def write(self, name: str, people: Pseudonyms) -> None:
         data = people.astype("<u8").tobytes()
-        check = self._check(data)
+        check = self.keyed(data)
         with replacing(checked_folder(self._folder) / f"{name}.list", private=True) as file:
             file.write(check)
             file.write(data)
 
-    def _check(self, data: bytes) -> bytes:
-        """Keyed, as a list that is read under another key would silently match nobody."""
+    def keyed(self, data: bytes) -> bytes:
+        """A digest under the party's key. A list read under another would silently match nobody."""
         return hashlib.blake2b(data, key=self._key(), digest_size=_CHECK_BYTES).digest()
 
     def _key(self) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,11 @@ from ppdm.common.protocol.invitation import Destination
 
 MEMBERSHIP, KEY, CERTIFICATE, AUTHORITY = "client.json", "client.key", "client.pem", "ca.pem"
 JOIN_AGAIN = "Ask the operator for a new invitation, and run `ppdm-client join` with it."
+
+
+def home_folder(given: str | os.PathLike[str] | None) -> Path:
+    chosen = given or os.environ.get("PPDM_CLIENT_HOME") or "~/.ppdm/client"
+    return Path(chosen).expanduser().absolute()
 
 
 class Membership(Frozen):

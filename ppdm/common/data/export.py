@@ -1,6 +1,7 @@
 """Write a sanitized table for someone else's tools: CSV, Parquet or a workbook."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -44,6 +45,7 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     from xlsxwriter import Workbook
 
     book = Workbook(file, {"constant_memory": True, "use_zip64": True})
+    book.set_properties({"created": datetime(2000, 1, 1)})  # So that one table gives one file.
     sheet, styles = book.add_worksheet(), {}
     for place, (name, series) in enumerate(frame.items()):
         sheet.write_string(0, place, str(name))
