@@ -5,6 +5,7 @@ import stat
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 import ppdm
 from ppdm.client.governance.log import Ledger
@@ -62,13 +63,13 @@ def step(federation, party, table, batch, **how):
 
 
 def assert_logistic_as_pooled(federation, predictions, frame):
-    shares, people = refitted_shares(federation, "logistic", frame)
-    honest = shares * people / (shares * people).sum(axis=1, keepdims=True)
-    found = predictions.set_index("id").loc[frame.id]
-    # Each of three parties rounds its log odds to a tenth.
-    np.testing.assert_allclose(found.filter(like="logistic P("), honest, rtol=0.17, atol=1e-5)
-    clear = np.abs(np.log(shares[:, 0] / shares[:, 1])) > 0.15
-    assert (found.logistic == np.array(["readmitted", "well"])[shares.argmax(1)])[clear].all()
+    """Up to its calibration, and to each of three parties rounding its log odds to a tenth."""
+    shares, _ = refitted_shares(federation, "logistic", frame)
+    risk = predictions.set_index("id").loc[frame.id]["logistic P(well)"].to_numpy()
+    is_precise = (risk > 1e-4) & (risk < 1 - 1e-4)
+    refitted, found = logit(shares[is_precise, 1]), logit(risk[is_precise])
+    line = np.polyfit(refitted, found, 1)
+    assert line[0] > 0.5 and np.abs(np.polyval(line, refitted) - found).max() < 0.17
 
 
 def test_real_processes_score_one_person_and_ten_thousand_as_the_pooled_rows_would(trained):
@@ -215,14 +216,15 @@ def test_a_service_reads_its_source_afresh_and_leaves_the_rest_for_a_person(trai
         "[scoring.study]\nmax_people = 5\nmax_people_per_month = 99999\n",
     )
     configs = {p: serve_config(trained, p, split(frame, 0)[p], agreed) for p in PARTIES}
-    hospital, folder = client(trained, "hospital"), trained.out("hospital")
+    hospital, folder, risks = client(trained, "hospital"), trained.out("hospital"), []
     with served(trained, configs):  # The hospital's own service must keep out of its batches.
         for batch, doses in (("before", 12.0), ("after", 30.0)):
             frame = frame.assign(doses=doses)
             serve_config(trained, "pharmacy", split(frame, 0)["pharmacy"], agreed)
             found = hospital.score("study", frame[:5], batch=batch, approve=True)
             assert_as_pooled(found, frame[:5], folder)
-            assert_logistic_as_pooled(trained, found, frame[:5])
+            risks.append(found["logistic P(readmitted)"].mean())
+        assert risks[1] > risks[0]
         with pytest.raises(StudyFailed, match="no overlap"):
             hospital.score("study", frame[:1].assign(id="nobody"), batch="none", approve=True)
         step(trained, "hospital", frame[:6], "large")

@@ -142,8 +142,15 @@ class Federation:
         return Results(report=stored.report, trees=trees, scorecard=scorecard).models
 
     def with_own_scores(self, results: Results) -> Results:
-        """With the first label holder's `alone` and `combined`."""
-        holder = self.study.label_holders[0]
+        """With the first label holder's `alone` and `combined`, and every party's coefficients."""
+        holder, linear = (
+            self.study.label_holders[0],
+            StoredResults.load(self.study.results_file).linear,
+        )
+        for party, home in self._homes.items():
+            if linear and (sent := Workspace(home.path, self._uid).record.release):
+                linear = {name: m.in_real_units(party, sent.disguise) for name, m in linear.items()}
+        results = results.replace(linear=linear)
         workspace = Workspace(self._homes[holder].path, self._uid)
         return results.replace(report=with_own_scorecard(results, workspace, holder).report)
 

@@ -10,6 +10,7 @@ from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
 from ppdm.common.model.results import Results
+from ppdm.report.coefficients import coefficients_csv
 from ppdm.report.count_files import count_file_names, count_files
 from ppdm.report.page_contents import preview_page, study_page
 from ppdm.report.preview import Preview
@@ -18,7 +19,7 @@ from ppdm.report.scorecard import points_csv
 
 # A model's name comes from the server or from an old file, and becomes part of a path.
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-_POINTS = "scorecard.csv"
+_POINTS, _TERMS = "scorecard.csv", "logistic.csv"
 
 
 def write_results(
@@ -34,6 +35,7 @@ def write_results(
     files = {
         **models,
         **({_POINTS: points_csv(results.scorecard)} if results.scorecard else {}),
+        **({_TERMS: coefficients_csv(terms)} if (terms := results.linear.get("logistic")) else {}),
         **count_files(results.report),
         "rules.txt": rules_text(results.report, rulebooks),
         "timings.json": _json({name: cost.model_dump() for name, cost in results.costs.items()}),
@@ -75,7 +77,12 @@ def _earlier_files(out: Path) -> set[str]:
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return set()
     models = {_model_file(name) for name in names if _MODEL_NAME.fullmatch(name)}
-    return {*models, *counted, *[_POINTS] * ("scorecard" in names)}
+    return {
+        *models,
+        *counted,
+        *[_POINTS] * ("scorecard" in names),
+        *[_TERMS] * ("logistic" in names),
+    }
 
 
 @contextmanager

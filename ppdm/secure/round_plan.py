@@ -16,6 +16,7 @@ from ppdm.common.model.row_queries import (
     Correlation,
     CrossCount,
     Items,
+    LogOdds,
     MergedBound,
     OwnPatterns,
     Rules,
@@ -50,8 +51,8 @@ class RoundPlan:
     def queries(self) -> list[Planned]:
         planned = []
         for place, query in enumerate(self.round.queries):
-            # Each party sees a tree in its own units.
-            text = query.model_dump_json(exclude={"tree", "shown"})
+            # Each party sees a model in its own units.
+            text = query.model_dump_json(exclude={"tree", "shown", "linear"})
             name = f"{self.name} {place} {self.people} {hashlib.sha256(text.encode()).hexdigest()}"
             is_noted = isinstance(query, Banding | Classes | Correlation | OwnPatterns)
             at_home = self._seats([query.party]) if is_noted else ()  # type: ignore[union-attr]
@@ -75,6 +76,8 @@ class RoundPlan:
                 spent["exact_counts"] += free_counts(widths)
             elif isinstance(query, Rules):
                 spent["exact_counts"] += rule_counts(len(planned.sums), query.classes)
+            elif isinstance(query, LogOdds):
+                spent["exact_counts"] += rule_counts(query.width, 2)
         return Spending(**spent)
 
     def _sums(self, query: AnyQuery) -> Iterator[CountPlan | DensityPlan]:
@@ -92,6 +95,8 @@ class RoundPlan:
         elif isinstance(query, Rules):
             for _, tested in query.leaves():
                 yield CountPlan(audited, (query.classes, 2), self._seats([holder, *tested]), None)
+        elif isinstance(query, LogOdds):
+            yield CountPlan(audited, (query.width, 2, 2), self._seats([holder, *query.spans]), None)
         elif isinstance(query, Calibration | MergedBound):
             sums = len(query.strengths) * len(query.sizes) if isinstance(query, Calibration) else 1
             yield from [DensityPlan(self.config.seats, query.grid, query.draws)] * sums

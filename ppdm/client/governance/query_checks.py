@@ -23,6 +23,7 @@ from ppdm.common.model.row_queries import (
     Correlation,
     CrossCount,
     Items,
+    LogOdds,
     MergedBound,
     Rules,
     max_rules,
@@ -150,6 +151,14 @@ def _check_audit(queries: Sequence[AnyQuery], party: str, workspace: Workspace) 
             is_marked = digit.column in manifest.sensitive and digit.column != manifest.label
             if is_marked and not (digit.of_release or query.rho):
                 raise PrivacyRefusal(f"{refusal}: it asks for exact counts of a sensitive column.")
+    sums = [query for query in queries if isinstance(query, LogOdds)]
+    if len(sums) > workspace.record.config.row_classifiers.count("logistic"):
+        raise PrivacyRefusal("The audit asks about more linear models than the study trains.")
+    for term in (term for each in sums for term in each.linear.terms):
+        if term.party != party or term.column not in manifest.features:
+            raise PrivacyRefusal(f"{refusal}: a term reads something that did not leave.")
+        if (release.cells.columns[term.column].kind == "category") != (term.slope is None):
+            raise PrivacyRefusal(f"{refusal}: a term takes a column for another kind.")
     trees = [query for query in queries if isinstance(query, Rules)]
     for feature in (f for each in trees for f in each.tree.features if f.party == party):
         if feature.units != "released" or feature.column not in manifest.features:

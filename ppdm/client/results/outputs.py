@@ -79,9 +79,12 @@ def _outputs(
         name: own_view(tree, home.party, sent.disguise if sent else None)
         for name, tree in results.trees.items()
     }
+    linear = {
+        n: m.in_real_units(home.party, sent.disguise) for n, m in results.linear.items() if sent
+    }
     took_part = sent is not None or (is_counts_only and workspace.exists)
     results = with_own_metrics(
-        results.replace(trees=trees), workspace if took_part else None, home.party
+        results.replace(trees=trees, linear=linear), workspace if took_part else None, home.party
     )
     has_rows = took_part and workspace.has_table
     predictions = study_predictions(connection, state, results) if has_rows else None

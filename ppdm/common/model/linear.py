@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
+from ppdm.common.data.disguise import Disguise
 from ppdm.common.data.table import Categories, Column, Floats, Table
 
 LogOdds = tuple[float, ...]
@@ -54,6 +55,33 @@ class Term(Frozen):
         known = np.outer(column.values.clip(slope.low, slope.high) - slope.centre, slope.per_unit)
         return np.where(column.missing[:, None], self.missing, known)
 
+    def scaled(self, factor: float) -> Term:
+        def times(log_odds: LogOdds) -> LogOdds:
+            return tuple(factor * each for each in log_odds)
+
+        return self.replace(
+            slope=self.slope and self.slope.replace(per_unit=times(self.slope.per_unit)),
+            categories={name: times(each) for name, each in self.categories.items()},
+            other=times(self.other),
+            missing=times(self.missing),
+        )
+
+    def in_real_units(self, disguise: Disguise) -> Term:
+        """For people to read. A rotated column has no real units, and says so."""
+        if not disguise.has_units(self.column):
+            return self.replace(column=f"{self.column} (rotated)")
+        if (codes := disguise.categories.get(self.column)) and not self.slope:
+            members = codes.members()
+            named = {n: each for c, each in self.categories.items() for n in members.get(c, ())}
+            other = self.categories.get(codes.pooled or "", self.other)
+            return self.replace(categories=dict(sorted(named.items())), other=other)
+        if (own := disguise.numbers.get(self.column)) and (slope := self.slope):
+            unit = own.span / own.factor
+            real = {key: own.low + unit * getattr(slope, key) for key in ("low", "high", "centre")}
+            per_unit = [each / unit if unit else 0 for each in slope.per_unit]
+            return self.replace(slope=Slope(per_unit=per_unit, **real))
+        return self
+
 
 class LinearModel(Frozen):
     classes: tuple[str, ...] = Field(min_length=2, max_length=limits.MAX_CLASSES)
@@ -70,10 +98,21 @@ class LinearModel(Frozen):
             total += term.log_odds(table[term.name])
         return total
 
-    def steps(self, table: Table) -> Floats:
-        """The log odds in whole `STEP`s."""
+    def scaled(self, slope: float, shift: float) -> LinearModel:
+        """The model whose log odds are `shift` + `slope` · these."""
+        terms = [term.scaled(slope) for term in self.terms]
+        return self.replace(
+            intercept=[shift + slope * each for each in self.intercept], terms=terms
+        )
+
+    def in_real_units(self, party: str, disguise: Disguise) -> LinearModel:
+        terms = (t.in_real_units(disguise) if t.party == party else t for t in self.terms)
+        return self.replace(terms=tuple(terms))
+
+    def steps(self, table: Table, step: float = STEP) -> Floats:
+        """The log odds in whole steps."""
         with np.errstate(over="ignore", invalid="ignore"):
-            steps = np.rint(self.log_odds(table) / STEP)
+            steps = np.rint(self.log_odds(table) / step)
         return np.asarray(np.nan_to_num(steps.clip(-_MAX_STEPS, _MAX_STEPS)))
 
     def part_of(self, party: str, *, with_intercept: bool) -> LinearModel:

@@ -3,6 +3,7 @@
 from pydantic import Field, PositiveInt
 
 from ppdm.common.basics.frozen import Frozen
+from ppdm.common.model.linear import LinearModel
 from ppdm.common.model.metrics import Cost, Report, Share
 from ppdm.common.model.scorecard import OthersPoints, Scorecard
 from ppdm.common.model.tree import Tree
@@ -21,6 +22,8 @@ class OutcomeRates(Frozen):
 class Results(Frozen):
     report: Report
     trees: dict[str, Tree] = Field(default_factory=dict)
+    linear: dict[str, LinearModel] = Field(default_factory=dict)
+    """With the terms of the reader's own columns alone."""
     scorecard: Scorecard | None = None
     others_points: tuple[OthersPoints, ...] = ()
     costs: dict[str, Cost] = Field(default_factory=dict)

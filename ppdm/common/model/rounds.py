@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Banding, Classes, Count
-from ppdm.common.model.row_queries import RowQuery, Rules
+from ppdm.common.model.row_queries import LogOdds, RowQuery, Rules
 from ppdm.common.model.units import with_conditions_of
 
 AnyQuery = Count | Banding | Classes | RowQuery
@@ -29,6 +29,8 @@ class Round(Frozen):
         """A party sees its own conditions in released units, and no other party's."""
 
         def seen(query: AnyQuery) -> AnyQuery:
+            if isinstance(query, LogOdds):
+                return query.replace(linear=query.linear.part_of(party, with_intercept=False))
             if not isinstance(query, Rules) or query.shown is None:
                 return query
             return query.replace(

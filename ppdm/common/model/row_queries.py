@@ -13,11 +13,13 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import qualified
+from ppdm.common.model.linear import STEP, LinearModel
 from ppdm.common.model.queries import Band
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
 
 MAX_QUANTILES = 8
+MAX_LOG_ODDS_BANDS = 64
 MAX_CHOSEN_COLUMNS = 64
 MAX_ALTERNATIVES = 2
 """To each model's tree, in a joint study."""
@@ -110,6 +112,31 @@ class Rules(Frozen):
         return found
 
 
+class LogOdds(Frozen):
+    """A count of people by a linear model's log odds, by class, and by whether they test."""
+
+    query: Literal["log odds"] = "log odds"
+    model: str
+    linear: LinearModel
+    """Of two classes. A party sees its own terms alone."""
+    step: float = Field(ge=STEP)
+    spans: dict[str, tuple[int, int]]
+    """Each party's part is rounded to whole steps, and held between these."""
+
+    @property
+    def width(self) -> int:
+        return sum(high - low for low, high in self.spans.values()) + 1
+
+    @model_validator(mode="after")
+    def _is_small(self) -> Self:
+        is_ordered = all(low <= high for low, high in self.spans.values())
+        if not is_ordered or self.width > MAX_LOG_ODDS_BANDS or len(self.linear.classes) != 2:
+            raise ValueError(
+                "it needs two classes, and spans that run upwards and are not too wide"
+            )
+        return self
+
+
 class Correlation(Frozen):
     """Of two columns of one party or, at a label holder, of one with each class."""
 
@@ -156,7 +183,7 @@ class MergedBound(Frozen):
     draws: Draws = MIN_DRAWS
 
 
-RowQuery = CrossCount | Rules | Correlation | OwnPatterns | Calibration | MergedBound
+RowQuery = CrossCount | Rules | LogOdds | Correlation | OwnPatterns | Calibration | MergedBound
 
 
 def grid_for(parties: int) -> float:

@@ -15,6 +15,7 @@ from ppdm.secure.round_plan import rule_counts
 from ppdm.server.steps.auditing.alternatives import keeping, rules_within
 from ppdm.server.steps.auditing.blurring import blurred
 from ppdm.server.steps.auditing.correcting import predict_again, with_corrected_trees
+from ppdm.server.steps.auditing.log_odds import log_odds_within, with_calibrated
 from ppdm.server.steps.auditing.merged_bound import audit_grid, with_merged_bound
 from ppdm.server.steps.auditing.pattern_counts import PatternCounts
 from ppdm.server.steps.count_results import with_cost, with_counted
@@ -23,15 +24,21 @@ from ppdm.server.store.merge import Merge
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
 
+_SHARE_OF_LOG_ODDS = 3
+"""A logistic model gets at most one in so many of the exact counts."""
+
 
 def _questions(study: Study) -> Questions:
     results, merge = StoredResults.load(study.mined_file), Merge(study)
     budget = count_budget(study.matched_rows) - spent(study).exact_counts
-    rules = rules_within(results, budget)
+    sums = log_odds_within(results, merge, study.matched_rows, budget // _SHARE_OF_LOG_ODDS)
+    budget -= sum(rule_counts(each.width, 2) for each in sums)
+    rules, linear = rules_within(results, budget), {}
     budget -= sum(rule_counts(len(each.tree.leaves), each.classes) for each in rules)
     patterns, grid = PatternCounts.planned(study, merge, budget), audit_grid(study, merge)
+    bound = [MergedBound(grid=grid)] if grid else []
     try:
-        answers = yield [*rules, *patterns.queries, *([MergedBound(grid=grid)] if grid else [])]
+        answers = yield [*rules, *sums, *patterns.queries, *bound]
     except Unanswered:
         results, tested = _without_audit(results, _why_unanswered(study)), dict[str, Positions]()
     else:
@@ -43,6 +50,8 @@ def _questions(study: Study) -> Questions:
             shown_trees={each.model: each.shown for each in rules},
         )
         results, tested = with_corrected_trees(study, results, covered)
+        for each, [cells] in zip(sums, answers[len(rules) :], strict=False):
+            results, linear[each.model] = with_calibrated(study, results, each, cells)
         report = (
             with_merged_bound(study, results.report, answers[-1][0]) if grid else results.report
         )
@@ -54,9 +63,9 @@ def _questions(study: Study) -> Questions:
             pairs=sum(patterns.strata),
             counted_pairs=len(patterns.pairs),
         )
-        found = patterns.metrics(answers[len(rules) :])
+        found = patterns.metrics(answers[len(rules) + len(sums) :])
         results = results.replace(report=report.replace(patterns=found, audit=audit))
-    results = blurred(study, results, tested)
+    results = blurred(study, results, tested, linear)
     predict_again(study, results)
     warnings = list(results.report.warnings)
     for name, model in results.report.models.items():

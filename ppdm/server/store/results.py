@@ -65,6 +65,9 @@ class StoredResults(Frozen):
         return Results(
             report=self.report,
             trees=self.trees_for(reader),
+            linear={
+                n: m.part_of(reader, with_intercept=True) for n, m in self.linear.items() if reader
+            },
             costs=self.costs,
             is_scored=self.is_scored,
             scorecard=self.scorecard,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -17,7 +18,7 @@ from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Categories, Codes, Column, Numbers, Table
 from ppdm.common.model.rounds import Figures
-from ppdm.common.model.row_queries import Items, OwnPatterns, Rules
+from ppdm.common.model.row_queries import Items, LogOdds, OwnPatterns, Rules
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.measures.utility.patterns import ROWS_PER_SUPPORT, bins, items, quartile_cuts, tally_table
 
@@ -48,29 +49,39 @@ class Audited:
         return tuple(tally_table(dataset.labelled(), self._undisguised, sensitive).ravel().tolist())
 
     def rule_codes(self, query: Rules, label_holder: str) -> Iterator[Codes]:
-        """The counts are exact, so a sensitive column is read as it was released."""
-        dataset, party = self._dataset, self._party
-        marked = {
-            name: self._released[name] for name in dataset.sensitive if name in self._released
-        }
-        cells = self._disguise.apply(dataset.features).updated(marked)
-        table = Table(
-            {qualified(party, name): column for name, column in cells.items()}, dataset.rows
-        )
-        when_met = np.zeros(dataset.rows, np.int32)
-        if party == label_holder and (label := self._label) is not None:
-            label = label.compact()
-            if len(label.names) != query.classes:
-                raise PrivacyRefusal("The audit is wrong about this party's label.")
-            by_class = 2 * label.codes + held_out(label, self._test_share)
-            when_met = np.where(label.missing, -1, by_class)[: dataset.rows]
-        for (_, tested), (_, rows) in zip(
-            query.leaves(), query.tree.reach(table, party), strict=True
-        ):
+        when_met, party = self._by_class(query.classes, label_holder), self._party
+        reached = query.tree.reach(self._as_models_read, party)
+        for (_, tested), (_, rows) in zip(query.leaves(), reached, strict=True):
             if party == label_holder or party in tested:
-                codes = np.full(dataset.rows, -1, np.int32)
+                codes = np.full(len(when_met), -1, np.int32)
                 codes[rows] = when_met[rows]
                 yield codes
+
+    def log_odds_codes(self, query: LogOdds, label_holder: str) -> Codes:
+        by_class, (low, high) = (
+            self._by_class(2, label_holder),
+            query.spans.get(self._party, (0, 0)),
+        )
+        own = query.linear.steps(self._as_models_read, query.step)[:, 0].clip(low, high) - low
+        return np.where(by_class < 0, -1, 4 * own + by_class).astype(np.int32)
+
+    @cached_property
+    def _as_models_read(self) -> Table:
+        """The counts are exact, so a sensitive column is read as it was released."""
+        dataset, released = self._dataset, self._released
+        marked = {name: released[name] for name in dataset.sensitive if name in released}
+        cells = self._disguise.apply(dataset.features).updated(marked)
+        return Table({qualified(self._party, n): each for n, each in cells.items()}, dataset.rows)
+
+    def _by_class(self, classes: int, label_holder: str) -> Codes:
+        """The holder's digits: the class, and whether the person tests. -1 has no label."""
+        if self._party != label_holder or self._label is None:
+            return np.zeros(self._dataset.rows, np.int32)
+        label = self._label.compact()
+        if len(label.names) != classes:
+            raise PrivacyRefusal("The audit is wrong about this party's label.")
+        by_class = 2 * label.codes + held_out(label, self._test_share)
+        return np.where(label.missing, -1, by_class)[: self._dataset.rows].astype(np.int32)
 
 
 def items_of(original: Dataset, undisguised: Table) -> dict[str, tuple[NDArray[Any], NDArray[Any]]]:

@@ -23,6 +23,7 @@ from ppdm.common.model.row_queries import (
     Correlation,
     CrossCount,
     Items,
+    LogOdds,
     MergedBound,
     OwnPatterns,
     Quantiles,
@@ -58,6 +59,8 @@ class PartyValues:
             yield self._cross_codes(query)
         elif isinstance(query, Rules):
             yield from self._audited.rule_codes(query, self._plan.round.label_holder)
+        elif isinstance(query, LogOdds):
+            yield self._audited.log_odds_codes(query, self._plan.round.label_holder)
         elif isinstance(query, Calibration | MergedBound):
             from ppdm.client.steps.answering.densities import densities_for
 

@@ -19,32 +19,42 @@ from ppdm.measures.utility.risk_scores import with_totals, without_negatives
 from ppdm.mining.correction import summed_upward
 from ppdm.secure.keystream import Keystream
 from ppdm.secure.noise import discrete_gaussian
-from ppdm.server.steps.auditing.tree_figures import figures_of, performance_of
+from ppdm.server.steps.auditing.tree_figures import Tested, figures_of, performance_of
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
 
-_VARIANCE = 4
+VARIANCE = 4
 _PEOPLE_PER_GROUP = 30
 _MAX_GROUPS, _MAX_GROUPS_OF_TWO_CLASSES = 60, 16
 Noise = Callable[[Floats], Floats]
 
 
-def blurred(study: Study, results: StoredResults, tested: Mapping[str, Positions]) -> StoredResults:
-    """`tested` has each audited tree's true test rows, by node and class."""
+def noise_for(study: Study, purpose: str) -> Noise:
     releases = (each.uploads[RELEASE.name] for each in study.participants.values())
-    stream = Keystream(study.noise_secret, "shown counts", *releases)
+    stream = Keystream(study.noise_secret, purpose, *releases)
 
     def with_noise(cells: Floats) -> Floats:
         """The head count of a table is public, so it stays."""
-        noise = discrete_gaussian(stream, _VARIANCE, cells.size).reshape(cells.shape)
+        noise = discrete_gaussian(stream, VARIANCE, cells.size).reshape(cells.shape)
         return np.asarray(cells + noise - noise.mean())
 
+    return with_noise
+
+
+def blurred(
+    study: Study,
+    results: StoredResults,
+    by_node: Mapping[str, Positions],
+    linear: Mapping[str, Tested],
+) -> StoredResults:
+    """`by_node` has each audited tree's true test rows, by node and class."""
+    with_noise = noise_for(study, "shown counts")
     report, trees, shown = results.report, dict(results.trees), dict(results.shown_trees)
     models = dict(report.models)
     for name, metrics in report.models.items():
         if exact := metrics.on_released:
             confusion = _whole(without_negatives(with_noise(np.array(exact.confusion)).T).T)
-            noisy = performance_of(report.classes, np.eye(len(confusion)), confusion.T, _VARIANCE)
+            noisy = performance_of(report.classes, np.eye(len(confusion)), confusion.T, VARIANCE)
             metrics = metrics.replace(
                 on_released=noisy.replace(**exact.model_dump(include=set(RiskScores.model_fields)))
             )
@@ -56,12 +66,13 @@ def blurred(study: Study, results: StoredResults, tested: Mapping[str, Positions
             shown[name] = shown[name].replace(
                 nodes=[node.replace(split=seen.split) for node, seen in nodes]
             )
-        if name in tested and tested[name].any():
-            weighted, cells = _grouped(trees[name], tested[name])
-            shares = unweighted(weighted, trees[name].class_weights)
+        tested = Tested.of_tree(trees[name], by_node[name]) if name in by_node else linear.get(name)
+        if tested and tested.cells.any():
+            weighted, cells = _grouped(tested)
+            shares = unweighted(weighted, tested.class_weights)
             noisy_cells = _filled(_steadied(with_noise(cells), shares), weighted.argmax(axis=1))
-            figures = figures_of(study, report, trees[name], weighted, noisy_cells, _VARIANCE)
-            metrics = metrics.replace(**figures)
+            tested = tested._replace(weighted=weighted, cells=noisy_cells)
+            metrics = metrics.replace(**figures_of(study, report, tested, VARIANCE))
         models[name] = metrics
     return results.replace(
         report=report.replace(models=models),
@@ -94,24 +105,20 @@ def _with_noisy_leaves(tree: Tree, with_noise: Noise, min_leaf: int) -> Tree:
     return tree.replace(nodes=tuple(nodes))
 
 
-def _grouped(tree: Tree, tested: Positions) -> tuple[Floats, Floats]:
-    """Pool leaves that predict alike, since every cell adds noise. Only the tree decides which.
+def _grouped(tested: Tested) -> tuple[Floats, Floats]:
+    """Pool rows that predict alike, since every cell adds noise. Only the model decides which.
 
     Gives each group's mean probabilities, and its test rows by class.
     """
-    leaves = np.array(tree.leaves)
-    weighted, people = (
-        tree.node_probabilities()[leaves],
-        np.array([tree.nodes[i].people for i in leaves]),
-    )
-    most = _MAX_GROUPS_OF_TWO_CLASSES if len(tree.classes) == 2 else _MAX_GROUPS
-    wanted = min(tested.sum() / _PEOPLE_PER_GROUP, most)
+    weighted, people = tested.weighted, tested.people
+    most = _MAX_GROUPS_OF_TWO_CLASSES if weighted.shape[1] == 2 else _MAX_GROUPS
+    wanted = min(tested.cells.sum() / _PEOPLE_PER_GROUP, most)
     order = np.lexsort((weighted.max(axis=1), weighted.argmax(axis=1)))
     slot = (np.cumsum(people[order]) - people[order] / 2) / people.sum() * wanted // 1
     group = np.unique(slot + most * weighted.argmax(axis=1)[order], return_inverse=True)[1]
-    members = np.zeros((group.max() + 1, len(leaves)))
+    members = np.zeros((group.max() + 1, len(people)))
     members[group, order] = 1
-    return members * people @ weighted / (members @ people)[:, None], members @ tested[leaves]
+    return members * people @ weighted / (members @ people)[:, None], members @ tested.cells
 
 
 def _steadied(noisy: Floats, shares: Floats) -> Floats:
@@ -123,7 +130,7 @@ def _steadied(noisy: Floats, shares: Floats) -> Floats:
         return noisy
     expected = shares * np.maximum(noisy.sum(axis=1, keepdims=True), 0)
     spread = expected * (1 + expected / 4) + 0.25
-    steadied = expected + (noisy - expected) * spread / (spread + _VARIANCE)
+    steadied = expected + (noisy - expected) * spread / (spread + VARIANCE)
     return np.asarray(steadied * noisy.sum() / steadied.sum())
 
 

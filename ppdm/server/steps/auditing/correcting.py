@@ -16,7 +16,7 @@ from ppdm.common.model.tree import Tree
 from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.correction import artifactual_patterns, correct
 from ppdm.server.steps.auditing.alternatives import best_of_each, keeping
-from ppdm.server.steps.auditing.tree_figures import figures_of
+from ppdm.server.steps.auditing.tree_figures import Tested, figures_of
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.study import Study
@@ -55,7 +55,7 @@ def with_corrected_trees(
             artifactual_patterns=artifactual_patterns(mined, counts, weights, sampled=sampled),
             corrected_rules=correction.corrected_rules,
             on_released=evaluate(label.names, label.codes[testing], _applied(tree, merge, testing)),
-            **figures_of(study, report, tree, tree.node_probabilities(), tested[name]),
+            **figures_of(study, report, Tested.of_tree(tree, tested[name])),
         )
     corrected = results.replace(
         report=report.replace(models=models), trees=trees, shown_trees=shown

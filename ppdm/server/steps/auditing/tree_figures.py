@@ -1,9 +1,9 @@
-"""What a report says of a tree, from a table of its test rows by prediction and class."""
+"""What a report says of a model, from a table of its test rows by prediction and class."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,30 +20,47 @@ from ppdm.mining.risk_bands import risk_bands
 from ppdm.server.store.study import Study
 
 
-def figures_of(
-    study: Study,
-    report: Report,
-    tree: Tree,
-    weighted: Floats,
-    cells: Positions,
-    variance: float = 0,
-) -> dict[str, Any]:
-    """`weighted` has the probabilities of each row of `cells`. `variance` is their noise's."""
+class Tested(NamedTuple):
+    """A model's test rows, with a row for each prediction that it can make."""
+
+    weighted: Floats
+    """The probabilities, with class weights in them."""
+    people: Floats
+    """How many train there."""
+    cells: Positions
+    """The test rows by class."""
+    sizes: Floats
+    """The training rows of each class."""
+    class_weights: Sequence[float] | None
+
+    @classmethod
+    def of_tree(cls, tree: Tree, by_node: Positions) -> Tested:
+        leaves = np.array(tree.leaves)
+        people = np.array([tree.nodes[leaf].people for leaf in leaves], float)
+        sizes = np.divide(tree.nodes[0].weights, tree.class_weights or 1)
+        weighted = tree.node_probabilities()[leaves]
+        return cls(weighted, people, by_node[leaves], sizes, tree.class_weights)
+
+
+def figures_of(study: Study, report: Report, tested: Tested, variance: float = 0) -> dict[str, Any]:
+    """`variance` is that of the noise in the cells."""
+    weighted, cells, classes = tested.weighted, tested.cells, report.classes
     if not cells.any():
         return {"on_original": None, "risk_bands": None, "prediction_groups": None}
     config, people = study.config, cells.sum(axis=1)
-    min_leaf, shares = config.leaf_size(report.rows.train), unweighted(weighted, tree.class_weights)
-    performance, bands, groups = performance_of(tree.classes, weighted, cells, variance), None, None
-    if len(tree.classes) == 2:
-        sizes = [*np.divide(tree.nodes[0].weights, tree.class_weights or 1), 0, 0]
-        event = chosen_event(
-            config, Bands.listed("", "", "category", tree.classes).replace(sizes=sizes)
-        )
+    min_leaf, shares = (
+        config.leaf_size(report.rows.train),
+        unweighted(weighted, tested.class_weights),
+    )
+    performance, bands, groups = performance_of(classes, weighted, cells, variance), None, None
+    if len(classes) == 2:
+        sizes = [*tested.sizes, 0, 0]
+        event = chosen_event(config, Bands.listed("", "", "category", classes).replace(sizes=sizes))
         risks, flagged = shares[:, event], int(people[weighted.argmax(axis=1) == event].sum())
         scores = risk_scores(cells[:, [1 - event, event]].astype(np.float64), risks, variance)
         performance = performance.replace(**dict(scores)) if scores.auc is not None else performance
         found = risk_bands(risks, people, cells[:, event], flagged, min_leaf)
-        bands = RiskBands(outcome=tree.classes[event], bands=found)
+        bands = RiskBands(outcome=classes[event], bands=found)
         groups = groups_of_two_classes(bands, event) if config.label_bands else None
     else:
         of_classes = (
