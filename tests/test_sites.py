@@ -63,6 +63,13 @@ def test_several_groups_of_which_one_is_optional():
     assert report["matching"]["no_record"] == {"insurer": 100}
 
 
+def test_categories_that_sites_spell_differently_are_warned_of():
+    south = HOSPITAL[300:].replace({"smoker": {"yes": "Y", "no": "N"}})
+    tables = {"north": HOSPITAL[:300], "south": south}
+    [warning] = report_of(tables, sites=SITES, describe=["hospital.smoker"])["warnings"]
+    assert "'hospital.smoker' at north are none of those at south" in warning
+
+
 def test_sites_alone_cut_a_numeric_label():
     tables = {"north": HOSPITAL[::2], "south": HOSPITAL[1::2]}
     report = report_of(tables, sites=SITES, label="age", label_bands=3, **SMOKERS)

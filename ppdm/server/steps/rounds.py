@@ -32,8 +32,8 @@ from ppdm.secure.budget import Spending
 from ppdm.secure.count import CountPlan
 from ppdm.secure.masked_sum import WORD, DoesNotAddUp
 from ppdm.secure.round_plan import Planned, RoundPlan
-from ppdm.server.steps.base import Handler
-from ppdm.server.steps.site_bands import shared_bands
+from ppdm.server.steps.base import Columns, Handler
+from ppdm.server.steps.site_bands import shared_bands, unlike_categories
 from ppdm.server.store.study import Study
 
 Questions: TypeAlias = Generator[Sequence[AnyQuery], Any, None]
@@ -106,16 +106,17 @@ def _fits(query: AnyQuery, answer: Bands | Sequence[float]) -> bool:
     return isinstance(query, OwnPatterns) and len(answer) == 8
 
 
-def _conclude(study: Study) -> None:
+def _conclude(study: Study) -> Columns:
     assert study.step is not None and study.due_upload is not None
     if study.missing(study.due_upload):  # An optional step goes on without them.
-        return
+        return {}
     plan = _plan(study, study.round)
     cost = plan.cost.model_dump_json().encode()
     write_atomically(study.folder / f"cost.{study.due_upload}.json", cost)
     paths = {party: study.file_of(party, study.due_upload) for party in study.participants}
     notes = {party: iter(read_note(path, HomeAnswers)[0].answers) for party, path in paths.items()}
     answers: dict[str, Any] = {}
+    warnings: list[str] = []
     with ExitStack() as stack:
         files = {party: stack.enter_context(path.open("rb")) for party, path in paths.items()}
         try:
@@ -123,18 +124,21 @@ def _conclude(study: Study) -> None:
                 found = [next(notes[party]) for party in planned.answered_at]
                 if found and isinstance(found[0], Bands):
                     bands = _of_party(study, planned, found)
+                    warnings.append(unlike_categories(planned.answered_at, found))
                     answers[str(place)] = np.bytes_(bands.model_dump_json().encode())
                 else:
                     answers[str(place)] = np.array(found or _added_up(study, planned, files))
         except DoesNotAddUp:
             if study.step.optional:
-                return
+                return {}
             raise StudyFailed(
                 f"The parties' answers did not add up while {study.phase}. No row was released. "
                 "Open a new study."
             ) from None
     with replacing(_file(study, study.round, "answers.npz")) as file:
         np.savez(file, **answers)
+    new = (each for each in dict.fromkeys(warnings) if each and each not in study.warning)
+    return {"warning": " ".join([study.warning, *new]).strip()}
 
 
 def _of_party(study: Study, planned: Planned, found: Sequence[Any]) -> Bands:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,18 @@ def shared_bands(
     if not all(bands.sizes for bands in of_sites):
         return shared
     return shared.replace(sizes=[*named, other, sum(own[-1] for own in sizes)], variance=variance)
+
+
+def unlike_categories(sites: Sequence[str], of_sites: Sequence[Any]) -> str:
+    """A warning, if any. It rests on the names that passed the noise, and so costs nothing."""
+    named = {site: set(own.categories or ()) for site, own in zip(sites, of_sites, strict=True)}
+    for first, second in combinations(filter(named.get, sites), 2):
+        if named[first].isdisjoint(named[second]):
+            return (
+                f"The common categories of {of_sites[0].name!r} at {first} are none of those at "
+                f"{second}. If they are spelled differently, each spelling was counted apart."
+            )
+    return ""
 
 
 def _sizes(bands: Bands, people: int) -> Floats:
