@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import tarfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -43,16 +43,26 @@ def release(request):
 
 @pytest.fixture
 def stored(release, tmp_path):
-    with tarfile.open(release / "folders.tar.gz") as archive:
-        archive.extraction_filter = lambda member, path: member  # Before 3.11.4, no `filter=`.
-        archive.extractall(tmp_path / "stored")
-    return tmp_path / "stored"
+    return unpacked(release / "folders.tar.gz", tmp_path)
 
 
 @pytest.fixture
-def revived(stored, tmp_path):
+def revived(stored):
+    with running(stored) as federation:
+        yield federation
+
+
+def unpacked(path, folder):
+    with tarfile.open(path) as archive:
+        archive.extraction_filter = lambda member, path: member  # Before 3.11.4, no `filter=`.
+        archive.extractall(folder / "stored")
+    return folder / "stored"
+
+
+@contextmanager
+def running(stored):
     """The stored federation on free ports, with certificates that have not run out since."""
-    with Federation(tmp_path) as federation:
+    with Federation(stored.parent) as federation:
         settings = federation.home.settings
         federation.use(ServerHome(stored / "server"))
         federation.home.settings = settings
@@ -144,6 +154,38 @@ def test_a_person_is_erased_from_what_an_earlier_release_stored(revived, tmp_pat
     assert b"preview" not in (workspace.folder / "study.json").read_bytes()
     assert table_to_publish(revived.home, "finished").rows == study.matched_rows - 1
     assert revived.submit("hospital", "finished")["rows"]["matched"] == 120
+
+
+@pytest.fixture(scope="module")
+def more(tmp_path_factory):
+    """What make_more.py stored."""
+    stored = unpacked(Path(__file__).parent / "2" / "more.tar.gz", tmp_path_factory.mktemp("more"))
+    with running(stored) as federation:
+        yield federation
+
+
+@pytest.mark.parametrize("name", ["applied", "counts", "both", "first/may"])
+def test_the_other_kinds_of_release_2_report_and_erase(more, name, tmp_path):
+    home, study = more.homes["hospital"], more.studies.named(name)
+    expected = more.folder / "stored" / "expected" / name
+    if not study.config.batch:
+        assert_holds(
+            more.submit("hospital", name), json.loads((expected / "report.json").read_text())
+        )
+    if name == "applied":
+        predictions = more.out("hospital", name) / "predictions.csv"
+        assert predictions.read_text() == (expected / "predictions.csv").read_text()
+
+    workspace = Workspace(home.path, study.uid)
+    person = workspace.ids(workspace.rows("matched"))[0].as_py()
+    (tmp_path / "ids").write_text(person)
+    erase(home, tmp_path / "ids", confirm=print)
+
+    files = [*home.path.rglob("*"), *more.out("hospital", name).glob("*")]
+    assert not [path for path in files if path.is_file() and person.encode() in path.read_bytes()]
+    assert Workspace(home.path, study.uid).record.erasure.at_server == 1
+    if not study.config.batch:
+        assert more.submit("hospital", name)["rows"]["matched"] == 170
 
 
 def test_a_report_and_a_model_open(release, tmp_path):
