@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from ppdm.common.model.rules import rules_of
+from ppdm.common.model.rules import rules_of, uneven_event
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.report.outline import MAX_LEVELS, MAX_NODES, outline_of, strongest
 from tests.report.samples import CLASSES, grown_tree, tree
@@ -52,3 +53,22 @@ def test_the_strongest_rules_include_the_rare_class():
     wide = fan([(10, 0), (900, 0), (800, 0), (700, 0), (4, 6), (300, 290)])
     assert [rule.people for rule in strongest(wide, rules_of(wide), 3)] == [900, 800, 10]
     assert strongest(wide, rules_of(wide), 3)[-1].predicted == "yes"
+
+
+def test_a_rare_outcome_is_shown_as_a_risk_whatever_the_class_weights():
+    plain = tree()
+    nodes = [
+        node.replace(weights=np.multiply(node.weights, (1, 9)).tolist()) for node in plain.nodes
+    ]
+    for each in (plain, plain.replace(nodes=nodes, class_weights=(1, 9))):
+        event = uneven_event(each)
+        rules = strongest(each, rules_of(each, event=event), 3)
+        assert [str(rule).partition(" THEN ")[2] for rule in rules] == [
+            "90% risk of yes (200 people)",
+            "40% risk of yes (100 people)",
+            "5% risk of yes (400 people)",
+        ]
+        root = outline_of(each, event)
+        assert (root.predicted, round(root.confidence, 2)) == ("yes", 0.34)
+    assert uneven_event(plain, "no") == "no"
+    assert uneven_event(grown_tree(4)) is None
