@@ -155,9 +155,13 @@ class Federation:
         return results.replace(report=with_own_scorecard(results, workspace, holder).report)
 
     def predictions(self, results: Results) -> pd.DataFrame | None:
-        """As the first label holder gets them."""
-        with Connection(self._homes[self.study.label_holders[0]]) as connection:
-            return study_predictions(connection, connection.study(self.study.name), results)
+        """As the first label holder gets them, or all of its sites."""
+        study, found = self.study, []
+        for seat in study.config.seats_of(study.config.party_of(study.label_holders[0])):
+            with Connection(self._homes[seat]) as connection:
+                found.append(study_predictions(connection, connection.study(study.name), results))
+        frames = [frame for frame in found if frame is not None]
+        return pd.concat(frames, ignore_index=True) if frames else None
 
     def expected_values(self, report: Report) -> dict[str, ExpectedValuePerformance] | None:
         """As the first label holder works them out."""
