@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import psutil
 
+import ppdm
 from benchmarks.harness import Timing, show, timed
 from benchmarks.party_files import write_party_files
 from benchmarks.processes import federation, run, start
@@ -30,10 +33,10 @@ def train(folder: Path, files: dict[str, Path]) -> Path:
     """With little noise, so that the tree is large."""
     (folder / "study.toml").write_text(
         f'name = "study"\nlabel = "label"\nparties = {json.dumps(PARTIES)}\n'
-        'classifiers = ["cart"]\nselection = "none"\nmin_leaf = 60\n'
+        'classifiers = ["cart"]\nselection = "none"\nmin_leaf = 60\nmax_joint_risk = 1\n'
     )
     run("ppdm-server", "open", folder / "study.toml", "--home", folder / "server")
-    options = ("--yes", "--share-units", "--max-risk=1", "--set", "strength=0.1")
+    options = ("--yes", "--share-units", "--max-risk=1", "--max-joint-risk=1", "--set=strength=0.1")
     submits = [
         start(
             *("ppdm-client", "submit", "study", files[party], *options),
@@ -47,16 +50,20 @@ def train(folder: Path, files: dict[str, Path]) -> Path:
 
 
 def score(folder: Path, batch: str, file: Path) -> Timing:
-    """The CPU time is that of all three parties and the aggregator."""
     places = ("--home", folder / PARTIES[0], "--out", folder / batch)
     command = ("ppdm-client", "score", "study", file, "--batch", batch, "--yes", *places)
+    return with_all_cpu(lambda: run(*command), in_children=True)
+
+
+def with_all_cpu(work: Callable[[], object], *, in_children: bool = False) -> Timing:
+    """The CPU time is that of all three parties and the aggregator."""
     others = psutil.Process().children()
 
     def their_cpu() -> float:
         return sum(sum(process.cpu_times()[:2]) for process in others)
 
     before = their_cpu()
-    timing = timed(lambda: run(*command), in_children=True)
+    timing = timed(work, in_children=in_children)
     return replace(timing, cpu=timing.cpu + their_cpu() - before)
 
 
@@ -83,7 +90,7 @@ def main() -> None:
         for party in PARTIES[1:]:
             config = folder / f"{party}.toml"
             config.write_text(
-                f'source = "{files[party].name}"\n[scoring.study]\nmax_people = {PEOPLE}\n'
+                f'source = "{files[party].name}"\n[scoring.study]\nmax_people = {2 * PEOPLE}\n'
             )
             service = start("ppdm-client", "serve", "--config", config, "--home", folder / party)
             end.callback(service.wait)
@@ -91,6 +98,13 @@ def main() -> None:
         one, (own, *others) = folder / "one.csv", files.values()
         pd.read_csv(own, nrows=1).to_csv(one, index=False)
         score(folder, "warm", one)
+        client, person = ppdm.Client(folder / PARTIES[0]), pd.read_csv(one)
+        calls = [
+            with_all_cpu(partial(client.score, "study", person, batch=f"call {n}", approve=True))
+            for n in range(8)
+        ]
+        median = sorted(calls[1:], key=lambda each: each.wall)[3]
+        print(f"One person from a running Python client, tables of {PEOPLE:,}\n  ppdm: {median}")
         for batch, file, who in (("one", one, "One person"), ("all", own, f"{PEOPLE:,} people")):
             ours = score(folder, batch, file)
             peer = pool(folder, batch, model, [file, *others])

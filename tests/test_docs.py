@@ -8,10 +8,12 @@ import pytest
 
 import ppdm
 from ppdm.client.serve_config import ServeConfig
+from tests.support.federation import Federation
 from tests.support.people import population
+from tests.support.scoring import served
 
 ROOT = Path(__file__).parents[1]
-ANALYST = "docs/analyst.md"
+ANALYST, SCORING = "docs/analyst.md", "docs/scoring.md"
 
 
 def files(*patterns):
@@ -46,7 +48,9 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p != ANALYST and blocks(p, "python")])
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p not in (ANALYST, SCORING) and blocks(p, "python")]
+)
 def test_the_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     people = population(300)
@@ -61,11 +65,32 @@ def test_the_python_runs(page, tmp_path, monkeypatch):
     )
 
 
+def test_the_page_on_scoring_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"id": "nhs_number", "outcome": "readmitted"}
+    known, new = (
+        population(rows, seed).rename(columns=names) for rows, seed in ((600, 0), (20, 3))
+    )
+    new[["nhs_number", "age", "ward"]].to_csv("january.csv", index=False)
+    pd.concat([known, new])[["nhs_number", "claims", "plan"]].to_csv("claims.csv", index=False)
+    Path("serve.toml").write_text(blocks(SCORING, "toml")[0])
+    terms = {"label": "readmitted", "parties": ("hospital", "insurer"), "max_joint_risk": 0.09}
+    with Federation(tmp_path) as federation:
+        federation.start().join("hospital", "insurer")
+        federation.open("readmission", {}, classifiers=("scorecard",), **terms)
+        client = ppdm.Client(federation.homes["hospital"].path)
+        with served(federation, {"insurer": Path("serve.toml")}):
+            own = known[["nhs_number", "age", "ward", "readmitted"]]
+            client.submit("readmission", own, id="nhs_number", approve=True)
+            risks = run_python(SCORING, pd=pd, client=client)["risks"]
+    assert risks["combined"].count() == 20
+
+
 def test_the_deployed_config_is_valid(tmp_path):
     (tmp_path / "claims.csv").touch()
     text = read("deploy/serve.toml").replace("/srv/exports/", "")
     (tmp_path / "serve.toml").write_text(text)
-    assert ServeConfig.read(tmp_path / "serve.toml").max_people == {"readmission": 1000}
+    assert ServeConfig.read(tmp_path / "serve.toml").scoring["readmission"].max_people == 1000
 
 
 @pytest.mark.parametrize("page", PAGES)

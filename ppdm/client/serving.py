@@ -201,7 +201,8 @@ class _Consent:
         _log(f"{self.name}: agreed to release {counted(preview.rows, 'row')}.")
 
     def approve_scoring(self, request: ScoringRequest) -> None:
-        assert request.asked is not None
+        if request.asked is None:  # The party that asked has just taken its tokens back.
+            raise StillWaiting("The batch has not been counted.")
         people = counted(request.asked, "person", "people")
         if request.asked > (most := self.config.scoring[request.study].max_people):
             raise PrivacyRefusal(f"It asks about {people}, and max_people is {most:,}.")

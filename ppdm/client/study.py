@@ -53,9 +53,11 @@ def take_part(
         return participation.run()
 
 
-def first_state(connection: Connection, submission: Submission) -> wire.StudyState:
+def first_state(
+    connection: Connection, submission: Submission, *, tidies: bool = True
+) -> wire.StudyState:
     """The submission's study. From here on, the connection is as patient as the party."""
-    if not submission.is_unattended:  # A service does so by the clock.
+    if tidies and not submission.is_unattended:  # A service does so by the clock.
         tidy_up(connection, but=submission.study)
     if submission.wait:
         connection.retries.timeout = max(connection.retries.timeout, _FIRST_RETRY_TIMEOUT)
@@ -227,7 +229,7 @@ class Participation:
         if not self._submission.wait:
             if status.waiting_for or time.monotonic() - self._idle_since > _SHORT_WAIT:
                 raise StillWaiting(f"{status.summary} Run the same command later to go on.")
-            time.sleep(0.1)
+            time.sleep(min(0.01 + (time.monotonic() - self._idle_since) / 10, 0.1))
             return self._server.study(self._study)
         self._approver.tell(status.summary)
         self._server.renew_if_due()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ppdm.client.entry.identifying import check_identifiable, numbered
 from ppdm.client.governance.enforcement import policy_for
 from ppdm.client.governance.exclusion import admitted
 from ppdm.client.governance.held_back import held_back
+from ppdm.client.governance.log import entries_of
 from ppdm.client.governance.output_folders import remember_folder
 from ppdm.client.governance.retention import apply_retention, delete_table, policy_or_none
 from ppdm.client.scoring import batch_table
@@ -27,7 +29,7 @@ from ppdm.client.submission import ScoringApprover, ScoringRequest, Submission
 from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics import progress
 from ppdm.common.basics.documents import parse_document
-from ppdm.common.basics.errors import InputError, PrivacyRefusal
+from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting
 from ppdm.common.basics.files import private_folder
 from ppdm.common.basics.text import counted
 from ppdm.common.model.study_config import StudyConfig
@@ -37,6 +39,8 @@ from ppdm.common.v1 import federation_pb2 as wire
 from ppdm.report.formatting import listed
 
 _ATTENDED = "attended"
+_tidied_in: dict[Path, float] = {}
+"""Housekeeping reads every earlier batch, so a program that scores often does it once a minute."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,9 @@ def score_batch(
     by: str | None = None,
 ) -> BatchResult:
     """With `out`, a label holder's predictions.csv is written, and any validation `by` subgroup."""
-    study, home = first_state(connection, submission), connection.home
+    home, minute = connection.home, time.monotonic() // 60
+    study = first_state(connection, submission, tidies=_tidied_in.get(home.path) != minute)
+    _tidied_in[home.path] = minute
     if obstacle := why_nothing_scores(config_of(study), phase_of(study)):
         raise obstacle
     document = connection.fetch(submission.study, wire.DOWNLOAD_KIND_SCORING_PLAN)
@@ -109,12 +115,32 @@ class _Scoring(Participation):
     def run_with(self, trained: TrainedStudy, plan: ScoringPlan) -> wire.StudyState:
         holders = [seat for seat in plan.label_holders if seat in config_of(self._state).seats]
         self._trained, self._plan = trained, plan.replace(label_holders=holders)
-        return self.run()
+        # A service offers its whole source, so it waits to see how many people are asked about.
+        awaited = set() if self._home.party in holders else set(holders)
+        is_counted = self._asked_about() is not None and awaited <= self._people().keys()
+        if (
+            self._submission.is_unattended
+            and phase_of(self._state) == "aligning"
+            and not is_counted
+        ):
+            raise StillWaiting("Nobody has said yet how many people the batch is about.")
+        try:
+            return self.run()
+        except PrivacyRefusal:
+            if not entries_of(self.workspace):  # Whoever goes on takes a new copy.
+                self.workspace.delete_table()
+            raise
+
+    def _people(self) -> dict[str, int]:
+        return {party.name: party.people for party in self._state.parties if party.people}
+
+    def _asked_about(self) -> int | None:
+        return asked_about(config_of(self._state), self._home.party, self._people())
 
     def _enter(self) -> None:
         workspace, config = self.workspace, config_of(self._state)
-        # From the moment that its tokens are made, the batch is bound to its copy of the table.
-        if (scored := Scored.load(workspace)) or workspace.has_rows("token_order"):
+        # From the moment that its tokens leave, the batch is bound to its copy of the table.
+        if (scored := Scored.load(workspace)) or entries_of(workspace):
             if config != workspace.record.config and phase_of(self._state) != "done":
                 raise PrivacyRefusal("The batch's terms are not those that this party agreed to.")
             is_delivered = bool(scored and scored.is_delivered)
@@ -172,18 +198,14 @@ class _Scoring(Participation):
         workspace.save(record)
 
     def _act(self) -> wire.StudyState | None:
-        return super()._act() if self.workspace.record.approvals or self._agree() else None
+        if not self.workspace.record.approvals:
+            self._agree()
+        return super()._act()
 
-    def _agree(self) -> bool:
+    def _agree(self) -> None:
         """Before this party's tokens leave, and so before anyone learns who matches."""
-        record, seat, trained = self.workspace.record, self._home.party, self._trained
-        people = {party.name: party.people for party in self._state.parties if party.people}
-        asked = asked_about(record.config, seat, people)
+        record, trained, asked = self.workspace.record, self._trained, self._asked_about()
         plan = self._plan.without({trained.party: record.held_back})
-        # A service offers its whole source, so it waits to see how many people are asked about.
-        awaited = () if seat in plan.label_holders else plan.label_holders
-        if self._submission.is_unattended and (asked is None or not people.keys() >= {*awaited}):
-            return False
         is_seen = set(map(record.config.party_of, plan.label_holders)) != {trained.party}
         own = (plan.columns_in(model, trained.party) for model in plan.models if is_seen)
         request = ScoringRequest(
@@ -201,7 +223,6 @@ class _Scoring(Participation):
         self._approver.approve_scoring(request)
         approval = Approval(what="terms", manner=self._approver.manner)
         self.workspace.update(approvals=(approval,), asked_about=asked)
-        return True
 
 
 def _result(

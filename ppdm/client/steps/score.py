@@ -16,6 +16,7 @@ from ppdm.client.steps.turn import Turn
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal, StudyFailed
 from ppdm.common.basics.text import counted
+from ppdm.common.data.no_record import ELSEWHERE
 from ppdm.common.data.table import Positions
 from ppdm.common.protocol.scoring import ScoringPlan, Words
 from ppdm.common.v1 import federation_pb2 as wire
@@ -42,8 +43,7 @@ def _send_parts(turn: Turn, rows: Positions) -> wire.StudyState:
     if not set(columns) <= set(record.table.all_columns) or (scored and scored.plan != plan):
         raise PrivacyRefusal("The server's models are not those that this party agreed to apply.")
     true = trained.values(plan, workspace, rows, columns)
-    # A site speaks for its own people. An optional party speaks for those whom it lacks too.
-    is_own = workspace.has_record(rows) | (seat == trained.party)
+    is_own = rows < ELSEWHERE
     if scored is None:
         people = counted(len(rows), "person", "people")
         whom = "" if record.config.batch else " without a label"

@@ -52,9 +52,9 @@ class TextFile:
                         "Check that this is a table, with one row on each line."
                     )
                 start, number = number, number + text.count("\n")
-                if start < first or (last and number > last):
-                    lines = text.split("\n")[:-1][max(first - start, 0) : last and last - start + 1]
-                    text = "".join(line + "\n" for line in lines)
+                if last and number > last:
+                    text = text[: len(text) - len(text.split("\n", max(last - start + 1, 0))[-1])]
+                text = text.split("\n", max(first - start, 0))[-1]
                 if text:
                     yield text
                 if last and number > last:
