@@ -25,7 +25,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: aggregator
-          image: ppdm:0.2.0
+          image: ppdm:0.3.0
           command:
             - sh
             - -c
