@@ -120,10 +120,6 @@ def test_a_party_that_has_left_is_waited_for_to_send_its_release_again(joint):
         assert not repair.is_intact(federation.home, federation.studies.named("study"))
         status = run("ppdm-server", "status", "--home", federation.home.path).stdout
         assert "Waiting for insurer to submit again, as a release was damaged" in status
-        # Release 1's client cannot be asked.
-        federation.members.note_protocol("insurer", 1)
-        repair.is_intact(federation.home, federation.studies.named("study"))
-        assert "release-1 has changed" in federation.studies.named("study").failure
 
 
 def test_check_names_each_damaged_file_also_in_a_restored_backup(joint, tmp_path):

@@ -28,9 +28,12 @@ from tests.support.proxies import Relay
 from tests.support.sweeps import mostly_soak
 
 JOINT = {"max_joint_risk": 0.09}
+PRIVATE = {"classifiers": ("scorecard",)}
 # A joint study takes every step that a plain one does.
 each_kind = pytest.mark.parametrize(
-    "kind", [JOINT, pytest.param({}, marks=pytest.mark.soak)], ids=["joint", "plain"]
+    "kind",
+    [JOINT, PRIVATE, pytest.param({}, marks=pytest.mark.soak)],
+    ids=["joint", "private", "plain"],
 )
 
 
@@ -60,10 +63,11 @@ def quick_retries(monkeypatch):
 def assert_one_release_each(federation):
     """And the same bytes at each other step too, as the log has a line for each version."""
     study = federation.studies.named("study")
-    assert len(list(study.folder.glob("release-*"))) == len(PARTIES)
+    has_rows = bool(study.config.row_classifiers)
+    assert len(list(study.folder.glob("release-*"))) == len(PARTIES) * has_rows
     for party, home in federation.homes.items():
         logged = [entry.digest for entry in Ledger(home.path).entries() if entry.sent == "release"]
-        assert logged == [study.participants[party].uploads["release"].hex()]
+        assert logged == ([study.participants[party].uploads["release"].hex()] if has_rows else [])
         all_logged = [entry.digest for entry in Ledger(home.path).entries() if entry.digest]
         uploads = study.participants[party].uploads.values()
         assert sorted(all_logged) == sorted(digest.hex() for digest in uploads)
@@ -79,16 +83,12 @@ def test_the_server_is_killed_at_every_step(federation, clean_run, kind, tmp_pat
     with dying.reviving(dying.server, federation.home.path, diary):
         assert federation.run() == clean
     deaths = diary.read_text()
-    for step in (
-        "key offered",
-        "tokens received",
-        "releasing",
-        "release received",
-        "mining",
-        "auditing",
-        "done",
-        *(("screening", "counts.2 received", "calibrating", "scores received") if kind else ()),
-    ):
+    steps = ["releasing", "release received", "mining", "auditing"]
+    if kind == JOINT:
+        steps += ["screening", "counts.2 received", "calibrating", "scores received"]
+    elif kind == PRIVATE:
+        steps = ["tabulating", *(f"tabulation.{round} received" for round in range(2, 7))]
+    for step in ("key offered", "tokens received", *steps, "done"):
         assert f"after recording {step}" in deaths
         assert f"before acknowledging ('{step}',)" in deaths
     assert_one_release_each(federation)
@@ -111,8 +111,8 @@ def test_a_client_is_killed_at_every_step(federation, clean_run, kind, tmp_path)
                 federation.studies.cancel("study")
     reports = [json.loads((out / "report.json").read_text()), *(each.result() for each in others)]
     assert reports == list(clean.values())
-    uploads = range(1, 6 if kind else 4)
-    assert all(f"after upload {number}" in diary.read_text() for number in uploads)
+    uploads = federation.studies.named("study").participants["hospital"].uploads
+    assert all(f"after upload {key}\n" in diary.read_text() for key in uploads)
     assert_one_release_each(federation)
 
 

@@ -83,9 +83,9 @@ def simulate(
 def config_for(
     seats: Sequence[str], label: str, keys: Mapping[str, Any], options: PartyOptions
 ) -> StudyConfig:
-    """An experiment with a method's own setting, or with one that has no bound, is plain."""
+    """An experiment that leaves no setting to calibrate, or has no bound, is plain."""
     sanitizer = sanitizer_for(options.method, options.settings)
-    is_plain = sanitizer.main_setting in options.settings or not sanitizer.states_likelihood
+    is_plain = not (sanitizer.needs_tuning and sanitizer.states_likelihood)
     defaults = {"name": "simulation", **({"max_joint_risk": 1} if is_plain else {})}
     keys = {key: value for key, value in keys.items() if value is not None}
     sites = keys.get("sites") if isinstance(keys.get("sites"), Mapping) else {}

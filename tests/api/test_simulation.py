@@ -8,6 +8,7 @@ import ppdm
 from ppdm.api import simulation, vertical_split
 from ppdm.common.model.options import PartyOptions
 from tests.support.commands import run
+from tests.support.federation import PLAIN
 from tests.support.people import population, split
 from tests.support.sweeps import mostly_soak
 
@@ -18,19 +19,19 @@ LABELLED = [
 ]
 
 
-def simulated(path, rows=None, **options):
+def simulated(path, rows=None, keys=None, **options):
     label, chosen = pd.read_csv(path, nrows=0).columns[-1], PartyOptions(**options)
     datasets = vertical_split.read_and_split(path, label, 3, chosen)
     if rows and datasets["party1"].rows > rows:
         sample = np.random.default_rng(0).permutation(datasets["party1"].rows)[:rows]
         datasets = {party: dataset.take(sample) for party, dataset in datasets.items()}
-    config = simulation.config_for(list(datasets), label, {})
+    config = simulation.config_for(list(datasets), label, keys or {}, chosen)
     return simulation.run(datasets, config, chosen, seed=1, baseline=False, out=None).report
 
 
 @pytest.mark.parametrize("name", mostly_soak(LABELLED, "absenteeism", "adult", "credit", "weather"))
 def test_every_labelled_file_runs_under_the_ceiling(shared, name):
-    report = simulated(next((shared / "data").glob(f"{name}.csv*")), rows=3000)
+    report = simulated(next((shared / "data").glob(f"{name}.csv*")), rows=3000, keys=PLAIN)
     assert all(metrics.risk.highest <= 0.2 for metrics in report.parties.values())
     assert all(model.on_original.rows == report.rows.test for model in report.models.values())
 
@@ -39,7 +40,7 @@ def test_a_tiny_table_runs_whatever_the_seed_unless_a_blind_guess_breaks_the_cei
     weather = ppdm.read_table(shared / "data" / "weather.csv")
     for seed in range(20):
         assert ppdm.sanitize(weather.iloc[:, 2:], label="play", seed=seed).linkage <= 0.2
-    with pytest.raises(ppdm.PrivacyRefusal, match="lowest risk"):
+    with pytest.raises(ppdm.PrivacyRefusal, match="no noise can hide"):
         ppdm.sanitize(weather.iloc[:, 2:], label="play", max_risk=0.01, seed=1)
 
 
@@ -57,18 +58,26 @@ def test_strength_0_leaves_one_column_in_seven_of_vehicle_unchanged(shared):
 
 
 def figures_of(tables, **options):
+    options = {"classifiers": ["cart", "c45"], **options}
     return ppdm.simulate(tables, id="id", label="outcome", seed=1, **options).to_dict()
 
 
 def test_a_seed_fixes_the_report_whatever_the_order_of_rows():
     tables = split(population())
-    report = figures_of(tables)
-    assert figures_of({party: table[::-1] for party, table in tables.items()}) == report
-    assert ppdm.simulate(tables, id="id", label="outcome", seed=2).to_dict() != report
+    asked = {
+        "id": "id",
+        "label": "outcome",
+        "max_joint_risk": 1,
+        "classifiers": ["scorecard", "cart"],
+    }
+    report = ppdm.simulate(tables, seed=1, **asked).to_dict()
+    backwards = {party: table[::-1] for party, table in tables.items()}
+    assert ppdm.simulate(backwards, seed=1, **asked).to_dict() == report
+    assert ppdm.simulate(tables, seed=2, **asked).to_dict() != report
     assert report["joint_risk"]["linkage"] > max(
         p["risk"]["linkage"] for p in report["parties"].values()
     )
-    assert set(report["baseline"]) == {"cart", "c45"}
+    assert "cart" in report["baseline"]
 
 
 def test_odd_and_repeated_column_names_give_the_same_figures(tmp_path):
@@ -81,9 +90,11 @@ def test_odd_and_repeated_column_names_give_the_same_figures(tmp_path):
         "doses": "owner's age",
         "visits": "a.class",
     }
-    plain = figures_of(tables)
+    plain = figures_of(tables, max_joint_risk=1)
     report = figures_of(
-        {party: table.rename(columns=odd) for party, table in tables.items()}, out=tmp_path
+        {party: table.rename(columns=odd) for party, table in tables.items()},
+        out=tmp_path,
+        max_joint_risk=1,
     )
     assert (report["models"], report["patterns"]) == (plain["models"], plain["patterns"])
     assert [f["column"] for f in report["features"]] == [
@@ -132,7 +143,8 @@ def test_a_party_may_bring_only_the_label():
         ({"classifiers": ["c4.5"]}, ppdm.InputError, "c45"),
         ({"drop": "outcome"}, ppdm.InputError, "No party holds the label"),
         ({"method": "none", "max_risk": 0.2}, ppdm.PrivacyRefusal, "ceiling"),
-        ({"min_leaf": 1000}, ppdm.StudyFailed, "Too few"),
+        ({"min_leaf": 1000}, ppdm.StudyFailed, "too small"),
+        ({"min_leaf": 1000, "max_joint_risk": 1}, ppdm.StudyFailed, "Too few"),
     ],
 )
 def test_a_mistake_is_named(options, error, words):

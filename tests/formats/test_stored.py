@@ -121,8 +121,10 @@ def test_the_noisy_cells_of_a_study_that_the_upgrade_ended_are_used_again(releas
 
     # Release 1 added its noise on the raw scale.
     settings = {"scale": "raw"} if release.name == "1" else {}
-    report = revived.run("again", settings=settings)["insurer"]
-    assert isinstance(report, dict), str(report)
+    reports = revived.run("again", settings=settings, max_risk=0.25)
+    assert all(isinstance(each, dict) for each in reports.values()), list(
+        map(str, reports.values())
+    )
     sent = [e for e in Ledger(revived.homes["insurer"].path).entries() if e.sent == "release"]
     assert sent[-1].reused_from == ("auditing",)
 

@@ -18,6 +18,7 @@ from ppdm.client.store.home import ClientHome
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll
 from ppdm.client.transport.connection import Connection
+from ppdm.server.engine import coordinator
 from ppdm.server.rpc.aggregator import Aggregator
 from ppdm.server.rpc.uploads import Uploads
 from ppdm.server.store.database import Database, log
@@ -54,6 +55,7 @@ def reviving(target, *arguments):
 
 
 def server(home, diary):
+    coordinator._MAX_ATTEMPTS = 100  # It dies twice for each file of a step.
     _die_around(os, "replace", lambda _, target: f"storing {target.name}", diary)
     _die_around(Uploads, "append", lambda _, incoming, chunk: f"a chunk of {incoming.kind}", diary)
     # The event is recorded inside its transaction, and logged once that is committed.
@@ -71,9 +73,14 @@ def client(home, submission, out, diary):
         return f"storing {target.name} in {'/'.join(callers)}"
 
     _die_around(os, "replace", storing, diary)
-    _die_around(Ledger, "add", lambda _, entry: f"logging {entry.sent}", diary)
+    _die_around(Ledger, "add", lambda _, entry: f"logging {entry.round}", diary)
     _die_around(Connection, "offer_key", lambda *_: "offering the key", diary)
-    _die_around(Connection, "upload", lambda _, name, kind, *rest: f"upload {kind}", diary)
+    _die_around(
+        Connection,
+        "upload",
+        lambda _, name, kind, path, *rest: f"upload {path.name.removesuffix('.arrows')}",
+        diary,
+    )
     with Connection(ClientHome(home)) as connection:
         write_outputs(connection, take_part(connection, submission, ApprovesAll()), out)
 
