@@ -82,7 +82,7 @@ def test_the_audit_equals_a_count_of_the_pooled_original(federation, class_weigh
         tables=split(people), class_weight=class_weight, selection="none", epsilon=1e6
     )
     each = {party: {"sensitive": columns} for party, columns in SENSITIVE.items()}
-    monkeypatch.setattr(blurring, "_VARIANCE", 1e-6)
+    monkeypatch.setattr(blurring, "VARIANCE", 1e-6)
     mined, real = {}, audit.with_corrected_trees
 
     def noting_the_mined_trees(study, results, covered):
@@ -237,6 +237,28 @@ def test_the_model_file_does_not_give_a_leafs_cells(unprotected):
     assert [node.predicted for node in again.nodes if not node.split] == [
         exact.nodes[leaf].predicted for leaf in exact.leaves
     ]
+
+
+def test_balanced_weights_and_the_auc_do_not_give_the_size_of_a_class(federation):
+    people = population(300, seed=4)
+    federation.open(tables=split(people, 0), classifiers=["cart"], class_weight="balanced")
+    report = federation.run()["insurer"]
+
+    tree = json.loads((federation.out("insurer") / "model-cart.json").read_text())
+    sizes = report["rows"]["train"] / 2 / np.array(tree["class_weights"])
+    true = people["outcome"][~is_test_row(people["outcome"])].value_counts()[tree["classes"]]
+    assert 0.1 < np.abs(sizes - true).max() < 8
+    auc = report["models"]["cart"]["on_released"]["auc"]
+    assert auc == round(auc, 3)
+
+
+def test_the_fractions_in_a_leafs_weights_do_not_pass_through_the_noise(unprotected):
+    tree = Tree.model_validate_json((unprotected[2] / "model-cart.json").read_bytes())
+    given = []
+
+    blurring._with_noisy_leaves(tree, lambda cells: given.append(cells) or cells, 10)
+
+    assert not (given[0] % 1).any()
 
 
 def test_hiding_failure_across_parties_comes_from_noisy_counts_and_has_an_interval():

@@ -253,6 +253,27 @@ def test_a_joint_study_answers_tables_too_and_stays_within_both_budgets(shared_f
     assert report["models"]["cart"]["on_original"] and len(report["tables"]) == 2
 
 
+def test_a_plain_study_counts_only_the_labelled_and_no_model_reads_the_time(shared_federation):
+    frame = population(400, seed=8)
+    frame["Days"] = (frame.outcome == "well") * 300 + frame.visits + 1
+    frame.loc[:99, "outcome"] = None
+    tables = split(frame, 0)
+    tables["hospital"]["Days"] = frame["Days"]
+    asked = ONE_TABLE | {
+        "classifiers": ["cart"],
+        "survival_curves": ["insurer.plan"],
+        "odds_ratios": ["insurer.plan"],
+    }
+    shared_federation.open("plain", tables, time="days", epsilon=1e6, **asked)
+
+    report = shared_federation.run("plain")["hospital"]
+
+    assert report["noisy_tables"]["people"] == 300
+    assert sum(n or 0 for row in report["tables"][0]["counts"] for n in row) <= 300
+    assert "Days" not in [feature["column"] for feature in report["features"]]
+    assert report["alone"]["cart"]["auc"] < 0.95
+
+
 class HeadCount:
     """Stands for the module that docs/contributing.md adds."""
 

@@ -269,6 +269,17 @@ def test_two_labels_under_a_weaker_key_are_two_people_and_so_are_twins(aligning)
     assert matching_of(study) == Matching(full_key=175, weaker_keys=10, left_apart=5)
 
 
+def test_guessed_labels_and_mistyped_records_do_not_show_who_has_which_label(aligning):
+    people = identities(200)[list(MATCH_ON)].join(population(200)[["age", "outcome"]])
+    guesses = people.rename(columns={"age": "years"})
+    guesses.loc[20:, "given_name"] += "x"
+    guesses.loc[20:, "outcome"] = "readmitted"
+    aligning.open("guesses", tables={"hospital": people, "insurer": guesses}, match_on=MATCH_ON)
+
+    assert "disagree on the label" in str(aligning.run("guesses")["insurer"])
+    assert aligning.studies.named("guesses").matched_rows == 0
+
+
 def test_status_counts_the_people_who_stay_at_home_as_the_report_does(federation):
     frame = population()
     frame.loc[frame.index[-40:], "outcome"] = None

@@ -223,4 +223,8 @@ def _merged_disclosure(pooled: _Pooled, released: Table, label: Categories) -> f
 def _baseline(pooled: _Pooled, label: Categories, config: StudyConfig) -> dict[str, Performance]:
     progress.step("Mining the unsanitized join, for comparison")
     training, testing, _ = split_rows(label, config.test_share)
-    return unsanitized_performance(pooled.rows, label, training, testing, config.mining)
+    holders = [party for party, own in pooled.datasets.items() if own.label is not None]
+    names = config.predictors_among(pooled.rows(training[:1]), holders)
+    return unsanitized_performance(
+        lambda rows: pooled.rows(rows, names), label, training, testing, config.mining
+    )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
+from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.secure.accounting import rho_of
 
@@ -37,8 +38,11 @@ def is_within(rho: float, epsilon: float) -> bool:
 
 
 def count_budget(matched_people: int) -> int:
-    """From exact tables of all pairs of columns, a simple search rebuilds a small study's rows."""
-    return matched_people
+    """From exact tables of all pairs of columns, a simple search rebuilds a small study's rows.
+
+    In a large study they are all about its first people, who alone count here.
+    """
+    return min(matched_people, limits.AUDIT_ROWS)
 
 
 def free_counts(widths: Sequence[int]) -> int:

@@ -67,7 +67,8 @@ def test_disagreeing_labels_stop(federation, other):
     tables["insurer"]["outcome"] = people["outcome"]
     tables["insurer"].loc[people.index[people["outcome"] == "readmitted"][-3:], "outcome"] = other
     federation.open(tables=tables)
-    assert "disagree on the label 'outcome' for 3 of 370" in failure_of(federation.run())
+    failure = failure_of(federation.run())
+    assert "disagree on the label 'outcome'" in failure and not any(map(str.isdigit, failure))
     assert federation.studies.named("study").missing("release") == list(PARTIES)
     eventually(lambda: not list(federation.studies.named("study").folder.iterdir()))
 

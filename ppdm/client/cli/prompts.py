@@ -118,7 +118,8 @@ def _label_terms(config: StudyConfig, dataset: Dataset) -> str:
 
 def _counting_terms(config: StudyConfig, options: PartyOptions) -> list[tuple[str, str]]:
     if not planned_rho(config, options):
-        return []
+        most = f"none, or up to epsilon {config.epsilon:g} if another party has a sensitive column."
+        return [("Cost", most)] if config.row_classifiers and len(config.parties) > 1 else []
     asked = config.model_dump(
         mode="json", include=set(AnalysisPlan.model_fields), exclude_defaults=True
     )

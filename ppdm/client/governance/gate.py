@@ -114,7 +114,8 @@ class Gate:
         total = self._spent_before() + answers.plan.cost
         if total.exact_counts > count_budget(people):
             raise PrivacyRefusal(
-                f"The server asks for {total.exact_counts:,} exact counts about {people:,} people, "
+                f"The server asks for {total.exact_counts:,} exact counts about "
+                f"{count_budget(people):,} people, "
                 "from which rows could be rebuilt. The limit is one for each person."
             )
         if not is_within(total.rho, config.epsilon) or total.delta > FURTHER_DELTA:

@@ -68,7 +68,9 @@ def restart_log(home: Path) -> None:
         for workspace in Workspace.all_in(home):
             if workspace.exists and workspace.has_rows("matched"):
                 record, uid = workspace.record, workspace.uid
-                rho = max(planned_rho(record.config, record.options) - logged[uid], 0)
+                # Another party's sensitive column may have cost what this one did not plan for.
+                most = 0 if record.config.batch else rho_of(record.config.epsilon)
+                rho = max(most - logged[uid], 0)
                 entries.append(Entry(study=record.config.name, study_uid=uid, sent=LOST, rho=rho))
         log.replace_with(entries)
 

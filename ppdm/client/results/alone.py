@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.results.own_scorecard import own_predictors
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits, progress
 from ppdm.common.data.split import split_rows
@@ -13,7 +14,9 @@ from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.mining.unsanitized import unsanitized_performance
 
 
-def performance_alone(workspace: Workspace, report: Report) -> dict[str, Performance] | None:
+def performance_alone(
+    workspace: Workspace, report: Report, party: str
+) -> dict[str, Performance] | None:
     """The study's models on the party's own true columns, with the study's training and test rows.
 
     In a joint study that includes the columns which stayed at home.
@@ -26,11 +29,11 @@ def performance_alone(workspace: Workspace, report: Report) -> dict[str, Perform
     training, testing, _ = split_rows(label, record.config.test_share)
     if report.audit.sampled:
         testing = testing[testing < report.audit.rows]
-    if not len(testing):
+    if not len(testing) or not (names := own_predictors(workspace, party)):
         return None
     # Token order is random, so the first rows are a fair sample.
     rows = np.sort(np.append(training[: limits.ALONE_ROWS], testing[: limits.ALONE_ROWS]))
-    table = select_columns(workspace.dataset(matched[rows]), record.options).features
+    table = select_columns(workspace.dataset(matched[rows]), record.options).features.select(names)
     is_test = np.isin(rows, testing)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     return unsanitized_performance(table.take, label.take(rows), *parts, record.config.mining)

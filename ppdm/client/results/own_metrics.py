@@ -28,7 +28,7 @@ class OwnMetrics(Frozen):
 
 def with_own_metrics(results: Results, workspace: Workspace | None, seat: str) -> Results:
     report = results.report
-    found = OwnMetrics() if workspace is None else _own_metrics(workspace, report)
+    found = OwnMetrics() if workspace is None else _own_metrics(workspace, report, seat)
     # A site cannot tell the people who were lost from those who count at an earlier site.
     elsewhere = report.matching.at_earlier_site.get(seat, 0) if report.matching else 0
     if found.rates and elsewhere > found.rates.unmatched_people / 10:
@@ -48,7 +48,7 @@ def with_own_metrics(results: Results, workspace: Workspace | None, seat: str) -
     return with_own_scorecard(results, workspace, seat) if workspace else results
 
 
-def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
+def _own_metrics(workspace: Workspace, report: Report, party: str) -> OwnMetrics:
     path = workspace.folder / "findings.json"
     if not workspace.has_table or workspace.record.erasure.places:
         return load_document(OwnMetrics, path) if path.exists() else OwnMetrics()
@@ -56,7 +56,7 @@ def _own_metrics(workspace: Workspace, report: Report) -> OwnMetrics:
         return OwnMetrics()
     matched = workspace.rows("matched")
     found = OwnMetrics(
-        alone=performance_alone(workspace, report) if workspace.record.release else None,
+        alone=performance_alone(workspace, report, party) if workspace.record.release else None,
         expected_values=expected_value_performance(workspace, report),
         rates=outcome_rates(label, matched[workspace.has_record(matched)]),
     )

@@ -10,7 +10,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.files import write_atomically
-from ppdm.common.basics.names import find_column, match_column, unqualified
+from ppdm.common.basics.names import find_column, match_column, qualified, unqualified
 from ppdm.common.data.table import Codes, Positions, Table
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.results import Results
@@ -48,7 +48,7 @@ def _fitted(
         return None
     config, matched = workspace.record.config, workspace.rows("matched")
     truth = np.append(label.codes_in(scorecard.classes), -1).take(matched, mode="clip")
-    is_used, names = (truth >= 0) & workspace.is_present(matched), _predictors(workspace, party)
+    is_used, names = (truth >= 0) & workspace.is_present(matched), own_predictors(workspace, party)
     for name in config.cohort:
         if (column := unqualified(name))[0] == party:
             cells = workspace.offered(matched, [column[1]]).labelled()
@@ -75,13 +75,8 @@ def _fitted(
     return own
 
 
-def _predictors(workspace: Workspace, party: str) -> list[str]:
+def own_predictors(workspace: Workspace, party: str) -> list[str]:
     """A column that the study file passes over may be known only after the outcome."""
     config, offered = workspace.record.config, workspace.offered(np.arange(1)).features
-    if config.predictors:
-        listed = (column for own, column in map(unqualified, config.predictors) if own == party)
-        return [name for column in listed if (name := find_column(column, offered))]
-    time = config.time_at(party)
-    return [
-        name for name in offered if not time or name != find_column(unqualified(time)[1], offered)
-    ]
+    names = config.predictors_among((qualified(party, name) for name in offered), [party])
+    return [unqualified(name)[1] for name in names]

@@ -35,7 +35,7 @@ class PublicFacts:
 
     config: StudyConfig
     people: int
-    """Those who are matched and have a label. A cohort's size is not public."""
+    """The study's rows, from which a sample is taken. A cohort's size is not public."""
     columns: Mapping[str, Kind]
     """What the parties offer, as PARTY.COLUMN, without the label."""
     label: Bands
@@ -45,6 +45,12 @@ class PublicFacts:
     cohort_parties: frozenset[str] = frozenset()
     held_back: frozenset[str] = frozenset()
     """Those of `columns` that tables and ratios may count, and no model may read."""
+    unlabelled: int = 0
+    """Those of `people` who are in no count. Only a plain study has any."""
+
+    def for_tables(self) -> PublicFacts:
+        """Every table adds up to `people`."""
+        return replace(self, people=self.people - self.unlabelled, unlabelled=0)
 
     def for_models(self) -> PublicFacts:
         offered = {name: kind for name, kind in self.columns.items() if name not in self.held_back}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import pairwise
@@ -159,6 +159,12 @@ class StudyConfig(MiningSettings, AnalysisPlan):
     def takes_all_columns(self) -> bool:
         """Otherwise its noisy counts are only of those that it names."""
         return SCORECARD in self.classifiers and not self.predictors
+
+    def predictors_among(self, names: Iterable[str], holders: Iterable[str]) -> list[str]:
+        """The PARTY.COLUMNs that a model may read. A follow-up time is part of the outcome."""
+        listed = set(map(folded, self.predictors))
+        times = {folded(time) for party in holders if (time := self.time_at(party))}
+        return [n for n in names if (folded(n) in listed if listed else folded(n) not in times)]
 
     @property
     def min_band(self) -> int:

@@ -35,7 +35,7 @@ def shares(config: StudyConfig) -> dict[Analysis, float]:
 def answers(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
     """The keys of all that the study asks for, as plain JSON, with the `warnings` of them all."""
     asked = (
-        each.analyse(facts.for_models() if each is scorecard else facts, rho * share)
+        each.analyse(facts.for_models() if each is scorecard else facts.for_tables(), rho * share)
         for each, share in shares(facts.config).items()
     )
     found = yield from together(*asked)

@@ -78,7 +78,7 @@ def _conclude(study: Study) -> Columns:
             else:  # An alignment that was started again may have listed some.
                 discard(study.file_of(party, kind))
     store_counts(study, matches)
-    offers.store(study)
+    offers.replace(unlabelled=np.count_nonzero(unlabelled & ~stay_home)).store(study)
     return {"matched_rows": int(np.count_nonzero(~stay_home)), "warning": warning}
 
 

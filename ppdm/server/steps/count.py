@@ -75,7 +75,14 @@ def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[Publ
         if name in kinds
     }
     facts = PublicFacts(
-        config, study.matched_rows, kinds, label, bands, config.cohort_parties, held_back
+        config,
+        study.matched_rows,
+        kinds,
+        label,
+        bands,
+        config.cohort_parties,
+        held_back,
+        offers.unlabelled,
     )
     return facts, left - classes.rho
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from ppdm.common.basics.errors import InputError, StudyFailed
@@ -24,10 +28,11 @@ from ppdm.measures.utility.performance import evaluate
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.steps.auditing.alternatives import trees_to_audit
+from ppdm.server.steps.auditing.blurring import noise_for
 from ppdm.server.steps.base import Handler
 from ppdm.server.steps.count_results import reported_settings
 from ppdm.server.steps.matching.matches import matching_of
-from ppdm.server.store.merge import Merge
+from ppdm.server.store.merge import Merge, side_by_side
 from ppdm.server.store.results import StoredResults, kept_and_shown, with_parties
 from ppdm.server.store.study import Study
 
@@ -41,15 +46,18 @@ def mine(
     config, merge = study.config, Merge(study)
     label = merge.label()
     training, testing, unlabelled = split_rows(label, config.test_share)
-    _check_minable(study, merge, label, len(training), len(testing))
+    released = side_by_side({p: dict.fromkeys(own.features) for p, own in merge.manifests.items()})
+    predictors = config.predictors_among(released, study.label_holders)
+    _check_minable(study, predictors, label, len(training), len(testing))
     trained = train(
-        merge.features(training, config.predictors or None),
+        merge.features(training, predictors),
         label.take(training),
         selection or config.mining,
         group_statistics=merge.spread(training),
         noise=merge.noise(),
         alternatives=alternatives,
     )
+    trained = _with_noisy_class_weights(study, trained, label.take(training))
     scores = {
         name: evaluate(label.names, label.codes[testing], probabilities)
         for name, probabilities in _predict(trained, merge, testing).items()
@@ -100,12 +108,36 @@ def mine(
     )
 
 
-def _check_minable(study: Study, merge: Merge, label: Categories, training: int, test: int) -> None:
+def _with_noisy_class_weights(study: Study, trained: Trained, label: Categories) -> Trained:
+    """Balanced weights would give the exact size of each class."""
+    sizes = np.maximum(noise_for(study, "class sizes")(label.counts().astype(np.float64)), 1)
+    weight_of = dict(zip(label.names, (sizes.mean() / sizes).tolist(), strict=True))
+
+    def noisy(model: Any) -> Any:
+        if model is None or model.class_weights is None:
+            return model
+        return model.replace(class_weights=[weight_of[name] for name in model.classes])
+
+    models = {
+        name: replace(
+            each,
+            tree=noisy(each.tree),
+            linear=noisy(each.linear),
+            alternatives=tuple(map(noisy, each.alternatives)),
+        )
+        for name, each in trained.models.items()
+    }
+    return replace(trained, models=models)
+
+
+def _check_minable(
+    study: Study, predictors: Sequence[str], label: Categories, training: int, test: int
+) -> None:
     try:
         check_label(study.config.label, label)
     except InputError as error:
         raise StudyFailed(f"Among the matched people: {error}") from None
-    if not any(manifest.features for manifest in merge.manifests.values()):
+    if not predictors:
         raise StudyFailed(
             "No party released a column besides the label, so nothing can be learned."
         )

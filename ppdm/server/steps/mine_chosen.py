@@ -20,7 +20,7 @@ def _conclude(study: Study) -> None:
     keeping_all = config.mining.replace(selection="none", selection_threshold="auto")
     results = mine(study, keeping_all if is_selected else None, MAX_ALTERNATIVES)
     report = results.report
-    offered = len(config.predictors or offers.columns)
+    offered = len(config.predictors_among(offers.columns, study.label_holders))
     selection = report.selection
     if is_selected:
         note = "The columns were screened by counts on the training rows, before any row left."

@@ -126,11 +126,7 @@ def _affordable(study: Study, offers: Offers, classes: int) -> tuple[list[Column
         [ColumnRef(party=party, column=name) for name in own.columns]
         for party, own in offers.parties.items()
     )
-    # A follow-up time is part of the outcome.
-    wanted = set(
-        study.config.predictors
-        or offers.columns.keys() - {study.config.time_at(study.label_holders[0])}
-    )
+    wanted = set(study.config.predictors_among(offers.columns, study.label_holders))
     columns = [
         column for column in chain(*zip_longest(*by_party)) if column and column.name in wanted
     ]

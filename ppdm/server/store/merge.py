@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
-import numpy as np
-
 from ppdm.common.basics.errors import StudyFailed
 from ppdm.common.basics.names import folded, qualified
 from ppdm.common.data.group_statistics import GroupStatistics
@@ -77,10 +75,10 @@ class Merge:
 
 
 def refuse_disagreement(study: Study, first: str, second: str, differs: Flags) -> None:
+    """Not on how many: a party that gave everyone one class would learn that class's size."""
     if differs.any():
         raise StudyFailed(
-            f"{first} and {second} disagree on the label {study.config.label!r} for "
-            f"{np.count_nonzero(differs):,} of {len(differs):,} matched people, where an empty "
-            "label counts as a value. In a new study, correct it, or let one of them --drop the "
-            "column."
+            f"{first} and {second} disagree on the label {study.config.label!r} for some matched "
+            "people. Another spelling of a class differs too, and so does an empty label. In a new "
+            "study, correct it, or let one of them --drop the column."
         )

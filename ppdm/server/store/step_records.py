@@ -37,6 +37,8 @@ class Offers(StepRecord):
 
     parties: dict[str, Offer]
     """A party's sites all offer the same."""
+    unlabelled: int = 0
+    """Of the study's rows, those whose label is empty. Only a plain study has any."""
 
     @property
     def columns(self) -> dict[str, Kind]:

@@ -12,7 +12,6 @@ import numpy as np
 from ppdm.common.basics.scratch import is_scratch
 from ppdm.common.data.split import unweighted
 from ppdm.common.data.table import Floats, Positions
-from ppdm.common.model.metrics import RiskScores
 from ppdm.common.model.tree import Tree
 from ppdm.common.protocol.steps import RELEASE
 from ppdm.measures.utility.risk_scores import with_totals, without_negatives
@@ -55,9 +54,9 @@ def blurred(
         if exact := metrics.on_released:
             confusion = _whole(without_negatives(with_noise(np.array(exact.confusion)).T).T)
             noisy = performance_of(report.classes, np.eye(len(confusion)), confusion.T, VARIANCE)
-            metrics = metrics.replace(
-                on_released=noisy.replace(**exact.model_dump(include=set(RiskScores.model_fields)))
-            )
+            # In full, an AUC is a fraction whose denominator gives the classes' sizes.
+            auc = exact.auc and round(exact.auc, 3)
+            metrics = metrics.replace(on_released=noisy.replace(auc=auc))
         if name in trees:
             trees[name] = _with_noisy_leaves(
                 trees[name], with_noise, study.config.leaf_size(report.rows.train)
@@ -87,7 +86,8 @@ def _with_noisy_leaves(tree: Tree, with_noise: Noise, min_leaf: int) -> Tree:
     leaves, class_weights = tree.leaves, np.array(tree.class_weights or [1.0] * len(tree.classes))
     exact = np.array([tree.nodes[leaf].weights for leaf in leaves]) / class_weights
     exact *= ([tree.nodes[leaf].people for leaf in leaves] / exact.sum(axis=1))[:, None]
-    noisy = with_noise(exact)
+    # Whole noise would leave a fraction as it is, and the counts could be solved from it.
+    noisy = with_noise(_whole(exact).astype(np.float64))
     people = np.maximum(np.rint(noisy.sum(axis=1)), min_leaf)
     # One more person, of the usual kind, keeps any class from seeming impossible.
     usual = np.maximum(noisy.sum(axis=0), 1)

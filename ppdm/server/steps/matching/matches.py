@@ -22,6 +22,7 @@ from ppdm.server.store.merge import refuse_disagreement
 from ppdm.server.store.study import Study
 from ppdm.server.store.token_files import TokenFile
 
+_MOST_PARTED = 0.1
 _PEOPLE = "people"
 
 
@@ -138,9 +139,13 @@ def _by_keys(study: Study, files: Mapping[str, TokenFile]) -> Matches:
 def _agree_on_label(
     study: Study, files: Mapping[str, TokenFile], matches: Matches, first: str, second: str
 ) -> Flags:
-    """Two labels under the full key are a fault in the data. Under a weaker one, two people."""
+    """Two labels under the full key are a fault in the data. Under a weaker one, two people.
+
+    A party could guess labels, mistype its records, and read the other's labels off who is matched.
+    So pairs are parted only while the full key shows that both hold the label of most people.
+    """
     (left, ours), (right, theirs) = ((files[p], matches.places[p]) for p in (first, second))
-    agree = np.zeros(len(matches), bool)
+    agree, differ, is_full = np.zeros((3, len(matches)), bool)
     for _, numbers in numbered(key_groups(study.config.match_on)):
         sent = (
             [(file.key_tokens(n)[places], file.key_label_checks(n)[places]) for n in numbers]
@@ -150,7 +155,12 @@ def _agree_on_label(
             has_key, differs = tokens == other_tokens, checks != other_checks
             if 0 in numbers:
                 refuse_disagreement(study, first, second, differs[has_key])
+                is_full |= has_key
             agree |= has_key & ~differs
+            differ |= has_key & differs
+    parted, full = differ & ~agree, is_full.sum()
+    if parted.sum() > _MOST_PARTED * full or 2 * full < (agree | differ).sum():
+        refuse_disagreement(study, first, second, parted)
     return agree
 
 
