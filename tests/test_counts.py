@@ -274,6 +274,14 @@ def test_a_plain_study_counts_only_the_labelled_and_no_model_reads_the_time(shar
     assert report["alone"]["cart"]["auc"] < 0.95
 
 
+@pytest.mark.parametrize("epsilon", [1e-9, 1e-4])
+def test_an_epsilon_whose_noise_would_fill_the_memory_fails_the_study(shared_federation, epsilon):
+    name, asked = f"tiny {epsilon}", COUNTS | {"epsilon": epsilon}
+    shared_federation.open(name, split(population(100, seed=9)), **asked)
+
+    assert "raise epsilon" in str(shared_federation.run(name)["hospital"])
+
+
 class HeadCount:
     """Stands for the module that docs/contributing.md adds."""
 

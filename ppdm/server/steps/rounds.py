@@ -37,6 +37,7 @@ from ppdm.server.steps.site_bands import shared_bands, unlike_categories
 from ppdm.server.store.study import Study
 
 Questions: TypeAlias = Generator[Sequence[AnyQuery], Any, None]
+_LEAST_RHO, _MOST_DUMMIES = 1e-11, 2**27
 
 
 class Unanswered(Exception):
@@ -79,12 +80,21 @@ def _prepare(questions: Callable[[Study], Questions], study: Study) -> bool:
     holder = study.config.party_of(study.label_holders[0])
     asked = Round(label_holder=holder, queries=queries)
     write_atomically(_file(study, study.round, "round.json"), asked.model_dump_json().encode())
-    if max(_sums_size(study, party) for party in study.participants) > limits.MAX_UPLOAD_BYTES:
-        raise StudyFailed(
-            "The study's counts need more than one upload can hold, as a small epsilon needs many "
-            "dummy rows. In a new study, raise epsilon, or ask for less."
-        )
+    _check_size(study, _plan(study, study.round))
     return True
+
+
+def _check_size(study: Study, plan: RoundPlan) -> None:
+    counts = (each for q in plan.queries for each in q.sums if isinstance(each, CountPlan))
+    if (
+        any(0 < (getattr(query, "rho", 0) or 0) < _LEAST_RHO for query in plan.round.queries)
+        or sum(each.words - each.people for each in counts if not each.is_at_home) > _MOST_DUMMIES
+        or max(_sums_size(study, party) for party in study.participants) > limits.MAX_UPLOAD_BYTES
+    ):
+        raise StudyFailed(
+            f"At epsilon = {study.config.epsilon:g}, the study's counts and their noise are more "
+            "than an upload can hold. In a new study, raise epsilon, or ask for less."
+        )
 
 
 def _check(path: Path, commit: wire.Commit, study: Study, party: str) -> None:
