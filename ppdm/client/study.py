@@ -12,7 +12,7 @@ from ppdm.client.governance.gate import START_AGAIN, Gate, Rows
 from ppdm.client.governance.housekeeping import settle, tidy_up
 from ppdm.client.governance.limits import remember_limits
 from ppdm.client.governance.log import Ledger, entries_of, has_sent_data
-from ppdm.client.governance.trust import key_lines
+from ppdm.client.governance.trust import NEW, key_lines
 from ppdm.client.steps.turn import Turn
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
@@ -177,8 +177,8 @@ class Participation:
         if phase_of(self._state) != "aligning" or self._me.committed:
             return
         lines = key_lines(self._home, self._state)
-        is_watched = not (self._submission.is_simulated or self._submission.is_unattended)
-        if len(lines) > 1 and is_watched:
+        is_news = not self._submission.is_unattended or any(NEW in line for line in lines)
+        if len(lines) > 1 and is_news and not self._submission.is_simulated:
             progress.note("Key fingerprints. Compare any that is new with that party itself:")
             for line in lines:
                 progress.note(f"  {line}")

@@ -93,14 +93,16 @@ def test_the_same_columns_of_the_same_people_need_a_flag_to_leave_again(federati
     renamed["insurer"]["id"] = renamed["insurer"]["id"].str.upper()
     for name, tables in {"same": split(people), "renamed": renamed}.items():
         federation.open(name, tables, id_matching="casefold")
-        refusal = federation.run(name, again=True, each={"insurer": {"again": False}})["insurer"]
+        refusal = federation.run(name, again=True, max_risk=1, each={"insurer": {"again": False}})[
+            "insurer"
+        ]
         assert isinstance(refusal, PrivacyRefusal)
         assert "'first'" in str(refusal)
         assert "--allow-repeat-release" in str(refusal)
     assert sent_by(federation, "insurer").count("release") == 1
 
     federation.open("allowed", split(people))
-    assert federation.run("allowed", again=True)["insurer"]["rows"]["matched"] == 370
+    assert federation.run("allowed", again=True, max_risk=1)["insurer"]["rows"]["matched"] == 370
     federation.open("strangers", split(population(seed=5)))
     assert federation.run("strangers")["insurer"]["rows"]["matched"] == 370
 

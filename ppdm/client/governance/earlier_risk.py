@@ -17,8 +17,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import quoted
 from ppdm.common.model.metrics import PartyMetrics
-from ppdm.common.model.options import Protection
-from ppdm.measures.linkage.subgroups import SUBGROUP_FACTOR
+from ppdm.common.model.options import SUBGROUP_FACTOR, Protection
 
 _FIGURES = {
     "linkage": 1,

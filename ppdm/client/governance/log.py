@@ -209,7 +209,8 @@ def _read(path: Path, head_path: Path, data: bytes, head: bytes | None) -> Readi
 
 def _line(entry: Entry, before: bytes) -> bytes:
     chain = hashlib.sha256(before).hexdigest()
-    line = entry.model_dump(mode="json", exclude_none=True) | {"chain": chain}
+    line = entry.model_dump(mode="json", exclude_none=True)
+    line["chain"] = chain
     if entry.risk:  # A release of no columns has no figures, and `Risk` needs these keys.
         line["risk"] = {"linkage": None, "interval": None} | line["risk"]
     return json.dumps(line, separators=(",", ":")).encode() + b"\n"

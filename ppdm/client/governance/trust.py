@@ -22,6 +22,7 @@ from ppdm.common.basics.names import unknown
 from ppdm.common.protocol import certificates
 from ppdm.common.v1 import federation_pb2 as wire
 
+NEW = "(new)"
 _FILE = "trusted.json"
 
 
@@ -70,10 +71,10 @@ def pin_keys(home: ClientHome, state: wire.StudyState) -> dict[str, str]:
 def key_lines(home: ClientHome, state: wire.StudyState) -> list[str]:
     """What a steward compares with the other parties before agreeing."""
     keys, pinned = checked_keys(home, state), _pinned(home)
-    remarks = dict.fromkeys(pinned, "as before") | {home.party: "yours"}
+    remarks = dict.fromkeys(pinned, "(as before)") | {home.party: "(yours)"}
     width = max(len(party.name) for party in state.parties)
     return [
-        f"{name:<{width}}  {fingerprint(keys[name])}  ({remarks.get(name, 'new')})"
+        f"{name:<{width}}  {fingerprint(keys[name])}  {remarks.get(name, NEW)}"
         if name in keys
         else f"{name:<{width}}  has not joined yet"
         for name in (party.name for party in state.parties)

@@ -74,6 +74,21 @@ def test_a_study_that_an_earlier_release_stored_keeps_its_terms(clinic, monkeypa
     assert Workspace(clinic.home, study.uid).has_table
 
 
+def test_a_scorecard_still_scores_once_the_copy_is_deleted(clinic, monkeypatch, tmp_path):
+    def scored(batch):
+        flags = ("--batch", batch, "--yes", "--out", tmp_path / batch)
+        assert clinic.command("score", "study", clinic.file, *flags) == 0
+        return pd.read_csv(tmp_path / batch / "predictions.csv")
+
+    clinic.open(classifiers=("scorecard",)), clinic.submit()
+    before, report = scored("before"), (clinic.out / "report.json").read_text()
+    days_later(monkeypatch, 91)
+    assert clinic.command("report", "study", "--out", clinic.out) == 0
+    assert holding(clinic.home, TRACES) == []
+    assert (clinic.out / "report.json").read_text() == report
+    pd.testing.assert_frame_equal(scored("after"), before)
+
+
 def test_with_no_days_the_outputs_are_written_first(clinic):
     clinic.open(), clinic.policy("retention_days = 0")
     assert clinic.submit() == 0
