@@ -163,7 +163,7 @@ def _terms(
         ("Models", models + how),
         *_counting_terms(config, options),
         *_matching_terms(config, dataset),
-        ("Secret", "mixed into the hashes" if has_secret else "none: you trust the key exchange"),
+        ("Secret", "mixed into the hashes" if has_secret else "none: compare the fingerprints"),
         ("Deadline", f"{config.deadline:%Y-%m-%d %H:%M} UTC" if config.deadline else "none"),
     ]
     if config.classifiers:
