@@ -22,13 +22,15 @@ SENSITIVE = {"hospital": ("ward",), "insurer": ("plan",)}
 
 
 def undisguised(federation, party, uid):
-    mask = Workspace(federation.homes[party].path, uid).record.release.disguise
+    """In the study's order, which decides who trains."""
+    workspace = Workspace(federation.homes[party].path, uid)
+    mask = workspace.record.release.disguise
     frame = pd.read_parquet(federation.out(party) / "released.parquet").set_index("id")
     for name, units in mask.numbers.items():
         frame[name] = frame[name] / units.factor * units.span + units.low
     for name, names in mask.categories.items():
         frame[name] = frame[name].map({code: real for real, code in names.codes.items()})
-    return frame
+    return frame.loc[workspace.ids(workspace.rows("matched")).to_pylist()]
 
 
 def patterns(frame, original):
@@ -175,6 +177,7 @@ def test_past_its_limits_the_audit_samples_and_says_so(monkeypatch):
     audit = report["audit"]
     assert (audit["rows"], audit["columns"], audit["sampled"]) == (200, 7, True)
     assert (audit["counted_pairs"], audit["pairs"], audit["reason"]) == (9, 16, None)
+    assert audit["exact_counts"] <= audit["rows"]
     low, high = report["patterns"]["misses_cost_ci"]
     assert low <= report["patterns"]["misses_cost"] <= high > low
     assert report["models"]["cart"]["on_original"]["rows"] < report["rows"]["test"]
