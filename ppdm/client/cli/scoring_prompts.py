@@ -14,7 +14,7 @@ class TerminalScoringApprover(TerminalApprover):
             ", ".join(request.label_holders),
             counted(request.people, "person", "people"),
         )
-        asked = "" if request.asked is None else f" The batch asks about {request.asked:,}."
+        asked = "" if request.asked is None else f" Another party lists {request.asked:,}."
         say(f"The batch {request.batch}, scored with the study {request.study}")
         for topic, words in (
             ("Purpose", request.purpose or "not stated"),

@@ -61,7 +61,13 @@ def held_back(
         if not study.has_table:  # Nothing can be measured any more.
             return tuple(columns)
         dataset = select_columns(study.dataset(np.flatnonzero(study.is_present())), options)
-        harmless = harmless_columns(dataset, _predictors(record.config, party, dataset), limit)
+        names = _predictors(record.config, party, dataset)
+        harmless = harmless_columns(dataset, names, limit)
+        if held := [name for name in names if name not in harmless]:
+            progress.note(
+                f"To protect {quoted(sorted(sensitive))}, no prediction for another party will "
+                f"read {quoted(held)}."
+            )
         measured = _Measured(sensitive=sensitive, limit=limit, harmless=harmless)
         write_atomically(path, measured.model_dump_json().encode(), private=True)
     allowed = set(map(folded, measured.harmless))

@@ -58,7 +58,7 @@ class Step:
 TOKENS = Upload("tokens", wire.UPLOAD_KIND_TOKENS, "to submit")
 RELEASE = Upload("release", wire.UPLOAD_KIND_RELEASE, "to send a release")
 ANSWERS = Upload("answers", wire.UPLOAD_KIND_AUDIT_ANSWERS, "to answer the audit")
-PARTS = Upload("parts", wire.UPLOAD_KIND_PREDICTION_PARTS, "to agree to the scoring")
+PARTS = Upload("parts", wire.UPLOAD_KIND_PREDICTION_PARTS, "to score the batch")
 
 _MATCHES = wire.DOWNLOAD_KIND_MATCHES
 
