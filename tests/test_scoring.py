@@ -22,6 +22,7 @@ from ppdm.common.data.frames import categories_from
 from ppdm.common.data.split import held_out
 from ppdm.common.protocol.greeting import GREETING
 from ppdm.common.v1 import federation_pb2 as wire
+from ppdm.server.steps.auditing import blurring
 from tests.support import commands
 from tests.support.federation import Federation, eventually
 from tests.support.people import PARTIES, split
@@ -243,8 +244,9 @@ def test_a_batch_in_other_units_is_refused(trained):
         step(trained, "pharmacy", table.assign(doses=table.doses * 12), "units")
 
 
-def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, caplog):
+def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, caplog, monkeypatch):
     """Its method leaves no real units, and nobody shares any."""
+    monkeypatch.setattr(blurring, "noise_for", lambda *_: np.asarray)  # To compare exact counts.
     caplog.set_level("INFO")
     people = study_people(400)
     tables = split(people)

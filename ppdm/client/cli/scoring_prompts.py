@@ -20,7 +20,8 @@ class TerminalScoringApprover(TerminalApprover):
             ("Purpose", request.purpose or "not stated"),
             ("Models", f"{', '.join(request.models) or 'none'}, to predict {request.label!r}"),
             ("Columns", f"{quoted(request.columns) or 'none of yours'}. No value leaves."),
-            ("People", f"Your table has {request.listed:,}.{asked} Each party learns who matches."),
+            ("People", f"up to {people} to score, of your {request.listed:,}.{asked}"),
+            ("Matching", "each party learns which of its people all the others hold"),
             ("Result", f"goes to {holders} alone, and says something about the columns used"),
         ):
             say(f"  {topic:<12}{words}")
