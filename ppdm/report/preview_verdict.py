@@ -31,15 +31,17 @@ def preview_verdict(preview: Preview) -> list[Answer]:
 
 
 def _merged(joint: JointRisk) -> Answer:
+    bound = joint.bound or 0.0
+    is_over = bound > (joint.max_risk or 1)  # Only with the earlier copies of a repeated release.
     headline = (
-        f"The joint bound is {percent(joint.bound)}, within the study's ceiling of "
-        f"{percent(joint.max_risk)}."
+        f"The joint bound is {percent(bound)}, {'over' if is_over else 'within'} the study's "
+        f"ceiling of {percent(joint.max_risk)}."
     )
     meaning = (
         "An attacker who knows every party's true values can pick out at most that share of "
         "people. You can add noise with --set, or keep a chosen column back with --drop."
     )
-    tone: Tone = "caution" if (joint.bound or 0.0) > DEFAULT_MAX_RISK else "good"
+    tone: Tone = "bad" if is_over else "caution" if bound > DEFAULT_MAX_RISK else "good"
     return Answer("What the merged table would expose", tone, headline, (meaning,))
 
 

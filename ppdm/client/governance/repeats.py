@@ -78,8 +78,7 @@ def refuse_repeats(workspace: Workspace, found: Iterable[Overlap], advice: str =
             raise PrivacyRefusal(
                 f"The study {each.study!r} was already sent {quoted(each.columns)} for {people}. "
                 f"{advice}Each noisy copy adds to their risk. Drop those columns or people, ask "
-                "for a private study, or give --allow-repeat-release with a ceiling that covers "
-                "all the copies."
+                "for a private study, or accept the added risk with --allow-repeat-release."
             )
 
 

@@ -35,18 +35,15 @@ from ppdm.secure.tokens import label_checks, sorted_tokens
 def take(turn: Turn) -> wire.StudyState | None:
     state, home, workspace = turn.state, turn.server.home, turn.workspace
     keys = pin_keys(home, state)
-    may_repeat, earlier = turn.submission.allow_repeat_release, {}
     if not has_sent_data(workspace):
-        earlier = check_on_entry(workspace, turn.party, is_allowed=may_repeat)
-    elif sent := workspace.record.release:  # The server has gone back to a backup.
-        earlier = sent.earlier_bounds
+        check_on_entry(workspace, turn.party, is_allowed=turn.submission.allow_repeat_release)
     holders = {party: fingerprint(key) for party, key in keys.items()}
     if state.sealed_key and len(keys) == len(state.parties):
         drawn = unseal(state.sealed_key, state.uid, keys, home)
         if drawn != workspace.record.key.drawn and has_sent_data(workspace):
             raise StudyFailed(f"The study key changed after data had left. {START_AGAIN}")
         workspace.update(drawn_key=drawn.hex(), key_holders=holders)
-        return _send_tokens(turn, earlier)
+        return _send_tokens(turn)
     if not all(party.certificate for party in state.parties):
         return None
     # After a restore the same key must come back. After a party lost its own, it must not.
@@ -57,7 +54,7 @@ def take(turn: Turn) -> wire.StudyState | None:
     return turn.server.offer_key(turn.study, key.id, seal(key.drawn, state.uid, keys, home))
 
 
-def _entrance(turn: Turn, label: Categories | None, earlier_bounds: dict[str, float]) -> Entrance:
+def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     record, config = turn.workspace.record, turn.workspace.record.config
     entrance = Entrance(
         matching=matching_terms(config),
@@ -79,7 +76,6 @@ def _entrance(turn: Turn, label: Categories | None, earlier_bounds: dict[str, fl
     policy = policy_for(turn.workspace.home, turn.submission)
     held = held_back(turn.workspace, policy, offered.features, party) if config.classifiers else ()
     offer = Offer(
-        earlier_bounds=earlier_bounds,
         held_back=[spelling[name] for name in held],
         columns={spelling[name]: column.kind for name, column in offered.features.items()},
         sensitive=[
@@ -93,7 +89,7 @@ def _entrance(turn: Turn, label: Categories | None, earlier_bounds: dict[str, fl
     return entrance.replace(offer=offer)
 
 
-def _send_tokens(turn: Turn, earlier_bounds: dict[str, float]) -> wire.StudyState:
+def _send_tokens(turn: Turn) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
     record, label = workspace.record, workspace.label()
@@ -105,7 +101,7 @@ def _send_tokens(turn: Turn, earlier_bounds: dict[str, float]) -> wire.StudyStat
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
     tokens, order = sorted_tokens(record.key, ids)
     workspace.store_rows("token_order", order)
-    entrance = _entrance(turn, label, earlier_bounds)
+    entrance = _entrance(turn, label)
     label = None if label is None else label.take(order)
     checked = label if entrance.has_label_checks else None
 

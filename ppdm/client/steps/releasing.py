@@ -60,8 +60,8 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     rng = default_rng(turn.submission.noise_seed)
     release, source, earlier = _reused(turn, rows, dataset, protect, rng)
     try:
-        alone = release or protect(dataset, earlier.within_the_rest(options.protection), rng, None)
-        release = replace(alone, metrics=earlier.added_to(alone.metrics, options.max_risk))
+        alone = release or protect(dataset, options.protection, rng, None)
+        release = replace(alone, metrics=earlier.added_to(alone.metrics))
         workspace.record.policy.check_measures(release.metrics)
         preview = preview_of(
             dataset, release, max_hiding_failure=options.max_hiding_failure, places=rows
@@ -124,11 +124,9 @@ def _reused(
     if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
         refuse_repeats(workspace, found, advice)
     if (earlier := EarlierRisk.of(found)).studies:
-        plan = workspace.record.release_plan
-        earlier.check_room(workspace.record, plan.bound if plan else 0)
         progress.warn(
-            f"These people were released to {quoted(earlier.studies)} before. This release gets "
-            "what is left of the ceiling, and its linkage and merged bound cover all of them."
+            f"These people were released to {quoted(earlier.studies)} before. The linkage and "
+            "the merged bound cover all copies, so they may exceed the ceilings."
         )
     if source is None or made is None or earlier.studies:
         return None, None, earlier
@@ -144,5 +142,5 @@ def _planned_risk(turn: Turn, earlier: EarlierRisk) -> JointRisk | None:
     record = turn.workspace.record
     if (plan := record.release_plan) is None:
         return None
-    bound = plan.bound + sum(earlier.merged.values())
+    bound = min(plan.bound + sum(earlier.merged.values()), 1)
     return JointRisk(bound=bound, max_risk=record.config.max_joint_risk)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppdm.client.governance.earlier_risk import EarlierRisk
 from ppdm.client.governance.repeats import Overlap, earlier_releases, overlaps, refuse_repeats
 from ppdm.client.governance.retention import delete_table
 from ppdm.client.steps.failed_releases import failed_release
@@ -15,24 +14,18 @@ from ppdm.common.basics.names import find_column, quoted, unqualified
 from ppdm.sanitizers.tuning.reuse import CannotReuse
 
 
-def check_on_entry(workspace: Workspace, party: str, *, is_allowed: bool) -> dict[str, float]:
-    """Nobody is matched yet, so only an earlier release whose people will recur is refused.
-
-    The result is the merged bounds that a joint study must leave room for.
-    """
-    if (features := _candidates(workspace, party)) is None:
-        return {}
+def check_on_entry(workspace: Workspace, party: str, *, is_allowed: bool) -> None:
+    """Nobody is matched yet, so only an earlier release whose people will recur is refused."""
+    if is_allowed or (features := _candidates(workspace, party)) is None:
+        return
     record = workspace.record
     found = overlaps(workspace, np.arange(record.table.rows), features)
     recurring = [each for each in found if _will_recur(workspace, each)]
     try:
-        _withheld(workspace, features, recurring, "", is_allowed=is_allowed)
+        _withheld(workspace, features, recurring, "")
     except PrivacyRefusal:
         delete_table(workspace)  # So that the next submit reads a file from which they are gone.
         raise
-    if not is_allowed or record.config.kind != "joint":
-        return {}
-    return EarlierRisk.of([each for each in found if not _has_failed(each)]).merged
 
 
 def check_matched(workspace: Workspace, party: str, *, is_allowed: bool) -> None:
@@ -47,7 +40,7 @@ def check_matched(workspace: Workspace, party: str, *, is_allowed: bool) -> None
         except CannotReuse as reason:
             advice = source.advice(reason)
     found = overlaps(workspace, rows, features, origins)
-    withheld = _withheld(workspace, features, found, advice, is_allowed=is_allowed)
+    withheld = () if is_allowed else _withheld(workspace, features, found, advice)
     if withheld and withheld != workspace.record.withheld:
         progress.warn(
             f"An earlier study was sent {quoted(withheld)} for some of these people, so this one "
@@ -69,20 +62,12 @@ def _candidates(workspace: Workspace, party: str) -> list[str] | None:
 
 
 def _withheld(
-    workspace: Workspace,
-    features: list[str],
-    found: list[Overlap],
-    advice: str,
-    *,
-    is_allowed: bool,
+    workspace: Workspace, features: list[str], found: list[Overlap], advice: str
 ) -> tuple[str, ...]:
-    record, repeated = workspace.record, {name for each in found for name in each.columns}
-    if is_allowed:
-        EarlierRisk.of(found).check_room(record)
-    elif record.config.kind == "joint" and repeated < set(features):
+    repeated = {name for each in found for name in each.columns}
+    if workspace.record.config.kind == "joint" and repeated < set(features):
         return tuple(name for name in features if name in repeated)
-    else:
-        refuse_repeats(workspace, found, advice)
+    refuse_repeats(workspace, found, advice)
     return ()
 
 
@@ -90,13 +75,8 @@ def _will_recur(workspace: Workspace, overlap: Overlap) -> bool:
     """With a party that the earlier study lacked, the matched people may all be others."""
     if not overlap.earlier.exists or overlap.shared is None:
         return True
-    if _has_failed(overlap):
+    if overlap.earlier.record.has_failed:  # Its cells may be used again; the matching shows.
         return False
     record, before = workspace.record, overlap.earlier.record.config.parties
     is_everyone = overlap.shared == record.table.rows
     return is_everyone or set(record.config.required_parties) <= set(before)
-
-
-def _has_failed(overlap: Overlap) -> bool:
-    """Then its cells may be used again, which only the matching shows."""
-    return overlap.earlier.exists and overlap.earlier.record.has_failed

@@ -10,7 +10,6 @@ from ppdm.common.basics import limits
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.table import Kind, Positions
-from ppdm.common.model.metrics import Share
 from ppdm.common.model.study_config import MATCHING_KEYS, StudyConfig
 from ppdm.common.protocol.id_forms import IdForm
 
@@ -30,8 +29,6 @@ class Offer(Frozen):
     """In a study with rows, those of them that may only be counted with noise."""
     held_back: tuple[str, ...] = Field((), max_length=limits.MAX_COLUMNS)
     """Those that no prediction may read, so no scorecard takes them. The party does not say why."""
-    earlier_bounds: dict[str, Share] = Field(default_factory=dict)
-    """For a repeated release, the merged bound of each earlier study of its people, by its uid."""
     classes: int = Field(0, ge=0, le=limits.MAX_CLASSES)
     class_names: tuple[str, ...] = Field((), max_length=limits.MAX_CLASSES)
     """From a site, so that sites which differ are found before anything is spent."""

@@ -10,14 +10,14 @@ from ppdm.common.model.row_queries import Calibration, grid_for
 from ppdm.measures.linkage.bound import class_bound, linkage_bound
 from ppdm.secure.densities import Draws
 from ppdm.server.steps.rounds import Questions, in_rounds
-from ppdm.server.store.step_records import Choice, Offers, Ranking
+from ppdm.server.store.step_records import Choice, Ranking
 from ppdm.server.store.study import Study
 
 _MAX_PEOPLE_ADVISED = 10**9
 
 
 def _questions(study: Study) -> Questions:
-    ranking, ceiling, people = Ranking.of(study), _room(study), study.matched_rows
+    ranking, ceiling, people = Ranking.of(study), study.config.max_joint_risk, study.matched_rows
     grid = grid_for(len({study.label_holders[0], *(column.party for column in ranking.columns)}))
     ladder = ranking.model_dump(include={"columns", "sizes", "strengths", "draws"})
     [sums] = yield [Calibration(**ladder, grid=grid)]
@@ -42,13 +42,6 @@ def _questions(study: Study) -> Questions:
     max(options, key=lambda option: option[0])[1].store(study)
 
 
-def _room(study: Study) -> float:
-    """The ceiling covers all of a person's releases."""
-    offers = Offers.of(study).parties.values()
-    earlier = {uid: bound for offer in offers for uid, bound in offer.earlier_bounds.items()}
-    return study.config.max_joint_risk - sum(earlier.values())
-
-
 def _bounds(draws: Draws, people: int, tried: int) -> tuple[float, float]:
     """Everyone's, and the most exposed class's."""
     densities = draws["density"]
@@ -58,7 +51,7 @@ def _bounds(draws: Draws, people: int, tried: int) -> tuple[float, float]:
 
 
 def _what_would_pass(study: Study, ranking: Ranking, label_alone: Draws, best_column: Draws) -> str:
-    people, ceiling, tried = study.matched_rows, _room(study), len(ranking.sizes) - 1
+    people, ceiling, tried = study.matched_rows, study.config.max_joint_risk, len(ranking.sizes) - 1
 
     def needed(draws: Draws, among: int) -> float:
         bound, of_class = _bounds(draws, among, tried)

@@ -79,14 +79,12 @@ def test_the_bounds_of_an_allowed_repeat_cover_every_copy(federation):
         return merged, own
 
     first = run("first", 0.05)
-    with pytest.raises(PrivacyRefusal, match="covers all of a person's releases"):
-        run("no room", first[0], again=True)
-    assert sent(federation, "no room") == []
-    second = run("second", 0.1, again=True)
-    third = run("third", 0.15, again=True)
+    second, third = (run(name, 0.05, again=True) for name in ("second", "third"))
     for one, two, three in zip(first, second, third, strict=True):
         assert one + 0.015 < two <= 0.11 and two + 0.015 < three <= 0.16
     each = [linked(federation, name) for name in ("first", "second", "third")]
     assert max(map(len, each)) < len(set().union(*each)) <= 600 * third[0]
-    with pytest.raises(PrivacyRefusal, match="give --max-risk"):
-        run("own", 1, again=True, max_risk=0.05)
+    pages = [
+        (federation.out("hospital", n) / "report.html").read_text() for n in ("first", "third")
+    ]
+    assert ["over the joint ceiling" in page for page in pages] == [False, True]
