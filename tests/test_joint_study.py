@@ -13,10 +13,11 @@ from ppdm.client.cli.prompts import TerminalApprover
 from ppdm.client.governance.log import Ledger
 from ppdm.client.submission import ApprovesAll
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StudyFailed
+from ppdm.common.basics.limits import MAX_CLASSES
 from ppdm.common.model.rounds import HomeAnswers
+from ppdm.common.model.row_queries import MIN_DRAWS
 from ppdm.common.protocol.notes import read_note
 from ppdm.common.protocol.release_file import ReleaseFile
-from ppdm.secure.densities import DRAWS
 from ppdm.secure.masked_sum import MaskedSum
 from ppdm.server.rpc.uploads import Uploads
 from ppdm.server.store.step_records import Choice, Ranking
@@ -107,7 +108,7 @@ def test_no_mask_is_used_twice(joint):
         rows = joint.reports[party]["rows"]["matched"]
         sums = [
             words
-            for kind, size in zip(kinds, (rows + 1, rows + 1, DRAWS + 1), strict=True)
+            for kind, size in zip(kinds, (rows + 1, rows + 1, MIN_DRAWS + 1), strict=True)
             for words in masked_words(joint, party, kind).reshape(-1, size)
         ]
         starts = np.array([words[:16] >> 20 for words in sums])
@@ -117,7 +118,7 @@ def test_no_mask_is_used_twice(joint):
 
 def test_each_total_is_coarse_and_in_an_order_of_its_own(joint):
     totals = sum(masked_words(joint, party, "scores") for party in PARTIES).view("<i4")
-    totals = totals.reshape(-1, DRAWS + 1)[:, :-1]
+    totals = totals.reshape(-1, MIN_DRAWS + 1)[:, :-1] // (MAX_CLASSES + 1)  # Less the class.
     assert max(len(np.unique(each)) for each in totals) < 300
     # Nested sets share their draws, so in one order their totals would go closely together.
     between = np.corrcoef(totals[totals.std(axis=1) > 0])
@@ -162,9 +163,9 @@ def test_a_method_with_no_likelihood_is_refused_before_anything_leaves(federatio
 
 
 def test_a_label_that_breaks_the_ceiling_stops_the_study_with_advice_that_holds(federation):
-    people = population(150)
+    people = population(210)  # Each class has just enough matched people not to be refused.
     people["outcome"] = [f"class {number % 15}" for number in range(len(people))]
-    federation.open(tables=split(people), **JOINT)
+    federation.open(tables=split(people), max_joint_risk=0.0834)
     error = federation.run()["insurer"]
     assert isinstance(error, StudyFailed) and "the label alone" in str(error)
     assert "release" not in sent_by_all(federation)

@@ -47,7 +47,7 @@ class Matches:
 
     def held_by(self, seats: Sequence[str]) -> Flags:
         """By any of them."""
-        return np.any([self.places[seat] >= 0 for seat in seats], axis=0)
+        return np.asarray(np.any([self.places[seat] >= 0 for seat in seats], axis=0))
 
     def counted_at(self, config: StudyConfig) -> dict[str, Positions]:
         """The places, with someone who is at several of a party's sites at the first alone."""
