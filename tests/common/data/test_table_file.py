@@ -10,18 +10,18 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pytest
-from ppdm.common.protocol.audit import AuditPlan
-from ppdm.server.steps.auditing.planning import plan_for
 
 from ppdm.common.basics.documents import parse_document
 from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Categories, Numbers, Table
 from ppdm.common.data.table_file import TableFile, write_table
 from ppdm.common.model.results import Results
+from ppdm.common.model.rounds import Round
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.invitation import Destination, Invitation, _checksum
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.report.folder import write_results
+from ppdm.secure.round_plan import RoundPlan
 from ppdm.server.engine.operations import results_of
 from ppdm.server.store.authority import Authority
 from tests.support.federation import Federation
@@ -122,10 +122,10 @@ def real(tmp_path_factory):
         federation.start().join().open()
         federation.advance_to("auditing")
         study = federation.studies.named("study")
-        plan = plan_for(study, "hospital").model_dump_json().encode()
+        plan = next(study.folder.glob("audit*.round.json")).read_bytes()
         federation.run()
         results = results_of(federation.home, "study").view_for(None).model_dump_json().encode()
-        return study.file_of("hospital", "release").read_bytes(), plan, results
+        return study.file_of("hospital", "release").read_bytes(), plan, results, study.config
 
 
 def test_fuzzed_releases_are_read_or_refused(real, tmp_path):
@@ -145,7 +145,8 @@ def test_fuzzed_plans_and_reports_are_read_or_refused(real, tmp_path):
     read = 0
     for data in mutations(real[1], 1500):
         with suppress(InputError):
-            read += parse_document(AuditPlan, data, "plan").answers_size("hospital") >= 0
+            asked = parse_document(Round, data, "round")
+            read += RoundPlan(asked, "audit", real[3], 370).words("hospital") >= 0
     for data in mutations(real[2], 800):
         with suppress(InputError):
             write_results(tmp_path, Results.from_json(data, "report"))
