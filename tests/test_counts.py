@@ -282,6 +282,22 @@ def test_an_epsilon_whose_noise_would_fill_the_memory_fails_the_study(shared_fed
     assert "raise epsilon" in str(shared_federation.run(name)["hospital"])
 
 
+def test_the_scorecard_reads_no_holders_copy_of_the_time(shared_federation):
+    frame = population(300, seed=10)
+    frame["days"] = (frame.outcome == "well") * 300 + frame.visits + 1
+    tables = {
+        "hospital": frame[["id", "age", "days", "outcome"]],
+        "insurer": frame[["id", "plan", "days", "outcome"]],
+    }
+    asked = {"classifiers": ["scorecard"], "survival_curves": ["insurer.plan"], "time": "days"}
+    shared_federation.open("times", tables, epsilon=100, **asked)
+
+    shared_federation.run("times")
+
+    model = (shared_federation.out("insurer", "times") / "model-scorecard.json").read_text()
+    assert '"age"' in model and '"days"' not in model
+
+
 class HeadCount:
     """Stands for the module that docs/contributing.md adds."""
 

@@ -49,6 +49,8 @@ def _public_facts(study: Study, offers: Offers, rho: float) -> Asking[tuple[Publ
             f"predictors lists {quoted(sorted(barred))}, which its party keeps out of predictions. "
             "Nothing was spent. Open a new study without it."
         )
+    holders = map(config.party_of, study.label_holders)
+    held_back |= kinds.keys() - config.predictors_among(kinds, holders)
     if config.kind == "private" and isinstance(config.label_bands, int):
         of_label = Banding(
             party=holder,
