@@ -15,7 +15,7 @@ from ppdm.common.data.table import Floats
 from ppdm.common.model.metrics import CalibrationPoint, Interval, RiskScores
 
 Z_95 = 1.959963984540054
-_DOUBT_OF_EXPECTED = 0.07
+_DOUBT_OF_EXPECTED = 0.14
 _PLOTTED_POINTS = 10
 _FEWEST_PLOTTED = 10
 
