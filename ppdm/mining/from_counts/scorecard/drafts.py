@@ -87,7 +87,9 @@ class Draft:
         """With which the mean risk is the outcome's rate."""
         log_odds, intercept = self.unit * self.people.sums(self.terms), logit(self.rate)
         for _ in range(30):
-            intercept += logit(self.rate) - logit(expit(intercept + log_odds).mean())
+            intercept += logit(self.rate) - logit(
+                expit(np.clip(intercept + log_odds, -30, 30)).mean()
+            )
         return float(intercept)
 
     @property
@@ -133,9 +135,10 @@ class Coarse:
 
     def expectation(self, log_odds: Floats) -> tuple[float, float]:
         """How much further the exact sum parts the classes than the codes, and the codes' AUC."""
-        cells = np.column_stack([expit(-log_odds), expit(log_odds)])
+        cells = expit(np.clip(np.outer(log_odds, [-1, 1]), -30, 30))
         exact, rounded = (
-            area_under_curve(cells, by)[0] for by in (self.sums, self.means[self.codes])
+            min(area_under_curve(cells, by)[0], 1 - 1e-9)
+            for by in (self.sums, self.means[self.codes])
         )
         sharpening = np.clip(ndtri(exact) / ndtri(rounded), 1, 1.3) if rounded > 0.501 else 1
         return float(sharpening), rounded

@@ -126,6 +126,18 @@ def test_no_study_fails_for_what_its_noise_was(rows, epsilon, seed):
     assert np.allclose(model.probabilities(pooled(parties)).sum(axis=1), 1)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("epsilon", [1, 4, 1e4])
+@pytest.mark.parametrize("sizes", [(1000, 1000), (1999, 1), (900, 700, 395, 4, 1)])
+def test_columns_that_copy_the_label_fail_no_study(sizes, epsilon):
+    label = np.repeat(list("abcde")[: len(sizes)], sizes)
+    copies = pd.DataFrame({f"copy{n}": label for n in range(6)})
+    parties = {"hospital": pd.DataFrame({"dead": label}), "insurer": copies, "shop": copies}
+    counter, result, model = studied(parties, epsilon=epsilon)
+    keeps_its_promises(counter, result)
+    assert np.mean(model.probabilities(pooled(parties))[:, 0][label == "a"] > 0.5) == 1
+
+
 def uploaded_mb(facts, counts):
     sent = (count for count in counts if len(facts.senders(count)) > 1)
     words = ((c.sample or facts.people) + 8 * math.prod(c.shape) / c.rho**0.5 for c in sent)
