@@ -7,7 +7,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.data.table import Categories, Numbers
 from ppdm.common.model.study_config import StudyConfig
 
-BASE = {"name": "s", "label": "dead", "parties": ["h", "i"]}
+BASE = {"name": "s", "label": "dead", "parties": ["h", "i"], "classifiers": ["scorecard"]}
 
 
 def config_of(text):
