@@ -161,7 +161,7 @@ class _Joint:
         weights = np.sqrt(people * expit(log_odds) * expit(-log_odds)).ravel()
         steps, points = np.meshgrid(self.steps, self.points, indexing="ij")
         design = np.column_stack([np.ones(steps.size), steps.ravel(), points.ravel()])
-        return np.linalg.lstsq(design * weights[:, None], log_odds.ravel() * weights)[0]
+        return np.asarray(np.linalg.lstsq(design * weights[:, None], log_odds.ravel() * weights)[0])
 
     def table_of(self, terms: Floats, line: Floats) -> tuple[Floats, Floats]:
         """The people by label at each value of the sum, and those values."""

@@ -115,7 +115,7 @@ class _Fit:
         sampled = np.concatenate([np.full(len(t.cells), t.scale - 1) for _, t in tallies])
         sizes = _sizes(self.bands, member, cells.sum(axis=1), noise * len(classes), people)
         self.shares, self.rates = sizes / sizes.sum(), classes[outcomes] / people
-        rates, self.is_counted = self.rates[:, None], member.any(axis=0)[:, None]
+        rates, self.is_counted = self.rates[:, None], member.sum(axis=0)[:, None] > 0
         # In units of the outcome's standard deviation, so that an effect is a correlation.
         excess = (cells.T[outcomes] - rates * cells.sum(axis=1)) / np.sqrt(rates * (1 - rates))
         of_noise = ((1 - rates) ** 2 + (len(classes) - 1) * rates**2) / (rates * (1 - rates))
