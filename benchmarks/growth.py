@@ -1,6 +1,6 @@
-"""One joint study as four processes, at three sizes. 10M people need 15 GB of disk and memory.
+"""One study as four processes, at two sizes. 10M people need 15 GB of disk and memory.
 
-python -m benchmarks.growth [PEOPLE...]
+python -m benchmarks.growth [scorecard|default] [PEOPLE...]
 """
 
 import os
@@ -17,14 +17,14 @@ from benchmarks.party_files import write_party_files
 from benchmarks.processes import federation, open_study, submit
 
 PARTIES = ["a", "b", "c"]
-SIZES = (1_000_000, 3_000_000, 10_000_000)
+SIZES = (1_000_000, 10_000_000)
 
 
-def study(rows: int) -> None:
+def study(kind: str, rows: int) -> None:
     with TemporaryDirectory() as name, federation(Path(name), PARTIES) as server:
         folder = Path(name)
         files = write_party_files(folder, rows, PARTIES)
-        open_study(folder, "growth", PARTIES)
+        open_study(folder, "growth", PARTIES, kind)
         os.sync()
         started = time.perf_counter()
         clients = [submit(folder, "growth", party, file) for party, file in files.items()]
@@ -33,7 +33,9 @@ def study(rows: int) -> None:
     if any(client.returncode for client in clients):
         raise RuntimeError("A client failed.")
     memory = f"server {peaks[0] / 1e9:.2f} GB, largest client {max(peaks[1:]) / 1e9:.2f} GB"
-    print(f"{rows:,} × 30 in four processes: {seconds:.1f} s, {memory}", flush=True)
+    print(
+        f"A {kind} study, {rows:,} × 30, in four processes: {seconds:.1f} s, {memory}", flush=True
+    )
 
 
 def _peaks_until_done(
@@ -58,10 +60,10 @@ def _memory(process: psutil.Process) -> int:
     return 0
 
 
-def main(*sizes: int) -> None:
-    for rows in (100_000, *(sizes or SIZES)):  # The first compiles the kernels.
-        study(rows)
+def main(kind: str = "scorecard", *sizes: str) -> None:
+    for rows in (100_000, *map(int, sizes or SIZES)):  # The first compiles any kernels.
+        study(kind, rows)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -15,7 +15,8 @@ from ppdm.server.store.home import ServerHome
 from ppdm.server.store.studies import Studies
 
 BIN = Path(sys.executable).parent
-MAX_JOINT_RISK = 0.09
+KINDS = {"scorecard": {"classifiers": ["scorecard"]}, "default": {}}
+"""The study keys of a private study, and of a joint one with a scorecard and two trees."""
 
 
 def start(program: str, *arguments: object) -> subprocess.Popen[bytes]:
@@ -34,18 +35,8 @@ def federation(folder: Path, parties: Iterable[str]) -> Iterator[subprocess.Pope
         free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
         port, enrol_port = (each.getsockname()[1] for each in free)
     home = folder / "server"
-    run(
-        "ppdm-server",
-        "init",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--enrol-port",
-        enrol_port,
-        "--home",
-        home,
-    )
+    ports = ("--port", port, "--enrol-port", enrol_port)
+    run("ppdm-server", "init", "--host", "127.0.0.1", *ports, "--home", home)
     server = start("ppdm-server", "run", "--home", home)
     try:
         with ServerHome(home) as opened:
@@ -60,8 +51,8 @@ def federation(folder: Path, parties: Iterable[str]) -> Iterator[subprocess.Pope
         server.wait()
 
 
-def open_study(folder: Path, name: str, parties: Iterable[str]) -> None:
-    keys = {"name": name, "label": "label", "parties": [*parties], "max_joint_risk": MAX_JOINT_RISK}
+def open_study(folder: Path, name: str, parties: Iterable[str], kind: str = "default") -> None:
+    keys = {"name": name, "label": "label", "parties": [*parties], **KINDS[kind]}
     with ServerHome(folder / "server") as home:
         Studies(home).open(StudyConfig.checked(keys, "The study"))
 

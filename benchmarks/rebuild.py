@@ -9,7 +9,6 @@ control, the same search is given the tables of all pairs of columns.
 
 import argparse
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -17,15 +16,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from ppdm.server.steps.auditing.planning import pending_audit
 from sklearn.datasets import load_breast_cancer
 
 import ppdm
 from ppdm.api.federation import Federation
 from ppdm.common.data.split import held_out
 from ppdm.common.data.table import Flags, Floats, Positions, Table
+from ppdm.common.model.row_queries import CrossCount, Rules
 from ppdm.common.model.tree import Tree
-from ppdm.server.steps import audit
+from ppdm.server.steps import audit, rounds
 from ppdm.server.store.merge import Merge
 from ppdm.server.store.study import Study
 from tests.support.attacks import level_transitions
@@ -64,11 +63,11 @@ def population(seed: int) -> pd.DataFrame:
 def overheard(frame: pd.DataFrame, seed: int) -> tuple[Received, Positions]:
     """Run the study. Gives what the aggregator held at its end, and the true ranks in its order."""
     seen: dict[str, Any] = {}
-    audited, matched = audit._audited, Federation.matched
+    with_cost, matched = audit.with_cost, Federation.matched
 
-    def listening(study: Study) -> Any:
+    def listening(study: Study, report: Any) -> Any:
         seen["received"] = _received(study)
-        return audited(study)
+        return with_cost(study, report)
 
     def noting_order(running: Federation) -> Any:
         return seen.setdefault("order", matched(running))
@@ -76,10 +75,11 @@ def overheard(frame: pd.DataFrame, seed: int) -> tuple[Received, Positions]:
     shares = np.split(frame.columns[:COLUMNS].to_numpy(), PARTIES)
     parties = {f"p{i}": frame[[*own, "y"]].assign(id=frame.index) for i, own in enumerate(shares)}
     with (
-        patch.object(audit, "_audited", listening),
+        patch.object(audit, "with_cost", listening),
         patch.object(Federation, "matched", noting_order),
     ):
-        ppdm.simulate(parties, id="id", label="y", seed=seed, baseline=False)
+        plain = {"max_joint_risk": 1, "classifiers": ["cart", "c45"]}
+        ppdm.simulate(parties, id="id", label="y", seed=seed, baseline=False, **plain)
     values = frame.iloc[seen["order"]["p0"], :COLUMNS].to_numpy()
     return seen["received"], np.ascontiguousarray(values.argsort(axis=0).argsort(axis=0))
 
@@ -90,7 +90,7 @@ def _place(name: str) -> int:
 
 
 def _received(study: Study) -> Received:
-    merge, plan = Merge(study), pending_audit(study).plan(None)
+    merge = Merge(study)
     label, released = merge.label(), merge.features(np.arange(PEOPLE))
     likelihoods = np.zeros((COLUMNS, PEOPLE, PEOPLE))
     for name, noise in merge.noise().items():
@@ -100,24 +100,17 @@ def _received(study: Study) -> Received:
         transitions = level_transitions(np.full(LEVELS, 1 / LEVELS), noise.strength)
         likelihoods[_place(name)] = transitions[LEVEL][:, shown].T + 1e-12
 
-    tables: Tables = {}
-    with ExitStack() as stack:
-        answers = {
-            party: stack.enter_context(study.file_of(party, "answers").open("rb"))
-            for party in study.participants
-        }
-        for query in plan.pair_queries():
-            codes = [audit._next_codes(answers[each.party], PEOPLE) - 1 for each in query.columns]
-            if not query.of_release:
-                first, second = (_place(each.name) for each in query.columns)
-                tables[first, second] = _table(*codes)
-        covered = audit._count_rules(plan, answers, len(label.names))
-    trees = pending_audit(study).results.trees  # The plan leaves out other readers' thresholds.
-    rules, counts = [], []
-    for name in plan.trees:
-        for leaf, rule in _rules(trees[name], 0, np.ones((COLUMNS, PEOPLE), bool), released):
-            rules.append(rule)
-            counts.append(covered[name][leaf].ravel())
+    tables, rules, counts = {}, [], []
+    asked, answers = rounds._plan(study, 0).round.queries, rounds._stored_answers(study, 0)
+    for query, answer in zip(asked, answers, strict=True):
+        if isinstance(query, CrossCount) and not query.is_of_release:
+            places = (_place(getattr(digit, "column", "y")) for digit in query.digits)
+            tables[tuple(places)] = np.pad(answer.cells, (0, 4))[:4, :4].astype(np.intp)
+        elif isinstance(query, Rules):
+            covered, anyone = audit._by_node(query, answer), np.ones((COLUMNS, PEOPLE), bool)
+            for leaf, rule in _rules(query.tree, 0, anyone, released):
+                rules.append(rule)
+                counts.append(covered[leaf].ravel())
     classes = label.codes.astype(np.intp)
     groups = (2 * classes + held_out(label, study.config.test_share))[:, None] == np.arange(4)
     return Received(classes, groups, likelihoods, tables, np.array(rules), np.array(counts))

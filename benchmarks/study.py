@@ -17,10 +17,10 @@ import pandas as pd
 
 from benchmarks.harness import SHARED, Timing, show, timed
 from benchmarks.party_files import write_party_files
-from benchmarks.processes import MAX_JOINT_RISK, run
+from benchmarks.processes import run
 
 PARTIES = ["a", "b", "c"]
-JOINT = f"--max-joint-risk={MAX_JOINT_RISK}"
+KINDS = {"scorecard": ["--classifiers=scorecard"], "default": []}
 
 
 def simulate(files: dict[str, Path], *flags: str) -> str:
@@ -29,8 +29,8 @@ def simulate(files: dict[str, Path], *flags: str) -> str:
         fixed = ("--id=id", "--label=label", "--no-baseline", "--seed=1", "--out", out)
         run("ppdm", "simulate", *parties, *fixed, *flags)
         report = json.loads(Path(out, "report.json").read_text())
-    kept = sum(feature["selected"] for feature in report["features"])
-    return f"{kept} columns, accuracy {report['models']['cart']['on_released']['accuracy']:.3f}"
+    scores = {name: model["on_original"]["accuracy"] for name, model in report["models"].items()}
+    return ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in scores.items())
 
 
 def plain_script(files: dict[str, Path]) -> str:
@@ -56,31 +56,30 @@ def dealt(table: pd.DataFrame, folder: Path) -> dict[str, Path]:
 
 def small(folder: Path) -> None:
     if not (source := SHARED / "data/credit.csv").exists():
-        print(f"A joint study of credit.csv\n  skipped: there is no {source}")
+        print(f"Studies of credit.csv\n  skipped: there is no {source}")
         return
     table = pd.read_csv(source, na_values="?").rename(columns={"class": "label"})
     files = dealt(table, folder / "credit")
     # The script takes only numbers.
     codes = {name: table[name].factorize()[0] for name in table.select_dtypes(exclude="number")}
     coded = dealt(table.assign(**codes), folder / "coded")
-    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "kernels")):
-        first = timed(lambda: simulate(files, JOINT), in_children=True)
-        ours, peer = medians_of_three(lambda: simulate(files, JOINT), lambda: plain_script(coded))
-    show("A joint study of credit.csv", ours, "plain script", peer)
-    print(f"  the first run, which compiles: {first}")
+    for kind, flags in KINDS.items():
+        study = partial(simulate, files, *flags)
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / kind)):
+            first = timed(study, in_children=True)
+            ours, peer = medians_of_three(study, partial(plain_script, coded))
+        show(f"A {kind} study of credit.csv", ours, "plain script", peer)
+        print(f"  its first run, with no kernel compiled: {first}", flush=True)
 
 
 def large(folder: Path) -> None:
-    kinds = {"joint": [JOINT], "plain": []}
-    files = write_party_files(folder, 100_000, PARTIES)
-    for flags in kinds.values():  # Compiles the kernels.
-        simulate(files, *flags)
+    simulate(write_party_files(folder, 100_000, PARTIES))  # Compiles the kernels.
     files = write_party_files(folder, 1_000_000, PARTIES)
-    studies = (partial(simulate, files, *flags) for flags in kinds.values())
+    studies = (partial(simulate, files, *flags) for flags in KINDS.values())
     peer, *timings = medians_of_three(partial(plain_script, files), *studies)
-    for kind, ours in zip(kinds, timings, strict=True):
+    for kind, ours in zip(KINDS, timings, strict=True):
         show(f"A {kind} study, 1M × 30", ours, "plain script", peer)
-        print(f"  ppdm kept {ours.result}; the script kept {peer.result}", flush=True)
+        print(f"  accuracy on true values: {ours.result}; the script: {peer.result}", flush=True)
 
 
 def main(*names: str) -> None:

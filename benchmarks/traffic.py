@@ -1,26 +1,30 @@
-"""The bytes that a party uploads at each step of a study of 100,000 people and 30 columns."""
+"""The bytes that a party uploads at each step of a study of 30 columns.
 
-from collections import Counter, defaultdict
+python -m benchmarks.traffic [PEOPLE...]
+"""
+
+import sys
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import ppdm
 from benchmarks.party_files import write_party_files
-from benchmarks.processes import MAX_JOINT_RISK
+from benchmarks.processes import KINDS
 from ppdm.client.transport.connection import Connection
 from ppdm.common.v1 import federation_pb2 as wire
 
-PEOPLE = 100_000
 PARTIES = ["a", "b", "c"]
 
 
-def uploads(files: dict[str, Path], **study: float) -> dict[str, Counter[str]]:
-    """By kind of upload and by party, without what TLS and gRPC add."""
-    sent, upload = defaultdict(Counter), Connection.upload
+def uploads(files: dict[str, Path], **study: object) -> dict[str, dict[str, list[int]]]:
+    """Each round's bytes, by step and by party, without what TLS and gRPC add."""
+    sent, upload = defaultdict(lambda: defaultdict(list)), Connection.upload
 
     def counted(connection, name, kind, path, *rest):
-        sent[wire.UploadKind.Name(kind)][connection.home.party] += path.stat().st_size
+        step = wire.UploadKind.Name(kind).removeprefix("UPLOAD_KIND_").lower()
+        sent[step][connection.home.party].append(path.stat().st_size)
         return upload(connection, name, kind, path, *rest)
 
     with patch.object(Connection, "upload", counted):
@@ -28,15 +32,16 @@ def uploads(files: dict[str, Path], **study: float) -> dict[str, Counter[str]]:
     return sent
 
 
-def main() -> None:
-    with TemporaryDirectory() as folder:
-        files = write_party_files(Path(folder), PEOPLE, PARTIES)
-        for kind, study in (("joint", {"max_joint_risk": MAX_JOINT_RISK}), ("plain", {})):
-            print(f"A {kind} study, {PEOPLE:,} × 30. Party a holds the label.")
-            for step, sizes in uploads(files, **study).items():
-                each = ", ".join(f"{party} {sizes[party] / 1e6:.2f} MB" for party in PARTIES)
-                print(f"  {step.removeprefix('UPLOAD_KIND_').lower()}: {each}", flush=True)
+def main(*sizes: int) -> None:
+    for people in sizes or (100_000,):
+        with TemporaryDirectory() as folder:
+            files = write_party_files(Path(folder), people, PARTIES)
+            for kind, study in KINDS.items():
+                print(f"A {kind} study, {people:,} × 30. Party a holds the label.")
+                for step, sent in uploads(files, **study).items():
+                    each = ", ".join(f"{p} {sum(sent[p]) / 1e6:.2f} MB" for p in PARTIES)
+                    print(f"  {step}, in {len(sent['a'])} rounds: {each}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
