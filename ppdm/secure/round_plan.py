@@ -108,5 +108,8 @@ class RoundPlan:
 
 
 def rule_counts(leaves: int, classes: int) -> int:
-    """A tree is two tables of its leaves by class: of the training rows, and of the test rows."""
-    return 2 * free_counts((leaves, classes))
+    """A tree is a table of its leaves by class, for training rows and for test rows.
+
+    Only the classes' totals are known, as a leaf's own total is a count across parties.
+    """
+    return 2 * classes * (leaves - 1)

@@ -195,7 +195,14 @@ def test_the_manual_names_every_key_of_the_files(pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "report.md").read_text("utf-8")
     keys = set(samples.preview().to_dict()) | set(samples.preview().to_dict()["columns"][0])
     schema = Results.model_json_schema()
-    del schema["$defs"]["OutcomeRates"], schema["$defs"]["OthersPoints"]  # No file holds them.
+    for unwritten in (
+        "OutcomeRates",
+        "OthersPoints",
+        "LinearModel",
+        "ppdm__common__model__linear__Term",
+        "Slope",
+    ):
+        del schema["$defs"][unwritten]  # No JSON file holds them.
     for part in schema["$defs"].values():
         keys |= set(part.get("properties", ()))
     assert {key for key in keys if f"`{key}`" not in manual and f'"{key}"' not in manual} == set()

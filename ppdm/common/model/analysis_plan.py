@@ -205,10 +205,6 @@ class AnalysisPlan(Frozen):
                 raise ValueError(f"{key} names a column twice")
         if len(set(map(frozenset, self.tables))) < len(self.tables):
             raise ValueError("tables lists a pair of columns twice")
-        spelled: dict[str, str] = {}
-        for name in self.named_columns:
-            if (other := spelled.setdefault(folded(name), name)) != name:
-                raise ValueError(f"{other!r} and {name!r} are one column. Spell it one way")
         for name, values in self.bands.items():
             if len(set(map(text_of, values))) < len(values):
                 raise ValueError(f"bands: {name!r} lists a value twice")

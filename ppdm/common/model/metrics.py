@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeInt, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
@@ -27,6 +27,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Interval = tuple[Share, Share]
 """A 95% confidence interval."""
 LinkageBasis = Literal["bound", "exact", "attack"]
+Tally = Annotated[int, Field(ge=0, le=10**12)]
 
 
 class Risk(Frozen):
@@ -79,9 +80,9 @@ class PatternMetrics(Frozen):
     hiding_failure: Share | None = None
     misses_cost: Share | None = None
     artifactual_patterns: Share | None = None
-    original_patterns: NonNegativeInt | None = None
-    released_patterns: NonNegativeInt | None = None
-    sensitive_patterns: NonNegativeInt | None = None
+    original_patterns: Tally | None = None
+    released_patterns: Tally | None = None
+    sensitive_patterns: Tally | None = None
     """None where no column is marked: the first two figures then cover all, and add up to 1."""
 
 
@@ -106,8 +107,8 @@ class PartyMetrics(PatternMetrics):
     risk: Risk
     information_loss: Share | None
     unchanged_columns: Share | None
-    people: NonNegativeInt | None = None
-    released_columns: NonNegativeInt | None = None
+    people: Tally | None = None
+    released_columns: Tally | None = None
     """Its head count before matching, and its columns but the label. The aggregator counts both."""
 
     @property
@@ -117,24 +118,24 @@ class PartyMetrics(PatternMetrics):
 
 
 class RowCounts(Frozen):
-    matched: NonNegativeInt
-    train: NonNegativeInt
-    test: NonNegativeInt
-    unlabelled: NonNegativeInt
+    matched: Tally
+    train: Tally
+    test: Tally
+    unlabelled: Tally
 
 
 class Matching(Frozen):
     """How the study's people were found, with `match_on`, `optional_parties` or `sites`."""
 
-    full_key: NonNegativeInt | None = None
-    weaker_keys: NonNegativeInt | None = None
-    left_apart: NonNegativeInt | None = None
+    full_key: Tally | None = None
+    weaker_keys: Tally | None = None
+    left_apart: Tally | None = None
     """Pairs of records that share a match key but for unlike given names, as twins do."""
-    no_record: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    no_record: dict[str, Tally] = Field(default_factory=dict)
     """By optional party, the people whom it lacks."""
-    sites: dict[str, dict[str, NonNegativeInt]] = Field(default_factory=dict)
+    sites: dict[str, dict[str, Tally]] = Field(default_factory=dict)
     """By party and site, the people who count there."""
-    at_earlier_site: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    at_earlier_site: dict[str, Tally] = Field(default_factory=dict)
     """By site, those of its people who count at a site that is listed before it."""
 
 
@@ -156,11 +157,11 @@ class ClassPerformance(Frozen):
     precision: Share | None
     recall: Share | None
     f1: Share | None
-    rows: NonNegativeInt
+    rows: Tally
 
 
 class CalibrationPoint(Frozen):
-    people: NonNegativeInt
+    people: Tally
     predicted: Share
     observed: Share
     observed_ci: Interval
@@ -199,14 +200,14 @@ class Performance(RiskScores):
     majority_rate: Share
     weighted: ClassPerformance
     per_class: dict[str, ClassPerformance]
-    confusion: tuple[tuple[NonNegativeInt, ...], ...]
+    confusion: tuple[tuple[Tally, ...], ...]
     """A row for each true class and a column for each predicted one, in the report's order."""
-    rows: NonNegativeInt
+    rows: Tally
 
 
 class RiskBand(Frozen):
     people: int = Field(ge=1, le=limits.MAX_ROWS)
-    cases: NonNegativeInt
+    cases: Tally
     predicted: Share
     """Their mean predicted risk, without class weights."""
 
@@ -228,7 +229,7 @@ class RiskBands(Frozen):
 class PredictionGroup(Frozen):
     """Test people for whom a tree predicts much the same, on their true values."""
 
-    people: tuple[NonNegativeInt, ...]
+    people: tuple[Tally, ...]
     shares: tuple[Share, ...]
     """Both by class: how many are in it, and its mean probability without class weights."""
 
@@ -241,10 +242,10 @@ class ExpectedValuePerformance(Frozen):
 
 
 class ModelMetrics(Frozen):
-    leaves: NonNegativeInt | None = None
+    leaves: Tally | None = None
     artifactual_patterns: Share | None = None
     """Of the tree as it was mined."""
-    corrected_rules: NonNegativeInt | None = None
+    corrected_rules: Tally | None = None
     """The mined rules that the audit's true counts merged, or gave another class."""
     on_released: Performance | None = None
     on_original: Performance | RiskScores | None = None
@@ -259,15 +260,15 @@ class ModelMetrics(Frozen):
 
 
 class AuditMetrics(Frozen):
-    rows: NonNegativeInt = 0
-    columns: NonNegativeInt = 0
+    rows: Tally = 0
+    columns: Tally = 0
     sampled: bool = False
     reason: str | None = None
     """Why there was no audit."""
-    exact_counts: NonNegativeInt | None = None
+    exact_counts: Tally | None = None
     """The free counts in all of the study's tables of columns."""
-    pairs: NonNegativeInt | None = None
-    counted_pairs: NonNegativeInt | None = None
+    pairs: Tally | None = None
+    counted_pairs: Tally | None = None
     """The pairs of columns across parties, and how many of them the budget paid for."""
 
 

@@ -139,7 +139,13 @@ class StudyConfig(MiningSettings, AnalysisPlan):
                 f"{where}: model_from is gone. `ppdm-client score` applies a finished study's "
                 "models to new people, and sends no row."
             )
-        return cls.checked(keys, where)
+        config, spelled = cls.checked(keys, where), dict[str, str]()
+        for name in config.named_columns:  # Stored terms may have two spellings.
+            if (other := spelled.setdefault(folded(name), name)) != name:
+                raise InputError(
+                    f"{where}: {other!r} and {name!r} are one column. Spell it one way."
+                )
+        return config
 
     @property
     def mining(self) -> MiningSettings:

@@ -11,7 +11,7 @@ BASE = {"name": "s", "label": "dead", "parties": ["h", "i"], "classifiers": ["sc
 
 
 def config_of(text):
-    return StudyConfig.checked(BASE | tomllib.loads(text), "study.toml")
+    return StudyConfig.from_file(BASE | tomllib.loads(text), "study.toml")
 
 
 def test_a_study_file_survives_being_sent():

@@ -31,9 +31,9 @@ def test_trees_that_the_budget_cannot_pay_for_give_up_their_smallest_rules(feder
     mined = StoredResults.load(study.mined_file)
     assert min(len(tree.leaves) for tree in mined.trees.values()) > 6
 
-    rules = rules_within(mined, budget=20)
+    rules = rules_within(mined, budget=40)
 
-    assert 16 <= sum(rule_counts(len(each.tree.leaves), 2) for each in rules) <= 20
+    assert 32 <= sum(rule_counts(len(each.tree.leaves), 2) for each in rules) <= 40
     for each in rules:
         assert each.tree.nodes[0].people == mined.trees[each.model].nodes[0].people
         assert [node.people for node in each.tree.nodes] == [
