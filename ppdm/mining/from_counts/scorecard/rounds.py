@@ -13,6 +13,7 @@ WORDS = 22_000_000
 """What the label's holder sends in all, at 4 bytes each. It takes part in every count."""
 DUMMIES = 9
 """The dummy words of a cell, for each standard deviation of the parties' noise."""
+_LEAST_SAMPLE, _PLENTY_OF_A_CLASS, _PLENTY_OVER_NOISE = 100_000, 20_000, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,10 @@ class Round:
         rho = self.rho / max(sum(parts), 0.5) * (1 - 1e-9)
         cells = sum(math.prod(q.shape) for q, sent in zip(queries, is_sent, strict=True) if sent)
         left = max(self.words - DUMMIES * cells / rho**0.5, self.words / 4)
-        sample = min(int(left / max(sum(is_sent), 1)) + 1, facts.people)
-        samples = [sample if sent and sample < facts.people else None for sent in is_sent]
+        plenty = _plenty(facts, rho)
+        sample = min(int(left / max(sum(is_sent), 1)) + 1, plenty)
+        sizes = (sample if sent else plenty for sent in is_sent)
+        samples = [size if size < facts.people else None for size in sizes]
         answers = yield from count(
             [
                 Count(digits=query.digits, rho=rho * part, rows=self.rows, sample=size)
@@ -58,3 +61,11 @@ class Round:
     def most_tables(self, cells: int) -> int:
         """With more, dummy words would crowd the people out of the upload."""
         return int((0.65 * self.words * self.rho**0.5 / DUMMIES / cells) ** (2 / 3))
+
+
+def _plenty(facts: PublicFacts, rho: float) -> int:
+    """With more people, a table's sampling error and noise would shrink to no purpose."""
+    if facts.config.cohort or not (sizes := facts.label.sizes[: facts.label.named]):
+        return facts.people
+    wanted = max(_PLENTY_OF_A_CLASS, _PLENTY_OVER_NOISE * (2 / rho) ** 0.5)
+    return max(int(wanted * facts.people / max(min(sizes), 1)), _LEAST_SAMPLE)
