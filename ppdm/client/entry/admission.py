@@ -10,7 +10,6 @@ import pandas as pd
 
 from ppdm.client.entry.column_choice import check_releasable, read_for_study, select_columns
 from ppdm.client.entry.identifying import check_identifiable, numbered
-from ppdm.client.entry.label_bands import with_banded_label
 from ppdm.client.entry.named_columns import check_named_columns
 from ppdm.client.entry.optional_party import check_hides_absence, without_label
 from ppdm.client.governance.enforcement import (
@@ -24,6 +23,7 @@ from ppdm.client.governance.held_back import check_predictors
 from ppdm.client.governance.limits import remembered_limits, strict_limits
 from ppdm.client.governance.policy import BeyondPolicy, Policy
 from ppdm.client.governance.spending import check_total, planned_rho
+from ppdm.client.store.label_bands import with_banded_label
 from ppdm.client.store.milestones import Approval
 from ppdm.client.store.record import Copy, Record
 from ppdm.client.store.workspace import Workspace

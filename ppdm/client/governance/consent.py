@@ -8,10 +8,10 @@ from typing import Final
 import numpy as np
 
 from ppdm.client.governance.exclusion import excluded, excludes_anyone, opt_outs
+from ppdm.client.governance.fingerprints import released_people
 from ppdm.client.governance.log import Entry, Ledger
 from ppdm.client.governance.policy_files import load_policy
 from ppdm.client.governance.pseudonyms import People
-from ppdm.client.store.fingerprints import released_people
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection, config_of
 from ppdm.common.basics import progress

@@ -12,9 +12,9 @@ from pathlib import Path
 from numpy.random import Generator, default_rng
 
 from ppdm import __version__
+from ppdm.client.governance.fingerprints import cells_digest
 from ppdm.client.governance.log import Entry, Ledger
 from ppdm.client.governance.pseudonyms import People
-from ppdm.client.store.fingerprints import cells_digest
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import private_folder

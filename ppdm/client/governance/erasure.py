@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.client.governance.exclusion import ERASED, ERASED_DIGITS, SCORED
+from ppdm.client.governance.fingerprints import NOBODY, list_name, scored_at_home
 from ppdm.client.governance.id_lists import by_digits, listed
 from ppdm.client.governance.log import Entry, Ledger, has_sent_data
 from ppdm.client.governance.output_folders import erase_from_outputs
 from ppdm.client.governance.pseudonyms import People, Pseudonyms
 from ppdm.client.governance.retention import delete_table, note_end
-from ppdm.client.store.fingerprints import NOBODY, list_name, scored_at_home
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import InputError

@@ -11,10 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.client.entry.column_choice import select_columns
-from ppdm.client.governance.id_lists import loosely
-from ppdm.client.governance.log import LOST, Ledger
-from ppdm.client.governance.pseudonyms import People
-from ppdm.client.store.fingerprints import (
+from ppdm.client.governance.fingerprints import (
     MIN_COMPARED,
     ROWS_COMPARED,
     Remains,
@@ -23,6 +20,9 @@ from ppdm.client.store.fingerprints import (
     fingerprints,
     released_people,
 )
+from ppdm.client.governance.id_lists import loosely
+from ppdm.client.governance.log import LOST, Ledger
+from ppdm.client.governance.pseudonyms import People
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import folded, quoted

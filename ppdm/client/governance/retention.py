@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ppdm.client.governance.exclusion import excluded
+from ppdm.client.governance.fingerprints import keep_remains
 from ppdm.client.governance.policy import Policy
 from ppdm.client.governance.policy_files import load_policy
-from ppdm.client.store.fingerprints import keep_remains
 from ppdm.client.store.milestones import Ended, now
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal

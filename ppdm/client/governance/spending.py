@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ppdm.client.governance.fingerprints import NOBODY, released_people
 from ppdm.client.governance.log import LOST, Entry, Ledger
 from ppdm.client.governance.pseudonyms import People, Pseudonyms
-from ppdm.client.store.fingerprints import NOBODY, released_people
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import folded

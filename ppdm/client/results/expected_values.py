@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ppdm.client.entry.label_bands import values_of
+from ppdm.client.store.label_bands import values_of
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Floats

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ppdm.client.entry.column_choice import as_categories
+from ppdm.client.governance.fingerprints import reference_sample
 from ppdm.client.results.own_scorecard import stored_combined
-from ppdm.client.store.fingerprints import reference_sample
 from ppdm.client.store.own_bands import OwnBands
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ppdm.client.entry.identifying import numbered
+from ppdm.client.governance.fingerprints import released_people
 from ppdm.client.governance.pseudonyms import People
 from ppdm.client.scoring.predictions import COMBINED
 from ppdm.client.scoring.trained import TrainedStudy
-from ppdm.client.store.fingerprints import released_people
 from ppdm.client.submission import Submission
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.governance.fingerprints import Remains, cells_digest
 from ppdm.client.governance.repeats import earlier_releases, rows_in
-from ppdm.client.store.fingerprints import Remains, cells_digest
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset

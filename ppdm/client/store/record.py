@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ppdm.client.entry.label_bands import LabelBands
 from ppdm.client.governance.policy import Policy
+from ppdm.client.store.label_bands import LabelBands
 from ppdm.client.store.milestones import Approval, Ended, Erasure
 from ppdm.common.basics.documents import Migrating
 from ppdm.common.basics.frozen import Frozen

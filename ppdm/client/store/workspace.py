@@ -14,7 +14,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from ppdm.client.entry.column_choice import as_categories, select_columns
-from ppdm.client.entry.label_bands import LabelBands
+from ppdm.client.store.label_bands import LabelBands
 from ppdm.client.store.record import Record, Sent
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.errors import InputError

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppdm.client.entry.label_bands import LabelBands, values_of
+from ppdm.client.store.label_bands import LabelBands, values_of
 from ppdm.client.store.own_bands import OwnBands
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError
