@@ -30,7 +30,7 @@ def undisguised(federation, party, uid):
         frame[name] = frame[name] / units.factor * units.span + units.low
     for name, names in mask.categories.items():
         frame[name] = frame[name].map({code: real for real, code in names.codes.items()})
-    return frame.loc[workspace.ids(workspace.rows("matched")).to_pylist()]
+    return frame.loc[workspace.copy.ids(workspace.copy.rows("matched")).to_pylist()]
 
 
 def patterns(frame, original):

@@ -277,7 +277,7 @@ def test_a_service_takes_part_in_the_very_study_that_it_agreed_to(federation, ca
     # The audit, which counts true rows by rule in another way, gives the same test accuracy.
     stored = federation.studies.named("study")
     order = Workspace(federation.homes["hospital"].path, stored.uid)
-    ids = order.ids(order.rows("matched")).to_pylist()
+    ids = order.copy.ids(order.copy.rows("matched")).to_pylist()
     truth = people.set_index("id").outcome[ids]
     is_test = held_out(categories_from(truth), stored.config.test_share)
     for name, model in study.to_dict()["models"].items():

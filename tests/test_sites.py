@@ -112,9 +112,13 @@ def test_sites_are_matched_on_names_and_each_is_charged_for_its_own(tmp_path):
         ).uid
         reports = federation.run(id="id")
         north, south = (Workspace(federation.homes[site].path, uid) for site in SITES["hospital"])
-        at_north, at_south = (each.has_record(each.rows("matched")) for each in (north, south))
+        at_north, at_south = (
+            each.copy.has_record(each.copy.rows("matched")) for each in (north, south)
+        )
         charges = [(cost.workspace, cost.rho) for cost in costs_in(south.home)]
-        own, others = (most_spent(charges, "id", ids) for ids in (south.ids(), south.ids()[:20]))
+        own, others = (
+            most_spent(charges, "id", ids) for ids in (south.copy.ids(), south.copy.ids()[:20])
+        )
     assert (at_north.sum(), at_south.sum()) == (290, 300) and (at_north != at_south).all()
     assert 0.3 < at_north[:100].mean() < 0.7  # The order of the rows mixes the sites.
     assert own == pytest.approx(reports["south"]["privacy"]["rho"]) and others == 0

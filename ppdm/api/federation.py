@@ -112,7 +112,8 @@ class Federation:
     def matched(self) -> dict[str, Positions]:
         """Each party's rows, in the study's order."""
         return {
-            p: Workspace(home.path, self._uid).rows("matched") for p, home in self._homes.items()
+            p: Workspace(home.path, self._uid).copy.rows("matched")
+            for p, home in self._homes.items()
         }
 
     def results(self) -> StoredResults:

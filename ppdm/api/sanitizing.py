@@ -127,7 +127,7 @@ def sanitize(
     policy.check_measures(release.metrics)
     changed = release.table if pooled is dataset else pooled.labelled(release.table)
     barred = policy.barred(whole.all_columns)
-    frame = frame.iloc[dataset.lines, [name not in barred for name in names_of(frame)]]
+    frame = frame.loc[:, [name not in barred for name in names_of(frame)]].iloc[dataset.lines]
     metrics = release.metrics
     return Sanitized(
         **metrics.risk.model_dump(exclude={"linkage_basis"}),

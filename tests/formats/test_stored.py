@@ -148,7 +148,7 @@ def test_stored_trees_and_disguises_score_new_people(revived):
 def test_a_person_is_erased_from_what_an_earlier_release_stored(revived, tmp_path):
     home, study = revived.homes["hospital"], revived.studies.named("finished")
     workspace = Workspace(home.path, study.uid)
-    person = workspace.ids(workspace.rows("matched"))[0].as_py()
+    person = workspace.copy.ids(workspace.copy.rows("matched"))[0].as_py()
     (tmp_path / "ids").write_text(person)
     erase(home, tmp_path / "ids", confirm=print)
     files = [path for path in home.path.rglob("*") if path.is_file()]
@@ -179,7 +179,7 @@ def test_the_other_kinds_of_release_2_report_and_erase(more, name, tmp_path):
         assert predictions.read_text() == (expected / "predictions.csv").read_text()
 
     workspace = Workspace(home.path, study.uid)
-    person = workspace.ids(workspace.rows("matched"))[0].as_py()
+    person = workspace.copy.ids(workspace.copy.rows("matched"))[0].as_py()
     (tmp_path / "ids").write_text(person)
     erase(home, tmp_path / "ids", confirm=print)
 

@@ -92,12 +92,14 @@ def _show_plan(workspaces: list[Workspace], people: People, ids: pa.Array, other
             record, known = workspace.record, erasure.known_people(workspace)
         except InputError:  # It is reported with the erasure's other faults.
             continue
-        if record.table.is_numbered and workspace.has_rows("token_order"):
+        if record.table.is_numbered and workspace.copy.has_rows("token_order"):
             name = record.config.name
             say(f"{name}: its table had no IDs. Name its first person as {name}:1, and so on.")
         is_found |= np.isin(named, known)
         if len(rows := np.flatnonzero(np.isin(known, wanted))):
-            stops = not record.ended and workspace.has_ids and erasure.would_stop(workspace, rows)
+            stops = (
+                not record.ended and workspace.copy.has_ids and erasure.would_stop(workspace, rows)
+            )
             fate = " If it is past matching people and not finished, this stops it for all parties."
             say(f"{record.config.name}: {counted(len(rows), 'person', 'people')}.{fate * stops}")
     is_erased = ~is_found & np.isin(named, people.read(ERASED))

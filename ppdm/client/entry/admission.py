@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ppdm.client.entry.column_choice import check_releasable, read_for_study, select_columns
+from ppdm.client.entry.column_choice import check_releasable, read_for_study
 from ppdm.client.entry.identifying import check_identifiable, numbered
 from ppdm.client.entry.named_columns import check_named_columns
 from ppdm.client.entry.optional_party import check_hides_absence, without_label
@@ -26,6 +26,7 @@ from ppdm.client.governance.spending import check_total, planned_rho
 from ppdm.client.store.label_bands import with_banded_label
 from ppdm.client.store.milestones import Approval
 from ppdm.client.store.record import Copy, Record
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import config_of
@@ -108,7 +109,7 @@ def enter(
     approver.approve_study(config, source, options, has_secret=bool(secret))
 
     is_numbered, source = source.ids is None, numbered(source, config.name)
-    workspace.store_table(replace(source, label=as_read))
+    workspace.copy.store(replace(source, label=as_read))
     copy = Copy(
         is_numbered=is_numbered,
         match_columns=source.match_columns,
@@ -143,12 +144,14 @@ def is_amended(workspace: Workspace, state: wire.StudyState) -> bool:
 
 def needs_a_new_copy(workspace: Workspace, submission: Submission) -> bool:
     """Someone in it has opted out or was erased. For a study that holds nothing of this party's."""
-    if not workspace.has_table or not workspace.is_present().all():
+    if not workspace.copy.is_whole or not workspace.copy.is_present().all():
         return True
     policy, home = policy_for(workspace.home, submission), workspace.home
     if not excludes_anyone(policy, home):
         return False
-    return bool(excluded(policy, home, workspace.ids(), workspace.record.config.id_matching).any())
+    return bool(
+        excluded(policy, home, workspace.copy.ids(), workspace.record.config.id_matching).any()
+    )
 
 
 def resume(
@@ -229,7 +232,7 @@ def _check_usable(workspace: Workspace, record: Record) -> None:
     """Before the options are stored: a wrong --drop could never be taken back."""
     options = record.options
     _check_method(record.config, options, is_optional=record.is_optional)
-    dataset = select_columns(workspace.dataset(np.arange(1)), options)
+    dataset = select_columns(workspace.copy.dataset(np.arange(1)), options)
     if dataset.label is None and not dataset.features:
         raise InputError("No column would be left to release. Check --keep and --drop.")
 

@@ -70,8 +70,8 @@ def _check(connection: Connection, state: wire.StudyState) -> None:
     if not excludes_anyone(policy, home):
         return
     listed = opt_outs(policy)
-    if record and workspace.has_ids and not record.table.is_numbered:
-        ids = workspace.ids(workspace.rows("matched")).drop_null()
+    if record and workspace.copy.has_ids and not record.table.is_numbered:
+        ids = workspace.copy.ids(workspace.copy.rows("matched")).drop_null()
         out = int(excluded(policy, home, ids, record.config.id_matching).sum())
     elif record and not len(listed):
         out = 0

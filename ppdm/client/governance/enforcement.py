@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.exclusion import excluded, excludes_anyone
 from ppdm.client.governance.log import entries_of, has_sent_data
 from ppdm.client.governance.policy import BeyondPolicy, Policy, named
 from ppdm.client.governance.policy_files import load_policy
 from ppdm.client.store.record import Record
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Submission
 from ppdm.common.basics import progress
@@ -98,7 +98,7 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
         _check_release(policy, workspace)
     else:
         _check_plans(policy, workspace)
-    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    rows = workspace.copy.rows("matched") if workspace.copy.has_rows("matched") else None
     if rows is not None or not is_matched:  # In between, nothing leaves before they are fetched.
         _check_people(policy, workspace, rows)
 
@@ -106,8 +106,8 @@ def enforce(workspace: Workspace, state: wire.StudyState, submission: Submission
 def _enforce_on_batch(policy: Policy, workspace: Workspace, state: wire.StudyState) -> None:
     """No row leaves, so the limits on a release do not apply, and one person may be scored."""
     policy.check_columns(workspace.record.table.all_columns)
-    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
-    if workspace.has_table and (rows is not None or phase_of(state) == "aligning"):
+    rows = workspace.copy.rows("matched") if workspace.copy.has_rows("matched") else None
+    if workspace.copy.is_whole and (rows is not None or phase_of(state) == "aligning"):
         _check_opt_outs(policy, workspace, rows)
 
 
@@ -184,7 +184,7 @@ def _check_marked(policy: Policy, columns: list[str], protected: tuple[str, ...]
 def _check_people(policy: Policy, workspace: Workspace, rows: Positions | None) -> None:
     """`rows` are those that were matched, once that is known."""
     if rows is not None:
-        policy.check_people(int(workspace.has_record(rows).sum()))
+        policy.check_people(int(workspace.copy.has_record(rows).sum()))
     _check_opt_outs(policy, workspace, rows)
 
 
@@ -195,7 +195,7 @@ def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None
                 "Since this study began, people have opted out or were erased, and without IDs "
                 "they cannot be found in it. Give --id in a new study or batch."
             )
-        ids, id_matching = workspace.ids(rows).drop_null(), workspace.record.config.id_matching
+        ids, id_matching = workspace.copy.ids(rows).drop_null(), workspace.record.config.id_matching
         if out := int(excluded(policy, workspace.home, ids, id_matching).sum()):
             raise BeyondPolicy(
                 f"Since this study began, {counted(out, 'person', 'people')} in it opted out "
@@ -205,4 +205,4 @@ def _check_opt_outs(policy: Policy, workspace: Workspace, rows: Positions | None
 
 
 def _columns(workspace: Workspace, record: Record) -> Dataset:
-    return select_columns(workspace.dataset(np.arange(1)), record.options)
+    return select_columns(workspace.copy.dataset(np.arange(1)), record.options)

@@ -56,24 +56,28 @@ def real_ids(home: Path, ids: pa.Array) -> pa.Array:
 def other_spellings(workspace: Workspace, ids: pa.Array) -> pa.Array:
     """The copy's IDs that its study would match with these by their digits."""
     record = workspace.record
-    if record.config.id_matching != "digits" or record.table.is_numbered or not workspace.has_ids:
+    if (
+        record.config.id_matching != "digits"
+        or record.table.is_numbered
+        or not workspace.copy.has_ids
+    ):
         return ids[:0]
-    own = workspace.ids().drop_null().cast(ids.type)
+    own = workspace.copy.ids().drop_null().cast(ids.type)
     return own.filter(listed(by_digits(own), by_digits(ids)))
 
 
 def known_people(workspace: Workspace) -> Pseudonyms:
     """Everyone in the copy or, once that is deleted, those who have a place in the study."""
     people = People(workspace.home)
-    if not workspace.has_ids:
+    if not workspace.copy.has_ids:
         return np.concatenate([people.read(name) for name in _lists(workspace)])
-    return np.where(workspace.is_present(), people.pseudonyms(workspace.ids()), NOBODY)
+    return np.where(workspace.copy.is_present(), people.pseudonyms(workspace.copy.ids()), NOBODY)
 
 
 def would_stop(workspace: Workspace, rows: Positions) -> bool:
     """Whether the study counts on these rows of the copy. Before the matching, it may."""
-    if not workspace.has_rows("matched"):
-        return bool(len(rows)) and workspace.has_rows("token_order")
+    if not workspace.copy.has_rows("matched"):
+        return bool(len(rows)) and workspace.copy.has_rows("token_order")
     return bool(np.isin(_rows_by_place(workspace), rows).any())
 
 
@@ -89,18 +93,18 @@ def erase_here(workspace: Workspace) -> None:
         _note_for_server(workspace, found)
         if workspace.release_file.exists():
             places = np.array(workspace.record.erasure.places, np.intp)
-            blank_rows(workspace.release_file, places[places < len(workspace.rows("matched"))])
+            blank_rows(workspace.release_file, places[places < len(workspace.copy.rows("matched"))])
         # Whatever shows who they are goes last, or a crash could leave cells that nobody finds.
-        if workspace.has_ids:
-            workspace.blank(found)
+        if workspace.copy.has_ids:
+            workspace.copy.blank(found)
         else:
             people = People(workspace.home)
             for name in _lists(workspace):
                 if len(known := people.read(name)):
                     people.write(name, np.where(np.isin(known, erased), NOBODY, known))
     record = workspace.record
-    is_done_batch = record.config.batch and record.ended and workspace.has_ids
-    if is_done_batch and not workspace.is_present().any():
+    is_done_batch = record.config.batch and record.ended and workspace.copy.has_ids
+    if is_done_batch and not workspace.copy.is_present().any():
         delete_table(workspace)  # All that is left of it is a digest of the erased.
     workspace.delete_leftovers()
     _forget_categories(workspace)
@@ -141,7 +145,7 @@ def erase_at_server(
 
 def _rows_by_place(workspace: Workspace) -> Positions:
     """The copy's rows as the aggregator numbers them."""
-    return np.concatenate([workspace.rows("matched"), scored_at_home(workspace)])
+    return np.concatenate([workspace.copy.rows("matched"), scored_at_home(workspace)])
 
 
 def _lists(workspace: Workspace) -> list[str]:
@@ -151,9 +155,9 @@ def _lists(workspace: Workspace) -> list[str]:
 
 def _note_for_server(workspace: Workspace, found: Positions) -> None:
     erasure, places, is_pending = workspace.record.erasure, found, True
-    if workspace.has_ids:
+    if workspace.copy.has_ids:
         is_pending = would_stop(workspace, found)
-        placed = _rows_by_place(workspace) if workspace.has_rows("matched") else found[:0]
+        placed = _rows_by_place(workspace) if workspace.copy.has_rows("matched") else found[:0]
         places = np.flatnonzero(np.isin(placed, found))
     if is_pending:
         places = np.union1d(np.array(erasure.places, np.intp), places)
@@ -163,9 +167,9 @@ def _note_for_server(workspace: Workspace, found: Positions) -> None:
 def _forget_categories(workspace: Workspace) -> None:
     """The disguise must not name a category that only the erased had."""
     sent = workspace.record.release
-    if sent is None or not workspace.has_table or not workspace.record.erasure.places:
+    if sent is None or not workspace.copy.is_whole or not workspace.record.erasure.places:
         return
-    columns, disguises = TableFile(workspace.table_file).columns, dict(sent.disguise.categories)
+    columns, disguises = TableFile(workspace.copy.file).columns, dict(sent.disguise.categories)
     for name, disguise in disguises.items():
         if columns[name].kind == "category":
             used = {*columns[name].categories, *[NO_RECORD] * workspace.record.is_optional}

@@ -49,15 +49,15 @@ class Remains(Frozen):
 
 def keep_remains(workspace: Workspace, is_excluded: Flags) -> None:
     """`is_excluded` has an entry for each matched person."""
-    rows = workspace.rows("matched")
+    rows = workspace.copy.rows("matched")
     people = released_people(workspace)
     lists = People(workspace.home)
     lists.write(list_name(workspace), people)
     if len(scored := scored_at_home(workspace)):
         lists.write(list_name(workspace, at_home=True), _pseudonyms(workspace, scored))
-    if workspace.record.release is None or not workspace.has_table:
+    if workspace.record.release is None or not workspace.copy.is_whole:
         return
-    table = workspace.released_original(rows).features
+    table = workspace.copy.released_original(rows).features
     is_out = is_excluded | (people == NOBODY)
     remains = Remains(
         cells={name: cells_digest(column.take(~is_out)) for name, column in table.items()},
@@ -76,29 +76,31 @@ def list_name(workspace: Workspace, *, at_home: bool = False) -> str:
 
 def scored_at_home(workspace: Workspace) -> Positions:
     """Rows of the copy that a study only scored, as they had no label."""
-    if workspace.record.config.kind != "plain" and workspace.has_rows("scored"):
-        return workspace.rows("scored")
+    if workspace.record.config.kind != "plain" and workspace.copy.has_rows("scored"):
+        return workspace.copy.rows("scored")
     return np.arange(0)
 
 
 def released_people(workspace: Workspace) -> Pseudonyms:
     """The matched people, in the study's order, with or without the copy."""
-    if not workspace.has_ids:
+    if not workspace.copy.has_ids:
         return People(workspace.home).read(list_name(workspace))
-    return _pseudonyms(workspace, workspace.rows("matched"))
+    return _pseudonyms(workspace, workspace.copy.rows("matched"))
 
 
 def _pseudonyms(workspace: Workspace, rows: Positions) -> Pseudonyms:
-    pseudonyms = People(workspace.home).pseudonyms(workspace.ids(rows))
-    return np.where(workspace.is_present(rows), pseudonyms, NOBODY)
+    pseudonyms = People(workspace.home).pseudonyms(workspace.copy.ids(rows))
+    return np.where(workspace.copy.is_present(rows), pseudonyms, NOBODY)
 
 
 def reference_sample(workspace: Workspace) -> Table:
     """The released columns as they were. Without the copy, only their distributions are right."""
-    if not workspace.has_table:
+    if not workspace.copy.is_whole:
         return TableFile(workspace.folder / _REFERENCE).read()
-    rows = workspace.rows("matched")
-    return workspace.released_original(rows[~workspace.is_erased(rows)][:_REFERENCE_ROWS]).features
+    rows = workspace.copy.rows("matched")
+    return workspace.copy.released_original(
+        rows[~workspace.copy.is_erased(rows)][:_REFERENCE_ROWS]
+    ).features
 
 
 def blocks(people: int) -> Iterator[Positions]:

@@ -153,7 +153,7 @@ class Gate:
 
     def _send_rows(self) -> wire.StudyState:
         workspace, record = self.workspace, self.workspace.record
-        sent, rows = record.release, workspace.rows("matched")
+        sent, rows = record.release, workspace.copy.rows("matched")
         assert sent is not None and record.config.row_classifiers
         entry = Entry(
             study=record.config.name,
@@ -227,7 +227,7 @@ class Gate:
                     "beyond this party's --max-disclosure. A new batch leaves those models out."
                 )
             policy = policy.for_others()
-        count_scoring(policy, workspace.home, workspace.uid, workspace.ids(parts.rows))
+        count_scoring(policy, workspace.home, workspace.uid, workspace.copy.ids(parts.rows))
         path = self._written_once(write, parts.request)
         entry = self._entry(
             path,
@@ -255,8 +255,8 @@ class Gate:
         workspace, record = self.workspace, self.workspace.record
 
         def ids() -> pa.Array | None:
-            rows = workspace.rows("matched") if workspace.has_rows("matched") else None
-            return None if record.table.is_numbered else workspace.ids(rows)
+            rows = workspace.copy.rows("matched") if workspace.copy.has_rows("matched") else None
+            return None if record.table.is_numbered else workspace.copy.ids(rows)
 
         check_total(workspace, rho, record.table.id_name, ids, record.options)
 

@@ -12,9 +12,10 @@ from typing import Literal
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.policy import Policy
-from ppdm.client.store.workspace import MEASURED, Workspace
+from ppdm.client.store.selection import select_columns
+from ppdm.client.store.table_copy import MEASURED
+from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import progress
 from ppdm.common.basics.documents import load_document
 from ppdm.common.basics.errors import PrivacyRefusal
@@ -58,9 +59,11 @@ def held_back(
     check_file(path := study.folder / MEASURED)
     measured = load_document(_Measured, path) if path.exists() else None
     if not measured or not sensitive <= measured.sensitive or limit < measured.limit:
-        if not study.has_table:  # Nothing can be measured any more.
+        if not study.copy.is_whole:  # Nothing can be measured any more.
             return tuple(columns)
-        dataset = select_columns(study.dataset(np.flatnonzero(study.is_present())), options)
+        dataset = select_columns(
+            study.copy.dataset(np.flatnonzero(study.copy.is_present())), options
+        )
         names = _predictors(record.config, party, dataset)
         harmless = harmless_columns(dataset, names, limit)
         if held := [name for name in names if name not in harmless]:

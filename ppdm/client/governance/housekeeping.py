@@ -86,7 +86,7 @@ def settle(connection: Connection, workspace: Workspace, state: wire.StudyState)
 def _needs_the_server(workspace: Workspace) -> bool:
     record = workspace.record
     if record.has_failed:
-        return workspace.table_file.exists() or record.erasure.is_pending
+        return workspace.copy.file.exists() or record.erasure.is_pending
     return record.ended is None or bool(record.erasure.places)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.noisy_answers import Answers
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import PrivacyRefusal
@@ -47,7 +47,7 @@ def check_queries(answers: Answers, step: Step) -> None:
     marked = set(
         map(
             folded,
-            select_columns(answers.workspace.dataset(np.arange(1)), record.options).sensitive,
+            select_columns(answers.workspace.copy.dataset(np.arange(1)), record.options).sensitive,
         )
     )
     for planned in answers.queries:

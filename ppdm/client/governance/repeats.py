@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.fingerprints import (
     MIN_COMPARED,
     ROWS_COMPARED,
@@ -23,6 +22,7 @@ from ppdm.client.governance.fingerprints import (
 from ppdm.client.governance.id_lists import loosely
 from ppdm.client.governance.log import LOST, Ledger
 from ppdm.client.governance.pseudonyms import People
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.basics.names import folded, quoted
@@ -98,11 +98,11 @@ def earlier_releases(workspace: Workspace) -> Iterator[tuple[str, Workspace, Seq
 
 def rows_in(workspace: Workspace, earlier: Workspace) -> Positions:
     """For each person matched in an earlier study, their row in this study's copy, or −1."""
-    if earlier.has_ids:
-        rows = earlier.rows("matched")
-        places = pc.index_in(loosely(earlier.ids(rows)), loosely(workspace.ids()))
-        return np.where(earlier.is_present(rows), places.fill_null(-1).to_numpy(), -1)
-    own = People(workspace.home).pseudonyms(workspace.ids())
+    if earlier.copy.has_ids:
+        rows = earlier.copy.rows("matched")
+        places = pc.index_in(loosely(earlier.copy.ids(rows)), loosely(workspace.copy.ids()))
+        return np.where(earlier.copy.is_present(rows), places.fill_null(-1).to_numpy(), -1)
+    own = People(workspace.home).pseudonyms(workspace.copy.ids())
     places = pc.index_in(pa.array(released_people(earlier)), pa.array(own))
     return np.asarray(places.fill_null(-1).to_numpy(), np.intp)
 
@@ -130,7 +130,7 @@ def _overlap(
         return None, named
     own = rows_in(workspace, earlier)
     # Forms of two IDs can coincide, and the first row that has one then stands for both.
-    is_leaving = pc.is_in(loosely(workspace.ids()), loosely(workspace.ids(rows)))
+    is_leaving = pc.is_in(loosely(workspace.copy.ids()), loosely(workspace.copy.ids(rows)))
     again = np.flatnonzero((own >= 0) & flags(is_leaving)[own])
     if not len(again):
         return 0, []
@@ -145,10 +145,10 @@ def _comparisons(
     earlier: Workspace, own: Positions, again: Positions
 ) -> Iterator[tuple[Positions, Collection[str]]]:
     """Rows of this study's copy, and the fingerprints that the earlier columns had on them."""
-    if earlier.has_table:
+    if earlier.copy.is_whole:
         compared, first = np.unique(own[again[:ROWS_COMPARED]], return_index=True)
         if len(compared) >= MIN_COMPARED:
-            then = earlier.released_original(earlier.rows("matched")[again[first]])
+            then = earlier.copy.released_original(earlier.copy.rows("matched")[again[first]])
             yield compared, fingerprints(then.features)
         return
     for block, known in zip(blocks(len(own)), Remains.load(earlier).fingerprints, strict=True):
@@ -157,7 +157,7 @@ def _comparisons(
 
 
 def _leaving(workspace: Workspace, rows: Positions, features: Sequence[str]) -> Table:
-    dataset = select_columns(workspace.dataset(rows), workspace.record.options)
+    dataset = select_columns(workspace.copy.dataset(rows), workspace.record.options)
     return dataset.labelled(dataset.features.select(features))
 
 

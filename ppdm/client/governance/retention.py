@@ -65,9 +65,9 @@ def apply_retention(workspace: Workspace, policy: Policy | None) -> None:
 
 
 def delete_table(workspace: Workspace) -> None:
-    if workspace.has_ids:
-        if workspace.has_rows("matched"):
-            ids = workspace.ids(workspace.rows("matched"))
+    if workspace.copy.has_ids:
+        if workspace.copy.has_rows("matched"):
+            ids = workspace.copy.ids(workspace.copy.rows("matched"))
             is_excluded = np.zeros(len(ids), bool)
             with suppress(PrivacyRefusal):  # A broken policy is no reason to keep the table.
                 home, id_matching = workspace.home, workspace.record.config.id_matching

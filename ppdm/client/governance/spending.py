@@ -66,7 +66,7 @@ def restart_log(home: Path) -> None:
         for entry in entries:
             logged[entry.study_uid] += entry.rho or 0
         for workspace in Workspace.all_in(home):
-            if workspace.exists and workspace.has_rows("matched"):
+            if workspace.exists and workspace.copy.has_rows("matched"):
                 record, uid = workspace.record, workspace.uid
                 # Another party's sensitive column may have cost what this one did not plan for.
                 most = 0 if record.config.batch else rho_of(record.config.epsilon)
@@ -134,6 +134,6 @@ def check_total(
 
 def _people(workspace: Workspace) -> Pseudonyms:
     """Those who were matched or, before that is known, all who may be."""
-    if workspace.has_ids and not workspace.has_rows("matched"):
-        return np.unique(People(workspace.home).pseudonyms(workspace.ids().drop_null()))
+    if workspace.copy.has_ids and not workspace.copy.has_rows("matched"):
+        return np.unique(People(workspace.home).pseudonyms(workspace.copy.ids().drop_null()))
     return np.unique(released_people(workspace))

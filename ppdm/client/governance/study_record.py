@@ -135,9 +135,9 @@ def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
     record, log = workspace.record, Ledger(workspace.home).read()
     today = policy_or_none(workspace.home)
     sent = [entry for entry in log.entries if entry.study_uid == workspace.uid]
-    rows = workspace.rows("matched") if workspace.has_rows("matched") else None
+    rows = workspace.copy.rows("matched") if workspace.copy.has_rows("matched") else None
     matched = None if rows is None else len(rows)
-    lacked = 0 if rows is None else int((~workspace.has_record(rows)).sum())
+    lacked = 0 if rows is None else int((~workspace.copy.has_record(rows)).sum())
     # A release that was made and never logged has not left, unless the log has lost it.
     kinds = {entry.sent for entry in sent}
     if sent and record.has_failed and not (log.fault or kinds & {"release", LOST}):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.results.own_scorecard import own_predictors
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics import limits, progress
 from ppdm.common.data.split import split_rows
@@ -25,7 +25,7 @@ def performance_alone(
     if label is None or not report.models or not report.rows.test:
         return None
     progress.step("Fitting the same models on your own columns, for comparison")
-    matched, label = workspace.rows("matched"), label.compact()
+    matched, label = workspace.copy.rows("matched"), label.compact()
     training, testing, _ = split_rows(label, record.config.test_share)
     if report.audit.sampled:
         testing = testing[testing < report.audit.rows]
@@ -33,7 +33,9 @@ def performance_alone(
         return None
     # Token order is random, so the first rows are a fair sample.
     rows = np.sort(np.append(training[: limits.ALONE_ROWS], testing[: limits.ALONE_ROWS]))
-    table = select_columns(workspace.dataset(matched[rows]), record.options).features.select(names)
+    table = select_columns(workspace.copy.dataset(matched[rows]), record.options).features.select(
+        names
+    )
     is_test = np.isin(rows, testing)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     return unsanitized_performance(table.take, label.take(rows), *parts, record.config.mining)

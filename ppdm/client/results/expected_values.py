@@ -36,7 +36,7 @@ def expected_value_performance(
     workspace: Workspace, report: Report
 ) -> dict[str, ExpectedValuePerformance] | None:
     """For each audited tree, on the true values of the test rows."""
-    bands, label = workspace.record.label_bands, workspace.label_as_read()
+    bands, label = workspace.record.label_bands, workspace.copy.label_as_read()
     if (
         bands is None
         or label is None
@@ -44,7 +44,7 @@ def expected_value_performance(
         or not workspace.record.release
     ):
         return None
-    label = label.take(workspace.rows("matched"))
+    label = label.take(workspace.copy.rows("matched"))
     banded, values = bands.banded(label).compact(), values_of(label)
     training, testing, _ = split_rows(banded, workspace.record.config.test_share)
     testing = testing[testing < report.audit.rows]

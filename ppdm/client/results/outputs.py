@@ -86,7 +86,7 @@ def _outputs(
     results = with_own_metrics(
         results.replace(trees=trees, linear=linear), workspace if took_part else None, home.party
     )
-    has_rows = took_part and workspace.has_table
+    has_rows = took_part and workspace.copy.is_whole
     predictions = study_predictions(connection, state, results) if has_rows else None
     if out is None:
         return results, predictions
@@ -112,12 +112,12 @@ def _outputs(
 def _own_preview(workspace: Workspace) -> Preview | None:
     sent, options = workspace.record.release, workspace.record.options
     assert sent is not None
-    matched = workspace.rows("matched")
-    if not len(places := np.flatnonzero(~workspace.is_erased(matched))):
+    matched = workspace.copy.rows("matched")
+    if not len(places := np.flatnonzero(~workspace.copy.is_erased(matched))):
         return None
     table = ReleaseFile(workspace.release_file).features(places)
     release = Release(table, sent.disguise, sent.metrics, sent.column_risks)
-    dataset = workspace.released_original(matched[places])
+    dataset = workspace.copy.released_original(matched[places])
     return preview_of(dataset, release, max_hiding_failure=options.max_hiding_failure)
 
 
@@ -126,9 +126,9 @@ def write_released(workspace: Workspace, out: Path) -> None:
 
     They follow the party's file. In the study's order, the IDs would name the aggregator's rows.
     """
-    cells, matched = ReleaseFile(workspace.release_file).cells, workspace.rows("matched")
-    ids, order = workspace.ids(matched), np.argsort(matched)
-    order = order[~workspace.is_erased(matched[order])]
+    cells, matched = ReleaseFile(workspace.release_file).cells, workspace.copy.rows("matched")
+    ids, order = workspace.copy.ids(matched), np.argsort(matched)
+    order = order[~workspace.copy.is_erased(matched[order])]
     step = max(len(order) // _PARTS + 1, _LEAST_PART)
     text = [name for name, column in cells.columns.items() if column.kind == "category"]
     types = {name: pa.large_string() if name in text else pa.float64() for name in cells.columns}

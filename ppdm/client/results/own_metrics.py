@@ -50,15 +50,15 @@ def with_own_metrics(results: Results, workspace: Workspace | None, seat: str) -
 
 def _own_metrics(workspace: Workspace, report: Report, party: str) -> OwnMetrics:
     path = workspace.folder / "findings.json"
-    if not workspace.has_table or workspace.record.erasure.places:
+    if not workspace.copy.is_whole or workspace.record.erasure.places:
         return load_document(OwnMetrics, path) if path.exists() else OwnMetrics()
-    if (label := workspace.label()) is None:
+    if (label := workspace.copy.label()) is None:
         return OwnMetrics()
-    matched = workspace.rows("matched")
+    matched = workspace.copy.rows("matched")
     found = OwnMetrics(
         alone=performance_alone(workspace, report, party) if workspace.record.release else None,
         expected_values=expected_value_performance(workspace, report),
-        rates=outcome_rates(label, matched[workspace.has_record(matched)]),
+        rates=outcome_rates(label, matched[workspace.copy.has_record(matched)]),
     )
     write_atomically(path, found.model_dump_json().encode(), private=True)
     return found

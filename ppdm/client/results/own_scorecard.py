@@ -44,14 +44,17 @@ def with_own_scorecard(results: Results, workspace: Workspace, seat: str) -> Res
 def _fitted(
     workspace: Workspace, party: str, scorecard: Scorecard, tables: tuple[OthersPoints, ...]
 ) -> Combined | None:
-    if not workspace.has_table or (label := workspace.label()) is None:
+    if not workspace.copy.is_whole or (label := workspace.copy.label()) is None:
         return None
-    config, matched = workspace.record.config, workspace.rows("matched")
+    config, matched = workspace.record.config, workspace.copy.rows("matched")
     truth = np.append(label.codes_in(scorecard.classes), -1).take(matched, mode="clip")
-    is_used, names = (truth >= 0) & workspace.is_present(matched), own_predictors(workspace, party)
+    is_used, names = (
+        (truth >= 0) & workspace.copy.is_present(matched),
+        own_predictors(workspace, party),
+    )
     for name in config.cohort:
         if (column := unqualified(name))[0] == party:
-            cells = workspace.offered(matched, [column[1]]).labelled()
+            cells = workspace.copy.offered(matched, [column[1]]).labelled()
             is_used &= config.in_cohort(name, cells[match_column(column[1], cells)])
     is_test, most = held_out_rows(workspace, matched), most_rows(len(names))
     training, testing = (np.flatnonzero(is_used & part)[:most] for part in (~is_test, is_test))
@@ -60,7 +63,7 @@ def _fitted(
     progress.step("Fitting a model on your own columns, for comparison")
 
     def read(places: Positions) -> Table:
-        return workspace.offered(matched[places]).features
+        return workspace.copy.offered(matched[places]).features
 
     boosted = Boosted.fit(read(training).select(names), truth[training], scorecard.outcomes)
     tested, own_bands = read(testing), OwnBands.load(workspace)
@@ -77,6 +80,6 @@ def _fitted(
 
 def own_predictors(workspace: Workspace, party: str) -> list[str]:
     """A column that the study file passes over may be known only after the outcome."""
-    config, offered = workspace.record.config, workspace.offered(np.arange(1)).features
+    config, offered = workspace.record.config, workspace.copy.offered(np.arange(1)).features
     names = config.predictors_among((qualified(party, name) for name in offered), [party])
     return [unqualified(name)[1] for name in names]

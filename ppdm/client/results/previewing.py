@@ -4,12 +4,13 @@ from pathlib import Path
 
 from numpy.random import default_rng
 
-from ppdm.client.entry.column_choice import check_releasable, select_columns
+from ppdm.client.entry.column_choice import check_releasable
 from ppdm.client.governance.enforcement import check_reading, warn_of_unknown_names
 from ppdm.client.governance.exclusion import admitted
 from ppdm.client.governance.output_folders import remember_preview
 from ppdm.client.governance.policy import Policy
 from ppdm.client.governance.policy_files import load_policy
+from ppdm.client.store.selection import select_columns
 from ppdm.common.basics import progress
 from ppdm.common.basics.locations import Location
 from ppdm.common.basics.names import match_column

@@ -174,7 +174,7 @@ class _Scoring(Participation):
         dataset = admitted(policy, workspace.home, dataset, config.id_matching)
         check_identifiable(dataset, config, policy)
         is_numbered, dataset = dataset.ids is None, numbered(dataset, config.name)
-        workspace.store_table(dataset)
+        workspace.copy.store(dataset)
         copy = Copy(
             is_numbered=is_numbered,
             rows=dataset.rows,
@@ -228,7 +228,7 @@ class _Scoring(Participation):
 def _result(
     connection: Connection, state: wire.StudyState, workspace: Workspace, out: Path | None
 ) -> BatchResult:
-    record, scored, rows = workspace.record, Scored.load(workspace), workspace.rows("matched")
+    record, scored, rows = workspace.record, Scored.load(workspace), workspace.copy.rows("matched")
     assert scored is not None
     plan, predictions, closing = scored.plan, None, []
     remarks = [f"{name} cannot be applied: {reason}." for name, reason in plan.left_out.items()]
@@ -236,7 +236,7 @@ def _result(
         people = len(rows) - state.erased_rows
         remarks += scored.unseen_remarks()
         closing = [f"The predictions go to {listed(list(plan.label_holders))} alone."]
-    elif state.purged or not workspace.has_ids:
+    elif state.purged or not workspace.copy.has_ids:
         gone = "purged by the operator" if state.purged else "deleted here with its IDs"
         raise InputError(f"This batch's predictions were {gone}. Score under a new --batch.")
     else:
@@ -252,7 +252,9 @@ def _result(
             closing = [f"The predictions are in {out / 'predictions.csv'}."]
         scored.replace(is_delivered=True).save(workspace)
     is_unmatched = ~np.isin(np.arange(record.table.rows), rows)
-    if unmatched := int((is_unmatched & (not workspace.has_ids or workspace.is_present())).sum()):
+    if unmatched := int(
+        (is_unmatched & (not workspace.copy.has_ids or workspace.copy.is_present())).sum()
+    ):
         remarks.append(f"{counted(unmatched, 'person', 'people')} in your table did not match.")
     opening = f"Scored {counted(people, 'person', 'people')} with {listed(list(plan.models))}."
     return BatchResult(predictions, remarks, [opening, *remarks, *closing])

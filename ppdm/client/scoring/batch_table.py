@@ -15,7 +15,8 @@ from ppdm.client.entry.identifying import numbered
 from ppdm.client.governance.enforcement import check_reading
 from ppdm.client.governance.policy import Policy
 from ppdm.client.scoring.trained import TrainedStudy
-from ppdm.client.store.workspace import SOURCE_DIGEST, Workspace
+from ppdm.client.store.table_copy import SOURCE_DIGEST
+from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Submission
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError

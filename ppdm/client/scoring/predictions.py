@@ -87,8 +87,10 @@ def study_predictions(
 ) -> pd.DataFrame | None:
     """For a study's own people without a label. Those whom some party lacks are left empty."""
     workspace = Workspace(connection.home.path, state.uid)
-    record, matched = workspace.record, workspace.rows("matched")
-    wanted = np.arange(record.table.rows) if record.predicts_everyone else workspace.unlabelled()
+    record, matched = workspace.record, workspace.copy.rows("matched")
+    wanted = (
+        np.arange(record.table.rows) if record.predicts_everyone else workspace.copy.unlabelled()
+    )
     released = matched[np.isin(matched, wanted)] if record.release else matched[:0]
     scored = Scored.load(workspace) if results.is_scored and len(wanted) else None
     if not scored and not len(released):
@@ -99,7 +101,9 @@ def study_predictions(
     noisy = _from_released_rows(connection, workspace, results, len(released))
     if not scored:
         return _frame(workspace, noisy, released, wanted, {})
-    frame, remarks = scored.fetch(connection, workspace, workspace.rows("scored"), wanted, noisy)
+    frame, remarks = scored.fetch(
+        connection, workspace, workspace.copy.rows("scored"), wanted, noisy
+    )
     for remark in remarks:
         progress.warn(f"Among those without a label: {remark}")
     return frame
@@ -165,9 +169,12 @@ def _frame(
     points: Mapping[str, Floats],
 ) -> pd.DataFrame:
     """`by_model` and `points` are about the copy's `rows`. Other `wanted` ones are left empty."""
-    wanted, parts = wanted[workspace.is_present(wanted)], with_expected_values(workspace, by_model)
+    wanted, parts = (
+        wanted[workspace.copy.is_present(wanted)],
+        with_expected_values(workspace, by_model),
+    )
     frame = pd.concat([*parts.values(), pd.DataFrame(points, dtype="Int32")], axis=1)
     frame = frame.set_axis(rows).reindex(wanted).reset_index(drop=True)
-    ids = workspace.ids(wanted).to_pandas()
+    ids = workspace.copy.ids(wanted).to_pandas()
     frame.insert(0, workspace.record.table.id_name, ids, allow_duplicates=True)
     return frame

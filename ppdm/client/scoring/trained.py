@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import as_categories
 from ppdm.client.governance.fingerprints import reference_sample
 from ppdm.client.results.own_scorecard import stored_combined
 from ppdm.client.store.own_bands import OwnBands
+from ppdm.client.store.selection import as_categories
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import find_column, qualified
@@ -117,11 +117,11 @@ class TrainedStudy:
                 known[self._spelled(bands.column)] = trained_as(self._bands.with_units(bands))
         released = [name for name in self.columns(plan) if sent and name in sent.kinds]
         known = {name: Trained(sent.kinds[name]) for name in released if sent} | known
-        if self.workspace.has_table:
-            rows = self.workspace.rows("matched")
+        if self.workspace.copy.is_whole:
+            rows = self.workspace.copy.rows("matched")
             codes = [name for name, each in known.items() if each.kind == "category"]
-            own = {**self.workspace.cells(rows[:_ROWS_FOR_SCALE], known)}
-            own |= as_categories(self.workspace.cells(rows, codes), codes)
+            own = {**self.workspace.copy.cells(rows[:_ROWS_FOR_SCALE], known)}
+            own |= as_categories(self.workspace.copy.cells(rows, codes), codes)
         else:  # A rare category that no model names then counts as unseen.
             own = {**reference_sample(self.workspace).select(released)} if released else {}
         for name, column in own.items():
@@ -138,11 +138,11 @@ class TrainedStudy:
         return known
 
     def values(
-        self, plan: ScoringPlan, copy: Workspace, rows: Positions, names: Iterable[str]
+        self, plan: ScoringPlan, source: Workspace, rows: Positions, names: Iterable[str]
     ) -> Table:
         """These rows' true values, from the study's copy or a batch's."""
-        cells = copy.cells(rows, names)
-        if copy.uid != self.workspace.uid:
+        cells = source.copy.cells(rows, names)
+        if source.uid != self.workspace.uid:
             return cells
         return as_categories(
             cells, [n for n, k in self.known(plan).items() if k.kind == "category"]

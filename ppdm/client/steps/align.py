@@ -58,7 +58,7 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     record, config = turn.workspace.record, turn.workspace.record.config
     entrance = Entrance(
         matching=matching_terms(config),
-        id_form=None if config.match_on else IdForm.of(turn.workspace.ids()),
+        id_form=None if config.match_on else IdForm.of(turn.workspace.copy.ids()),
         match_keys=len(match_keys(config.match_on)),
         # In a private study, a check would show whether two holders give one person the same label.
         has_label_checks=label is not None and config.kind != "private",
@@ -67,7 +67,7 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
     if config.batch:
         offer = Offer(held_back=record.held_back)
         return entrance.replace(offer=offer, asked_about=record.asked_about)
-    offered, party = turn.workspace.offered(np.arange(1)), config.party_of(turn.party)
+    offered, party = turn.workspace.copy.offered(np.arange(1)), config.party_of(turn.party)
     if offered.features:
         check = record.key.subkey(f"columns {sorted(map(folded, offered.features))}")[:8]
         entrance = entrance.replace(columns_check=check.hex())
@@ -92,15 +92,15 @@ def _entrance(turn: Turn, label: Categories | None) -> Entrance:
 def _send_tokens(turn: Turn) -> wire.StudyState:
     progress.step("Hashing the IDs")
     workspace = turn.workspace
-    record, label = workspace.record, workspace.label()
+    record, label = workspace.record, workspace.copy.label()
     if isinstance(record.config.label_bands, int):  # The cuts wait for the matched people.
-        label = workspace.label_as_read()
-    people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.ids())
+        label = workspace.copy.label_as_read()
+    people = Dataset(Table({}), id_name=record.table.id_name, ids=workspace.copy.ids())
     ids = normalised_ids(people, record.config.id_matching)
     if record.config.match_on:  # Two parties' own IDs may be alike, and mean different people.
         ids = pc.binary_replace_slice(ids, 0, 0, f"{turn.party} ")
     tokens, order = sorted_tokens(record.key, ids)
-    workspace.store_rows("token_order", order)
+    workspace.copy.store_rows("token_order", order)
     entrance = _entrance(turn, label)
     label = None if label is None else label.take(order)
     checked = label if entrance.has_label_checks else None
@@ -112,7 +112,7 @@ def _send_tokens(turn: Turn) -> wire.StudyState:
         if label is not None and entrance.lists_unlabelled:
             yield np.packbits(label.missing).tobytes()
         if record.config.match_on:
-            for keyed in MatchTokens(record.key, workspace.match_fields()).each_key(
+            for keyed in MatchTokens(record.key, workspace.copy.match_fields()).each_key(
                 turn.party, order
             ):
                 yield keyed.astype("<u8").tobytes()

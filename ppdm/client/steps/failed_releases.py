@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ppdm.client.entry.column_choice import select_columns
 from ppdm.client.governance.fingerprints import Remains, cells_digest
 from ppdm.client.governance.repeats import earlier_releases, rows_in
+from ppdm.client.store.selection import select_columns
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.dataset import Dataset
@@ -53,7 +53,7 @@ class FailedRelease:
 
     def check_fits(self, workspace: Workspace, rows: Positions) -> tuple[Positions, Positions]:
         """The result is each person's place in the failed study, and in this one."""
-        if not workspace.has_record(rows).all():
+        if not workspace.copy.has_record(rows).all():
             raise CannotReuse("they do not cover the people whom this party lacks")
         self._check_cells(workspace)
         place_of_row = np.full(workspace.record.table.rows, -1)
@@ -74,7 +74,7 @@ class FailedRelease:
             raise CannotReuse("the table now lacks some of its people, so it cannot be compared")
         if (self.own_rows[list(remains.left_out)] >= 0).any():
             raise CannotReuse("someone who had opted out is back")
-        now = select_columns(workspace.dataset(rows), workspace.record.options).features
+        now = select_columns(workspace.copy.dataset(rows), workspace.record.options).features
         if changed := [n for n in self.columns if cells_digest(now[n]) != remains.cells[n]]:
             raise CannotReuse(f"the true values of {quoted(changed)} have changed since")
 
@@ -113,6 +113,6 @@ def failed_release(
 
 
 def _is_kept(earlier: Workspace) -> bool:
-    if not earlier.exists or not earlier.record.has_failed or earlier.has_ids:
+    if not earlier.exists or not earlier.record.has_failed or earlier.copy.has_ids:
         return False
     return earlier.record.release is not None and earlier.release_file.exists()

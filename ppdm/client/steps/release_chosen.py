@@ -7,10 +7,10 @@ from dataclasses import replace
 from numpy.random import Generator
 from pydantic import JsonValue
 
-from ppdm.client.entry.column_choice import as_categories
 from ppdm.client.steps.releasing import send_release
 from ppdm.client.steps.turn import Turn
 from ppdm.client.store.record import Calibrated, Record
+from ppdm.client.store.selection import as_categories
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import find_column
@@ -61,7 +61,7 @@ def take(turn: Turn) -> wire.StudyState:
 def _coverage(
     workspace: Workspace, calibrated: Calibrated, plan: ReleasePlan, chosen: list[str]
 ) -> Coverage:
-    copy = workspace.dataset(workspace.rows("matched"))
+    copy = workspace.copy.dataset(workspace.copy.rows("matched"))
     codes = [name for name in chosen if calibrated.kinds[name] == "category"]
     features = as_categories(copy.features, codes)
     dataset = replace(copy, features=features, sensitive=calibrated.sensitive)

@@ -53,7 +53,7 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
     workspace, options = turn.workspace, turn.workspace.record.options
     if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
         check_hides_absence(options)
-    dataset = workspace.offered(rows, only)
+    dataset = workspace.copy.offered(rows, only)
     if only is not None:
         chosen = (name for name in only if name in dataset.features)
         dataset = dataset.releasing_only(chosen)

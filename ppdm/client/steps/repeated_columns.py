@@ -32,7 +32,7 @@ def check_matched(workspace: Workspace, party: str, *, is_allowed: bool) -> None
     """A joint study goes on without the columns that have left before."""
     if (features := _candidates(workspace, party)) is None:
         return
-    rows, origins, advice = workspace.rows("matched"), {}, ""
+    rows, origins, advice = workspace.copy.rows("matched"), {}, ""
     if source := failed_release(workspace, rows, features):
         try:
             source.check_fits(workspace, rows)
@@ -54,7 +54,7 @@ def _candidates(workspace: Workspace, party: str) -> list[str] | None:
     config = workspace.record.config
     if config.batch or not config.row_classifiers or not any(earlier_releases(workspace)):
         return None
-    features = list(workspace.offered(np.arange(1)).features)
+    features = list(workspace.copy.offered(np.arange(1)).features)
     if config.kind != "joint" or not config.predictors:
         return features
     own = [name for at, name in map(unqualified, config.predictors) if at == party]

@@ -24,7 +24,7 @@ from ppdm.common.v1 import federation_pb2 as wire
 
 def take(turn: Turn) -> wire.StudyState:
     if turn.workspace.record.config.batch:
-        if not turn.workspace.has_table:  # The aggregator went back to a backup.
+        if not turn.workspace.copy.is_whole:  # The aggregator went back to a backup.
             raise StudyFailed("This batch has been scored once already. Score it under a new name.")
         return _send_parts(turn, turn.matched_rows())
     try:  # The party agreed to this with the study's terms.
@@ -48,7 +48,9 @@ def _send_parts(turn: Turn, rows: Positions) -> wire.StudyState:
         people = counted(len(rows), "person", "people")
         whom = "" if record.config.batch else " without a label"
         progress.note(f"{people}{whom} to score, for {', '.join(plan.label_holders)}.")
-        unseen = trained.count_unseen(plan, true.take(np.flatnonzero(workspace.has_record(rows))))
+        unseen = trained.count_unseen(
+            plan, true.take(np.flatnonzero(workspace.copy.has_record(rows)))
+        )
         # Like every count that another party sees, it must not rest on a few people.
         told = unseen if unseen >= record.config.leaf_size(0) else 0
         (scored := Scored(plan=plan, unseen=unseen, unseen_told=told)).save(workspace)
@@ -78,16 +80,16 @@ def _unlabelled_rows(turn: Turn) -> Positions:
         raise PrivacyRefusal("--no-audit is given.")
     # In a private study, only the first holder's label counts.
     is_holder = record.table.label_name is not None and record.release is not None
-    if not len(rows) or (is_holder and not np.isin(rows, workspace.unlabelled()).all()):
+    if not len(rows) or (is_holder and not np.isin(rows, workspace.copy.unlabelled()).all()):
         raise PrivacyRefusal("The server's list of people without a label does not fit this table.")
     if not Scored.load(workspace):
-        workspace.store_rows("scored", rows)
-    elif not np.array_equal(rows, workspace.rows("scored")):
+        workspace.copy.store_rows("scored", rows)
+    elif not np.array_equal(rows, workspace.copy.rows("scored")):
         raise PrivacyRefusal("The people without a label changed after they had been scored.")
     # The checks before each step cover only the people who are counted or released.
-    policy, ids = policy_for(workspace.home, turn.submission), workspace.ids(rows).drop_null()
+    policy, ids = policy_for(workspace.home, turn.submission), workspace.copy.ids(rows).drop_null()
     if (
-        workspace.is_erased(rows).any()
+        workspace.copy.is_erased(rows).any()
         or excluded(policy, workspace.home, ids, record.config.id_matching).any()
     ):
         raise PrivacyRefusal("Since this study began, some of its people opted out or were erased.")

@@ -49,7 +49,7 @@ class Turn:
 
     def listed_rows(self) -> Positions:
         """This step's people. Those whom an optional party lacks are numbered past its copy."""
-        config, order = self.workspace.record.config, self.workspace.rows("token_order")
+        config, order = self.workspace.record.config, self.workspace.copy.rows("token_order")
         size = max_list_bytes(config, self.party, len(order))
         listed = self.server.fetch(self.study, wire.DOWNLOAD_KIND_MATCHES, size, self.state.round)
         places = places_in(listed, config, self.party, len(order))
@@ -61,14 +61,14 @@ class Turn:
         """The rows of the copy that are in the study, in the study's order."""
         workspace = self.workspace
         if self.step.optional or (self.state.round and has_sent_data(workspace)):
-            return workspace.rows("matched")
+            return workspace.copy.rows("matched")
         rows = self.listed_rows()
         if not 0 < len(rows) == self.state.matched_rows:
             raise NotAccepted("The server's list of matched people does not fit this table.")
         if not has_sent_data(workspace):
-            workspace.store_matched(rows)
+            workspace.copy.store_matched(rows)
             check_matched(workspace, self.party, is_allowed=self.submission.allow_repeat_release)
-        elif not np.array_equal(rows, workspace.rows("matched")):
+        elif not np.array_equal(rows, workspace.copy.rows("matched")):
             raise StudyFailed(f"The matched people changed after data had left. {START_AGAIN}")
         self.gate.check_policy()
         return rows

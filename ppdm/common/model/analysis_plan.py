@@ -181,7 +181,7 @@ class AnalysisPlan(Frozen):
         """Without quotes, TOML reads hospital.age as the key age of a table hospital."""
         if not isinstance(given, Mapping):
             raise ValueError('give a table with a line for each column, as "PARTY.COLUMN" = ...')
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in given.items():
             is_nested = isinstance(value, Mapping) and "." not in str(key)
             flat |= {qualified(key, c): v for c, v in value.items()} if is_nested else {key: value}

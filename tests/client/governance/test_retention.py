@@ -71,7 +71,7 @@ def test_a_study_that_an_earlier_release_stored_keeps_its_terms(clinic, monkeypa
     write_atomically(workspace.folder / "study.json", json.dumps(stored).encode())
     days_later(monkeypatch, 9999)
     assert clinic.command("status") == 0
-    assert Workspace(clinic.home, study.uid).has_table
+    assert Workspace(clinic.home, study.uid).copy.is_whole
 
 
 def test_a_scorecard_still_scores_once_the_copy_is_deleted(clinic, monkeypatch, tmp_path):

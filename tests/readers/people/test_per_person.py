@@ -4,7 +4,7 @@ import pytest
 
 import ppdm
 from ppdm.api.vertical_split import own_options, split_vertically
-from ppdm.client.entry.column_choice import select_columns
+from ppdm.client.store.selection import select_columns
 from ppdm.common.model.options import ColumnRoles, PartyOptions, ReaderOptions
 from ppdm.readers import column_names, load_dataset
 from ppdm.readers.people.ids import matching_ids

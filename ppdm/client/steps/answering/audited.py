@@ -30,7 +30,7 @@ class Audited:
         first = np.arange(min(release.rows, limits.AUDIT_ROWS))
         self._party, self._disguise = party, record.release.disguise
         self._label, self._test_share = release.label(), record.config.test_share
-        self._dataset = workspace.released_original(workspace.rows("matched")[first])
+        self._dataset = workspace.copy.released_original(workspace.copy.rows("matched")[first])
         self._released = release.features(first)
         self._undisguised = self._dataset.labelled(self._disguise.invert(self._released))
         self._items = items_of(self._dataset, self._undisguised)

@@ -33,7 +33,7 @@ class CountedRows:
 
     def column(self, query: Banding) -> Column:
         if folded(query.column) == folded(self._config.label):
-            label = self._workspace.label_as_read()
+            label = self._workspace.copy.label_as_read()
             assert label is not None and self._config.label_bands is not None
             return Numbers(values_of(label.take(self._own_rows)))
         if (column := self._offered(query.column)) is None:
@@ -46,10 +46,10 @@ class CountedRows:
     def classes(self, query: Classes) -> Categories:
         """A private study names all of the table's classes, which are public, whoever matched."""
         workspace = self._workspace
-        if query.cuts is not None and (as_read := workspace.label_as_read()) is not None:
+        if query.cuts is not None and (as_read := workspace.copy.label_as_read()) is not None:
             own = as_read.take(self._own_rows)
             workspace.update(label_bands=LabelBands.of(own, self._config, query.cuts))
-        label = workspace.label()
+        label = workspace.copy.label()
         assert label is not None
         if self._config.row_classifiers:
             return label.take(self._rows).compact()
@@ -111,7 +111,7 @@ class CountedRows:
 
     @cached_property
     def _table(self) -> Table:
-        return self._workspace.offered(self._rows[: self._people]).labelled()
+        return self._workspace.copy.offered(self._rows[: self._people]).labelled()
 
     @cached_property
     def _own_bands(self) -> OwnBands:
@@ -124,7 +124,7 @@ class CountedRows:
 
 def held_out_rows(workspace: Workspace, rows: Positions) -> Flags:
     """For a label holder. Where rows leave, the counts share the trees' split."""
-    config, label = workspace.record.config, workspace.label()
+    config, label = workspace.record.config, workspace.copy.label()
     if label is None or not config.row_classifiers:
         return keyed_test_rows(len(rows), config.test_share)
     return held_out(label.take(rows).compact(), config.test_share)

@@ -34,10 +34,10 @@ def densities_for(
     # The same at a retry, hidden from the aggregator, and apart from the release's own noise.
     rng = default_rng(int.from_bytes(workspace.record.key.subkey(f"{plan.name} draws {party}")))
     counts_label = party == plan.round.label_holder  # It counts once, at its first holder.
-    people, label = drawn_people(plan.people, query.draws), workspace.label()
+    people, label = drawn_people(plan.people, query.draws), workspace.copy.label()
     classes = np.zeros(len(people), np.intp)
     if counts_label and label is not None:
-        classes += label.take(workspace.rows("matched")).compact().codes[people] + 1
+        classes += label.take(workspace.copy.rows("matched")).compact().codes[people] + 1
     if isinstance(query, Calibration):
         sums = list(_of_ladder(query, workspace, party, people, rng, counts_label=counts_label))
     else:
@@ -54,14 +54,14 @@ def _of_ladder(
     *,
     counts_label: bool,
 ) -> Iterator[Floats]:
-    options, rows = workspace.record.options, workspace.rows("matched")
+    options, rows = workspace.record.options, workspace.copy.rows("matched")
     check_bounded(options.method, options.settings)
     sanitizer, stored = (
         sanitizer_for(options.method, options.settings),
         workspace.record.table.all_columns,
     )
     own = [find_column(c.column, stored) if c.party == party else None for c in query.columns]
-    dataset = workspace.offered(rows, filter(None, own))
+    dataset = workspace.copy.offered(rows, filter(None, own))
     # A column that the party no longer offers adds nothing, and cannot leave later.
     counted = list(accumulate((name in dataset.features for name in own), initial=0))
     dataset = dataset.releasing_only(name for name in own if name and name in dataset.features)
@@ -89,12 +89,12 @@ def _of_release(
     workspace: Workspace, people: Positions, rng: Generator, *, counts_label: bool
 ) -> Floats:
     """For fresh draws of the columns that left, with the settings that they left with."""
-    record, rows = workspace.record, workspace.rows("matched")
+    record, rows = workspace.record, workspace.copy.rows("matched")
     sent = record.release
     assert sent is not None
     settings = record.options.settings | settings_of(sent.metrics) if sent.kinds else {}
     sanitizer = sanitizer_for(sent.metrics.method, settings)
-    dataset = workspace.offered(rows, sent.kinds).releasing_only(sent.kinds)
+    dataset = workspace.copy.offered(rows, sent.kinds).releasing_only(sent.kinds)
     if sent.reused_from and sanitizer.draws_nothing:
         release = ReleaseFile(workspace.release_file)
         dataset, sanitizer = as_shown(dataset, release.features(), release.spread()), NoProtection()

@@ -113,12 +113,12 @@ class PartyValues:
     @cached_property
     def _screened(self) -> Table:
         columns = self._workspace.record.table.all_columns
-        return self._workspace.offered(self._rows[: limits.AUDIT_ROWS], columns).features
+        return self._workspace.copy.offered(self._rows[: limits.AUDIT_ROWS], columns).features
 
     @cached_property
     def _training(self) -> tuple[Categories | None, Flags]:
         """Of the screened people: their classes, and who trains."""
-        first, label = slice(limits.AUDIT_ROWS), self._workspace.label()
+        first, label = slice(limits.AUDIT_ROWS), self._workspace.copy.label()
         if label is None:
             return None, np.ones(len(self._rows[first]), bool)
         label = label.take(self._rows).compact()

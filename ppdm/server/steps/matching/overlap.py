@@ -81,7 +81,7 @@ def _between_sites(config: StudyConfig, party: str, matches: Matches) -> Iterato
     """Sites that each number their own people would have different people taken for one."""
     for first, second in combinations(config.sites.get(party, ()), 2):
         ours, theirs = matches.held_by([first]), matches.held_by([second])
-        both, fewer = np.count_nonzero(ours & theirs), min(ours.sum(), theirs.sum())
+        both, fewer = int((ours & theirs).sum()), min(ours.sum(), theirs.sum())
         shared = f"The sites {first} and {second} share {counted(both, 'ID')}"
         remedy = "put the site's name before each of its IDs, as in north-17"
         if config.match_on or both <= _FEW_SHARED * fewer:
