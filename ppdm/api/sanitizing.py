@@ -127,7 +127,8 @@ def sanitize(
     policy.check_measures(release.metrics)
     changed = release.table if pooled is dataset else pooled.labelled(release.table)
     barred = policy.barred(whole.all_columns)
-    frame = frame.loc[:, [name not in barred for name in names_of(frame)]].iloc[dataset.lines]
+    assert dataset.lines is not None
+    frame = frame.iloc[dataset.lines, [name not in barred for name in names_of(frame)]]
     metrics = release.metrics
     return Sanitized(
         **metrics.risk.model_dump(exclude={"linkage_basis"}),
