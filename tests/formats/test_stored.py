@@ -23,6 +23,7 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.versions import PROTOCOL
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.options import ReaderOptions
+from ppdm.secure.accounting import rho_of
 from ppdm.server.publishing.consent import table_to_publish
 from ppdm.server.store import database
 from ppdm.server.store.home import ServerHome
@@ -32,8 +33,10 @@ from tests.support.people import PARTIES, population, split
 from tests.support.scoring import score_together
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/folders.tar.gz"))
-LOGGED = {"1": 9, "2": 21}
+LOGGED = {"1": 9, "2": 21, "3": 40}
 """The lines in the insurer's log."""
+before_protocol_3 = pytest.mark.parametrize("release", RELEASES[:2], ids=lambda path: path.name)
+since_protocol_3 = pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: f"format {path.name}")
@@ -103,6 +106,7 @@ def test_a_finished_study_gives_the_same_files(release, revived):
     assert len(Ledger(revived.homes["insurer"].path).entries()) == LOGGED[release.name]
 
 
+@before_protocol_3
 def test_a_study_that_was_under_way_has_failed_and_says_why(revived):
     under_way = [study.name for study in revived.studies.where() if study.name in UNDER_WAY]
     assert {"releasing", "auditing"} <= set(under_way)
@@ -112,6 +116,7 @@ def test_a_study_that_was_under_way_has_failed_and_says_why(revived):
             revived.submit("insurer", name)
 
 
+@before_protocol_3
 def test_the_noisy_cells_of_a_study_that_the_upgrade_ended_are_used_again(release, revived):
     seed = {"1": 2, "2": 4}[release.name]
     for party in PARTIES:
@@ -129,10 +134,29 @@ def test_the_noisy_cells_of_a_study_that_the_upgrade_ended_are_used_again(releas
     assert sent[-1].reused_from == ("auditing",)
 
 
+@before_protocol_3
 def test_studies_from_before_budgets_are_listed_as_such(revived):
     costs = {cost.study: cost for cost in costs_in(revived.homes["insurer"].path)}
 
     assert costs["finished"].is_before_budgets and not costs["finished"].rho
+
+
+@since_protocol_3
+def test_a_private_study_keeps_its_answers_and_its_cost(stored, revived):
+    report, expected = revived.submit("hospital", "private"), stored / "expected"
+    assert_holds(report, json.loads((expected / "report.json").read_text()))
+    for file in ("scorecard.csv", "model-scorecard.json"):
+        assert (revived.out("hospital", "private") / file).read_text() == (
+            expected / file
+        ).read_text()
+    costs = {cost.study: cost for cost in costs_in(revived.homes["insurer"].path)}
+    assert 0.2 < costs["private"].rho <= rho_of(4)
+
+
+@since_protocol_3
+@pytest.mark.parametrize("name", UNDER_WAY)
+def test_a_study_that_was_under_way_goes_on(revived, name):
+    assert {report["rows"]["matched"] for report in revived.run(name).values()} == {120}
 
 
 def test_stored_trees_and_disguises_score_new_people(revived):
