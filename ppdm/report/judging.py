@@ -49,9 +49,15 @@ def judged_models(report: Report) -> dict[str, Judged]:
         judged(name, each.on_original or each.on_released, on_true_values=bool(each.on_original))
         for name, each in report.models.items()
     ]
-    if own := report.combined:
+    if (own := report.combined) and has_partners(report):
         found.insert(0, judged(COMBINED, RiskScores(auc=own.auc, auc_ci=own.auc_ci)))
     return {model.name: model for model in found if model}
+
+
+def has_partners(report: Report) -> bool:
+    """Sites are one party. With no other, `combined` is the same model as alone."""
+    parties = report.settings.get("parties")
+    return len(parties if isinstance(parties, list) else report.parties) > 1
 
 
 def best_model(report: Report, among: Container[str] | None = None) -> Judged | None:

@@ -11,7 +11,14 @@ import numpy as np
 from ppdm.common.model.metrics import Report
 from ppdm.common.model.results import Results
 from ppdm.common.model.tree import Tree
-from ppdm.report.judging import COMBINED, Judged, best_model, judged_models, model_alone
+from ppdm.report.judging import (
+    COMBINED,
+    Judged,
+    best_model,
+    has_partners,
+    judged_models,
+    model_alone,
+)
 from ppdm.report.scorecard import party_shares
 
 
@@ -28,8 +35,7 @@ class Gain:
 def gain_of(report: Report) -> Gain | None:
     """That of the best model, unless only another's is beyond chance."""
     best, alone = best_model(report), model_alone(report)
-    parties = report.settings.get("parties")
-    if not (best and alone) or len(parties if isinstance(parties, list) else report.parties) < 2:
+    if not (best and alone and has_partners(report)):
         return None
     # With a cohort or sites, only `combined` is tested on the same people as the holder alone.
     differ = report.settings.get("cohort") or report.settings.get("sites")
@@ -54,7 +60,7 @@ def _gain(report: Report, model: Judged, alone: Judged) -> Gain:
 
 
 def shares_by_model(results: Results) -> dict[str, dict[str, float]]:
-    if len(results.report.parties) < 2:
+    if not has_partners(results.report):
         return {}
     shares = {
         name: contributions(model) if isinstance(model, Tree) else party_shares(model)

@@ -110,7 +110,7 @@ class PartyFlags(Flags):
     ] = None
     max_disclosure: Annotated[
         float | None,
-        flag("R", "The limit on sensitive columns. Default: 0.5, which only warns."),
+        flag("R", "The limit on sensitive columns. Default: 0.5."),
     ] = None
     share_units: Annotated[
         bool, switch("--share-units", "Let the others see rules in your real units.")

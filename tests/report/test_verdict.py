@@ -84,6 +84,15 @@ def test_scores_on_different_people_are_not_compared(key):
     assert verdict_of(found, "hospital").question == "What was learned"
 
 
+def test_a_study_of_one_party_is_not_judged_by_the_holders_private_model():
+    found = results(
+        models=models(scorecard=(0.8,)),
+        combined=CombinedScores(auc=0.9, auc_ci=(0.87, 0.93)),
+        settings={"parties": ["hospital"]},
+    )
+    assert verdict_of(found, "hospital").headline.endswith("AUC 0.80.")
+
+
 def test_a_rare_outcome_gets_one_verdict_and_no_accuracy():
     idle = scores(RARE).replace(**dict(ranked(0.8)))
     found = results(models={"cart": model(on_original=idle)}, alone={"boosted": ranked(0.6)})

@@ -6,22 +6,18 @@ from typing import Any
 
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.files import write_atomically
-from ppdm.common.model.options import DEFAULT_LIMITS, DEFAULT_MAX_DISCLOSURE, PartyOptions
+from ppdm.common.model.options import DEFAULT_LIMITS, PartyOptions
 
 _FILE = "limits.json"
 
 
 def strict_limits(given: Mapping[str, Any]) -> dict[str, float]:
     """Those of the given limits that allow no more than the defaults do."""
-    strict = {
+    return {
         name: limit
         for name, limit in given.items()
         if name in DEFAULT_LIMITS and limit is not None and limit <= DEFAULT_LIMITS[name]
     }
-    # The default only warns, so it lets through what even a higher limit would refuse.
-    if DEFAULT_MAX_DISCLOSURE < (given.get("max_disclosure") or 0) < 1:
-        strict["max_disclosure"] = DEFAULT_MAX_DISCLOSURE
-    return strict
 
 
 def remember_limits(workspace: Workspace, options: PartyOptions) -> None:

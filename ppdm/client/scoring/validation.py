@@ -15,7 +15,7 @@ from ppdm.client.scoring.trained import TrainedStudy
 from ppdm.client.submission import Submission
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.files import write_atomically
-from ppdm.common.basics.names import find_column, unknown
+from ppdm.common.basics.names import find_column, quoted, unknown
 from ppdm.common.basics.text import counted
 from ppdm.common.data.dataset import Dataset
 from ppdm.common.data.table import Categories, Codes, Column, Floats, Numbers
@@ -24,7 +24,6 @@ from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.validation import Checked, Group, Validation
 from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.measures.utility.risk_scores import exact_table, macro_scores, risk_scores
-from ppdm.mining.from_counts.event import chosen_event
 from ppdm.readers.as_trained import as_trained
 from ppdm.readers.matchable import load_matchable
 from ppdm.readers.people.roles import ROW_NUMBERS
@@ -67,7 +66,7 @@ def write_validation(
     for name in _FILES:  # An earlier batch's would pass for this one's.
         (out / name).unlink(missing_ok=True)
     if labelled is None:
-        return []
+        return _on_the_cohort(trained)
     try:
         validation = _validation(labelled, trained, plan, predictions, batch)
     except InputError as error:  # The predictions stand without it.
@@ -81,6 +80,15 @@ def write_validation(
         *[f"AUC on the {people} with a label: {', '.join(areas)}."] * bool(areas),
         f"The validation is in {out / _FILES[1]}.",
     ]
+
+
+def _on_the_cohort(trained: TrainedStudy) -> list[str]:
+    """Leaving the others unscored would show who meets another party's conditions."""
+    cohort = trained.workspace.record.config.cohort
+    return [
+        f"The study counted only its cohort, by {quoted(cohort)}. People outside it are scored "
+        "too, and their risks may be far off."
+    ] * bool(cohort)
 
 
 def _validation(
@@ -103,7 +111,7 @@ def _validation(
         raise InputError(
             f"Nobody who was scored has one of the study's classes of {config.label!r}."
         )
-    warnings = []
+    warnings = _on_the_cohort(trained)
     if strays := int((is_scored & (truth < 0) & ~read.missing).sum()):
         warnings.append(f"{counted(strays, 'label')} outside the study's classes did not count.")
     known = np.isin(People(study.home).pseudonyms(labelled.ids.take(rows)), released_people(study))
@@ -116,10 +124,7 @@ def _validation(
     for model in (*config.classifiers, COMBINED):
         if {*(columns := [f"{model} P({name})" for name in classes])} <= {*frame.columns}:
             risks[model] = frame[columns].to_numpy(float)[place[rows]]
-    sizes = [*np.bincount(truth, minlength=len(classes)), 0, 0]
-    listed = Bands.listed("", config.label, "category", classes).replace(sizes=sizes)
-    event = plan.scorecard.outcomes[0] if plan.scorecard else chosen_event(config, listed)
-    outcomes = [event] if len(classes) == 2 else list(range(len(classes)))
+    outcomes = [classes.index(plan.event)] if plan.event else list(range(len(classes)))
 
     def checked(among: Codes | slice) -> dict[str, Checked]:
         return {n: _checked(truth[among], r[among], outcomes, classes) for n, r in risks.items()}
@@ -134,7 +139,7 @@ def _validation(
         study=config.name,
         batch=batch,
         label=config.label,
-        event=classes[event] if len(classes) == 2 else None,
+        event=plan.event,
         people=len(rows),
         models=checked(slice(None)),
         by=by,

@@ -328,6 +328,11 @@ class StudyConfig(MiningSettings, AnalysisPlan):
                 "classifiers is empty, so give tables, describe, odds_ratios, survival_curves or "
                 "hazard_ratios to answer"
             )
+        bands = self.label_bands
+        if isinstance(bands, int) and self.event not in (None, *map(str, range(1, bands + 1))):
+            raise ValueError(
+                f"event: the label's bands are not cut yet, so give one's number, from 1 to {bands}"
+            )
         if self.row_classifiers and (
             key := "sites" * bool(self.sites) or "cohort" * bool(self.cohort)
         ):

@@ -50,6 +50,7 @@ class ScoringPlan(Frozen):
     format: Literal[1] = 1
     classes: tuple[str, ...] = Field(min_length=1, max_length=limits.MAX_CLASSES)
     class_weights: tuple[PositiveFloat, ...] | None = None
+    event: str | None = None
     label_holders: tuple[str, ...]
     trees: dict[str, Tree]
     """The party's own conditions are in released units."""

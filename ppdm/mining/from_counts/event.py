@@ -21,6 +21,9 @@ def chosen_event(config: AnalysisPlan, label: Bands) -> int:
     for wanted in _AFFIRMATIVE if config.event is None else [folded(config.event)]:
         if wanted in spellings:
             return spellings.index(wanted)
+    numbers = [name.partition(": ")[0].lstrip("0") for name in classes]  # As label_bands has them.
+    if config.event in numbers:
+        return numbers.index(config.event)
     if config.event is not None:
         raise InputError(f"event: {unknown('class', config.event, classes)}")
     return int(np.argmin(label.sizes[: label.named])) if label.sizes else label.named - 1

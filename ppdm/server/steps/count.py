@@ -9,6 +9,7 @@ from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Banding, Classes
 from ppdm.common.model.study_config import SCORECARD
 from ppdm.mining.from_counts import registry
+from ppdm.mining.from_counts.event import chosen_event
 from ppdm.mining.from_counts.tabulation.scale import Scale
 from ppdm.secure.accounting import FURTHER_DELTA, rho_of
 from ppdm.server.steps.count_results import results_of_counts
@@ -28,7 +29,9 @@ def _questions(study: Study) -> Questions:
     rho = rho_of(config.epsilon) * (_SHARE_BESIDE_SENSITIVE if offers.sensitive else 1)
     facts, rho = yield from _public_facts(study, offers, rho)
     answers = yield from registry.answers(facts, rho)
-    Counted(classes=facts.label.categories, answers=answers).store(study)
+    classes = facts.label.categories or ()
+    event = classes[chosen_event(config, facts.label)] if len(classes) == 2 else None
+    Counted(classes=classes, answers=answers, event=event).store(study)
     if config.kind == "private":
         results_of_counts(study).save(study.results_file)
 

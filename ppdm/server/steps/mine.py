@@ -14,6 +14,7 @@ from ppdm.common.basics.names import unqualified
 from ppdm.common.basics.versions import library_versions
 from ppdm.common.data.split import split_rows
 from ppdm.common.data.table import Categories, Floats, Positions
+from ppdm.common.model.bands import Bands
 from ppdm.common.model.metrics import (
     AuditMetrics,
     FeatureScore,
@@ -25,6 +26,7 @@ from ppdm.common.model.metrics import (
 from ppdm.common.model.predictions import write_predictions
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.measures.utility.performance import evaluate
+from ppdm.mining.from_counts.event import chosen_event
 from ppdm.mining.labels import check_label
 from ppdm.mining.training import Trained, train
 from ppdm.server.steps.auditing.alternatives import trees_to_audit
@@ -34,6 +36,7 @@ from ppdm.server.steps.count_results import reported_settings
 from ppdm.server.steps.matching.matches import matching_of
 from ppdm.server.store.merge import Merge, side_by_side
 from ppdm.server.store.results import StoredResults, kept_and_shown, with_parties
+from ppdm.server.store.step_records import Counted
 from ppdm.server.store.study import Study
 
 _BLOCK_ROWS = 2_000_000
@@ -77,6 +80,7 @@ def mine(
         study=study.name,
         label=config.label,
         classes=label.names,
+        event=_event(study, label),
         rows=RowCounts(
             matched=len(label), train=len(training), test=len(testing), unlabelled=len(unlabelled)
         ),
@@ -106,6 +110,17 @@ def mine(
         label_holders=tuple(study.label_holders),
         linear={name: with_parties(m.linear) for name, m in trained.models.items() if m.linear},
     )
+
+
+def _event(study: Study, label: Categories) -> str | None:
+    """One for all of a study's models. Its noisy counts came first, so their choice stands."""
+    if len(label.names) != 2:
+        return None
+    if study.config.has_noisy_answers and (event := Counted.of(study).event) in label.names:
+        return event
+    sizes = [*noise_for(study, "class sizes")(label.counts().astype(np.float64)), 0, 0]
+    listed = Bands.listed("", "", "category", label.names).replace(sizes=sizes)
+    return label.names[chosen_event(study.config, listed)]
 
 
 def _with_noisy_class_weights(study: Study, trained: Trained, label: Categories) -> Trained:

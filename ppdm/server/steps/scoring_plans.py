@@ -10,6 +10,7 @@ from ppdm.common.model.predictions import class_weights_of
 from ppdm.common.model.study_config import SCORECARD, SELECTIONS
 from ppdm.common.protocol.scoring import ScoringPlan
 from ppdm.mining.selection.registry import selector_named
+from ppdm.report.judging import event_of
 from ppdm.server.store.results import StoredResults
 from ppdm.server.store.step_records import Offers
 from ppdm.server.store.study import Study
@@ -53,6 +54,7 @@ def _whole_plan(document: bytes, party: str) -> ScoringPlan:
     kept = {*results.trees, *results.linear, *[SCORECARD] * bool(results.scorecard)}
     return ScoringPlan(
         classes=results.report.classes,
+        event=event_of(results.view_for(None)),
         class_weights=class_weights_of(
             results.report, [*results.trees.values(), *results.linear.values()]
         ),

@@ -66,6 +66,7 @@ class Counted(StepRecord):
 
     classes: tuple[str, ...]
     answers: dict[str, Any]
+    event: str | None = None
 
 
 class Ranking(StepRecord):

@@ -64,10 +64,7 @@ def with_calibrated(
         slope = _LEAST_SLOPE
     model = model.scaled(slope, shift + tilt * (1 - slope))
     weighted = softmax((shift + slope * plain + tilt)[:, None])
-    sizes = training.sum(axis=0).clip(1)
-    tested = Tested(
-        weighted, training.sum(axis=1).clip(0.1), cells[:, :, 1], sizes, model.class_weights
-    )
+    tested = Tested(weighted, training.sum(axis=1).clip(0.1), cells[:, :, 1], model.class_weights)
     figures = figures_of(study, report, tested)
     models = report.models | {
         query.model: report.models[query.model].replace(reason=None, **figures)

@@ -9,12 +9,10 @@ import numpy as np
 
 from ppdm.common.data.split import unweighted
 from ppdm.common.data.table import Floats, Positions
-from ppdm.common.model.bands import Bands
 from ppdm.common.model.metrics import Performance, Report, RiskBands
 from ppdm.common.model.tree import Tree
 from ppdm.measures.utility.performance import evaluate
 from ppdm.measures.utility.risk_scores import macro_scores, noisy_share_interval, risk_scores
-from ppdm.mining.from_counts.event import chosen_event
 from ppdm.mining.prediction_groups import groups_of_two_classes, prediction_groups
 from ppdm.mining.risk_bands import risk_bands
 from ppdm.server.store.study import Study
@@ -29,17 +27,14 @@ class Tested(NamedTuple):
     """How many train there."""
     cells: Positions
     """The test rows by class."""
-    sizes: Floats
-    """The training rows of each class."""
     class_weights: Sequence[float] | None
 
     @classmethod
     def of_tree(cls, tree: Tree, by_node: Positions) -> Tested:
         leaves = np.array(tree.leaves)
         people = np.array([tree.nodes[leaf].people for leaf in leaves], float)
-        sizes = np.divide(tree.nodes[0].weights, tree.class_weights or 1)
         weighted = tree.node_probabilities()[leaves]
-        return cls(weighted, people, by_node[leaves], sizes, tree.class_weights)
+        return cls(weighted, people, by_node[leaves], tree.class_weights)
 
 
 def figures_of(study: Study, report: Report, tested: Tested, variance: float = 0) -> dict[str, Any]:
@@ -53,9 +48,8 @@ def figures_of(study: Study, report: Report, tested: Tested, variance: float = 0
         unweighted(weighted, tested.class_weights),
     )
     performance, bands, groups = performance_of(classes, weighted, cells, variance), None, None
-    if len(classes) == 2:
-        sizes = [*tested.sizes, 0, 0]
-        event = chosen_event(config, Bands.listed("", "", "category", classes).replace(sizes=sizes))
+    if report.event is not None:
+        event = classes.index(report.event)
         risks, flagged = shares[:, event], int(people[weighted.argmax(axis=1) == event].sum())
         scores = risk_scores(cells[:, [1 - event, event]].astype(np.float64), risks, variance)
         performance = performance.replace(**dict(scores)) if scores.auc is not None else performance
