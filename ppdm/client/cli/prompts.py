@@ -28,8 +28,9 @@ class TerminalApprover:
         self, config: StudyConfig, dataset: Dataset, options: PartyOptions, *, has_secret: bool
     ) -> None:
         say(f"The study {config.name}")
-        for topic, words in _terms(config, dataset, options, has_secret):
-            say(f"  {topic:<11} {words}")
+        terms = _terms(config, dataset, options, has_secret)
+        for topic, words in terms:
+            say(f"  {topic:<{max(11, *(len(each) for each, _ in terms))}} {words}")
         for warning in forecasts(config, dataset.rows, len(dataset.features) * len(config.parties)):
             progress.warn(warning)
         then = ", and then answer counts" if config.row_classifiers else ""

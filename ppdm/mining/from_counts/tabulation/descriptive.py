@@ -17,6 +17,8 @@ from ppdm.mining.from_counts.tabulation import margins
 from ppdm.mining.from_counts.tabulation.plan import FINE, LABEL, key_of
 from ppdm.mining.from_counts.tabulation.scale import Scale
 
+_ASTRAY = 0.1
+
 
 def cross_tables(tables: NoisyTables, config: StudyConfig, least: int) -> list[CrossTable]:
     return [
@@ -38,18 +40,16 @@ def description(
         key = FINE + name if bands.is_ordered else name
         cells, variance = _adjusted(tables, key, LABEL)
         fewest = max(least, 3 * math.sqrt(variance * len(cells)))
-        scores = np.eye(len(cells))[:, 1:]
+        scores, noise = np.eye(len(cells))[:, 1:], variance * np.eye(len(cells))
         if bands.is_ordered:
-            cells, scores = (
-                cells[: tables.variables[key].named],
-                np.c_[[tables.variables[key].centres]].T,
-            )
+            scores = np.c_[[tables.variables[key].centres]].T
+            cells, noise = _agreeing(tables, name, scales[key], cells[: len(scores)], variance)
             shown["quartiles"] = [
                 _quartiles(scales[key], own, bands.kind == "date") if own.sum() >= fewest else None
                 for own in (*cells.T, cells.sum(axis=1))
             ]
         pairs = combinations([own for own in cells.T if own.sum() >= fewest], 2)
-        largest = max((_difference(pair, scores, variance) for pair in pairs), default=None)
+        largest = max((_difference(pair, scores, noise) for pair in pairs), default=None)
         described.append(
             Described(
                 party=bands.party, column=bands.column, standardised_difference=largest, **shown
@@ -62,6 +62,27 @@ def _adjusted(tables: NoisyTables, first: str, second: str) -> tuple[Floats, flo
     """Unclipped, with the second variable's totals as the whole study has them."""
     cells, variance = margins.pooled(tables, [first, second])
     return cells + (margins.whole_totals(tables, second) - cells.sum(axis=0)) / len(cells), variance
+
+
+def _agreeing(
+    tables: NoisyTables, name: str, scale: Scale, fine: Floats, variance: float
+) -> tuple[Floats, Floats]:
+    """A number's fine cells, moved toward its printed bands' by least squares, so that a median
+    does not contradict them. Gives the covariance of the noise that is left, too."""
+    shown, noise = tables.variables[name], variance * np.eye(len(fine))
+    if shown.bands.cuts is None or shown.named < 2:
+        return fine, noise
+    coarse, own_variance = _adjusted(tables, name, LABEL)
+    cuts = np.take(shown.bands.cuts, shown.levels[: shown.named - 1])
+    widths = np.maximum(scale.highs - scale.lows + scale.unit, 1e-12)
+    below = ((cuts[:, None] - scale.lows).clip(0, widths)) / widths
+    shares = np.diff(below, axis=0, prepend=0, append=1)
+    # Where a cut splits a fine band, how many of its people lie on each side is a guess.
+    split = fine.mean(axis=1)[np.searchsorted(scale.cuts, cuts)] * ~np.isin(cuts, scale.cuts)
+    astray = np.diff(np.diag(_ASTRAY * split), axis=0, prepend=0, append=0)
+    doubt = shares @ noise @ shares.T + own_variance * np.eye(len(shares)) + astray @ astray.T
+    gain = noise @ shares.T @ np.linalg.pinv(doubt, hermitian=True)
+    return fine + gain @ (coarse[: shown.named] - shares @ fine), noise - gain @ shares @ noise
 
 
 def _printed(tables: NoisyTables, first: str, second: str, least: int) -> dict[str, Any]:
@@ -98,7 +119,7 @@ def _quartiles(scale: Scale, counts: Floats, is_date: bool) -> list[float | str]
     return [round(value, max(digits, 0)) for value in values.tolist()]
 
 
-def _difference(classes: Sequence[Floats], scores: Floats, variance: float) -> float:
+def _difference(classes: Sequence[Floats], scores: Floats, noise: Floats) -> float:
     """Between two classes' means of `scores`, in pooled standard deviations.
 
     For categories this is Yang and Dalton's distance. What noise adds to its square is taken off.
@@ -106,10 +127,10 @@ def _difference(classes: Sequence[Floats], scores: Floats, variance: float) -> f
     shares = [counts / counts.sum() for counts in classes]
     spread = np.zeros((scores.shape[1],) * 2)
     for counts in classes:
-        weights = np.maximum(counts, math.sqrt(variance))
+        weights = np.maximum(counts, np.sqrt(noise.diagonal().clip(0)))
         centred = scores - weights @ scores / weights.sum()
         spread += (centred.T * weights) @ centred / weights.sum() / 2
     inverse, gap = np.linalg.pinv(spread), (shares[0] - shares[1]) @ scores
     centred = scores - scores.mean(axis=0)
-    noise = np.trace(inverse @ centred.T @ centred) * sum(variance / c.sum() ** 2 for c in classes)
-    return round(math.sqrt(max(gap @ inverse @ gap - noise, 0)), 3)
+    added = np.trace(inverse @ centred.T @ noise @ centred) * sum(c.sum() ** -2 for c in classes)
+    return round(math.sqrt(max(gap @ inverse @ gap - added, 0)), 3)

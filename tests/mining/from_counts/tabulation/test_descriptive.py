@@ -61,3 +61,14 @@ def test_table_one_is_the_pooled_one():
     assert smoker.counts[1] == (smokes[0].sum(), smokes[1].sum())
     assert smoker.standardised_difference == pytest.approx(difference(*smokes[:2]), abs=0.002)
     assert seen.quartiles[2][1] == str(frame["seen"].median().date())
+
+
+def test_a_median_does_not_contradict_the_bands_below_it():
+    frame, misses = simulated(1_000), []
+    median = frame.loc[frame["dead"] == 1, "age"].median()
+    for seed in range(20):
+        study = counted(frame, seed=seed, describe=["b.age"], bands={"b.age": [median]})
+        (age,) = study.result["description"]
+        below, above = (row[1] for row in age.counts[:2])
+        misses.append((age.quartiles[1][1] - median) * np.sign(below - above))
+    assert max(misses) <= 0
