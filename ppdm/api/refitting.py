@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ppdm.api.outcomes import StudyOutcome
+from ppdm.common.basics.decoding import decoded
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted, unknown
 from ppdm.common.model.analysis_plan import AnalysisPlan
@@ -48,14 +49,15 @@ def refit(
     if not any(set(names) <= set(own) for own in lists):
         counted = dict.fromkeys(name for own in lists for name in own)
         if absent := [name for name in names if name not in counted]:
-            raise unknown(f"covariate of this study's {kind} ratios", absent[0], counted)
+            raise InputError(f"{kind}_ratios: {unknown('covariate', absent[0], counted)}")
         raise InputError(f"The study never counted {quoted(names)} together. Ask a new study.")
-    given = plan.replace(reference=reference or {}).reference
+    given = AnalysisPlan.checked(keys | {"reference": reference or {}}, "refit").reference
     for name, level in given.items():
         if name not in names:
             raise InputError(f"reference: {unknown('covariate', name, names)}")
         if level_named(tables.variables[name], level) is None:
-            raise unknown(f"level of {name!r}", str(level), tables.variables[name].names)
+            levels = tables.variables[name].names
+            raise InputError(f"reference of {name!r}: {unknown('level', str(level), levels)}")
     of_odds, of_hazards = (names, []) if kind == "odds" else ([], names)
     found = ratios(tables, of_odds, of_hazards, plan.reference | given)
     for warning in found["warnings"]:
@@ -71,7 +73,7 @@ def _report_of(study: StudyOutcome | Mapping[str, Any] | str | PathLike[str]) ->
     path = Path(study).expanduser()
     path = path / "report.json" if path.is_dir() else path
     try:
-        return Report.from_json(path.read_bytes(), str(path))
+        return Report.from_json(decoded(path.read_bytes(), path), str(path))
     except OSError as error:
         raise InputError(
             f"{path} cannot be read: {error.strerror}. Give a study's output folder."

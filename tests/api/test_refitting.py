@@ -66,7 +66,7 @@ def test_a_subset_and_another_reference_are_what_a_new_study_would_find(study):
     [
         ({}, "one of odds_ratios and hazard_ratios"),
         ({"odds_ratios": ["b.plans"]}, "Did you mean 'b.plan'"),
-        ({"odds_ratios": "b.plan", "reference": {"b.plan": "gold"}}, "no level of 'b.plan'"),
+        ({"odds_ratios": "b.plan", "reference": {"b.plan": "gold"}}, "no level 'gold'"),
         ({"odds_ratios": "b.plan", "reference": {"a.age": 50}}, "no covariate 'a.age'"),
     ],
 )

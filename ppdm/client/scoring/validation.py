@@ -23,6 +23,7 @@ from ppdm.common.model.bands import MISSING, OTHER, Bands
 from ppdm.common.model.options import ColumnRoles
 from ppdm.common.model.validation import Checked, Group, Validation
 from ppdm.common.protocol.scoring import ScoringPlan
+from ppdm.measures.anonymity.small_classes import pooled_but
 from ppdm.measures.utility.risk_scores import exact_table, macro_scores, risk_scores
 from ppdm.readers.as_trained import as_trained
 from ppdm.readers.matchable import load_matchable
@@ -104,6 +105,8 @@ def _validation(
         raise InputError(f"{config.label!r} does not hold numbers alone.") from None
     read = as_trained(config.label, label, "category", classes)
     assert isinstance(read, Categories)
+    if kept := study.record.kept_classes:
+        read = pooled_but(read, kept)
     truth = read.codes_in(classes)
     place = pd.Index(frame.iloc[:, 0]).get_indexer(labelled.ids.to_pandas())
     is_scored = np.append(frame.iloc[:, 1].notna(), False)[place]
