@@ -59,7 +59,8 @@ def _said(ratio: Ratio, kind: str) -> str:
         shortened(t, 40) for t in (ratio.column, ratio.level, ratio.reference)
     )
     if level == PER_UNIT:
-        return f"Each unit of {column} multiplies the {kind} by {ratio_text(ratio)}"
+        unit = "day" if "day" in reference else "unit"
+        return f"Each {unit} of {column} multiplies the {kind} by {ratio_text(ratio)}"
     return f"{column} '{level}' has {ratio_text(ratio)} times the {kind} of '{reference}'"
 
 

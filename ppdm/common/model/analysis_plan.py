@@ -146,6 +146,9 @@ class AnalysisPlan(Frozen):
                 )
         if self.time and folded(self.time) == folded(label):
             raise ValueError("time is the column of follow-up time, so it cannot be the label")
+        for name in (*self.hazard_ratios, *self.survival_curves):
+            if name == self.time_at(unqualified(name)[0]):
+                raise ValueError(f"{name!r} is the follow-up time, so it cannot explain survival")
         for group in self.sites:
             if group not in parties:
                 raise ValueError(f"sites: {unknown('party', group, parties)}")

@@ -42,6 +42,7 @@ def test_a_study_file_survives_being_sent():
         ("epsilon = 0", "epsilon"),
         ("describe = ['age']", "PARTY.COLUMN"),
         ("describe = ['h.dead']", "is the label"),
+        ("time = 'days'\nhazard_ratios = ['h.days']", "is the follow-up time"),
         ("describe = ['h.age', 'h.age']", "twice"),
         ("describe = ['h.age']\nodds_ratios = ['h.Age']", "Spell it one way"),
         ("hazard_ratios = ['h.age']", "follow-up time"),

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
+from ppdm.common.basics.names import qualified, quoted
 from ppdm.common.model.asking import Asking, PublicFacts, count
 from ppdm.common.model.count_answers import NoisyTable, NoisyTables, Variable
 from ppdm.common.model.queries import Band, Count
@@ -89,6 +90,18 @@ def _read(facts: PublicFacts, planner: Variables, tables: NoisyTables) -> dict[s
         "noisy_tables": kept if kept.variables else None,
     }
     found["warnings"] += margins.naming_warnings(tables, config.bands)
+    drawn = {qualified(each.party, each.column) for each in found["survival_curves"]}
+    if undrawn := [name for name in config.survival_curves if name not in drawn]:
+        found["warnings"].append(
+            f"There is no survival curve by {quoted(undrawn)}, as too few people are followed up "
+            "to show through the noise."
+        )
+    people, variance = margins.pooled(tables, [])
+    if config.cohort and people < least + 3 * math.sqrt(variance):
+        found["warnings"] = [
+            "The cohort is empty, or too small to show through the noise, so no figure here means "
+            "anything. Check the values in [cohort] against the parties' units and spellings."
+        ]
     return {key: value for key, value in found.items() if value}
 
 

@@ -18,6 +18,8 @@ from ppdm.mining.from_counts.tabulation.plan import FINE, LABEL, key_of
 from ppdm.mining.from_counts.tabulation.scale import Scale
 
 _ASTRAY = 0.1
+_BALANCED = 0.1
+"""A smaller standardised difference reads as balance, which more noise than this cannot show."""
 
 
 def cross_tables(tables: NoisyTables, config: StudyConfig, least: int) -> list[CrossTable]:
@@ -49,7 +51,8 @@ def description(
                 for own in (*cells.T, cells.sum(axis=1))
             ]
         pairs = combinations([own for own in cells.T if own.sum() >= fewest], 2)
-        largest = max((_difference(pair, scores, noise) for pair in pairs), default=None)
+        differences = (_difference(pair, scores, noise) for pair in pairs)
+        largest = max((each for each in differences if each is not None), default=None)
         described.append(
             Described(
                 party=bands.party, column=bands.column, standardised_difference=largest, **shown
@@ -119,7 +122,7 @@ def _quartiles(scale: Scale, counts: Floats, is_date: bool) -> list[float | str]
     return [round(value, max(digits, 0)) for value in values.tolist()]
 
 
-def _difference(classes: Sequence[Floats], scores: Floats, noise: Floats) -> float:
+def _difference(classes: Sequence[Floats], scores: Floats, noise: Floats) -> float | None:
     """Between two classes' means of `scores`, in pooled standard deviations.
 
     For categories this is Yang and Dalton's distance. What noise adds to its square is taken off.
@@ -133,4 +136,5 @@ def _difference(classes: Sequence[Floats], scores: Floats, noise: Floats) -> flo
     inverse, gap = np.linalg.pinv(spread), (shares[0] - shares[1]) @ scores
     centred = scores - scores.mean(axis=0)
     added = np.trace(inverse @ centred.T @ noise @ centred) * sum(c.sum() ** -2 for c in classes)
-    return round(math.sqrt(max(gap @ inverse @ gap - added, 0)), 3)
+    found = math.sqrt(max(gap @ inverse @ gap - added, 0))
+    return round(found, 3) if added <= max(found, _BALANCED) ** 2 else None

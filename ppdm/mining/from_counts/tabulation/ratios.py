@@ -95,7 +95,8 @@ def _covariate(
         rest = (
             _Term(names[n], "the mean", listed[n], is_thin[n]) for n in range(named, len(names))
         )
-        return _Covariate(key, design, [_Term(PER_UNIT, "one unit less", unit=spread), *rest])
+        less = "one day less" if variable.bands.kind == "date" else "one unit less"
+        return _Covariate(key, design, [_Term(PER_UNIT, less, unit=spread), *rest])
 
     is_clear = sizes.round() >= max(tables.min_people, 2 * noise)
     is_ranked = variable.bands.is_ordered and is_clear[:named].any()

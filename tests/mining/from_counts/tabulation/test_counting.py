@@ -75,3 +75,15 @@ def test_drowning_is_told_from_public_facts():
     assert drowning_warning(config.replace(epsilon=enough * 0.85), 300)
     assert drowning_warning(config, 50_000) is drowning_warning(config, None) is None
     assert drowning_warning(config.replace(epsilon=0.001), None)
+
+
+def test_what_the_noise_hides_is_said_and_not_given_as_a_figure():
+    frame = simulated(600)
+    (warning,) = counted(frame, cohort={"a.age": {"min": 600}}, **EVERYTHING).result["warnings"]
+    assert warning.startswith("The cohort is empty")
+    result = counted(frame.assign(days=0), **ANALYSES["curves"]).result
+    assert "no survival curve by 'b.plan'" in result["warnings"][0]
+    frame["plan"] = np.resize(BANDS["b.plan"], 600)
+    studies = (counted(frame, seed=n, epsilon=0.8, describe=["b.plan"]) for n in range(10))
+    found = [study.result["description"][0].standardised_difference for study in studies]
+    assert None in found and all(each is None or each > 0.1 for each in found)
