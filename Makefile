@@ -9,11 +9,12 @@ PROTOC = .venv-stubs/bin/python -m grpc_tools.protoc -I proto \
 demo: .venv/installed
 	$(BIN)/ppdm demo
 
+# Tests of real processes often wait, so four workers suit two cores too.
 test: bytecode
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
+	$(BIN)/pytest -q -n 4 --dist worksteal $(PYTEST_FLAGS)
 
 soak: bytecode
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m soak
+	$(BIN)/pytest -q -n 4 --dist worksteal -m soak
 
 # The demo, on the oldest version of each dependency that pyproject.toml allows.
 lower-bounds:

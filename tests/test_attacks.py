@@ -34,15 +34,16 @@ def rare(rows=500):
             "town": [f"town {code}" for code in rng.zipf(1.6, rows).clip(max=40)],
             "test": np.where(rng.random(rows) < 0.1, rng.normal(size=rows), np.nan),
             "weight": rng.normal(75, 12, rows).round(1),
-            "y": rng.choice(["a", "b", "c"], rows, p=[0.8, 0.18, 0.02]),
+            "y": rng.permutation(["a"] * (rows - 110) + ["b"] * 90 + ["c"] * 20),
         }
     )
 
 
 TABLES = {"skewed": skewed(), "rare": rare(), "small": skewed(100, seed=2)}
-# No factor hides the order of magnitude of a skewed amount.
+# No factor hides the order of magnitude of a skewed amount, or a flag among zeros.
 REFUSED = {
-    ("multiplicative-noise", *case) for case in [("skewed", 0.09), ("small", 0.2), ("small", 0.09)]
+    ("multiplicative-noise", *case)
+    for case in [("skewed", 0.09), ("small", 0.2), ("small", 0.09), ("rare", 0.09)]
 }
 
 
@@ -75,7 +76,8 @@ def test_attacks_stay_under_the_reported_linkage(method, table, ceiling):
         limit = {"strength": 100}
     release = ppdm.sanitize(frame, method, label="y", seed=1, **limit)
     found = strongest(log_likelihoods(frame, release.table, method, release.settings, "y"))
-    assert (release.linkage > ceiling) == ((method, table, ceiling) in REFUSED)
+    subgroup = max(release.most_exposed_class or 0, release.most_exposed_category or 0)
+    assert (max(release.linkage, subgroup / 2) > ceiling) == ((method, table, ceiling) in REFUSED)
     assert found <= release.linkage + sampling_error(release.linkage, len(frame))
     if method in ("mondrian", "microaggregation"):
         assert found == pytest.approx(release.linkage)

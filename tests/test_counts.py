@@ -264,9 +264,9 @@ def test_a_plain_study_counts_only_the_labelled_and_no_model_reads_the_time(shar
         "survival_curves": ["insurer.plan"],
         "odds_ratios": ["insurer.plan"],
     }
-    shared_federation.open("plain", tables, time="days", epsilon=1e6, **asked)
+    shared_federation.open("timed", tables, time="days", epsilon=1e6, **asked)
 
-    report = shared_federation.run("plain")["hospital"]
+    report = shared_federation.run("timed")["hospital"]
 
     assert report["noisy_tables"]["people"] == 300
     assert sum(n or 0 for row in report["tables"][0]["counts"] for n in row) <= 300

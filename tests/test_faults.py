@@ -17,6 +17,7 @@ from ppdm.client.governance.log import Ledger
 from ppdm.client.transport import connection, retries
 from ppdm.common.basics import limits
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, Unreachable
+from ppdm.common.protocol import channel_options
 from ppdm.server.backup import back_up, restore
 from ppdm.server.engine import coordinator
 from ppdm.server.rpc.uploads import Uploads
@@ -57,6 +58,10 @@ def clean(clean_run):
 def quick_retries(monkeypatch):
     monkeypatch.setattr(retries, "_LONGEST_PAUSE", 0.1)
     monkeypatch.setattr(retries, "BRIEF_TIMEOUT", 120)
+    soon = {"grpc.initial_reconnect_backoff_ms": 100, "grpc.max_reconnect_backoff_ms": 100}
+    monkeypatch.setattr(
+        channel_options, "CLIENT", (*(dict(channel_options.CLIENT) | soon).items(),)
+    )
     monkeypatch.setattr(coordinator, "_RETRY_SECONDS", 0.05)
 
 

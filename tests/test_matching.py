@@ -124,6 +124,12 @@ def released(federation, party, study="study"):
     return pd.read_parquet(federation.out(party, study) / "released.parquet")
 
 
+def matched_ids(federation, party):
+    """In the aggregator's order, which no output keeps."""
+    copy = Workspace(federation.homes[party].path, federation.studies.named("study").uid).copy
+    return copy.ids(copy.rows("matched")).to_pandas()
+
+
 @pytest.fixture(scope="module")
 def linked(tmp_path_factory):
     """A finished study on match keys, whose optional pharmacy lacks a fifth of the people."""
@@ -138,15 +144,16 @@ def linked(tmp_path_factory):
         )
         federation.reports = federation.run(each=RENAMED)
         federation.tables, federation.insured = tables, insured
+        federation.ids = {party: matched_ids(federation, party) for party in tables}
         yield federation
 
 
 def test_match_keys_put_the_same_people_in_one_random_order(linked):
     report = linked.reports["hospital"]
-    people = released(linked, "hospital")["id"].str[-5:]
-    rows = released(linked, "insurer")["row"].str.removeprefix("study:").astype(int)
+    people = linked.ids["hospital"].str[-5:]
+    rows = linked.ids["insurer"].str.removeprefix("study:").astype(int)
     assert [linked.insured[row - 1] for row in rows] == people.tolist()
-    at_pharmacy = released(linked, "pharmacy")["id"].str[-5:]
+    at_pharmacy = linked.ids["pharmacy"].str[-5:]
     assert (at_pharmacy.isna() | (at_pharmacy == people)).all()
     assert abs(np.corrcoef(people.astype(int), np.arange(len(people)))[0, 1]) < 0.2
     assert abs(np.corrcoef(rows, np.arange(len(people)))[0, 1]) < 0.2
@@ -212,7 +219,6 @@ def test_a_batch_on_match_keys_keeps_a_category_that_reads_as_missing(linked, mo
 def test_a_table_without_ids_is_not_released_twice(linked):
     tables = {party: linked.tables[party][::-1] for party in ("hospital", "insurer")}
     linked.open("again", tables, match_on=MATCH_ON)
-    linked.step("hospital", study="again")
     with pytest.raises(PrivacyRefusal, match="already sent 'claims', 'plan' for people who may"):
         linked.submit("insurer", "again", **RENAMED["insurer"])
     linked.studies.cancel("again")
@@ -220,8 +226,8 @@ def test_a_table_without_ids_is_not_released_twice(linked):
 
 def test_an_optional_party_erases_its_own_person(linked):
     before, home = released(linked, "pharmacy"), linked.homes["pharmacy"]
-    row = int(before["id"].last_valid_index())
-    erasure.list_as_erased(home.path, pa.array([before["id"][row]]))
+    row = int((ids := linked.ids["pharmacy"]).last_valid_index())
+    erasure.list_as_erased(home.path, pa.array([ids[row]]))
     with Connection(home) as connection:
         tidy_up(connection)
     study = linked.studies.named("study")

@@ -19,7 +19,7 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     for party, table in tables.items():
         table.to_csv(tmp_path / f"{party}.csv", index=False)
     study = tmp_path / "study.toml"
-    terms = {"name": "trial", "label": "outcome", "parties": PARTIES, "max_joint_risk": 0.09}
+    terms = {"name": "trial", "label": "outcome", "parties": PARTIES}
     study.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in terms.items()))
     home, (port, enrol_port) = ("--home", tmp_path / "server"), free_ports(2)
     # These would divert a loopback channel if the client let them.
@@ -95,7 +95,8 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
         log = finish(server).stderr
 
     reports = [json.loads((tmp_path / f"{p}-out" / "report.json").read_text()) for p in PARTIES]
-    assert reports[0].pop("alone").keys() == reports[0]["models"].keys()
+    assert reports[0].pop("alone").keys() == {"boosted", "cart", "c45"}
+    assert reports[0].pop("combined")["auc"] > 0.65
     assert reports[0] == reports[1] == reports[2]
     assert reports[0]["rows"]["matched"] == 470
     assert reports[0]["models"]["cart"]["on_original"]["accuracy"] > 0.65
@@ -121,7 +122,8 @@ def test_four_processes_give_every_party_the_same_figures(tmp_path):
     assert set(released["id"]) == set.intersection(*(set(t["id"]) for t in tables.values()))
     entries = json.loads(run("ppdm-client", "log", "--json", "--home", tmp_path / "insurer").stdout)
     sent = [entry["sent"] for entry in entries["entries"]]
-    assert sent == [
+    assert sent[1] == "noisy counts"
+    assert [each for each in sent if each != "noisy counts"] == [
         "tokens",
         "counts",
         "counts",

@@ -40,7 +40,7 @@ def test_a_tiny_table_runs_whatever_the_seed_unless_a_blind_guess_breaks_the_cei
     weather = ppdm.read_table(shared / "data" / "weather.csv")
     for seed in range(20):
         assert ppdm.sanitize(weather.iloc[:, 2:], label="play", seed=seed).linkage <= 0.2
-    with pytest.raises(ppdm.PrivacyRefusal, match="no noise can hide"):
+    with pytest.raises(ppdm.PrivacyRefusal, match="too few to hold within the ceiling"):
         ppdm.sanitize(weather.iloc[:, 2:], label="play", max_risk=0.01, seed=1)
 
 

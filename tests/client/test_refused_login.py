@@ -14,7 +14,8 @@ def test_a_refused_login_stops_the_service(federation, postgres, tmp_path, monke
     config = federation.studies.named("study").config
     terms = config.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
     (path := tmp_path / "serve.toml").write_text(
-        f'source = "{postgres.url("wrong")}"\n[options]\ntable = "people"\n[studies.study]\n'
+        f'source = "{postgres.url("wrong")}"\n[options]\ntable = "people"\n'
+        + "max-joint-risk = 1\n[studies.study]\n"
         + "".join(f"{key} = {json.dumps(value)}\n" for key, value in terms.items())
     )
     service = Service(federation.homes["insurer"].path, ServeConfig.read(path))

@@ -227,7 +227,7 @@ def test_a_new_key_for_a_party_brings_a_new_study_key(federation):
 
     federation.open()
     first, aligning = key_offered_by("hospital"), federation.studies.named("study")
-    federation.join("insurer")
+    federation.join("insurer").trust("insurer")
     federation.studies.move(aligning, "releasing")  # An alignment that was under way.
     assert key_offered_by("hospital") not in (first, None)
 

@@ -88,6 +88,7 @@ def test_submit_accepts_the_flags_on_fewer_rows(run, people, federation):
     federation.open(tables={"hospital": frame.head(160)}, selection="none", classifiers=["c45"])
     home, out = federation.homes["hospital"].path, federation.out("hospital")
     submit = ["submit", "study", federation.file("hospital"), "--id", "id", *flags, "--yes"]
+    submit += ["--max-joint-risk", 1]
     result = CliRunner().invoke(app, [*map(str, [*submit, "--home", home, "--out", out])])
     assert result.exit_code == 0, result.exception
     sent = json.loads((out / "report.json").read_text())["parties"]["hospital"]

@@ -31,7 +31,8 @@ def test_each_selector_and_classifier_runs_on_credit(credit, turn):
     assert set(report["models"]) == set(classifiers)
     for name, model in report["models"].items():
         assert model["on_released"]["accuracy"] > model["on_released"]["majority_rate"] + 0.05
-        assert (model["on_original"] is not None) == (name in TREES) == (model["reason"] is None)
+        is_audited = name in (*TREES, "logistic")
+        assert (model["on_original"] is not None) == is_audited == (model["reason"] is None)
 
 
 def test_selection_sees_the_training_rows_and_no_others(credit, monkeypatch):

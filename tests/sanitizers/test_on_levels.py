@@ -117,7 +117,8 @@ def test_the_release_file_is_enough_to_rebuild_each_transition_matrix(tmp_path):
     release = released(frame, max_risk=None, strength=0.5, column_strengths={"pay": 2, "age": 0.1})
     dataset = dataset_of(frame)
     with (tmp_path / "release").open("wb") as file:
-        write_release(file, dataset, release, share_units=False)
+        items = dict.fromkeys(dataset.labelled(), 4)
+        write_release(file, dataset, release, share_units=False, item_widths=items, items=items)
     arrived = ReleaseFile(tmp_path / "release", trusted=False)
     noise = arrived.manifest.level_noise
     assert [noise[name].strength for name in ("age", "pay", "town")] == [0.5, 2, 0.5]

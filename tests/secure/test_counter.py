@@ -7,7 +7,10 @@ import pytest
 from ppdm.common.model.asking import count, cut
 from ppdm.common.model.bands import Bands
 from ppdm.common.model.queries import Band, Banding, Count
+from ppdm.common.model.study_config import StudyConfig
 from tests.support.counter import Counter
+
+CONFIG = StudyConfig(name="study", label="y", parties=("a", "b"))
 
 
 def parties(first_age=30.0):
@@ -23,7 +26,7 @@ def by_class(facts):
 
 
 def test_counts_each_part_and_charges_the_dearer():
-    counter = Counter(parties(), "y", None, share_units=False)
+    counter = Counter(parties(), "y", CONFIG, share_units=False)
     answers = counter.run(by_class(counter.facts))
     assert [counter.true_table(query).sum() for query, _ in counter.rounds[1]] == [1000, 700, 300]
     assert [answer.variance for answer in answers] == [2 / 0.2, 2 / 0.3, 2 / 0.4]
@@ -36,7 +39,7 @@ def test_replay_finds_an_edge_that_was_read_from_the_data():
         ages = Bands.listed("b", "age", "number", [tables["b"].age.max()])
         return lambda facts: count([Count(digits=[Band.of(ages)], rho=1)])
 
-    counter = Counter(parties(), "y", None)
+    counter = Counter(parties(), "y", CONFIG)
     counter.run(leaky(parties())(counter.facts))
     with pytest.raises(AssertionError, match="a query depends on the data"):
         counter.replay(leaky(parties(1e9)), parties(1e9))

@@ -63,7 +63,7 @@ class Counter:
             labelled
         ]
         self._place = _shuffled(people, "order", split_seed)
-        tested = int(people * getattr(config, "test_share", 0.3))
+        tested = int(people * config.test_share)
         self.is_test = _shuffled(people, "split", split_seed) < tested
         columns = {
             qualified(party, name): column.kind
@@ -73,7 +73,7 @@ class Counter:
         }
         listed = {
             name: Bands.listed(*unqualified(name), columns[name], entry)
-            for name, entry in dict(getattr(config, "bands", {})).items()
+            for name, entry in config.bands.items()
         }
         label_bands = Bands.listed(holder, label, "category", names)
         self.facts = PublicFacts(

@@ -26,7 +26,13 @@ from ppdm.server.store.home import ServerHome
 
 # The fork server has imported everything and started nothing, so each restart is quick and safe.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([__name__])
+_LAZY = (
+    *("numba", "scipy.linalg", "scipy.optimize", "sklearn.ensemble", "ppdm.report.folder"),
+    *(f"ppdm.client.steps.{step}" for step in ("align", "answer", "release", "release_chosen")),
+    *(f"ppdm.server.steps.{step}" for step in ("align", "count", "screen", "calibrate", "audit")),
+    *("ppdm.server.steps.mine_chosen", "ppdm.client.steps.answering.densities"),
+)
+processes.set_forkserver_preload([__name__, *_LAZY])
 
 
 @contextmanager
@@ -61,8 +67,10 @@ def server(home, diary):
     # The event is recorded inside its transaction, and logged once that is committed.
     _die_around(Database, "record", lambda _, event, **names: f"recording {event}", diary)
     _die_around(log, "info", lambda _, *event, **extra: f"acknowledging {event}", diary)
-    with ServerHome(home) as opened, Aggregator(opened):
-        threading.Event().wait()
+    with ServerHome(home) as opened:
+        opened.noise_secret = bytes(32)  # As in the clean run.
+        with Aggregator(opened):
+            threading.Event().wait()
 
 
 def client(home, submission, out, diary):

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import grpc
 
+from ppdm.client.governance.trust import trust
 from ppdm.client.results.outputs import write_outputs
 from ppdm.client.study import take_part
 from ppdm.client.submission import ApprovesAll, Submission
@@ -89,6 +90,12 @@ class Federation(ExitStack):
         for party in parties or PARTIES:
             self.homes[party] = join(self.folder / party, self.members.invite(party), proxy)
         return self
+
+    def trust(self, party):
+        """All the others accept this party's new key."""
+        for home in (home for name, home in self.homes.items() if name != party):
+            with Connection(home) as connection:
+                trust(home, party, connection.studies())
 
     def open(self, name="study", tables=None, crossing=(), **config):
         """Open a study, and save each party's table for it. `crossing` is the key `tables`."""

@@ -122,7 +122,7 @@ def real(tmp_path_factory):
         federation.start().join().open()
         federation.advance_to("auditing")
         study = federation.studies.named("study")
-        plan = next(study.folder.glob("audit*.round.json")).read_bytes()
+        plan = next(study.folder.glob("answers.round.json")).read_bytes()
         federation.run()
         results = results_of(federation.home, "study").view_for(None).model_dump_json().encode()
         return study.file_of("hospital", "release").read_bytes(), plan, results, study.config

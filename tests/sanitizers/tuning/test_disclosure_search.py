@@ -147,7 +147,7 @@ def test_a_joint_study_protects_a_sensitive_column_that_it_does_not_choose(tmp_p
     frame = frame.assign(id=range(len(ill)), hiv=ill, y=sick & ~(frame.cd4 >= 500))
     how = {"id": "id", "label": "y", "classifiers": "cart", "baseline": False, "seed": 0}
     study = ppdm.simulate(
-        {"clinic": frame}, sensitive="hiv", max_joint_risk=0.09, out=tmp_path, **how
+        {"clinic": frame}, sensitive="hiv", predictors=["clinic.cd4"], out=tmp_path, **how
     )
     released = pd.read_parquet(tmp_path / "parties" / "clinic" / "released.parquet")
     assert "cd4" in released and "hiv" not in released

@@ -86,7 +86,7 @@ def test_a_party_that_lost_its_folder_is_invited_again_and_the_study_goes_on(fed
     federation.open()
     federation.step("hospital", "insurer")
     shutil.rmtree(federation.homes["insurer"].path)
-    federation.join("insurer")
+    federation.join("insurer").trust("insurer")
     assert federation.run()["insurer"]["rows"]["matched"] == 370
 
 
