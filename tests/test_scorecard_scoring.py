@@ -61,6 +61,11 @@ def trained(tmp_path_factory):
         yield federation
 
 
+def test_the_record_lists_the_columns_whose_bands_the_scorecard_names(trained):
+    record = json.loads((trained.out("insurer") / "record.json").read_text())
+    assert set(map(str.lower, record["columns"]["tabulated"])) == {"claims", "plan"}
+
+
 def test_a_private_study_scores_its_own_people_without_a_label(trained):
     found = pd.read_csv(trained.out("hospital") / "predictions.csv")
     assert len(found) == found.combined.count() == 50

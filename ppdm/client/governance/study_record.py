@@ -19,6 +19,7 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import find_column, folded, unqualified
 from ppdm.common.model.metrics import LinkageBasis, Privacy
+from ppdm.common.model.study_config import SCORECARD
 from ppdm.secure.accounting import DELTA, epsilon_of
 from ppdm.secure.budget import count_budget
 
@@ -72,7 +73,7 @@ class Columns(Frozen):
     counted: tuple[str, ...]
     """Those that stayed, but of which counts or masked scores left."""
     tabulated: tuple[str, ...]
-    """Those in the study's tables and odds ratios, whose bands left by name."""
+    """Those whose bands left by name: in tables and ratios, or in a scorecard with units."""
 
 
 class Released(Frozen):
@@ -168,7 +169,7 @@ def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
             scored=max((e.rows or 0 for e in sent if e.sent == "parts of predictions"), default=0),
             erased_since=len(record.erasure.places),
         ),
-        columns=_columns(record, sent),
+        columns=_columns(record, sent, party),
         release=_released(record),
         measures=_measures(record),
         joint_risk=MergedBound(
@@ -202,7 +203,7 @@ def record_of(workspace: Workspace, party: str, aggregator: str) -> StudyRecord:
     )
 
 
-def _columns(record: Record, sent: list[Entry]) -> Columns:
+def _columns(record: Record, sent: list[Entry], party: str) -> Columns:
     copy, release, asked = record.table, record.release, record.asked_options
     released = tuple(release.kinds) if release else ()
     label = copy.label_name if release else None
@@ -224,6 +225,10 @@ def _columns(record: Record, sent: list[Entry]) -> Columns:
     stayed = [name for name in copy.all_columns if name not in (*released, label, copy.id_name)]
     counted = {name for entry in sent for name in (*(entry.columns or ()), entry.label)}
     tabulated = {folded(unqualified(name)[1]) for name in record.config.counted_columns}
+    is_site = party not in record.config.parties
+    if SCORECARD in record.config.classifiers and (is_site or record.options.share_units):
+        scored = (e.columns or () for e in sent if e.sent == "noisy counts")
+        tabulated |= {folded(name) for names in scored for name in names}
     return Columns(
         id=copy.id_name,
         matched_on=copy.match_columns,
