@@ -27,6 +27,17 @@ IMPOSSIBLE = -1e4
 
 def log_likelihoods(original, released, method, settings, label=None, sensitive=()):
     """By released row and person. Columns that `released` lacks are left out; drop the ID first."""
+    if by_class := settings.get("class_strengths"):
+        least = (
+            original[label].astype(str).str.lower().map({c.lower(): s for c, s in by_class.items()})
+        )
+        least = least.fillna(0).clip(lower=settings["strength"]).to_numpy()
+        scores = np.empty((len(original),) * 2)
+        for strength in set(least):
+            own = {**settings, "strength": strength, "class_strengths": None}
+            found = log_likelihoods(original, released, method, own, label, sensitive)
+            scores[least == strength] = found[least == strength]
+        return scores
     names = [name for name in original if name in released and name != label]
     original = original[[*names, label] if label in original else names].reset_index(drop=True)
     released = released[names].reset_index(drop=True)
