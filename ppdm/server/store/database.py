@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -119,7 +120,7 @@ class Database:
             path, timeout=30, isolation_level=None, check_same_thread=False
         )
         self._connection.row_factory = sqlite3.Row
-        self._stamp = (0, 0)
+        self._stamp, self._version, self._checked_at = (0, 0), 0, 0
         self._remembered: dict[Hashable, Any] = {}
         self._committed_events: list[dict[str, str | None]] = []
         try:
@@ -149,10 +150,14 @@ class Database:
 
         Every change wakes all waiting parties, who would each read the same rows.
         """
+        asked_at = time.monotonic_ns()
         with self._lock:
             if self._connection.in_transaction:  # Its changes may yet be undone.
                 return read()
-            stamp = self.run("PRAGMA data_version")[0][0], self._connection.total_changes
+            if self._checked_at <= asked_at:  # One check serves all who queued before it.
+                now, self._version = time.monotonic_ns(), self.run("PRAGMA data_version")[0][0]
+                self._checked_at = now
+            stamp = self._version, self._connection.total_changes
             if stamp != self._stamp or len(self._remembered) > _MAX_REMEMBERED:
                 self._stamp, self._remembered = stamp, {}
             if key not in self._remembered:
