@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Literal
 
+from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from filelock import FileLock
 from pydantic import Field
@@ -96,15 +98,17 @@ def trust(home: ClientHome, party: str, states: Iterable[wire.StudyState]) -> st
 
 
 def _shown(home: ClientHome, parties: Iterable[wire.PartyState]) -> dict[str, str]:
-    keys, authority = {}, home.authority
-    for party in parties:
-        if party.certificate:
-            certificate = certificates.load_certificate(party.certificate)
-            is_theirs = certificates.holder_of(certificate) == party.name
-            if not is_theirs or not certificates.issued_by(certificate, authority):
-                raise NotAccepted(f"The server gave a false certificate for {party.name}.")
-            keys[party.name] = _as_text(certificates.public_key_of(certificate))
-    return keys
+    authority = home.authority
+    return {p.name: _key_in(p.certificate, p.name, authority) for p in parties if p.certificate}
+
+
+@lru_cache(maxsize=1024)  # The gate checks every party's key before each upload.
+def _key_in(pem: bytes, party: str, authority: x509.Certificate) -> str:
+    certificate = certificates.load_certificate(pem)
+    is_theirs = certificates.holder_of(certificate) == party
+    if not is_theirs or not certificates.issued_by(certificate, authority):
+        raise NotAccepted(f"The server gave a false certificate for {party}.")
+    return _as_text(certificates.public_key_of(certificate))
 
 
 def _as_text(key: certificates.PublicKey) -> str:
