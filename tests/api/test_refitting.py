@@ -45,7 +45,10 @@ def test_the_same_question_has_the_same_answer(study, kind):
     _, result, out = study
     names = NAMES if kind == "hazard" else NAMES[:2]
     written = pd.read_csv(out / f"{kind}-ratios.csv", dtype={"event": str})
-    for source in (result, out / "parties" / "b", json.loads((out / "report.json").read_text())):
+    text, saved = (out / "report.json").read_text(), out / "saved again.json"
+    reordered = json.loads(text, object_pairs_hook=lambda pairs: dict(pairs[::-1]))
+    saved.write_text(text, encoding="utf-16")
+    for source in (result, out / "parties" / "b", reordered, saved):
         found = ppdm.refit(source, **{f"{kind}_ratios": names})
         pd.testing.assert_frame_equal(found, written, check_dtype=False)
 

@@ -5,7 +5,14 @@ from __future__ import annotations
 import math
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.model.bands import Bands
@@ -161,6 +168,12 @@ class NoisyTable(Frozen):
     cells: tuple[float, ...]
     """Unclipped. The last variable changes fastest."""
     variance: NonNegativeFloat
+
+    @field_validator("groups")
+    @classmethod
+    def _by_name(cls, groups: dict[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+        """That is the order of the axes, since a tool that saves JSON may reorder its keys."""
+        return dict(sorted(groups.items()))
 
     @property
     def shape(self) -> tuple[int, ...]:
