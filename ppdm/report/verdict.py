@@ -42,6 +42,8 @@ def verdict_of(results: Results, reader: str | None = None) -> Answer:
             f"Against a model of {own} own true columns, {gain.model.name} scores "
             f"{_signed(gain.model.auc - gain.alone.auc)} ({_signed(gain.low)} to "
             f"{_signed(gain.high)})."
+            + " The verdict is of that model, as its gain is measured more surely."
+            * (gain.model.name != best.name)
         )
     return Answer(question, tone, headline, (*details, *_cautions(report, best)))
 
