@@ -3,7 +3,8 @@
     python -m benchmarks.scorecard DATA_FOLDER [--tables reported|tuning|many] [--deals 5]
 
 Each deal gives the columns to three parties at random, and the label to the first. A fifth of the
-rows stay out of the study. Alone and pooled are the same boosting, on the study's training rows.
+rows stay out of the study. Alone is the holder's own model and pooled is gradient boosting on
+every column, both from the study's training rows.
 """
 
 import argparse
@@ -94,7 +95,9 @@ class Deal:
         path = CACHE / f"{self.name}-{self.seed}-{whose}-{'-'.join(map(str, outcomes))}.json"
         if not path.exists():
             CACHE.mkdir(exist_ok=True)
-            path.write_text(Boosted.fit(table, truth, outcomes).model_dump_json())
+            path.write_text(
+                Boosted.fit(table, truth, outcomes, trees_only=whose == "all").model_dump_json()
+            )
         return Boosted.model_validate_json(path.read_text())
 
     def measure(self, epsilon):
@@ -115,7 +118,7 @@ class Deal:
         training = ~counter.is_test
         alone, pooled = (
             self.boosted(whose, table.take(training), truth[training], outcomes)
-            for whose, table in (("alone", own), ("pooled", pooled))
+            for whose, table in (("own", own), ("all", pooled))
         )
         others = [OthersPoints.model_validate(each) for each in result["others_points"]]
         tested = own.take(~training)

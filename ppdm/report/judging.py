@@ -50,7 +50,7 @@ def judged_models(report: Report) -> dict[str, Judged]:
         for name, each in report.models.items()
     ]
     if (own := report.combined) and has_partners(report):
-        found.insert(0, judged(COMBINED, RiskScores(auc=own.auc, auc_ci=own.auc_ci)))
+        found.insert(0, judged(COMBINED, own))
     return {model.name: model for model in found if model}
 
 

@@ -179,11 +179,9 @@ class RiskScores(Frozen):
     """From the lowest predicted risk."""
 
 
-class CombinedScores(Frozen):
+class CombinedScores(RiskScores):
     """Of a label holder's own model with the other parties' points added."""
 
-    auc: Share | None = None
-    auc_ci: Interval | None = None
     gain_ci: tuple[float, float] | None = None
     """Of its AUC less that of the holder's model alone."""
 

@@ -45,8 +45,13 @@ def risk_scores(
         trust = (doubt + of_sample) / (doubt + error**2)
         auc = expected_auc + trust * (auc - expected_auc)
         error = float(np.hypot(trust * error, (1 - trust) * _DOUBT_OF_EXPECTED))
-    ends = np.clip([auc, auc - Z_95 * error, auc + Z_95 * error], 0, 1)
-    auc, low, high = ndtr(ndtri(ends) * sharpening).tolist()
+    ends = np.array([auc, auc - Z_95 * error, auc + Z_95 * error])
+    if variance:
+        # Noise can push an AUC past 1. That is a sign of noise, and not of a perfect model.
+        auc = float(np.clip(auc, -2 * error, 1 + 2 * error))
+        least, most = ndtr((np.array([0, 1]) - auc) / error)
+        ends = auc + error * ndtri(least + (most - least) * np.array([0.5, 0.025, 0.975]))
+    auc, low, high = ndtr(ndtri(np.clip(ends, 0, 1)) * sharpening).tolist()
     squares = cells[:, 0] @ risks**2 + cells[:, 1] @ (1 - risks) ** 2
     slope = slope_ci = None
     if np.ptp(risks):

@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ppdm.common.model.asking import Asking, Counts, PublicFacts
 from ppdm.common.model.bands import Bands
@@ -28,11 +27,12 @@ from ppdm.mining.from_counts.scorecard.drafts import (
 from ppdm.mining.from_counts.scorecard.rounds import WORDS, Round
 from ppdm.mining.from_counts.scorecard.weights import Overlap, coarse_score
 
-_PAIRS, _CALIBRATION = 0.08, 0.04
-_MOST_PAIRED, _PAIRED = 30, 0.7
+_PAIRS, _CALIBRATION = 0.05, 0.03
+_MOST_PAIRED, _PAIRED = 30, 0.85
 _WEAKEST = 0.01
 """A column is left out if it explains less than this share of what the strongest does."""
 _DOUBTS = (0.3, 0.25)
+_MOST_SURPRISES = 0.02
 
 
 def is_asked(config: StudyConfig) -> bool:
@@ -40,8 +40,8 @@ def is_asked(config: StudyConfig) -> bool:
 
 
 def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
-    """Gives report.json's "models", the model as "scorecard", and the holder's "others_points"."""
-    bands, rho_of_bands = yield from agree_on_bands(facts, rho)
+    """Gives the report's "models" and "warnings", the "scorecard", and the "others_points"."""
+    bands, rho_of_bands, warnings = yield from agree_on_bands(facts, rho)
     rho -= rho_of_bands
     for_columns = rho * (1 - _PAIRS - _CALIBRATION)
     found, finer = yield from count_columns(facts, bands, for_columns, rho_of_bands)
@@ -64,6 +64,7 @@ def analyse(facts: PublicFacts, rho: float) -> Asking[dict[str, Any]]:
         "models": {"scorecard": metrics},
         "scorecard": scorecard.model_dump(mode="json"),
         "others_points": [each.model_dump(mode="json") for each in for_holder],
+        "warnings": warnings,
     }
 
 
@@ -111,7 +112,10 @@ def _calibrated(
         cells, variance = table.cells / table.scale, table.variance / table.scale**2
         line, _ = calibration_line(cells, total.log_odds(1, draft.intercept), variance, _DOUBTS)
         slopes[draft.outcome] = max(float(line[1]), 0.2) * (1 - draft.optimism)
-    return [draft.in_points(slopes.get(draft.outcome, 1)) for draft in drafts]
+    people = found.classes.sum()
+    unseen = 2 / people + 2 / this.clarity(people, len(drafts), facts.people)
+    surprises = min(unseen, _MOST_SURPRISES)
+    return [draft.in_points(slopes.get(draft.outcome, 1), surprises) for draft in drafts]
 
 
 def _card(draft: Draft, outcome: str, kept: Sequence[Bands]) -> Card:
@@ -122,5 +126,5 @@ def _card(draft: Draft, outcome: str, kept: Sequence[Bands]) -> Card:
     ]
     parts = [whole_part(terms) for terms in by_party([*draft.terms, *idle]).values()]
     totals = np.arange(sum(part.low for part in parts), sum(part.high for part in parts) + 1)
-    risks = expit(np.clip(draft.intercept + LOG_ODDS_PER_POINT * totals, -25, 25))
+    risks = draft.risks(draft.intercept + LOG_ODDS_PER_POINT * totals)
     return Card(outcome=outcome, parts=parts, risks=risks.tolist())

@@ -58,7 +58,7 @@ def assess(
         cases = classes.cells[draft.outcome]
         known = np.array([classes.cells.sum() - cases, cases]) if table.scale == 1 else None
         cells, variance = table.cells / table.scale, table.variance / table.scale**2
-        risks = expit(total.log_odds(draft.unit, draft.intercept))
+        risks = draft.risks(total.log_odds(draft.unit, draft.intercept))
         scores.append(
             risk_scores(cells, risks, variance, known, *total.expectation(draft.log_odds))
         )

@@ -27,7 +27,7 @@ from ppdm.secure.accounting import FURTHER_DELTA
 _LEAST_CLARITY_OF_BANDS = 22
 """With fewer people for each standard deviation of noise, no cut or category is found."""
 _FOR_BANDS, _FOR_FINER_BANDS = (0.07, 0.5), 0.06
-_SCREENING, _LABEL = 0.5, 0.02
+_SCREENING, _LABEL = 0.55, 0.02
 _MOST_BANDS, _MOST_COLUMNS, _MANY = 32, 36, 300
 _CLARITY_PER_BAND = 8
 _SCREENING_WORDS = 0.6 * WORDS
@@ -47,14 +47,15 @@ class Findings:
     """From the strongest."""
 
 
-def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], float]]:
-    """The bands of as many columns as the budget can tell anything of, and what they cost."""
+def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], float, list[str]]]:
+    """The bands of as many columns as the budget can tell anything of, their cost, and warnings."""
     config = facts.config
     time = config.time_at(facts.label.party)
     names = list(config.predictors or (name for name in facts.columns if name != time))
     fixed = [facts.bands[name] for name in names if name in facts.bands]
     names = [name for name in names if name not in facts.bands]
     least = (_LEAST_CLARITY_OF_BANDS / max(facts.people, 1)) ** 2
+    warnings = []
     if names and not config.predictors:
         # Nothing is known of any column yet, so the choice is by lot. Each party has its turn.
         parties, efforts = np.array([unqualified(n)[0] for n in names]), _efforts(facts, names)
@@ -67,12 +68,20 @@ def agree_on_bands(facts: PublicFacts, rho: float) -> Asking[tuple[list[Bands], 
         )
         drawn = drawn[is_own[drawn] | (np.cumsum(~is_own[drawn]) <= _PACKED * max(tables, 1))]
         most = max(int(_FOR_BANDS[1] * rho / least / efforts.mean()), 3)
-        names = [names[place] for place in np.sort(drawn[:most])]
+        if len(kept := np.sort(drawn[:most])) < len(names):
+            warnings.append(
+                f"The scorecard counted only {len(kept) + len(fixed):,} of the "
+                f"{len(names) + len(fixed):,} columns, drawn by lot, as epsilon "
+                f"{config.epsilon:g} cannot cover more for {facts.people:,} people. The best may "
+                "be among the rest. Name the likeliest in the study file's `predictors`, or raise "
+                "`epsilon`."
+            )
+        names = [names[place] for place in kept]
     if not names:
-        return fixed, 0.0
+        return fixed, 0.0, warnings
     needed = least * _efforts(facts, names).sum() / rho
     cost = rho * float(np.clip(max(needed, 0.6 * needed**0.5), *_FOR_BANDS))
-    return fixed + (yield from _cut(facts, names, cost)), cost
+    return fixed + (yield from _cut(facts, names, cost)), cost, warnings
 
 
 def _efforts(facts: PublicFacts, names: Sequence[str]) -> Floats:
@@ -83,7 +92,7 @@ def _efforts(facts: PublicFacts, names: Sequence[str]) -> Floats:
 def _cut(facts: PublicFacts, names: Sequence[str], rho: float) -> Asking[list[Bands]]:
     efforts = _efforts(facts, names)
     each = rho / efforts.sum() * (1 - 1e-9)
-    bands = int(np.clip(facts.people * each**0.5 / _CLARITY_PER_BAND, 3, _MOST_BANDS))
+    bands = int(np.clip(2 + facts.people * each**0.5 / _CLARITY_PER_BAND, 3, _MOST_BANDS))
     delta = FURTHER_DELTA / 8 / len(names) * (1 - 1e-9)
     return cut(
         [
@@ -119,7 +128,8 @@ def count_columns(
     candidates = [each for each in candidates if each.tallies]
     if not candidates:
         return Findings(sizes, outcomes, []), 0.0
-    found = weigh(candidates, sizes, outcomes)
+    offered = len(facts.config.predictors or facts.columns)
+    found = weigh(candidates, sizes, outcomes, offered)
 
     refining = Round(rho * (1 - _SCREENING - _LABEL), 0.15 * WORDS)
     shares = sizes / sizes.sum()
@@ -150,7 +160,7 @@ def count_columns(
     for place, finalist in zip(best, finalists, strict=True):
         if finalist.tallies:
             candidates[place] = finalist
-    found = weigh(candidates, sizes, outcomes)
+    found = weigh(candidates, sizes, outcomes, offered)
     return Findings(sizes, outcomes, sorted(found, key=lambda each: -each.strength)), finer
 
 

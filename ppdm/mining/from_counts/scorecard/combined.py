@@ -33,7 +33,13 @@ from ppdm.mining.from_counts.scorecard.boosted import Boosted
 _STEPS, _DRAWS = 40, 60
 _CAUTION = 0.3
 """The weight of the others' points is lowered by so many of its standard errors."""
-_DOUBT_OF_SEPARATION, _DOUBT_OF_CORRELATION, _DOUBT_OF_SLOPE = 0.25, 0.25, 0.15
+_DOUBT_OF_SEPARATION, _DOUBT_OF_CORRELATION, _DOUBT_OF_SLOPE = 0.15, 0.33, 0.15
+_USUAL_SEPARATION, _PULL = 0.75, 0.25
+"""What the training rows show of the others' points is drawn this share of the way to the usual."""
+_UNSEEN_OVERLAP = 0.15
+"""The others' points repeat more of the holder's whole model than of its few scorecard columns."""
+_FLATTERY, _WIDENING, _MISFIT = 0.2, 1.25, 0.15
+"""The fitted shape is not the true one. With these, the gain's interval holds on new people."""
 
 
 class Combined(Frozen):
@@ -67,9 +73,10 @@ def combine(
 ) -> Combined:
     """From the test rows. `truth` and `outcomes` are places among the scorecard's classes."""
     by_outcome = {table.outcome: table for table in tables}
-    lines, alone, gains = [], [], []
+    lines, alone, summed, gains = [], [], [], []
     for outcome, log_odds in zip(outcomes, boosted.log_odds(own).T, strict=True):
         alone.append(risk_scores(*exact_table(truth == outcome, expit(log_odds))))
+        summed.append(alone[-1])
         table, line, (auc, interval) = (
             by_outcome.get(outcome),
             (0.0, 1.0, 0.0),
@@ -80,7 +87,7 @@ def combine(
             if table:
                 codes = table.own.points(codes_of) if table.own else np.zeros(own.rows, np.int32)
                 joint = _Joint(table, truth == outcome, log_odds, codes)
-                line, gain, doubt, of_sum = joint.best_sum()
+                line, summed[-1], gain, doubt, of_sum = joint.best_sum()
                 # The more of the sum is the others', the more the gain rests on `auc` being right.
                 share = min(1, abs(gain) / max(auc + gain - 0.5, 1e-9))
                 doubt, error = np.hypot(doubt, share * error), np.hypot(doubt, of_sum)
@@ -90,7 +97,7 @@ def combine(
     if gains:
         aucs, errors, gained, doubts = np.transpose(gains)
         auc, reach = float(np.clip(aucs.mean(), 0, 1)), Z_95 * error_of_mean(errors)
-        scores = CombinedScores(
+        scores = CombinedScores(**dict(summed[0]) if len(summed) == 1 else {}).replace(
             auc=auc,
             auc_ci=(max(auc - reach, 0), min(auc + reach, 1)),
             gain_ci=[gained.mean() + sign * Z_95 * error_of_mean(doubts) for sign in (-1, 1)],
@@ -135,11 +142,12 @@ class _Joint:
     def codes(self, terms: Floats) -> Floats:
         """The chance of each code, by label and step. `terms` are standard normal a priori."""
         table, scaled = self.table, self.scaled
-        separation = table.separation + terms[0] * (
-            _DOUBT_OF_SEPARATION * abs(table.separation) + 0.1
-        )
+        separation = table.separation + _PULL * (_USUAL_SEPARATION - table.separation)
+        separation += terms[0] * _DOUBT_OF_SEPARATION * (1 + abs(separation))
         correlation = np.tanh(
-            np.arctanh(np.clip(table.correlation, -0.9, 0.9)) + _DOUBT_OF_CORRELATION * terms[1]
+            np.arctanh(np.clip(table.correlation, -0.9, 0.9))
+            + _UNSEEN_OVERLAP
+            + _DOUBT_OF_CORRELATION * terms[1]
         )
         tilt = separation * np.array([[0], [1]]) + correlation * self.placed
         tilted = (tilt[..., None] * scaled - (correlation * scaled) ** 2 / 2) / (
@@ -168,8 +176,8 @@ class _Joint:
         cells = (self.by_step[..., None] * self.codes(terms)).reshape(2, -1).T
         return cells, line[0] + np.add.outer(line[1] * self.steps, line[2] * self.points).ravel()
 
-    def best_sum(self) -> tuple[tuple[float, float, float], float, float, float]:
-        """The line, its gain in AUC and that gain's standard error, and the sample's error."""
+    def best_sum(self) -> tuple[tuple[float, float, float], RiskScores, float, float, float]:
+        """The line, its scores, its gain in AUC, that gain's error, and the sample's error."""
         from scipy.optimize import least_squares
 
         fit = least_squares(self.misfit, np.zeros(4 + len(self.points)), max_nfev=40)
@@ -186,6 +194,15 @@ class _Joint:
         cells, log_odds = self.table_of(fit.x, line)
         shift, slope = calibration_line(cells, log_odds, 0, (0.3, _DOUBT_OF_SLOPE))[0]
         line = line * slope + [shift, 0, 0]
-        areas = np.array([area_under_curve(*self.table_of(terms, line)) for terms in draws])
+        tables = [self.table_of(terms, line) for terms in draws]
+        areas = np.array([area_under_curve(*table) for table in tables])
         gain = areas[:, 0].mean() - area_under_curve(*self.table_of(fit.x, alone))[0]
-        return tuple(line.tolist()), gain, areas[:, 0].std(), areas[:, 1].mean() ** 0.5
+        cells, log_odds = np.mean([table[0] for table in tables], axis=0), tables[0][1]
+        of_others = line[2] ** 2 * np.cov(self.points, aweights=self.shares, ddof=0)
+        share = min(of_others / (np.cov(log_odds, aweights=cells.sum(axis=1), ddof=0) + 1e-12), 1)
+        # The holder knows its own part exactly, so only the others' share has the table's noise.
+        noise = self.table.variance * share**2 * len(self.points) / len(cells)
+        scores = risk_scores(cells, expit(log_odds), noise)
+        gain -= _FLATTERY * areas[:, 0].std()
+        doubt = np.hypot(_WIDENING * areas[:, 0].std(), _MISFIT * gain)
+        return tuple(line.tolist()), scores, gain, doubt, areas[:, 1].mean() ** 0.5

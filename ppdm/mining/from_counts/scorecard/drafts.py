@@ -67,6 +67,8 @@ class Draft:
     weights: Floats
     optimism: float
     unit: float = 1
+    surprises: float = 0
+    """The share of people of whom the points may tell nothing, for all that the counts show."""
 
     @classmethod
     def of(cls, overlap: Overlap, outcome: int, rate: float, training: float) -> Self:
@@ -74,9 +76,13 @@ class Draft:
         optimism = overlap.optimism(weights, rate, training)
         return cls(outcome, rate, overlap, StandIns(overlap), weights, optimism)
 
-    def in_points(self, slope: float) -> Self:
+    def in_points(self, slope: float, surprises: float) -> Self:
         weights = self.weights * slope / LOG_ODDS_PER_POINT
-        return replace(self, weights=weights, unit=LOG_ODDS_PER_POINT)
+        return replace(self, weights=weights, unit=LOG_ODDS_PER_POINT, surprises=surprises)
+
+    def risks(self, log_odds: Floats) -> Floats:
+        risks = expit(np.clip(log_odds, -25, 25))
+        return np.asarray(risks + self.surprises * (self.rate - risks))
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -109,7 +115,7 @@ def levels_for(
     people = classes.sum() * min(draft.rate, 1 - draft.rate)
     if this.rows == "test":
         people *= facts.config.test_share / (1 - facts.config.test_share)
-    return int(np.clip(2.5 * this.clarity(people, len(drafts), facts.people) ** 0.5, 6, 60))
+    return int(np.clip(2.5 * this.clarity(people, len(drafts), facts.people) ** 0.5, 4, 60))
 
 
 def by_party(terms: Sequence[Term]) -> dict[str, list[Term]]:

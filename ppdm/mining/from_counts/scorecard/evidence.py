@@ -18,9 +18,9 @@ from ppdm.common.model.queries import Band
 from ppdm.mining.from_counts.scorecard.rounds import Scaled
 
 _STRENGTHS = np.array([0.01, 0.03, 0.06, 0.1, 0.16, 0.25, 0.4, 0.6])
-"""The correlations with a class that a column may have."""
+"""The correlations that a column may have with a class of half the people."""
 _USUAL_STRENGTHS = np.array([0.16, 0.16, 0.17, 0.17, 0.14, 0.1, 0.06, 0.04])
-_WEIGHT_OF_THE_USUAL = 6
+_WEIGHT_OF_THE_USUAL, _USUAL_COLUMNS, _TILT = 6, 25, 0.6
 _TREND, _CURVE, _JUMPS = 0.55, 0.35, 0.1
 
 
@@ -93,14 +93,18 @@ def in_equal_groups(shares: Floats, most: int) -> np.ndarray:
     return np.searchsorted(cuts, np.arange(len(shares)))
 
 
-def weigh(candidates: Sequence[Candidate], classes: Floats, outcomes: list[int]) -> list[Evidence]:
-    """`classes` has the number of training rows in each."""
+def weigh(
+    candidates: Sequence[Candidate], classes: Floats, outcomes: list[int], offered: int
+) -> list[Evidence]:
+    """`classes` has the number of training rows in each, and `offered` that of all columns."""
     fits = [_Fit(candidate, classes, outcomes) for candidate in candidates]
     likelihoods = np.array([fit.log_likelihood for fit in fits]).reshape(-1, len(_STRENGTHS))
-    prior = _USUAL_STRENGTHS
+    # Among few columns, each tends to be stronger.
+    tilt = _TILT * np.clip(np.log(_USUAL_COLUMNS / offered), -1, 1)
+    prior = usual = softmax(np.log(_USUAL_STRENGTHS) + tilt * np.log(_STRENGTHS))
     for _ in range(20):
         found = softmax(likelihoods + np.log(prior), axis=1).sum(axis=0)
-        prior = found + _WEIGHT_OF_THE_USUAL * _USUAL_STRENGTHS
+        prior = found + _WEIGHT_OF_THE_USUAL * usual
     return [fit.evidence(prior) for fit in fits]
 
 
@@ -120,7 +124,8 @@ class _Fit:
         excess = (cells.T[outcomes] - rates * cells.sum(axis=1)) / np.sqrt(rates * (1 - rates))
         of_noise = ((1 - rates) ** 2 + (len(classes) - 1) * rates**2) / (rates * (1 - rates))
         kernel, sums = _kernel(self.bands, self.shares), member * sizes
-        scales = _STRENGTHS[:, None, None] ** 2
+        # The same odds ratio is a weaker correlation with a rarer outcome.
+        scales = _STRENGTHS[:, None, None] ** 2 * 4 * np.mean(rates * (1 - rates))
         signal = scales * (sums @ kernel @ sums.T)
         of_sample = sums @ member.T + np.diag(sampled * sums.sum(axis=1))
         covariance = signal + of_sample + of_noise[..., None, None] * np.diag(noise + 1e-3)

@@ -11,6 +11,7 @@ from ppdm.common.model.asking import Counts
 from ppdm.common.model.metrics import ModelMetrics
 from ppdm.common.model.queries import Banding, Count
 from ppdm.common.model.scorecard import codes_in
+from ppdm.measures.utility.risk_scores import exact_table, risk_scores
 from ppdm.mining.from_counts.scorecard import analyse
 from ppdm.secure.accounting import FURTHER_DELTA, rho_of
 from tests.support.scorecards import people, pooled, studied
@@ -72,6 +73,25 @@ def test_predictors_event_and_bands_are_obeyed():
     assert model.columns["hospital.age"].cuts == (40, 60)
     assert model.cards[0].outcome == "no"
     assert true_auc(model) > 0.6
+
+
+def test_columns_passed_over_by_lot_are_warned_of():
+    parties = people(300)
+    [warning] = studied(parties, epsilon=1)[1]["warnings"]
+    assert "only 3 of the 5 columns" in warning
+    assert "`predictors`" in warning
+    assert not studied(parties)[1]["warnings"]
+    assert not studied(parties, epsilon=1, predictors=list(pooled(parties))[2:])[1]["warnings"]
+
+
+def test_no_risk_is_surer_than_the_counts_can_show():
+    random = np.random.default_rng(0)
+    is_dead = random.random(8000) < 0.4
+    looks_dead = is_dead ^ (random.random(8000) < 0.005)
+    signs = pd.DataFrame(looks_dead[:, None] ^ (random.random((8000, 8)) < 0.02)).add_prefix("s")
+    parties = {"hospital": pd.DataFrame({"dead": is_dead}), "insurer": signs}
+    risks = studied(parties)[2].probabilities(pooled(parties))[:, 1]
+    assert 0.7 < risk_scores(*exact_table(is_dead, risks)).calibration_slope < 1.3
 
 
 def test_follow_up_time_is_no_predictor():
