@@ -14,7 +14,7 @@ from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Pos
 from ppdm.mining.from_counts.scorecard.ridge import Curve, ridge
 
 _MOST_CELLS = 10_000_000
-_FEW_ROWS, _MANY_ROWS = 5000, 10_000
+_FEW_ROWS, _MANY_ROWS = 2000, 10_000
 _FOLDS = 4
 _FEWEST_IN_A_CATEGORY = 5
 
