@@ -15,7 +15,8 @@ from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.locations import Location, locate
 from ppdm.common.basics.names import quoted
 from ppdm.common.model.options import PartyOptions, ReaderOptions
-from ppdm.common.model.study_config import StudyConfig, check_study_name
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.study_names import check_study_name
 from ppdm.sanitizers.registry import sanitizer_for
 from ppdm.terminal.flags import config_values
 

@@ -13,7 +13,7 @@ from ppdm.client.governance.housekeeping import settle, tidy_up
 from ppdm.client.governance.limits import remember_limits
 from ppdm.client.governance.log import Ledger, entries_of, has_sent_data
 from ppdm.client.governance.trust import NEW, key_lines
-from ppdm.client.steps.turn import Turn
+from ppdm.client.steps.due_step import DueStep
 from ppdm.client.store.workspace import Workspace
 from ppdm.client.submission import Approver, Submission
 from ppdm.client.transport.connection import Connection, config_of
@@ -28,7 +28,7 @@ from ppdm.common.basics.errors import (
     StudyFailed,
 )
 from ppdm.common.basics.memory import return_freed_memory
-from ppdm.common.model.study_config import check_study_name
+from ppdm.common.model.study_names import check_study_name
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.common.protocol.steps import ANSWERS, ENDED, PARTS, phase_of, step_in
 from ppdm.common.v1 import federation_pb2 as wire
@@ -150,13 +150,13 @@ class Participation:
         # Once one party declines, the others' answers would expose people for nothing.
         if step.optional and any(party.declined_audit for party in self._state.parties):
             return None
-        turn = Turn(
+        due = DueStep(
             self._server, self.workspace, self._submission, self._approver, self._state, step
         )
         self.workspace.check()
-        turn.gate.check_policy()
+        due.gate.check_policy()
         module = "answer" if step.queries else "score" if phase == "scoring" else step.name
-        newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{module}").take(turn)
+        newer: wire.StudyState | None = import_module(f"ppdm.client.steps.{module}").take(due)
         return newer
 
     def _resend_release(self) -> wire.StudyState:

@@ -61,7 +61,7 @@ def risk_metrics(risk: Risk) -> list[ShownMetric]:
 
 def disclosure_metric(metrics: PartyMetrics) -> ShownMetric:
     reason = "no column is marked sensitive"
-    if metrics.sensitive_patterns is not None:  # A party on release 1 states no limit.
+    if metrics.sensitive_patterns is not None:  # Release 1's reports state no limit.
         stated = metrics.max_disclosure is not None
         reason = "no sensitive value sets people apart" if stated else _NOT_REPORTED
     return ShownMetric("Disclosure", metrics.risk.disclosure, reason)

@@ -151,8 +151,8 @@ class OptOuts:
             hides[line[_is_in(_joined(part), joined)]] = True
         # Letters that were read in the wrong encoding.
         if (is_accented := _has(lines, r"[^\x00-\x7f]") & _has(lines, "[0-9A-Za-z]")).any():
-            masked = (pc.replace_substring_regex(x, r"[^ -~]+", "?") for x in (lines, staying))
-            hides |= is_accented & listed(*masked)
+            in_ascii = (pc.replace_substring_regex(x, r"[^ -~]+", "?") for x in (lines, staying))
+            hides |= is_accented & listed(*in_ascii)
         if hides.any():
             raise _refusal(
                 f"Line {self._places[doubtful[hides.argmax()]] + 1} of {self._path} is not like "

@@ -2,5 +2,5 @@
 
 Every step that asks queries is taken by `answer`.
 
-A module's `take(turn)` gives the study's state after it, or None if it must wait for others.
+A module's `take(due)` gives the study's state after it, or None if it must wait for others.
 """

@@ -7,8 +7,8 @@ from dataclasses import replace
 from numpy.random import Generator
 from pydantic import JsonValue
 
+from ppdm.client.steps.due_step import DueStep
 from ppdm.client.steps.releasing import send_release
-from ppdm.client.steps.turn import Turn
 from ppdm.client.store.record import Calibrated, Record
 from ppdm.client.store.selection import as_categories
 from ppdm.client.store.workspace import Workspace
@@ -27,9 +27,9 @@ from ppdm.sanitizers.tuning.ladder import at_strength, setting_at
 from ppdm.sanitizers.tuning.reuse import EarlierCells
 
 
-def take(turn: Turn) -> wire.StudyState:
-    plan, _ = turn.request(wire.DOWNLOAD_KIND_RELEASE_PLAN, ReleasePlan)
-    record = turn.workspace.record
+def take(due: DueStep) -> wire.StudyState:
+    plan, _ = due.request(wire.DOWNLOAD_KIND_RELEASE_PLAN, ReleasePlan)
+    record = due.workspace.record
     calibrated, ceiling = record.calibrated, record.config.max_joint_risk
     if calibrated is None or plan.bound > ceiling:
         raise PrivacyRefusal(
@@ -37,7 +37,7 @@ def take(turn: Turn) -> wire.StudyState:
             "nothing was released. Tell the operator."
         )
     if record.release is None:
-        turn.workspace.update(release_plan=plan)
+        due.workspace.update(release_plan=plan)
     elif plan != record.release_plan:
         raise PrivacyRefusal("The server's request is not the one that this party has answered.")
     chosen = list(filter(None, (find_column(name, calibrated.kinds) for name in plan.columns)))
@@ -52,10 +52,10 @@ def take(turn: Turn) -> wire.StudyState:
         release = protected(setting_at(plan.strength, sanitizer, dataset, ceiling))
         if sanitizer.independent_columns or not dataset.features:
             return release
-        coverage = _coverage(turn.workspace, calibrated, plan, chosen)
+        coverage = _coverage(due.workspace, calibrated, plan, chosen)
         return coverage.held(dataset, release, None if cells else protected)
 
-    return send_release(turn, as_planned, only=chosen)
+    return send_release(due, as_planned, only=chosen)
 
 
 def _coverage(

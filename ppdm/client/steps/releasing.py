@@ -14,8 +14,8 @@ from ppdm.client.governance.earlier_risk import EarlierRisk
 from ppdm.client.governance.gate import Rows
 from ppdm.client.governance.repeats import overlaps, refuse_repeats
 from ppdm.client.steps.answering.audited import item_sizes
+from ppdm.client.steps.due_step import DueStep
 from ppdm.client.steps.failed_releases import FailedRelease, failed_release
-from ppdm.client.steps.turn import Turn
 from ppdm.client.store.milestones import Approval
 from ppdm.client.store.record import Sent
 from ppdm.common.basics import limits, progress
@@ -36,29 +36,29 @@ Protect = Callable[[Dataset, Protection, Generator, EarlierCells | None], Releas
 
 
 def send_release(
-    turn: Turn, protect: Protect, only: Sequence[str] | None = None
+    due: DueStep, protect: Protect, only: Sequence[str] | None = None
 ) -> wire.StudyState:
     """A release is made once. A retry sends the stored bytes, as two copies can be averaged.
 
     `only` are the columns that a joint study has chosen.
     """
-    workspace, rows = turn.workspace, turn.matched_rows()
+    workspace, rows = due.workspace, due.matched_rows()
     if workspace.record.release is None:
-        _make(turn, rows, protect, only)
+        _make(due, rows, protect, only)
     progress.step("Sending the release")
-    return turn.gate.send(Rows())
+    return due.gate.send(Rows())
 
 
-def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | None) -> None:
-    workspace, options = turn.workspace, turn.workspace.record.options
+def _make(due: DueStep, rows: Positions, protect: Protect, only: Sequence[str] | None) -> None:
+    workspace, options = due.workspace, due.workspace.record.options
     if workspace.record.is_optional:  # A site policy may have changed the method since the entry.
         check_hides_absence(options)
     dataset = workspace.copy.offered(rows, only)
     if only is not None:
         chosen = (name for name in only if name in dataset.features)
         dataset = dataset.releasing_only(chosen)
-    rng = default_rng(turn.submission.noise_seed)
-    release, source, earlier = _reused(turn, rows, dataset, protect, rng)
+    rng = default_rng(due.submission.noise_seed)
+    release, source, earlier = _reused(due, rows, dataset, protect, rng)
     try:
         alone = release or protect(dataset, options.protection, rng, None)
         release = replace(alone, metrics=earlier.added_to(alone.metrics))
@@ -66,13 +66,13 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         preview = preview_of(
             dataset, release, max_hiding_failure=options.max_hiding_failure, places=rows
         )
-        turn.approver.approve_release(
-            preview.replace(joint_risk=_planned_risk(turn, earlier)), options
+        due.approver.approve_release(
+            preview.replace(joint_risk=_planned_risk(due, earlier)), options
         )
     except (InputError, PrivacyRefusal):
         forget_loosening(workspace)
         raise
-    turn.gate.check_policy()
+    due.gate.check_policy()
     if workspace.record.options != options:
         raise PrivacyRefusal("The site policy changed while the release was made. Submit again.")
     first = np.arange(min(dataset.rows, limits.AUDIT_ROWS))
@@ -101,17 +101,17 @@ def _make(turn: Turn, rows: Positions, protect: Protect, only: Sequence[str] | N
         reused_from=source.name if source else None,
         earlier_bounds=earlier.merged,
         risk_alone=alone.metrics.risk if earlier.studies else None,
-        is_repeat_allowed=turn.submission.allow_repeat_release,
+        is_repeat_allowed=due.submission.allow_repeat_release,
     )
-    approval = Approval(what="release", manner=turn.approver.manner)
+    approval = Approval(what="release", manner=due.approver.manner)
     workspace.update(release=sent, approvals=(*workspace.record.approvals, approval))
 
 
 def _reused(
-    turn: Turn, rows: Positions, dataset: Dataset, protect: Protect, rng: Generator
+    due: DueStep, rows: Positions, dataset: Dataset, protect: Protect, rng: Generator
 ) -> tuple[Release | None, FailedRelease | None, EarlierRisk]:
     """What a failed study was sent, if that fits. Any other repeat is refused, or counted."""
-    workspace, features = turn.workspace, list(dataset.features)
+    workspace, features = due.workspace, list(dataset.features)
     made, advice, protection = None, "", workspace.record.options.protection
     if source := failed_release(workspace, rows, features):
         try:
@@ -121,7 +121,7 @@ def _reused(
         except CannotReuse as reason:
             advice = source.advice(reason)
     found = overlaps(workspace, rows, features, source.origins if source and made else {})
-    if not turn.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
+    if not due.submission.allow_repeat_release:  # Checked again in the log; this saves the wait.
         refuse_repeats(workspace, found, advice)
     if (earlier := EarlierRisk.of(found)).studies:
         progress.warn(
@@ -138,8 +138,8 @@ def _reused(
     return made, source, earlier
 
 
-def _planned_risk(turn: Turn, earlier: EarlierRisk) -> JointRisk | None:
-    record = turn.workspace.record
+def _planned_risk(due: DueStep, earlier: EarlierRisk) -> JointRisk | None:
+    record = due.workspace.record
     if (plan := record.release_plan) is None:
         return None
     bound = min(plan.bound + sum(earlier.merged.values()), 1)

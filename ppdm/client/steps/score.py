@@ -12,7 +12,7 @@ from ppdm.client.governance.gate import PredictionParts
 from ppdm.client.scoring.parts import MaskedScoring
 from ppdm.client.scoring.predictions import Scored
 from ppdm.client.scoring.trained import TrainedStudy
-from ppdm.client.steps.turn import Turn
+from ppdm.client.steps.due_step import DueStep
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import PrivacyRefusal, StudyFailed
 from ppdm.common.basics.text import counted
@@ -22,22 +22,22 @@ from ppdm.common.protocol.scoring import ScoringPlan, Words
 from ppdm.common.v1 import federation_pb2 as wire
 
 
-def take(turn: Turn) -> wire.StudyState:
-    if turn.workspace.record.config.batch:
-        if not turn.workspace.copy.is_whole:  # The aggregator went back to a backup.
+def take(due: DueStep) -> wire.StudyState:
+    if due.workspace.record.config.batch:
+        if not due.workspace.copy.is_whole:  # The aggregator went back to a backup.
             raise StudyFailed("This batch has been scored once already. Score it under a new name.")
-        return _send_parts(turn, turn.matched_rows())
+        return _send_parts(due, due.matched_rows())
     try:  # The party agreed to this with the study's terms.
-        return _send_parts(turn, _unlabelled_rows(turn))
+        return _send_parts(due, _unlabelled_rows(due))
     except PrivacyRefusal as refusal:  # The study itself need not suffer for it.
         progress.warn(f"{refusal} This party declines to score the people without a label.")
-        return turn.server.decline_audit(turn.study)
+        return due.server.decline_audit(due.study)
 
 
-def _send_parts(turn: Turn, rows: Positions) -> wire.StudyState:
-    workspace, record, seat = turn.workspace, turn.workspace.record, turn.party
+def _send_parts(due: DueStep, rows: Positions) -> wire.StudyState:
+    workspace, record, seat = due.workspace, due.workspace.record, due.party
     trained, scored = TrainedStudy.behind(workspace, seat), Scored.load(workspace)
-    plan, digest = turn.request(wire.DOWNLOAD_KIND_SCORING_PLAN, ScoringPlan)
+    plan, digest = due.request(wire.DOWNLOAD_KIND_SCORING_PLAN, ScoringPlan)
     trained.check(plan)
     columns = trained.columns(plan)
     if not set(columns) <= set(record.table.all_columns) or (scored and scored.plan != plan):
@@ -69,13 +69,13 @@ def _send_parts(turn: Turn, rows: Positions) -> wire.StudyState:
             seat, real, disguised, points * is_own[:, None], scored.unseen_told, hides=is_first
         )
 
-    return turn.gate.send(
+    return due.gate.send(
         PredictionParts(rows, columns, plan.label_holders, digest, plan.shape(), blocks)
     )
 
 
-def _unlabelled_rows(turn: Turn) -> Positions:
-    workspace, record, rows = turn.workspace, turn.workspace.record, turn.listed_rows()
+def _unlabelled_rows(due: DueStep) -> Positions:
+    workspace, record, rows = due.workspace, due.workspace.record, due.listed_rows()
     if record.options.no_audit:
         raise PrivacyRefusal("--no-audit is given.")
     # In a private study, only the first holder's label counts.
@@ -87,7 +87,7 @@ def _unlabelled_rows(turn: Turn) -> Positions:
     elif not np.array_equal(rows, workspace.copy.rows("scored")):
         raise PrivacyRefusal("The people without a label changed after they had been scored.")
     # The checks before each step cover only the people who are counted or released.
-    policy, ids = policy_for(workspace.home, turn.submission), workspace.copy.ids(rows).drop_null()
+    policy, ids = policy_for(workspace.home, due.submission), workspace.copy.ids(rows).drop_null()
     if (
         workspace.copy.is_erased(rows).any()
         or excluded(policy, workspace.home, ids, record.config.id_matching).any()

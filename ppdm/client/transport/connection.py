@@ -20,7 +20,8 @@ from ppdm.client.transport.retries import Retries
 from ppdm.common.basics import limits, progress
 from ppdm.common.basics.errors import NotAccepted
 from ppdm.common.basics.versions import PROTOCOL
-from ppdm.common.model.study_config import StudyConfig, batch_name, check_any_name
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.study_names import batch_name, check_any_name
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.greeting import GREETING, refuse_other_protocol
 from ppdm.common.protocol.steps import ENDED, phase_of, step_in

@@ -30,8 +30,6 @@ ENROLMENT_FAILURES_PER_MINUTE = 10
 
 AUDIT_ROWS = 20_000
 AUDIT_PAIRS = 2016
-AUDIT_COLUMNS = 64
-"""Where a party speaks protocol 1, and so answers for all pairs."""
 AUDIT_RULES = 10_000
 ALONE_ROWS = 200_000
 """A label holder's own models learn from at most so many rows, and are tested on as many."""

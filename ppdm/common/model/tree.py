@@ -15,7 +15,6 @@ from ppdm.common.basics.names import qualified
 from ppdm.common.data.packing import PackedNumbers
 from ppdm.common.data.table import MISSING, Categories, Column, Floats, Kind, Positions, Table
 
-MODEL_FORMAT = 1
 _UNLISTED = -2
 
 Cells: TypeAlias = np.ndarray | PackedNumbers

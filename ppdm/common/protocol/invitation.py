@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from ppdm.common.basics.addresses import Host, Port
 from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.frozen import Frozen
-from ppdm.common.model.study_config import PartyName
+from ppdm.common.model.study_names import PartyName
 
 SECRET_BYTES = 24
 _PREFIX = "ppdm1."

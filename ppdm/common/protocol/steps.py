@@ -168,10 +168,6 @@ def steps_before(kind: str, phase: str) -> tuple[Step, ...]:
     return KINDS[kind][: KINDS[kind].index(step) if step else None]
 
 
-def has_upload(kind: str, upload: Upload) -> bool:
-    return any(step.upload == upload for step in KINDS[kind])
-
-
 def phase_of(state: wire.StudyState) -> str:
     """Empty for a phase that this ppdm does not know."""
     return next((phase for phase in PHASES if phase_number(phase) == state.phase), "")

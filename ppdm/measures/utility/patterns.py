@@ -15,7 +15,6 @@ from ppdm.common.data.packing import PackedNumbers, unpacked
 from ppdm.common.data.table import MISSING, Categories, Column, Flags, Floats, Numbers, Table
 from ppdm.common.model.metrics import PatternMetrics
 
-MAX_ITEMS = 64
 ROWS_PER_SUPPORT = 20
 """Support of at least 5%, in whole numbers so that a count on the line is not lost to rounding."""
 
@@ -60,22 +59,10 @@ def bins(column: Numbers, cuts: Floats) -> Items:
     return found
 
 
-def contingency(first: Items, second: Items) -> Counts:
-    """Rows by pair of items. The last row and column count no item, so the margins are whole."""
-    side = MAX_ITEMS + 1
-    cells = first.astype(np.intp) % side * side + second.astype(np.intp) % side
-    return np.bincount(cells, minlength=side * side).reshape(side, side)
-
-
 def patterns_in(counts: Counts) -> Flags:
-    """Which pairs of items are patterns, from a table as `contingency` gives it."""
+    """Which pairs of items are patterns, from counts whose last row and column are "no item"."""
     margins = np.outer(counts.sum(axis=1)[:-1], counts.sum(axis=0)[:-1])
     return _are_patterns(counts[:-1, :-1], margins, counts.sum())
-
-
-def item_width(column: Column) -> int:
-    """How many different codes `items` gives an original column, "no item" included."""
-    return int(np.count_nonzero(np.bincount(items(column, column)[0] + 1)))
 
 
 def tally_pair(original: Flags, released: Flags, *, sensitive: bool) -> Counts:

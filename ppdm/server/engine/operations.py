@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ppdm.common.basics.errors import InputError, StillWaiting, StudyFailed
-from ppdm.common.model.study_config import StudyConfig, check_study_name
+from ppdm.common.model.study_config import StudyConfig
+from ppdm.common.model.study_names import check_study_name
 from ppdm.common.protocol.status import StudyStatus
 from ppdm.server.engine.state import state_of
 from ppdm.server.membership.members import Members

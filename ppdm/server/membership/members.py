@@ -16,7 +16,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from ppdm.common.basics.errors import InputError, NotAccepted
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.basics.names import unknown
-from ppdm.common.model.study_config import check_party_name
+from ppdm.common.model.study_names import check_party_name
 from ppdm.common.protocol import certificates
 from ppdm.common.protocol.invitation import SECRET_BYTES, Destination, Invitation
 from ppdm.server.store.home import ServerHome

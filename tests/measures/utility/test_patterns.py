@@ -8,7 +8,6 @@ import ppdm
 from ppdm.common.data.frames import table_from_frame
 from ppdm.common.data.table import Categories, Numbers
 from ppdm.measures.utility.patterns import (
-    contingency,
     items,
     metrics_of_tally,
     pattern_metrics,
@@ -17,6 +16,13 @@ from ppdm.measures.utility.patterns import (
     tally_pair,
 )
 from tests.measures.made import mixed
+
+
+def contingency(first, second):
+    """Rows by pair of items. No item is -1, and so lands in the last row or column."""
+    counts = np.zeros((65, 65), np.int64)
+    np.add.at(counts, (first, second), 1)
+    return counts
 
 
 def plain_patterns(frame, original):

@@ -1,4 +1,4 @@
-"""A party's turn at one step: what every step needs to fetch its request, and its gate."""
+"""The step that a party is due to take: its people, the server's request, and the gate."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Request = TypeVar("Request", bound=Frozen)
 
 
 @dataclass(frozen=True)
-class Turn:
+class DueStep:
     server: Connection
     workspace: Workspace
     submission: Submission
