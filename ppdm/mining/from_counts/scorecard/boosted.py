@@ -1,4 +1,4 @@
-"""What a label holder learns alone: gradient boosting on its own true columns. It never leaves."""
+"""What a label holder learns alone: mostly boosting, on its own true columns. It never leaves."""
 
 from __future__ import annotations
 
