@@ -139,6 +139,7 @@ def _boosting(cells: Floats, has_outcome: Flags, is_held: Flags) -> tuple[Any, P
     used = np.flatnonzero(~np.isnan(cells[~is_held]).all(axis=0))
     model = HistGradientBoostingClassifier(
         max_iter=300,
+        learning_rate=0.25 if len(cells) > 10 * _MANY_ROWS else 0.1,  # Or it would not converge.
         max_leaf_nodes=24 if len(cells) > _MANY_ROWS else 6,
         min_samples_leaf=int(np.clip(len(cells) // 30, 3, 20)),
         l2_regularization=3,
