@@ -350,3 +350,27 @@ def test_a_faulty_study_file_is_refused(keys, message):
         StudyConfig.from_file(
             {"name": "s", "label": "outcome", "parties": ["a", "b"], **keys}, "It"
         )
+
+
+@pytest.mark.parametrize("rarer", ["ill", "well", None])
+def test_a_cohort_has_one_event_and_a_warning_where_it_is_in_doubt(rarer):
+    frame = population(1_000)
+    is_inside, is_rare = frame.visits < 20, frame.index % 5 == 0
+    frame["outcome"] = "well"
+    is_ill = {"ill": is_inside == is_rare, "well": is_inside != is_rare, None: frame.index % 2 == 0}
+    frame.loc[is_ill[rarer], "outcome"] = "ill"
+    keys = {"cohort": {"pharmacy.visits": {"max": 19}}, "odds_ratios": ["insurer.plan"]}
+
+    report = ppdm.simulate(
+        split(frame, 0),
+        id="id",
+        label="outcome",
+        classifiers=["scorecard"],
+        epsilon=20 if rarer else 2,
+        seed=0,
+        **keys,
+    ).to_dict()
+
+    bands = report["models"]["scorecard"].get("risk_bands") or {"outcome": report["event"]}
+    assert bands["outcome"] == report["odds_model"]["outcome"] == (rarer or report["event"])
+    assert any("Set `event`" in each for each in report["warnings"]) == (rarer is None)

@@ -8,6 +8,7 @@ import ppdm
 from ppdm.client.governance import policy
 from ppdm.client.governance.log import Ledger
 from ppdm.common.basics.errors import InputError, PrivacyRefusal, StillWaiting, StudyFailed
+from ppdm.server.steps import align
 from tests.support.federation import Federation, eventually
 from tests.support.scoring import score_together, serve_config, served
 
@@ -128,6 +129,17 @@ def test_a_service_counts_a_batch_before_matching_and_limits_a_month(unmarked, c
         found = hospital.score("dose", guessed[:600], batch="some", approve=True)
         assert found.scorecard.count() == 200
         assert is_left("more", slice(600, 1200), "max_people_per_month")
+    assert "dose/some: agreed to score" in caplog.text and "dose/more: agreed" not in caplog.text
+
+
+def test_a_batch_that_has_grown_since_a_party_agreed_fails(unmarked, monkeypatch):
+    monkeypatch.setattr(align, "asked_about", lambda *_: 6)
+    tables = tables_of(people(5, 9), ["dose"])
+    hospital, clinic = (ppdm.Client(unmarked.homes[party].path) for party in tables)
+    with pytest.raises(StillWaiting):
+        hospital.score("dose", tables["hospital"], batch="grown", approve=True, wait=False)
+    with pytest.raises(StudyFailed, match="has grown since clinic agreed"):
+        clinic.score("dose", tables["clinic"], batch="grown", approve=True)
 
 
 def test_one_person_is_scored_only_so_often_by_default(unmarked, monkeypatch):

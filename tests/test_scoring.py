@@ -294,3 +294,13 @@ def test_lists_of_studies_hold_no_finished_batch(trained):
     assert "study/waiting" in new and "study/finished" not in new
     with pytest.raises(InputError, match="cannot name a study"):
         trained.open("study/forged", {}, parties=PARTIES)
+
+
+def test_a_logistic_model_of_many_classes_scores_nobody(trained):
+    frame = new_people(400, seed=21)
+    frame["outcome"] = np.take(["low", "middle", "high"], np.digitize(frame.age, [40, 60]))
+    trained.open("three", split(frame), classifiers=("cart", "logistic"), selection="none")
+    reason = trained.run("three")["hospital"]["models"]["logistic"]["reason"]
+    found = score_together(trained, new_people(5, seed=22), "few", "three")["hospital"]
+    assert "more than two classes" in reason
+    assert "cart" in found and not any("logistic" in name for name in found)

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ppdm.client.governance.gate import check_month
 from ppdm.client.governance.held_back import lone_column_notice
 from ppdm.client.governance.housekeeping import tidy_up
+from ppdm.client.governance.log import Entry, Ledger
 from ppdm.client.results.outputs import write_outputs
 from ppdm.client.scoring.batch import score_batch, unfinished_batches
 from ppdm.client.serve_config import ServeConfig
@@ -163,7 +165,8 @@ class Service:
 
     def _take_turns(self, config: StudyConfig) -> list[str]:
         """All that is due. It only returns once the study is done."""
-        submission, consent = self._config.submission(config), _Consent(self._config, config.name)
+        submission = self._config.submission(config)
+        consent = _Consent(self._config, config.name, self._home.path)
         out = self._config.out / config.name
         with Connection(self._home) as connection:
             if config.batch:
@@ -185,6 +188,7 @@ class _Consent:
 
     config: ServeConfig
     name: str
+    home: Path
     manner = "beforehand, in the config of ppdm-client serve"
 
     def approve_study(
@@ -206,6 +210,9 @@ class _Consent:
         people = counted(request.asked, "person", "people")
         if request.asked > (most := self.config.scoring[request.study].max_people):
             raise PrivacyRefusal(f"It asks about {people}, and max_people is {most:,}.")
+        # The gate checks again, under the log's lock.
+        entry = Entry(study=self.name, study_uid="", sent="tokens", asked_about=request.asked)
+        check_month(Ledger(self.home).entries(), entry, self.config.scoring[request.study].monthly)
         if request.lone_columns:
             self.warn(lone_column_notice(request.lone_columns))
         _log(f"{self.name}: agreed to score {people}. Purpose: {request.purpose or 'not stated'}")

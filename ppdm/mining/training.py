@@ -11,7 +11,7 @@ from ppdm.common.basics.errors import InputError
 from ppdm.common.basics.names import quoted
 from ppdm.common.data.group_statistics import GroupStatistics
 from ppdm.common.data.table import Categories, Floats, Table
-from ppdm.common.model.linear import LinearModel
+from ppdm.common.model.linear import MANY_CLASSES, LinearModel
 from ppdm.common.model.metrics import Cost, Performance, SelectionMetrics
 from ppdm.common.model.study_config import MiningSettings
 from ppdm.common.model.tree import Tree
@@ -26,6 +26,8 @@ from ppdm.mining.selection.base import Selection
 from ppdm.mining.selection.registry import selector_named
 
 _EXACT = GroupStatistics()
+
+_NOT_COUNTED = "The audit did not test it on true values, so it keeps its fit to noisy rows."
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +162,9 @@ def _fit(
 
     (fitted, warning), cost = with_cost(fit)
     tree, reason = fitted.tree, None
-    if tree is None:
+    if fitted.linear and not selection.project:
+        reason = MANY_CLASSES if len(examples.label.names) > 2 else _NOT_COUNTED
+    elif tree is None:
         reason = f"{name} is not a single tree, so it has no rules that the parties could check."
     elif selection.project:
         tree = None

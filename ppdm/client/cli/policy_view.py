@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ppdm.client.governance.exclusion import opt_outs
-from ppdm.client.governance.policy import in_toml
+from ppdm.client.governance.policy import DEFAULT_MAX_SCORINGS, in_toml
 from ppdm.client.governance.policy_files import FILE, machine_files, read_files, strictest
 from ppdm.common.basics.text import counted
 from ppdm.terminal.running import say
@@ -27,5 +27,7 @@ def show_policy(home: Path, *, as_json: bool) -> None:
         say(f"No site policy sets a limit. It would be in {places}.")
     for key, paths in sources.items():
         say(f"{key} = {in_toml(getattr(policy, key))}\n    from {' and '.join(map(str, paths))}")
+    if "max_scorings_per_person" not in sources:
+        say(f"max_scorings_per_person = {DEFAULT_MAX_SCORINGS}\n    by default, for other parties")
     if policy.exclude_ids:
         say(f"\n{counted(opted_out, 'ID')} opted out.")

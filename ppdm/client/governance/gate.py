@@ -144,7 +144,7 @@ class Gate:
             self._check_total(rho)
             if most := self.submission.monthly_people:
                 entry = entry.replace(asked_about=record.asked_about)
-                _check_month(log.entries(), entry, most)
+                check_month(log.entries(), entry, most)
             log.add(entry)
         holds_label, key = record.table.label_name is not None, record.key
         return self._upload(
@@ -309,7 +309,7 @@ class Gate:
         return state
 
 
-def _check_month(earlier: Iterable[Entry], entry: Entry, most: int) -> None:
+def check_month(earlier: Iterable[Entry], entry: Entry, most: int) -> None:
     """Whoever opens a batch learns which of its IDs this party holds, scored or not."""
 
     def month(each: Entry) -> tuple[str, int, int]:

@@ -18,6 +18,8 @@ LogOdds = tuple[float, ...]
 STEP = 0.1
 """A party's part of the log odds is rounded to this, so that a total shows no fine value."""
 _MAX_STEPS = 10_000
+MANY_CLASSES = "With more than two classes it cannot be tested on true values, so it scores nobody."
+"""A model's `reason`, as it is stored."""
 
 
 class Slope(Frozen):

@@ -14,6 +14,13 @@ _AFFIRMATIVE = ("1", "true", "yes")
 
 def chosen_event(config: AnalysisPlan, label: Bands) -> int:
     """Its place among the label's classes. Those are public, and `label.sizes` has noise."""
+    if (named := named_event(config, label)) is not None:
+        return named
+    return int(np.argmin(label.sizes[: label.named])) if label.sizes else label.named - 1
+
+
+def named_event(config: AnalysisPlan, label: Bands) -> int | None:
+    """None where it is left to the sizes of the classes."""
     classes = label.categories or ()
     if config.event in classes:
         return classes.index(config.event)
@@ -26,4 +33,4 @@ def chosen_event(config: AnalysisPlan, label: Bands) -> int:
         return numbers.index(config.event)
     if config.event is not None:
         raise InputError(f"event: {unknown('class', config.event, classes)}")
-    return int(np.argmin(label.sizes[: label.named])) if label.sizes else label.named - 1
+    return None

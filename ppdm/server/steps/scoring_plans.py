@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ppdm.common.basics.documents import load_document, parse_document
 from ppdm.common.basics.integrity import check_file
+from ppdm.common.model.linear import MANY_CLASSES
 from ppdm.common.model.predictions import class_weights_of
 from ppdm.common.model.study_config import SCORECARD, SELECTIONS
 from ppdm.common.protocol.scoring import ScoringPlan
@@ -44,14 +45,16 @@ def why_no_model(name: str, plan: ScoringPlan) -> str:
     reasons = "".join(f" {model}: {reason}." for model, reason in plan.left_out.items())
     return (
         f"No model of {name!r} can be applied.{reasons} In a new study, train the scorecard, or "
-        "cart, c45, id3 or logistic with a selection other than pca, kpca and lda."
+        "cart, c45, id3 or logistic (of two classes) with a selection other than pca, kpca and lda."
     )
 
 
 @lru_cache(maxsize=16)  # Each of a party's calls during the step needs it.
 def _whole_plan(document: bytes, party: str) -> ScoringPlan:
     results = parse_document(StoredResults, document, "The study's results")
-    kept = {*results.trees, *results.linear, *[SCORECARD] * bool(results.scorecard)}
+    models = results.report.models
+    linear = {n: each for n, each in results.linear.items() if models[n].reason != MANY_CLASSES}
+    kept = {*results.trees, *linear, *[SCORECARD] * bool(results.scorecard)}
     return ScoringPlan(
         classes=results.report.classes,
         event=event_of(results.view_for(None)),
@@ -60,7 +63,7 @@ def _whole_plan(document: bytes, party: str) -> ScoringPlan:
         ),
         label_holders=results.label_holders,
         trees=results.trees_for(party),
-        linear=results.linear,
+        linear=linear,
         scorecard=results.scorecard,
         left_out={n: _reason(n, results) for n in results.report.models if n not in kept},
     )
@@ -76,6 +79,8 @@ def _reason(name: str, results: StoredResults) -> str:
         return f"it reads components of {selection}, which mix the parties' columns"
     if variant.startswith("class shares only"):
         return f"it gives {variant}"
+    if report.models[name].reason == MANY_CLASSES:
+        return "with more than two classes, it was never tested on true values"
     if name == "logistic":
         return "its coefficients were not kept when this study was mined"
     return "it is neither one tree nor a linear model, so it would need the people's rows"

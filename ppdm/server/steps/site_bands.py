@@ -65,7 +65,10 @@ def _sizes(bands: Bands, people: int) -> Floats:
 
 def _at_every_cut(of_sites: Sequence[Bands], sizes: Sequence[Floats]) -> Bands:
     """Between its own cuts, a site's people are taken to be evenly spread."""
-    cuts = np.unique(np.concatenate([bands.cuts or bands.values or () for bands in of_sites]))
+    cuts = np.unique(np.concatenate([bands.cuts or () for bands in of_sites]))
+    for values in (np.array(bands.values) for bands in of_sites if bands.values):
+        # A second cut between two neighbouring values would make a band for nobody.
+        cuts = np.union1d(cuts, values[1:][np.diff(np.searchsorted(cuts, values, "right")) == 0])
     below = np.zeros(len(cuts) + 1)
     for bands, own in zip(of_sites, sizes, strict=True):
         ranks = np.append(0, np.cumsum(np.maximum(own[: bands.named], 0)))

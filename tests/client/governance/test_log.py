@@ -92,3 +92,14 @@ def test_a_deleted_log_stops_all_sending_and_refunds_nobody(clinic, capsys, file
     assert clinic.command("budget", "--json") == 0
     assert json.loads(capsys.readouterr().out)["spent_epsilon"] == pytest.approx(4)
     assert (clinic.submit("--max-total-epsilon", 5), clinic.received) == (3, set())
+
+
+def test_a_lost_log_charges_what_another_partys_sensitive_column_may_have_cost(clinic, capsys):
+    clinic.open()  # This party plans no noisy count.
+    assert clinic.submit() == 0
+    for path in list(clinic.home.glob("log.*")):
+        path.unlink()
+    assert clinic.command("log", "--start-again") == 0
+    capsys.readouterr()
+    assert clinic.command("budget", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["spent_epsilon"] == pytest.approx(4)

@@ -103,3 +103,8 @@ def test_the_example_policy_is_valid_and_loosens_no_default():
     assert policy.tightened(PartyOptions()).model_dump() == PartyOptions().model_dump() | {
         "max_disclosure": 0.5
     }
+
+
+def test_the_command_shows_the_default_limit_on_scorings(clinic, capsys):
+    assert clinic.command("policy") == 0
+    assert "max_scorings_per_person = 24" in capsys.readouterr().out

@@ -8,8 +8,9 @@ from ppdm.client.store.workspace import Workspace
 from ppdm.client.transport.connection import Connection
 from ppdm.common.basics.errors import PrivacyRefusal
 from ppdm.common.model.bands import Bands
+from ppdm.common.model.linear import LinearModel, Term
 from ppdm.common.model.queries import Band, Banding, Count
-from ppdm.common.model.row_queries import Class, CrossCount, Items, Quantiles, Rules
+from ppdm.common.model.row_queries import Class, CrossCount, Items, LogOdds, Quantiles, Rules
 from ppdm.common.model.tree import Feature, Node, Split, Tree
 from ppdm.common.protocol.release_file import ReleaseFile
 from ppdm.server.steps import audit, count, screen
@@ -37,7 +38,7 @@ def waiting(tmp_path_factory):
     """A study in each phase that asks queries, in which the insurer marks its plan sensitive."""
     with Federation(tmp_path_factory.mktemp("queries")) as federation:
         federation.start().join()
-        federation.open("auditing")
+        federation.open("auditing", classifiers=("cart", "logistic"))
         federation.open("screening", split(population(seed=1)), max_joint_risk=0.2)
         federation.open(
             "tabulating", split(population(seed=2)), classifiers=[], odds_ratios=["insurer.plan"]
@@ -74,7 +75,15 @@ def test_each_kind_of_excess_in_the_audit_is_declined(waiting, caplog):
     def rules(tree, *names):
         return [Rules(model=name, classes=2, tree=tree) for name in names]
 
+    def log_odds(column):
+        term = Term(party="insurer", column=column, other=[0], missing=[0])
+        linear = LinearModel(classes=("a", "b"), intercept=[0], terms=[term])
+        return [LogOdds(model="logistic", linear=linear, step=0.1, spans={"insurer": (0, 1)})]
+
     for asked, words in [
+        (log_odds("id"), "a term reads something that did not leave"),
+        (log_odds("claims"), "a term takes a column for another kind"),
+        (log_odds("plan") * 2, "more linear models"),
         ([CrossCount(digits=[claims.replace(column="id"), age])], "did not leave"),
         ([CrossCount(digits=[claims.replace(used=2), age])], "understates"),
         ([CrossCount(digits=[claims, claims])], "own columns"),

@@ -46,6 +46,7 @@ def description(
         if bands.is_ordered:
             scores = np.c_[[tables.variables[key].centres]].T
             cells, noise = _agreeing(tables, name, scales[key], cells[: len(scores)], variance)
+        if bands.is_ordered and len(scores) > 2:  # The counts say all about a column of 0 and 1.
             shown["quartiles"] = [
                 _quartiles(scales[key], own, bands.kind == "date") if own.sum() >= fewest else None
                 for own in (*cells.T, cells.sum(axis=1))

@@ -88,6 +88,9 @@ def _covariate(
     variable, (sizes, noise) = tables.variables[key], margins.totals(tables, key)
     names, named, listed = variable.names, variable.named, margins.is_listed(tables, key).tolist()
     is_thin = ((sizes + 2 * noise).round() < tables.min_people).tolist()
+    fewest = max(tables.min_people, 3 * noise * (len(sizes) - 1) ** 0.5)
+    if variable.levels[-1] == variable.bands.missing and sizes[:-1].sum() < fewest <= sizes[-1]:
+        listed = [False] * len(names)  # No value shows through the noise.
     if variable.centres:
         centres, design = np.array(variable.centres), np.eye(len(names))[:, named - 1 :]
         spread = float(centres.std()) or 1.0
@@ -96,7 +99,7 @@ def _covariate(
             _Term(names[n], "the mean", listed[n], is_thin[n]) for n in range(named, len(names))
         )
         less = "one day less" if variable.bands.kind == "date" else "one unit less"
-        return _Covariate(key, design, [_Term(PER_UNIT, less, unit=spread), *rest])
+        return _Covariate(key, design, [_Term(PER_UNIT, less, listed[0], unit=spread), *rest])
 
     is_clear = sizes.round() >= max(tables.min_people, 2 * noise)
     is_ranked = variable.bands.is_ordered and is_clear[:named].any()

@@ -72,3 +72,10 @@ def test_a_median_does_not_contradict_the_bands_below_it():
         below, above = (row[1] for row in age.counts[:2])
         misses.append((age.quartiles[1][1] - median) * np.sign(below - above))
     assert max(misses) <= 0
+
+
+def test_a_column_of_0_and_1_has_counts_and_no_median():
+    frame = simulated(1_000)
+    frame["smoker"] = (frame["smoker"] == "yes").astype(int)
+    [smoker] = counted(frame, epsilon=50, describe=["a.smoker"]).result["description"]
+    assert len(smoker.counts) == 2 and not smoker.quartiles and smoker.standardised_difference

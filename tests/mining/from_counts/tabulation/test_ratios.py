@@ -88,3 +88,11 @@ def test_what_has_no_estimate_is_left_empty_and_explained():
     assert [r.level for r in result["odds_ratios"] if r.ratio] == ["plus", "full"]
     thin, separated, *repeated = result["warnings"]
     assert "'thin', with under 10" in thin and "'safe'" in separated and len(repeated) == 2
+
+
+@pytest.mark.parametrize("linear", [[], ["b.doses"]])
+def test_a_covariate_that_nobody_has_gets_no_ratio(linear):
+    frame, names = simulated(1_000).assign(doses=np.nan), ["a.smoker", "b.doses"]
+    result = counted(frame, epsilon=4, odds_ratios=names, linear=linear).result
+    assert {each.column for each in result["odds_ratios"]} == {"smoker"}
+    assert any("'b.doses' has no odds ratio" in each for each in result["warnings"])
