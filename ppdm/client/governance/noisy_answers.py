@@ -46,14 +46,17 @@ class Answers:
     true: TrueValues
     own_secret: bytes = field(repr=False)
     """For the noise that is added at home."""
+    _bands: dict[str, Bands] = field(default_factory=dict, repr=False)
 
     @cached_property
     def queries(self) -> list[Planned]:
         return [planned for planned in self.plan.queries if planned.concerns(self.party)]
 
-    @cached_property
+    @property  # In Python 3.11, cached_property would make simulated parties take turns.
     def bands(self) -> dict[str, Bands]:
         """By query, in real units."""
+        if self._bands:
+            return self._bands
         found = {}
         for planned in self.queries:
             query, source = planned.query, planned.name.rsplit(maxsplit=2)[0]
@@ -65,6 +68,7 @@ class Answers:
                 found[planned.name] = cut.replace(source=source)
             elif isinstance(query, Classes):
                 found[planned.name] = self._classes(query, planned.name)
+        self._bands.update(found)
         return found
 
     def write(self, file: BinaryIO) -> None:

@@ -11,6 +11,7 @@ from ppdm.client.submission import CountsRequest
 from ppdm.common.basics import progress
 from ppdm.common.basics.errors import InputError, PrivacyRefusal
 from ppdm.common.basics.names import unqualified
+from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.data.cells import text_of
 from ppdm.common.model.queries import Banding
 from ppdm.common.model.rounds import Round
@@ -20,6 +21,7 @@ from ppdm.secure.keystream import derived
 from ppdm.secure.round_plan import RoundPlan
 
 
+@one_blas_thread
 def take(due: DueStep) -> wire.StudyState:
     progress.step(f"Answering the aggregator, which is {due.step.phase}")
     workspace, rows = due.workspace, due.matched_rows()

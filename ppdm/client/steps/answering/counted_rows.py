@@ -36,12 +36,12 @@ class CountedRows:
             label = self._workspace.copy.label_as_read()
             assert label is not None and self._config.label_bands is not None
             return Numbers(values_of(label.take(self._own_rows)))
-        if (column := self._offered(query.column)) is None:
+        if (column := _column_in(self._in_file_order, query.column)) is None:
             raise InputError(
                 f"This party offered {query.column!r} when its tokens left, and now leaves it out. "
                 "Ask the operator to open a new study."
             )
-        return column if self._is_own is None else column.take(self._is_own)
+        return column
 
     def classes(self, query: Classes) -> Categories:
         """A private study names all of the table's classes, which are public, whoever matched."""
@@ -71,7 +71,7 @@ class CountedRows:
 
     def band_codes(self, bands: Bands) -> Codes:
         if bands not in self._codes:
-            column = self._offered(bands.column)
+            column = _column_in(self._table, bands.column)
             if column is None:  # It has been left out since, and so shows nothing.
                 return np.full(len(self._rows), bands.missing, np.int32)
             if column.kind != bands.kind:
@@ -105,9 +105,10 @@ class CountedRows:
     def _is_test(self) -> Flags:
         return held_out_rows(self._workspace, self._rows)[: self._people]
 
-    def _offered(self, name: str) -> Column | None:
-        found = name if name in self._table else find_column(name, self._table)
-        return None if found is None else self._table[found]
+    @cached_property
+    def _in_file_order(self) -> Table:
+        """Bands do not depend on the order, and this one is the quickest to read."""
+        return self._workspace.copy.offered(np.sort(self._own_rows)).labelled()
 
     @cached_property
     def _table(self) -> Table:
@@ -120,6 +121,11 @@ class CountedRows:
     @property
     def _own_rows(self) -> Positions:
         return self._rows if self._is_own is None else self._rows[self._is_own]
+
+
+def _column_in(table: Table, name: str) -> Column | None:
+    found = name if name in table else find_column(name, table)
+    return None if found is None else table[found]
 
 
 def held_out_rows(workspace: Workspace, rows: Positions) -> Flags:

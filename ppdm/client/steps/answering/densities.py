@@ -11,7 +11,6 @@ from numpy.random import Generator, default_rng
 from ppdm.client.store.record import Calibrated
 from ppdm.client.store.workspace import Workspace
 from ppdm.common.basics.names import find_column
-from ppdm.common.basics.threads import one_blas_thread
 from ppdm.common.data.table import Floats, Positions
 from ppdm.common.model.row_queries import Calibration, MergedBound
 from ppdm.common.protocol.release_file import ReleaseFile
@@ -26,7 +25,6 @@ from ppdm.secure.densities import drawn_people
 from ppdm.secure.round_plan import RoundPlan
 
 
-@one_blas_thread
 def densities_for(
     query: Calibration | MergedBound, workspace: Workspace, party: str, plan: RoundPlan
 ) -> list[tuple[Floats, Positions]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +43,8 @@ class PartyValues:
     def __init__(self, workspace: Workspace, seat: str, plan: RoundPlan, rows: Positions) -> None:
         self._workspace, self._seat, self._plan, self._rows = workspace, seat, plan, rows
         self._counted = CountedRows(workspace, seat, plan, rows)
-        self._quantiles = cache(self._cut)
+        # Not functools.cache, whose cycle would keep each round's columns in memory.
+        self._cut: dict[tuple[str, int], Codes] = {}
 
     def column(self, query: Banding | Classes) -> Column:
         return (
@@ -104,11 +105,13 @@ class PartyValues:
             raise PrivacyRefusal("The screening is wrong about this party's label.")
         return classes.codes
 
-    def _cut(self, name: str, bands: int) -> Codes:
+    def _quantiles(self, name: str, bands: int) -> Codes:
         """A column that the party no longer offers shows nothing."""
         if (found := find_column(name, self._screened)) is None:
             return np.zeros(self._screened.rows, np.int32)
-        return bands_of(self._screened[found], bands)
+        if (name, bands) not in self._cut:
+            self._cut[name, bands] = bands_of(self._screened[found], bands)
+        return self._cut[name, bands]
 
     @cached_property
     def _screened(self) -> Table:

@@ -8,12 +8,11 @@ import numpy as np
 from pydantic import NonNegativeInt
 from scipy.special import log_expit, logit, softmax
 
-from ppdm.common.basics import limits
 from ppdm.common.basics.frozen import Frozen
 from ppdm.common.data.table import Categories, Codes, Column, Flags, Floats, Positions, Table
 from ppdm.mining.from_counts.scorecard.ridge import Curve, ridge
 
-_MOST_CELLS = 10_000_000
+_MOST_ROWS, _MOST_CELLS = 100_000, 10_000_000
 _FEW_ROWS, _MANY_ROWS = 2000, 10_000
 _FOLDS = 4
 _FEWEST_IN_A_CATEGORY = 5
@@ -80,7 +79,7 @@ class Boosted(Frozen):
 
 
 def most_rows(columns: int) -> int:
-    return min(limits.ALONE_ROWS, max(_MOST_CELLS // max(columns, 1), 5000))
+    return min(_MOST_ROWS, max(_MOST_CELLS // max(columns, 1), 5000))
 
 
 def _varies(values: Floats) -> bool:
@@ -139,7 +138,7 @@ def _boosting(cells: Floats, has_outcome: Flags, is_held: Flags) -> tuple[Any, P
     used = np.flatnonzero(~np.isnan(cells[~is_held]).all(axis=0))
     model = HistGradientBoostingClassifier(
         max_iter=300,
-        learning_rate=0.25 if len(cells) > 10 * _MANY_ROWS else 0.1,  # Or it would not converge.
+        learning_rate=0.25 if len(cells) > 5 * _MANY_ROWS else 0.1,  # Or it would not converge.
         max_leaf_nodes=24 if len(cells) > _MANY_ROWS else 6,
         min_samples_leaf=int(np.clip(len(cells) // 30, 3, 20)),
         l2_regularization=3,
