@@ -46,7 +46,7 @@ def risk_scores(
         auc = expected_auc + trust * (auc - expected_auc)
         error = float(np.hypot(trust * error, (1 - trust) * _DOUBT_OF_EXPECTED))
     ends = np.array([auc, auc - Z_95 * error, auc + Z_95 * error])
-    if variance:
+    if variance and error:
         # Noise can push an AUC past 1. That is a sign of noise, and not of a perfect model.
         auc = float(np.clip(auc, -2 * error, 1 + 2 * error))
         least, most = ndtr((np.array([0, 1]) - auc) / error)
